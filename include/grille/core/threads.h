@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace grille {
+
+/// How many threads a job started from this thread uses. It is OpenMP's setting, so it starts as
+/// OMP_NUM_THREADS or the number of usable cores.
+int thread_count();
+void set_thread_count(int count);
+
+/// Calls `body(index)` for each index below `count`, handing indices in order to whichever thread is
+/// free. The first exception is rethrown once all threads have stopped.
+void parallel_for(int64_t count, const std::function<void(int64_t)>& body);
+
+/// Calls `body(begin, end)` on consecutive ranges of at most `grain` indices.
+void parallel_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body);
+
+}  // namespace grille

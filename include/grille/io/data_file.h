@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grille/core/observer.h"
+
+namespace grille::io {
+
+struct Example {
+  std::string text;                  // UTF-8
+  std::optional<std::string> label;  // as the file spells it
+  int64_t line = 0;                  // where the row starts, from 1
+};
+
+struct DataOptions {
+  std::string format;        // "pipes", "jsonl", "csv", "tsv" or "lines"; empty to detect it
+  std::string text_column;   // a header or JSON key; empty to look for the usual names
+  std::string label_column;  // likewise
+  std::string encoding;      // empty to detect it
+};
+
+std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options = {},
+                                   const Observer& observer = {});
+
+/// Label names from a list ("bad,good") or from the path of a JSON file.
+std::vector<std::string> read_label_names(const std::string& list_or_path);
+
+/// Each example's label as an index into `names`, or nothing where it has no label. A label may be a name
+/// or an index. `path` is for messages.
+std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
+                                            std::span<const std::string> names,
+                                            const std::filesystem::path& path);
+
+}  // namespace grille::io

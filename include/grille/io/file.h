@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace grille::io {
+
+/// All of a file's bytes. Pipes such as /dev/stdin work too.
+std::string read_file(const std::filesystem::path& path);
+
+/// Replaces the file in one step, so that a failure leaves what was there.
+void write_file(const std::filesystem::path& path, std::string_view contents);
+
+/// Throws the error that `write_file` would, if it can be foreseen: call it before a long job.
+void check_writable(const std::filesystem::path& path);
+
+}  // namespace grille::io

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "grille/core/observer.h"
+
+namespace grille::io {
+
+/// The files of one model: a local folder, or one commit of a hub repository, fetched as they are needed.
+class ModelFiles {
+ public:
+  /// `name` is a folder, or a hub name such as "openai-community/gpt2", with an optional "@revision".
+  explicit ModelFiles(std::string name, Observer observer = {});
+
+  const std::string& name() const;
+  /// The local path of `file`, or nothing if the model has no such file.
+  std::optional<std::filesystem::path> find(std::string_view file) const;
+  /// As `find`, but a missing file is an error.
+  std::filesystem::path require(std::string_view file) const;
+};
+
+}  // namespace grille::io

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "grille/core/tensor.h"
+
+namespace grille::io {
+
+/// Reads a mask from a NumPy file: Booleans, or integers that are all 0 or 1.
+BoolArray read_npy_mask(const std::filesystem::path& path);
+
+}  // namespace grille::io

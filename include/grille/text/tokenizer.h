@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grille/core/observer.h"
+#include "grille/core/token.h"
+
+namespace grille {
+
+struct EncodeOptions {
+  /// Add what the tokenizer puts before and after a text by default, such as BOS.
+  bool add_special_tokens = true;
+  /// Bytes [literal_begin, literal_end) are a user's text: a special token's spelling there stays text.
+  size_t literal_begin = 0;
+  size_t literal_end = 0;
+};
+
+struct SpecialTokens {
+  std::optional<Token> bos;
+  std::optional<Token> eos;
+  std::optional<Token> pad;
+  std::vector<Token> prefix;  // what `add_special_tokens` puts before a text
+  std::vector<Token> suffix;  // and after it
+};
+
+/// Text to tokens and back. Copies share their tables, and any number of threads may use one.
+class Tokenizer {
+ public:
+  /// `source` is a hub name, a folder, or a file: tokenizer.json, a SentencePiece model or llama2.c's .bin.
+  static Tokenizer load(const std::string& source, const Observer& observer = {});
+
+  std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
+
+  /// The bytes that `tokens` spell as a whole text, special tokens left out unless `keep_special`. They may
+  /// hold part of a character. The result for a prefix of `tokens` is always a prefix of this one.
+  std::string decode(std::span<const Token> tokens, bool keep_special = false) const;
+
+  /// One more than the largest id.
+  int64_t vocab_size() const;
+  const SpecialTokens& special() const;
+};
+
+/// Turns generated tokens into text, never giving out half a character.
+class TextStream {
+ public:
+  /// `context` holds the tokens before the first one pushed; its text is not given out.
+  TextStream(Tokenizer tokenizer, std::span<const Token> context);
+
+  /// The text that `token` completes, as valid UTF-8. An id that the tokenizer lacks spells nothing.
+  std::string push(Token token);
+  /// What was held back, with U+FFFD for a character that never ended.
+  std::string finish();
+};
+
+}  // namespace grille

@@ -1,0 +1,1 @@
+grille_layer(core SOURCES random.cpp tensor.cpp threads.cpp LINKS OpenMP::OpenMP_CXX)

@@ -1,0 +1,47 @@
+#include "grille/core/threads.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "core/fail.h"
+
+namespace grille {
+
+int thread_count() {
+  return omp_get_max_threads();
+}
+
+void set_thread_count(int count) {
+  constexpr int most = 1024;  // OpenMP aborts the process when it cannot start a thread
+  if (count < 1 || count > most) fail("threads: the count must be from 1 to {}, not {}.", most, count);
+  omp_set_num_threads(count);
+}
+
+void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
+  if (count <= 1 || thread_count() == 1 || omp_in_parallel() != 0) {
+    for (int64_t index = 0; index < count; ++index) body(index);
+    return;
+  }
+  std::atomic<int64_t> next = 0;
+  std::atomic_flag failed;
+  std::exception_ptr failure;
+#pragma omp parallel
+  try {
+    for (int64_t index = next++; index < count; index = next++) body(index);
+  } catch (...) {
+    next = count;
+    if (!failed.test_and_set()) failure = std::current_exception();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void parallel_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {
+  grain = std::max<int64_t>(grain, 1);
+  parallel_for((count + grain - 1) / grain,
+               [&](int64_t part) { body(part * grain, std::min(count, (part + 1) * grain)); });
+}
+
+}  // namespace grille

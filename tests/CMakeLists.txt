@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(grille_test_support STATIC support/files.cpp)
+target_include_directories(grille_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(grille_test_support PRIVATE GRILLE_SHARED_DEFAULT="${PROJECT_SOURCE_DIR}/../shared")
+target_link_libraries(grille_test_support PUBLIC grille_core GTest::gtest_main fmt::fmt)
+
+# grille_tests(LAYER SOURCES ... [LINKS libraries...]) makes the program LAYER_tests.
+function(grille_tests layer)
+  cmake_parse_arguments(tests "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(${layer}_tests ${tests_SOURCES})
+  target_link_libraries(${layer}_tests PRIVATE grille_${layer} grille_test_support ${tests_LINKS})
+  # GoogleTest's macros take three times as long to compile when optimised.
+  target_compile_options(${layer}_tests PRIVATE -O0)
+  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+foreach(layer core mask ops io text model infer report)
+  add_subdirectory(${layer})
+endforeach()

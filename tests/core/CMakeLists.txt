@@ -1,0 +1,1 @@
+grille_tests(core SOURCES core_test.cpp)

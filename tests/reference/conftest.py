@@ -1,0 +1,87 @@
+"""Fixtures for the tests that compare the built programs with PyTorch and transformers."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("GRILLE_BIN", ROOT / "build/release/bin"))
+SHARED = Path(os.environ.get("GRILLE_SHARED", ROOT.parent / "shared"))
+
+
+def missing(reason, optional=False):
+    if "GRILLE_NO_SKIP" in os.environ and not optional:
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+class Program:
+    def __init__(self, name):
+        self.path = BIN / name
+
+    def run(self, *arguments, env=None, **options):
+        return subprocess.run(
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            env={**os.environ, **(env or {})},
+            timeout=600,
+            **options,
+        )
+
+    def ok(self, *arguments, **options):
+        result = self.run(*arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self.ok(*arguments, "--json", **options).stdout)
+
+    def error(self, *arguments, **options):
+        """The one line that a refused command prints."""
+        result = self.run(*arguments, **options)
+        assert result.returncode == 2, (result.returncode, result.stderr)
+        assert result.stdout == ""
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        return result.stderr
+
+
+@pytest.fixture(scope="session")
+def program():
+    return Program
+
+
+@pytest.fixture(scope="session")
+def grille():
+    return Program("grille")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (SHARED / "data").is_dir():
+        missing(f"needs the public test data in {SHARED}")
+    return SHARED / "data"
+
+
+def hub_folder(name, optional=False):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for file in ["tokenizer.json", "tokenizer_config.json", "generation_config.json", "model.safetensors"]:
+            hf_hub_download(name, file)
+        return Path(hf_hub_download(name, "config.json")).parent
+    except Exception as error:
+        missing(f"needs {name} from the hub: {error}", optional)
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return hub_folder("openai-community/gpt2")
+
+
+@pytest.fixture(scope="session")
+def smollm2():
+    return hub_folder("HuggingFaceTB/SmolLM2-135M-Instruct", optional=True)
