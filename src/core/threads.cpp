@@ -14,10 +14,10 @@ int thread_count() {
   return omp_get_max_threads();
 }
 
-void set_thread_count(int count) {
+void set_thread_count(int64_t count) {
   constexpr int most = 1024;  // OpenMP aborts the process when it cannot start a thread
   if (count < 1 || count > most) fail("threads: the count must be from 1 to {}, not {}.", most, count);
-  omp_set_num_threads(count);
+  omp_set_num_threads(static_cast<int>(count));
 }
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {

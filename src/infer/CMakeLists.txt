@@ -1,0 +1,2 @@
+grille_layer(infer USES core mask ops text model SOURCES
+  accuracy.cpp classify.cpp generate.cpp layer_masks.cpp passes.cpp prompt.cpp sampler.cpp score.cpp)

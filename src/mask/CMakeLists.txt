@@ -1,0 +1,4 @@
+grille_layer(mask USES core SOURCES
+  cache.cpp combine.cpp dilated.cpp documents.cpp global_tokens.cpp intervals.cpp key_order.cpp mask.cpp
+  matrix.cpp neighborhood.cpp node.cpp order.cpp padding.cpp parse.cpp picture.cpp placement.cpp plan.cpp
+  positional.cpp runs.cpp tiler.cpp tree.cpp vocabulary.cpp)

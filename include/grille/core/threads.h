@@ -8,7 +8,7 @@ namespace grille {
 /// How many threads a job started from this thread uses. It is OpenMP's setting, so it starts as
 /// OMP_NUM_THREADS or the number of usable cores.
 int thread_count();
-void set_thread_count(int count);
+void set_thread_count(int64_t count);
 
 /// Calls `body(index)` for each index below `count`, handing indices in order to whichever thread is
 /// free. The first exception is rethrown once all threads have stopped.

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grille/infer/score.h"
+#include "grille/model/language_model.h"
+
+namespace grille {
+
+struct ClassifyOptions {
+  std::vector<std::string> labels;
+  /// Holds "{text}". A label follows it after exactly one space, or none after a newline.
+  std::string prompt_template = "{text}";
+  /// As in `ScoreOptions`. The pad is the tokenizer's, else EOS.
+  std::optional<Mask> mask;
+  Padding padding = Padding::removed;
+  std::optional<int64_t> batch_size;
+  std::optional<Side> pad_side;
+};
+
+struct Classification {
+  std::vector<int> predictions;             // indices into the labels; the first wins a tie
+  std::vector<std::vector<double>> scores;  // [texts, labels]: log-probabilities
+  std::vector<int64_t> cut;                 // the texts whose end was dropped to fit the model
+};
+
+/// Throws what `classify` would about these options, without a model.
+void check(const ClassifyOptions& options);
+
+/// Zero-shot classification: the label that is the likeliest continuation of each text's prompt.
+Classification classify(const LanguageModel& language_model, std::span<const std::string> texts,
+                        const ClassifyOptions& options, const Observer& observer = {});
+
+/// The template with `text` in place of each "{text}".
+std::string fill_template(std::string_view prompt_template, std::string_view text);
+
+}  // namespace grille

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grille/infer/sampler.h"
+#include "grille/model/language_model.h"
+
+namespace grille {
+
+struct GenerateOptions {
+  int64_t max_tokens = 128;
+  Sampling sampling;
+  /// Replaces the model's own mask. If it holds data, that must cover the prompt and `max_tokens` more.
+  std::optional<Mask> mask;
+  /// Keep the keys and values that the mask can no longer change. Off, every step runs the whole text.
+  bool use_cache = true;
+  /// Go on past the model's stop tokens.
+  bool ignore_eos = false;
+  /// Gets the text piece by piece, in whole characters.
+  std::function<void(std::string_view)> on_text;
+};
+
+struct Generation {
+  enum class Stop { max_tokens, eos, context };
+
+  std::string text;           // the new part
+  std::vector<Token> tokens;  // likewise; a stop token is left out
+  Stop stop = Stop::max_tokens;
+  int64_t prompt_tokens = 0;
+  int64_t computed_tokens = 0;  // tokens run through the model, those run again included
+};
+
+/// Continues `prompt`. An empty one starts from BOS.
+Generation generate(const LanguageModel& language_model, std::string_view prompt,
+                    const GenerateOptions& options = {}, const Observer& observer = {});
+
+}  // namespace grille

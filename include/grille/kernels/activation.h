@@ -1,0 +1,7 @@
+#pragma once
+
+namespace grille {
+
+enum class Activation { silu, gelu, gelu_tanh, relu };
+
+}  // namespace grille

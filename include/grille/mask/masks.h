@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "grille/mask/mask.h"
+
+/// The masks of the language. Each comment says when the query at position i sees key j.
+namespace grille::masks {
+
+/// One list for the whole batch, or a list of lists with one for each batch row.
+struct Lists {
+  Lists(std::initializer_list<int64_t> shared) : rows{std::vector<int64_t>(shared)} {}
+  Lists(std::vector<int64_t> shared) : rows{std::move(shared)} {}
+  Lists(std::initializer_list<std::initializer_list<int64_t>> each)
+      : rows(each.begin(), each.end()), per_row(true) {}
+  Lists(std::vector<std::vector<int64_t>> each) : rows(std::move(each)), per_row(true) {}
+
+  const std::vector<int64_t>& row(int64_t batch_row) const { return rows[per_row ? batch_row : 0]; }
+
+  std::vector<std::vector<int64_t>> rows;
+  bool per_row = false;
+};
+
+/// Always.
+Mask full();
+/// j <= i.
+Mask causal();
+/// j == i.
+Mask diagonal();
+/// i - n < j <= i: n keys, its own included.
+Mask window(int64_t n);
+/// i - before <= j <= i + after.
+Mask band(int64_t before, int64_t after);
+/// `step` divides i - j.
+Mask dilated(int64_t step);
+/// j < n.
+Mask prefix(int64_t n);
+/// i or j is listed.
+Mask global_tokens(std::vector<int64_t> positions);
+/// i and j lie in the same block of n.
+Mask chunks(int64_t n);
+/// j's block of n is i's or an earlier one.
+Mask block_causal(int64_t n);
+/// On a row-major grid of {height, width}, j lies in the patch centred on i, shifted inward at the edges.
+/// An even side reaches one further back than forward.
+Mask neighborhood(std::array<int64_t, 2> grid, std::array<int64_t, 2> patch);
+/// Both lie in one document, and `inner` holds on positions counted from its start.
+Mask documents(Lists lengths, const Mask& inner = full());
+/// keep[j] is 1.
+Mask padding(Lists keep);
+/// j is i or an ancestor of i. A root's parent is -1.
+Mask tree(Lists parents);
+/// rank[j] <= rank[i], or < when strict.
+Mask order(Lists ranks, bool strict = false);
+/// The head's own mask holds.
+Mask per_head(std::vector<Mask> masks);
+
+/// The array says so. It is [rows, keys] or [batch, heads, rows, keys], where batch, heads and rows may be 1.
+/// With as many rows as keys it is indexed by position, otherwise by query row. `file` is what it prints as.
+Mask matrix(const BoolArray& visible, std::string file = {});
+
+using Predicate = std::function<bool(int64_t batch, int64_t head, int64_t i, int64_t j)>;
+/// The function says so. It is called for each pair that no other `&` factor hides, on the planning thread.
+Mask matrix(Predicate visible);
+
+}  // namespace grille::masks

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grille/core/observer.h"
+#include "grille/core/tensor.h"
+#include "grille/core/token.h"
+#include "grille/model/config.h"
+#include "grille/model/kv_cache.h"
+
+namespace grille {
+
+struct Network;
+
+/// One sequence of a ragged batch.
+struct Sequence {
+  /// With a cache, the tokens that follow those in it.
+  std::vector<Token> tokens;
+  /// Over the cached and the new tokens: one mask, or one for each layer. Empty for the model's own.
+  std::vector<Mask> masks;
+  /// For each of `tokens`. Empty for `Mask::positions` of the first layer's mask.
+  std::vector<int64_t> positions;
+  /// The indices into `tokens` whose states are wanted; all by default. The last layer computes only these.
+  std::optional<std::vector<int64_t>> outputs;
+  /// The tokens' keys and values are added to it. It is an error if a cached token would see a new one.
+  KvCache* cache = nullptr;
+};
+
+/// A transformer with frozen weights. Copies share them, and any number of threads may use one.
+class Model {
+ public:
+  /// `source` is a hub name, a folder, or a llama2.c checkpoint file.
+  static Model load(const std::string& source, const Observer& observer = {});
+
+  const ModelConfig& config() const;
+
+  /// The final states of the wanted tokens, one sequence after another: [outputs, width].
+  Tensor hidden(std::span<const Sequence> batch) const;
+  /// States to logits: [rows, width] -> [rows, vocab_size].
+  Tensor head(const Tensor& states) const;
+
+  /// [tokens, vocab_size] for one sequence.
+  Tensor logits(std::span<const Token> tokens, const std::optional<Mask>& mask = std::nullopt) const;
+
+ private:
+  explicit Model(std::shared_ptr<const Network> network) : network_(std::move(network)) {}
+
+  std::shared_ptr<const Network> network_;
+};
+
+}  // namespace grille

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "grille/core/tensor.h"
+#include "grille/core/view.h"
+
+namespace grille {
+
+/// Frozen weights, packed once for the product kernel. They keep their stored type; arithmetic is f32.
+class Linear {
+ public:
+  struct Part {
+    Tensor weight;            // [outputs, inputs]
+    Tensor bias;              // [outputs], or undefined
+    bool transposed = false;  // the weight is [inputs, outputs]
+    int64_t share = 0;        // with `shares`: take only this one of that many equal runs of outputs
+    int64_t shares = 1;
+  };
+
+  Linear() = default;
+  /// The parts' outputs lie side by side, so that one product serves them all.
+  explicit Linear(std::span<const Part> parts);
+  explicit Linear(const Part& part) : Linear({&part, 1}) {}
+
+  int64_t inputs() const { return inputs_; }
+  int64_t outputs() const { return outputs_; }
+
+  /// out = in W^T + bias. A row's bits depend neither on the other rows nor on the number of threads.
+  void apply(ConstMatrix in, Matrix out) const { run(in, out, false); }
+  /// out += in W^T + bias.
+  void add(ConstMatrix in, Matrix out) const { run(in, out, true); }
+
+  /// Adds the weights of one output to `out`, which makes this an embedding table.
+  void add_row(int64_t output, std::span<float> out) const;
+
+ private:
+  void run(ConstMatrix in, Matrix out, bool add_to_out) const;
+
+  int64_t inputs_ = 0;
+  int64_t outputs_ = 0;
+  Tensor packed_;
+  Tensor bias_;
+};
+
+}  // namespace grille

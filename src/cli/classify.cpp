@@ -1,0 +1,117 @@
+#include "grille/infer/classify.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/shared.h"
+#include "core/fail.h"
+#include "grille/io/file.h"
+#include "grille/report/classification.h"
+
+namespace grille::cli {
+namespace {
+
+struct ClassifyFlags {
+  ModelFlags model;
+  DataFlags data;
+  std::string labels;
+  std::string prompt_template = "{text}";
+  std::string padding = "removed";
+  std::optional<int64_t> batch_size;
+  std::string pad_side;
+  std::string out;
+  bool json = false;
+};
+
+ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer) {
+  ClassifyOptions options{.labels = io::read_label_names(flags.labels),
+                          .prompt_template = flags.prompt_template,
+                          .mask = flags.model.chosen_mask(),
+                          .batch_size = flags.batch_size};
+  if (flags.padding != "removed") options.padding = flags.padding == "masked" ? Padding::masked : Padding::attended;
+  if (!flags.pad_side.empty()) options.pad_side = flags.pad_side == "left" ? Side::left : Side::right;
+  check(options);
+  if (flags.prompt_template.find("\\n") != std::string::npos) {
+    observer.warn("the template holds a backslash and an n, not a line break. In bash, write $'...\\n...'.");
+  }
+  return options;
+}
+
+void check_out(const ClassifyFlags& flags) {
+  for (const std::string& input : {flags.data.path, flags.labels, flags.model.model, flags.model.tokenizer}) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(input, ignored) && std::filesystem::equivalent(flags.out, input, ignored)) {
+      fail("classify: --out would overwrite the input {}.", input);
+    }
+  }
+  io::check_writable(flags.out);
+}
+
+nlohmann::json as_json(const report::Predictions& predictions, const std::optional<Accuracy>& accuracy) {
+  using nlohmann::json;
+  return {{"labels", std::vector(predictions.labels.begin(), predictions.labels.end())},
+          {"predictions", predictions.result.predictions},
+          {"scores", predictions.result.scores},
+          {"cut", predictions.result.cut},
+          {"accuracy", accuracy ? json(accuracy->value) : json()},
+          {"interval", accuracy ? json{accuracy->low, accuracy->high} : json()},
+          {"majority_baseline", accuracy ? json(accuracy->majority_baseline) : json()},
+          {"confusion", accuracy ? json(accuracy->confusion) : json()}};
+}
+
+std::string as_file(const std::string& kind, const report::Predictions& predictions, const std::optional<Accuracy>& accuracy) {
+  if (kind == ".json") return as_json(predictions, accuracy).dump() + '\n';
+  if (kind == ".jsonl") return report::predictions_as_json_lines(predictions);
+  if (kind == ".csv" || kind == ".tsv") return report::predictions_as_csv(predictions, kind == ".csv" ? ',' : '\t');
+  return report::predictions_as_lines(predictions);
+}
+
+int run(const ClassifyFlags& flags, const Observer& observer) {
+  const ClassifyOptions options = options_of(flags, observer);
+  if (!flags.out.empty()) check_out(flags);
+  const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
+  const std::vector<std::optional<int>> gold = io::gold_labels(rows, options.labels, flags.data.path);
+  std::vector<std::string> texts;
+  texts.reserve(rows.size());
+  for (const io::Example& row : rows) texts.push_back(row.text);
+
+  const Classification result = classify(flags.model.load(observer), texts, options, observer);
+  const std::optional<Accuracy> accuracy = measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
+  const report::Predictions predictions{result, options.labels, texts};
+  if (flags.json) {
+    print_json(as_json(predictions, accuracy));
+  } else {
+    constexpr size_t screenful = 20;
+    const bool list_rows = texts.size() <= screenful || (!accuracy && flags.out.empty());
+    if (list_rows) print(report::predictions_as_table(predictions) + (accuracy ? "\n" : ""));
+    if (accuracy) print(report::accuracy_as_text(*accuracy, options.labels));
+  }
+  if (!flags.out.empty()) io::write_file(flags.out, as_file(extension_of(flags.out), predictions, accuracy));
+  return 0;
+}
+
+}  // namespace
+
+Command classify_command() {
+  const auto flags = std::make_shared<ClassifyFlags>();
+  Command command{"classify",
+                  "Give each text the label that is the likeliest continuation of its prompt",
+                  "grille classify --model openai-community/gpt2 --data examples/reviews.txt \\\n"
+                  "      --labels bad,good --template '{text} Overall, the film was'",
+                  {},
+                  [flags](const Observer& observer) { return run(*flags, observer); }};
+  flags->model.add_to(command);
+  flags->data.add_to(command);
+  command.flags.insert(
+      command.flags.end(),
+      {{"--labels", &flags->labels, "The label names: a list such as bad,good, or a JSON file", true},
+       {"--template", &flags->prompt_template, "The prompt, with {text} where each text goes (default: {text})"},
+       {"--padding", &flags->padding, "Run ragged (default), hide the pads, or attend to them as the classic bug does",
+        false, {"removed", "masked", "attended"}},
+       {"--batch-size", &flags->batch_size, "Texts in a batch (default: 10 when padded, else as many as run fastest)"},
+       {"--pad-side", &flags->pad_side, "Where the pads go (default: right)", false, {"left", "right"}},
+       {"--out", &flags->out, "Write the predictions: .jsonl, .json, .csv, .tsv, else 'index ||| text' lines"},
+       json_flag(flags->json)});
+  return command;
+}
+
+}  // namespace grille::cli

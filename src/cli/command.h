@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "grille/core/observer.h"
+
+namespace grille::cli {
+
+struct Flag {
+  using Target = std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<int64_t>*, std::optional<double>*>;
+
+  std::string name;  // "--model", or without dashes for a positional argument
+  Target target;
+  std::string help;
+  bool required = false;
+  std::vector<std::string> choices;
+};
+
+/// A command as data, so that only main.cpp compiles the flag parser.
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Flag> flags;
+  /// Owns what the flags point to. Returns the exit status.
+  std::function<int(const Observer&)> run;
+};
+
+Command classify_command();
+Command generate_command();
+Command show_command();
+Command tokenize_command();
+
+}  // namespace grille::cli

@@ -1,0 +1,116 @@
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "cli/command.h"
+#include "core/fail.h"
+#include "core/nearest.h"
+#include "grille/mask/parse.h"
+#include "grille/report/console.h"
+
+namespace grille::cli {
+namespace {
+
+constexpr int error_status = 2;
+
+// CLI11 reads "010" as octal and lets a number that is too large saturate, so numbers are parsed here.
+template <class Number>
+CLI::Option* declare(CLI::App& app, const Flag& flag, std::optional<Number>* target) {
+  const auto parse = [target, name = flag.name](const std::string& text) {
+    const char* last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, target->emplace());
+    if (error == std::errc::result_out_of_range) fail("{}: {} is out of range.", name, text);
+    if (error != std::errc() || end != last) {
+      fail("{}: '{}' is not a {}number.", name, text, std::is_integral_v<Number> ? "whole " : "");
+    }
+  };
+  return app.add_option_function<std::string>(flag.name, parse, flag.help)->type_name(std::is_integral_v<Number> ? "N" : "X");
+}
+
+CLI::Option* declare(CLI::App& app, const Flag& flag, std::optional<std::string>* target) {
+  return app.add_option_function<std::string>(flag.name, [target](const std::string& text) { *target = text; }, flag.help);
+}
+
+// To these an empty string means that the flag was not given.
+CLI::Option* declare(CLI::App& app, const Flag& flag, std::string* target) {
+  const auto assign = [target, name = flag.name](const std::string& text) {
+    if (text.empty()) fail("{}: the value is empty.", name);
+    *target = text;
+  };
+  return app.add_option_function<std::string>(flag.name, assign, flag.help);
+}
+
+CLI::Option* declare(CLI::App& app, const Flag& flag, bool* target) {
+  return app.add_flag(flag.name, *target, flag.help);
+}
+
+void add_command(CLI::App& app, const Command& command) {
+  CLI::App& own = *app.add_subcommand(command.name, command.summary);
+  own.footer("Example:\n  " + command.example);
+  for (const Flag& flag : command.flags) {
+    CLI::Option* option = std::visit([&](auto* target) { return declare(own, flag, target); }, flag.target);
+    option->required(flag.required);
+    if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
+  }
+}
+
+// A mistyped name is the likelier cause of whatever else the parser objects to.
+void check_names(const CLI::App& app, std::span<const Command> commands) {
+  const std::vector<std::string> unknown = app.remaining(true);
+  if (unknown.empty()) return;
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    if (!unknown[0].starts_with('-')) fail("{}: unexpected argument '{}'. Put quotes around a value with spaces.", command.name, unknown[0]);
+    for (const Flag& flag : command.flags) {
+      if (flag.name.starts_with('-')) names.push_back(flag.name);
+    }
+    const std::string flag = unknown[0].substr(0, unknown[0].find('='));
+    fail("{}: there is no flag {}. {}", command.name, flag, suggest(flag, names));
+  }
+  for (const Command& command : commands) names.push_back(command.name);
+  fail("there is no command '{}'. {}", unknown[0], suggest(unknown[0], names));
+}
+
+int run(int argc, char** argv) {
+  const std::vector<Command> commands = {show_command(), tokenize_command(), classify_command(), generate_command()};
+  CLI::App app("Draw attention masks, and run language models under them.", "grille");
+  app.set_version_flag("--version", "grille " GRILLE_VERSION);
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands) add_command(app, command);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError&) {
+    check_names(app, commands);
+    throw;
+  }
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) return command.run(report::console_observer(stderr));
+  }
+  std::fputs(app.help().c_str(), stderr);
+  return error_status;
+}
+
+int complain(const char* message) {
+  std::fprintf(stderr, "grille: %s\n", report::printable(message).c_str());
+  return error_status;
+}
+
+}  // namespace
+}  // namespace grille::cli
+
+int main(int argc, char** argv) {
+  using grille::cli::complain;
+  try {
+    return grille::cli::run(argc, argv);
+  } catch (const grille::MaskSyntaxError& error) {
+    const int status = complain(error.what());
+    std::fprintf(stderr, "%s\n", error.pointer().c_str());
+    return status;
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory.");
+  } catch (const std::exception& error) {
+    return complain(error.what());
+  }
+}

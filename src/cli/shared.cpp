@@ -1,0 +1,63 @@
+#include "cli/shared.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+#include "grille/core/threads.h"
+#include "grille/io/npy.h"
+#include "grille/mask/parse.h"
+
+namespace grille::cli {
+
+void ModelFlags::add_to(Command& command) {
+  command.flags.insert(command.flags.end(),
+                       {{"--model", &model, "A hub name, a folder or a checkpoint file", true},
+                        {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
+                        {"--mask", &mask, "Run under this mask instead of the model's own"},
+                        {"--threads", &threads, "Threads to use (default: one for each core)"}});
+}
+
+std::optional<Mask> ModelFlags::chosen_mask() const {
+  if (!mask) return std::nullopt;
+  return parse_mask(*mask, io::read_npy_mask);
+}
+
+LanguageModel ModelFlags::load(const Observer& observer) const {
+  if (threads) set_thread_count(*threads);
+  return LanguageModel::load(model, tokenizer, observer);
+}
+
+void DataFlags::add_to(Command& command) {
+  command.flags.insert(
+      command.flags.end(),
+      {{"--data", &path, "'label ||| text' lines, JSON Lines, CSV, TSV or plain lines", true},
+       {"--format", &options.format, "The file's format (default: detected)", false, {"pipes", "jsonl", "csv", "tsv", "lines"}},
+       {"--text-column", &options.text_column, "The column or JSON key that holds the text"},
+       {"--label-column", &options.label_column, "The column or JSON key that holds the label"},
+       {"--encoding", &options.encoding, "The file's encoding (default: detected)"}});
+}
+
+Flag json_flag(bool& target) {
+  return {"--json", &target, "Print the result as one JSON object"};
+}
+
+std::string extension_of(const std::string& path) {
+  std::string extension = std::filesystem::path(path).extension();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return extension;
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail("cannot write to standard output: {}.", std::strerror(errno));
+  }
+}
+
+void print_json(const nlohmann::json& result) {
+  print(result.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
+}
+
+}  // namespace grille::cli

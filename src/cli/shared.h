@@ -1,0 +1,43 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cli/command.h"
+#include "grille/io/data_file.h"
+#include "grille/model/language_model.h"
+
+namespace grille::cli {
+
+/// The flags of every command that runs a model.
+struct ModelFlags {
+  std::string model;
+  std::string tokenizer;
+  std::optional<std::string> mask;
+  std::optional<int64_t> threads;
+
+  void add_to(Command& command);
+  std::optional<Mask> chosen_mask() const;
+  LanguageModel load(const Observer& observer) const;
+};
+
+/// The flags of every command that reads a data file.
+struct DataFlags {
+  std::string path;
+  io::DataOptions options;
+
+  void add_to(Command& command);
+};
+
+Flag json_flag(bool& target);
+
+/// The extension of a file's name, in lower case.
+std::string extension_of(const std::string& path);
+
+/// Writes to standard output at once, and throws if that fails.
+void print(std::string_view text);
+void print_json(const nlohmann::json& result);
+
+}  // namespace grille::cli

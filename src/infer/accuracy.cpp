@@ -1,0 +1,52 @@
+#include "grille/infer/accuracy.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.h"
+
+namespace grille {
+
+std::optional<Accuracy> measure_accuracy(std::span<const int> predictions, std::span<const std::optional<int>> gold,
+                                         int label_count, const Observer& observer) {
+  if (predictions.size() != gold.size()) {
+    fail("accuracy: there are {} predictions for {} rows.", predictions.size(), gold.size());
+  }
+  if (label_count < 1) fail("accuracy: there are no labels.");
+  Accuracy result;
+  result.confusion.assign(label_count, std::vector<int64_t>(label_count));
+  std::vector<int64_t> gold_counts(label_count);
+  for (size_t row = 0; row < gold.size(); ++row) {
+    if (!gold[row]) continue;
+    for (const int label : {*gold[row], predictions[row]}) {
+      if (label < 0 || label >= label_count) fail("accuracy: {} is not one of {} labels.", label, label_count);
+    }
+    ++result.confusion[*gold[row]][predictions[row]];
+    ++gold_counts[*gold[row]];
+    ++result.labelled;
+    if (*gold[row] == predictions[row]) ++result.correct;
+  }
+  if (result.labelled == 0) return std::nullopt;
+
+  const auto rows = static_cast<double>(result.labelled);
+  result.value = static_cast<double>(result.correct) / rows;
+  constexpr double z = 1.959963984540054;
+  const double centre = result.value + z * z / (2 * rows);
+  const double spread = z * std::sqrt(result.value * (1 - result.value) / rows + z * z / (4 * rows * rows));
+  result.low = std::clamp((centre - spread) / (1 + z * z / rows), 0.0, result.value);
+  result.high = std::clamp((centre + spread) / (1 + z * z / rows), result.value, 1.0);
+  const auto majority = std::ranges::max_element(gold_counts);
+  result.majority_label = static_cast<int>(majority - gold_counts.begin());
+  result.majority_baseline = static_cast<double>(*majority) / rows;
+
+  if (result.labelled < std::ssize(gold)) {
+    observer.warn(fmt::format("only {} of {} rows have a label; the accuracy counts those.", result.labelled, gold.size()));
+  }
+  if (*majority == result.labelled && result.labelled > 1) {
+    observer.warn(fmt::format("every gold label is the same ({}), so the accuracy only counts how often that one answer "
+                              "was given. The labels may be placeholders.", result.majority_label));
+  }
+  return result;
+}
+
+}  // namespace grille

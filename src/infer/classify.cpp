@@ -1,0 +1,150 @@
+#include "grille/infer/classify.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "grille/core/threads.h"
+#include "infer/prompt.h"
+
+namespace grille {
+namespace {
+
+std::string_view trim_spaces(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(' ')));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+// Tokens can merge across the end of a prompt: GPT-2 has one token for a final "\n\n" and two before a word.
+// The label then starts at the first token that spells any of it.
+int64_t label_start(const Tokenizer& tokenizer, std::span<const Token> prompt, std::span<const Token> joined) {
+  size_t start = std::ranges::mismatch(prompt, joined).in1 - prompt.begin();
+  if (start < prompt.size()) {
+    const size_t prompt_bytes = tokenizer.decode(prompt, true).size();
+    while (start < joined.size() && tokenizer.decode(joined.first(start + 1), true).size() <= prompt_bytes) ++start;
+  }
+  return static_cast<int64_t>(start);
+}
+
+class QuestionBuilder {
+ public:
+  QuestionBuilder(const LanguageModel& language_model, const ClassifyOptions& options)
+      : language_model_(language_model), options_(options), limit_(language_model.model.config().max_length) {}
+
+  Question build(std::string_view text) const {
+    Prompt prompt = fill_prompt(options_.prompt_template, text);
+    prompt.text.erase(prompt.text.find_last_not_of(' ') + 1);
+    for (ByteRange& range : prompt.literal) {
+      range = {std::min(range.begin, prompt.text.size()), std::min(range.end, prompt.text.size())};
+    }
+    const Tokenizer& tokenizer = language_model_.tokenizer;
+    const std::vector<Token> alone = encode_open(tokenizer, prompt);
+    const std::string stem = prompt.text.ends_with('\n') ? prompt.text : prompt.text + ' ';
+    Question question;
+    for (const std::string& label : options_.labels) {
+      Choice choice{encode_open(tokenizer, {stem + std::string(trim_spaces(label)), prompt.literal})};
+      choice.first_scored = label_start(tokenizer, alone, choice.tokens);
+      if (choice.first_scored == std::ssize(choice.tokens)) fail("classify: the label '{}' has no tokens.", label);
+      if (choice.first_scored == 0) {
+        choice.tokens.insert(choice.tokens.begin(), start_token(language_model_));
+        choice.first_scored = 1;
+      }
+      question.push_back(std::move(choice));
+    }
+    return question;
+  }
+
+  bool fits(const Question& question) const {
+    return std::ranges::all_of(question, [&](const Choice& choice) { return std::ssize(choice.tokens) <= limit_; });
+  }
+
+  /// Keeps as many of the text's first characters as fit. The search doubles from the short end, so that
+  /// a huge text is not tokenized again and again.
+  Question build_cut(std::string_view text) const {
+    Question best = build({});
+    if (!fits(best)) fail("classify: the template and a label alone take more than the model's {} tokens.", limit_);
+    size_t fitting = 0;
+    size_t too_long = text.size();
+    while (too_long - fitting > 1) {
+      const size_t bytes = std::min(2 * fitting + limit_, (fitting + too_long) / 2);
+      size_t end = bytes;
+      while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80U) --end;
+      Question question = build(text.substr(0, end));
+      if (fits(question)) {
+        best = std::move(question);
+        fitting = bytes;
+      } else {
+        too_long = bytes;
+      }
+    }
+    return best;
+  }
+
+ private:
+  const LanguageModel& language_model_;
+  const ClassifyOptions& options_;
+  int64_t limit_;
+};
+
+Token pad_token(const LanguageModel& language_model) {
+  const SpecialTokens& special = language_model.tokenizer.special();
+  if (special.pad || special.eos) return special.pad ? *special.pad : *special.eos;
+  const std::vector<Token>& stops = language_model.model.config().stop_tokens;
+  if (stops.empty()) fail("classify: the tokenizer has neither a pad token nor EOS to pad with.");
+  return stops[0];
+}
+
+}  // namespace
+
+std::string fill_template(std::string_view prompt_template, std::string_view text) {
+  return fill_prompt(prompt_template, text).text;
+}
+
+void check(const ClassifyOptions& options) {
+  if (fill_prompt(options.prompt_template, {}).literal.empty()) {
+    fail("classify: the template has no {{text}}, which marks where each text goes.");
+  }
+  if (options.labels.size() < 2) fail("classify: it needs at least two labels, not {}.", options.labels.size());
+  std::set<std::string_view> seen;
+  for (const std::string& label : options.labels) {
+    if (trim_spaces(label).empty()) fail("classify: a label is empty.");
+    if (!seen.insert(trim_spaces(label)).second) fail("classify: the label '{}' is listed twice.", label);
+  }
+  if (options.batch_size.value_or(1) < 1) fail("classify: the batch size must be at least 1, not {}.", *options.batch_size);
+}
+
+Classification classify(const LanguageModel& language_model, std::span<const std::string> texts,
+                        const ClassifyOptions& options, const Observer& observer) {
+  check(options);
+  const QuestionBuilder builder(language_model, options);
+  std::vector<Question> questions(texts.size());
+  std::vector<uint8_t> was_cut(texts.size());
+  parallel_for(std::ssize(texts), [&](int64_t row) {
+    questions[row] = builder.build(texts[row]);
+    was_cut[row] = builder.fits(questions[row]) ? 0 : 1;
+    if (was_cut[row] != 0) questions[row] = builder.build_cut(texts[row]);
+  });
+  Classification result;
+  for (int64_t row = 0; row < std::ssize(texts); ++row) {
+    if (was_cut[row] != 0) result.cut.push_back(row);
+  }
+  if (!result.cut.empty()) {
+    observer.warn(fmt::format("{} of {} texts are too long for the model's {} tokens, first text {}. Their ends were cut; "
+                              "the template is whole.", result.cut.size(), texts.size(),
+                              language_model.model.config().max_length, result.cut[0] + 1));
+  }
+
+  result.scores = score(language_model.model, questions,
+                        {.mask = options.mask,
+                         .padding = options.padding,
+                         .batch_size = options.batch_size,
+                         .pad_side = options.pad_side,
+                         .pad = options.padding == Padding::removed ? 0 : pad_token(language_model)},
+                        observer);
+  for (const std::vector<double>& row : result.scores) {
+    result.predictions.push_back(static_cast<int>(std::ranges::max_element(row) - row.begin()));
+  }
+  return result;
+}
+
+}  // namespace grille

@@ -1,0 +1,52 @@
+#include "infer/layer_masks.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "grille/mask/cache.h"
+#include "grille/mask/masks.h"
+#include "mask/placement.h"
+
+namespace grille {
+
+LayerMasks::LayerMasks(const ModelConfig& config, const std::optional<Mask>& chosen, const Observer& observer)
+    : heads_(config.heads) {
+  for (const Mask& own : config.masks) {
+    const Mask& mask = chosen ? *chosen : own;
+    of_layer_.push_back(std::ranges::find(distinct_, mask) - distinct_.begin());
+    if (of_layer_.back() == distinct_.size()) distinct_.push_back(mask);
+  }
+  if (!chosen) return;
+  chosen->check({.keys = chosen->length().value_or(0), .heads = heads_});
+  const auto special = std::ranges::find_if(config.masks, [&](const Mask& own) { return own != masks::causal() && own != *chosen; });
+  if (special != config.masks.end()) {
+    observer.warn(fmt::format("the chosen mask replaces the model's own {}.", special->to_string()));
+  }
+}
+
+std::vector<Mask> LayerMasks::of_each_layer() const {
+  std::vector<Mask> each;
+  std::ranges::transform(of_layer_, std::back_inserter(each), [&](size_t index) { return distinct_[index]; });
+  return each;
+}
+
+LayerMasks LayerMasks::wrapped(const std::function<Mask(const Mask&)>& wrap) const {
+  LayerMasks result = *this;
+  std::ranges::transform(distinct_, result.distinct_.begin(), wrap);
+  return result;
+}
+
+LayerMasks LayerMasks::placed(int64_t begin, int64_t length) const {
+  return wrapped([&](const Mask& mask) { return masks::placed(mask, begin, length); });
+}
+
+std::vector<bool> LayerMasks::exact_cuts(int64_t tokens) const {
+  std::vector<bool> exact(tokens + 1, true);
+  for (const Mask& mask : distinct_) {
+    const std::vector<bool> own = grille::exact_cuts(mask, tokens, heads_);
+    for (int64_t cut = 0; cut <= tokens; ++cut) exact[cut] = exact[cut] && own[cut];
+  }
+  return exact;
+}
+
+}  // namespace grille

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "grille/core/observer.h"
+#include "grille/model/config.h"
+
+namespace grille {
+
+/// The masks that a model's layers run under. Layers with one mask keep sharing it, and so its plan.
+class LayerMasks {
+ public:
+  /// The model's own, or `chosen` in every layer.
+  LayerMasks(const ModelConfig& config, const std::optional<Mask>& chosen, const Observer& observer);
+
+  /// The length that the masks' data is for.
+  std::optional<int64_t> length() const { return distinct_[0].length(); }
+  std::vector<int64_t> positions(int64_t length) const { return distinct_[0].positions(length); }
+
+  std::vector<Mask> of_each_layer() const;
+
+  /// What `wrap` makes of each mask.
+  LayerMasks wrapped(const std::function<Mask(const Mask&)>& wrap) const;
+  /// Each mask on a sequence of `length` tokens that starts at `begin`.
+  LayerMasks placed(int64_t begin, int64_t length) const;
+
+  /// The cuts that are exact in every layer.
+  std::vector<bool> exact_cuts(int64_t tokens) const;
+
+ private:
+  std::vector<Mask> distinct_;
+  std::vector<size_t> of_layer_;
+  int64_t heads_;
+};
+
+}  // namespace grille

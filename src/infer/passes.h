@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "grille/infer/score.h"
+#include "infer/layer_masks.h"
+
+namespace grille {
+
+/// One sequence to run for a question, and the log-probabilities to read from it.
+struct ScoringPass {
+  struct Read {
+    int64_t output = 0;  // an index into sequence.outputs
+    Token token = 0;
+    size_t choice = 0;
+  };
+
+  LayerMasks masks;
+  Sequence sequence;  // without its masks, which padding still has to wrap
+  std::vector<Read> reads;
+};
+
+/// One pass over the tree of the choices where the masks allow it, else one for each distinct context.
+std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& masks);
+
+/// Pads a pass to `width` tokens. The pads are hidden, and the real tokens keep their masks and positions.
+void pad_hidden(ScoringPass& pass, int64_t width, Side side, Token pad);
+
+}  // namespace grille

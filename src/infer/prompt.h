@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grille/model/language_model.h"
+
+namespace grille {
+
+/// A filled template, and where the user's text lies in it.
+struct Prompt {
+  std::string text;
+  std::vector<ByteRange> literal;
+};
+
+Prompt fill_prompt(std::string_view prompt_template, std::string_view text);
+
+/// The tokens of a text that is to be continued: BOS if the tokenizer adds one, and never EOS.
+std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt);
+
+/// The token to start from when a text has none.
+Token start_token(const LanguageModel& language_model);
+
+}  // namespace grille

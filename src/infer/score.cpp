@@ -1,0 +1,142 @@
+#include "grille/infer/score.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.h"
+#include "grille/core/threads.h"
+#include "grille/ops/rowwise.h"
+#include "infer/passes.h"
+
+namespace grille {
+namespace {
+
+// Enough tokens to hide the cost of streaming the weights, and few enough that activations stay in cache.
+constexpr int64_t tokens_per_run = 1024;
+constexpr int64_t rows_per_head_run = 192;
+constexpr int64_t default_padded_batch = 10;
+
+/// Runs passes a batch at a time and adds up what they read.
+class Runner {
+ public:
+  Runner(const Model& model, std::vector<std::vector<double>>& scores) : model_(model), scores_(scores) {}
+
+  void add(size_t question, ScoringPass pass) {
+    if (tokens_ + std::ssize(pass.sequence.tokens) > tokens_per_run) run();
+    const size_t first_output = reads_.size();
+    reads_.resize(first_output + pass.sequence.outputs->size());
+    for (const ScoringPass::Read& read : pass.reads) {
+      reads_[first_output + read.output].push_back({read.token, &scores_[question][read.choice]});
+    }
+    tokens_ += std::ssize(pass.sequence.tokens);
+    pass.sequence.masks = pass.masks.of_each_layer();
+    batch_.push_back(std::move(pass.sequence));
+  }
+
+  void run() {
+    if (batch_.empty()) return;
+    const Tensor states = model_.hidden(batch_);
+    for (int64_t first = 0; first < states.extent(0); first += rows_per_head_run) {
+      const Tensor logits = model_.head(states.rows(first, std::min(states.extent(0), first + rows_per_head_run)));
+      const int64_t vocab_size = logits.extent(1);
+      const auto row_of = [&](int64_t row) { return logits.floats().subspan(row * vocab_size, vocab_size); };
+      std::vector<double> normalisers(logits.extent(0));
+      parallel_for(logits.extent(0), [&](int64_t row) { normalisers[row] = log_sum_exp(row_of(row)); });
+      for (int64_t row = 0; row < logits.extent(0); ++row) {
+        if (!std::isfinite(normalisers[row])) fail("model: its logits are not finite. Its weights may be damaged.");
+        for (const Read& read : reads_[first + row]) *read.score += row_of(row)[read.token] - normalisers[row];
+      }
+    }
+    batch_.clear();
+    reads_.clear();
+    tokens_ = 0;
+  }
+
+ private:
+  struct Read {
+    Token token;
+    double* score;
+  };
+
+  const Model& model_;
+  std::vector<std::vector<double>>& scores_;
+  std::vector<Sequence> batch_;
+  std::vector<std::vector<Read>> reads_;  // for each output of the batch
+  int64_t tokens_ = 0;
+};
+
+void check_questions(std::span<const Question> questions, int64_t vocab_size) {
+  for (size_t index = 0; index < questions.size(); ++index) {
+    if (questions[index].empty()) fail("score: question {} has no choices.", index);
+    for (const Choice& choice : questions[index]) {
+      if (choice.first_scored < 1 || choice.first_scored >= std::ssize(choice.tokens)) {
+        fail("score: a choice of question {} has {} tokens and is scored from {}. It needs a context and a continuation.",
+             index, choice.tokens.size(), choice.first_scored);
+      }
+      for (const Token token : choice.tokens) {
+        if (token < 0 || token >= vocab_size) {
+          fail("score: the token {} is outside the model's vocabulary of {}. Is this its tokenizer?", token, vocab_size);
+        }
+      }
+    }
+  }
+}
+
+int64_t context_length(const Question& question) {
+  return std::ranges::min(question, {}, &Choice::first_scored).first_scored;
+}
+
+// The pads become part of each context, as if they had been typed.
+void pad_attended(std::span<Question> batch, Side side, Token pad) {
+  int64_t width = 0;
+  for (const Question& question : batch) width = std::max(width, context_length(question));
+  for (Question& question : batch) {
+    const int64_t pads = width - context_length(question);
+    for (Choice& choice : question) {
+      choice.tokens.insert(choice.tokens.begin() + (side == Side::left ? 0 : choice.first_scored), pads, pad);
+      choice.first_scored += pads;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::vector<double>> score(const Model& model, std::span<const Question> questions,
+                                       const ScoreOptions& options, const Observer& observer) {
+  check_questions(questions, model.config().vocab_size);
+  const bool padded = options.padding != Padding::removed;
+  const int64_t batch_size = options.batch_size.value_or(padded ? default_padded_batch : 1);
+  if (batch_size < 1) fail("score: the batch size must be at least 1, not {}.", batch_size);
+  if (options.pad_side && !padded) observer.warn("the pad side has no effect, since padding is removed.");
+  const Side side = options.pad_side.value_or(Side::right);
+  const LayerMasks masks(model.config(), options.mask, observer);
+
+  std::vector<std::vector<double>> scores;
+  for (const Question& question : questions) scores.emplace_back(question.size());
+  Runner runner(model, scores);
+  const int64_t total = std::ssize(questions);
+  for (int64_t first = 0, count = 0; first < total; first += count) {
+    observer.progress({"scoring", first, total});
+    count = std::min(batch_size, total - first);
+    std::vector<Question> batch(questions.begin() + first, questions.begin() + first + count);
+    if (options.padding == Padding::attended) pad_attended(batch, side, options.pad);
+    std::vector<std::pair<size_t, ScoringPass>> passes;
+    int64_t width = 0;
+    for (int64_t row = 0; row < count; ++row) {
+      for (ScoringPass& pass : passes_for(batch[row], masks)) {
+        width = std::max(width, std::ssize(pass.sequence.tokens));
+        passes.emplace_back(first + row, std::move(pass));
+      }
+    }
+    for (auto& [question, pass] : passes) {
+      if (options.padding == Padding::masked) pad_hidden(pass, width, side, options.pad);
+      runner.add(question, std::move(pass));
+    }
+    if (options.batch_size) runner.run();
+  }
+  runner.run();
+  observer.progress({"scoring", total, total});
+  return scores;
+}
+
+}  // namespace grille

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+
+#include "grille/core/tensor.h"
+#include "grille/core/view.h"
+
+namespace grille::kernels {
+
+/// Packed weights are [strips, inputs, strip_width]: one cache line of f32 for each input. The layout is
+/// the same for every SIMD target.
+constexpr int64_t strip_width = 16;
+/// Outputs are padded with zero weights to a multiple of the widest register tile.
+constexpr int64_t panel_width = 4 * strip_width;
+
+struct LinearJob {
+  ConstMatrix in;  // [rows, inputs]
+  const std::byte* weights = nullptr;
+  DType dtype = DType::f32;
+  const float* bias = nullptr;  // padded like the weights; may be null
+  Matrix out;                   // [rows, outputs]
+  bool add_to_out = false;
+};
+
+/// The part of the output that one thread takes at a time.
+struct LinearBlock {
+  int64_t first_row = 0;
+  int64_t end_row = 0;
+  int64_t first_column = 0;
+  int64_t end_column = 0;
+};
+
+/// out (+)= in W^T + bias in f32, on all threads. A row's bits depend neither on the other rows nor on the
+/// number of threads.
+void linear(const LinearJob& job);
+
+}  // namespace grille::kernels

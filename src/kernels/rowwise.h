@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "grille/core/view.h"
+#include "grille/kernels/activation.h"
+
+/// Kernels that treat each row on its own, on the calling thread.
+namespace grille::kernels {
+
+struct NormWeights {
+  const float* gain = nullptr;
+  const float* bias = nullptr;  // may be null
+  float epsilon = 0;
+  bool centre = false;  // LayerNorm rather than RMSNorm
+};
+
+/// `out` may be `in`.
+void normalize(ConstMatrix in, const NormWeights& weights, Matrix out);
+
+/// x = activation(x), times `gate` unless its data is null.
+void activate(Activation activation, Matrix x, ConstMatrix gate);
+
+/// Turns each pair (x[d], x[d + dim / 2]) of each head. A row of `angles` is dim / 2 cosines, then the sines.
+void rotate(Matrix heads, ConstMatrix angles);
+
+/// log(sum(exp(values))).
+double log_sum_exp(std::span<const float> values);
+
+}  // namespace grille::kernels

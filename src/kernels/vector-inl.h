@@ -1,0 +1,103 @@
+// Vector types and maths that the kernels share. Compiled once for each SIMD target.
+
+#if defined(GRILLE_KERNELS_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRILLE_KERNELS_VECTOR_INL_H
+#undef GRILLE_KERNELS_VECTOR_INL_H
+#else
+#define GRILLE_KERNELS_VECTOR_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace grille::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::CappedTag<float, 16>;
+using Words = hn::RebindToUnsigned<Floats>;
+using Vector = hn::Vec<Floats>;
+using LaneMask = hn::Mask<Floats>;
+
+constexpr int lanes = static_cast<int>(hn::MaxLanes(Floats()));
+constexpr int vector_registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
+constexpr float log2_e = 1.4426950408889634F;
+
+HWY_INLINE Vector splat(float value) {
+  return hn::Set(Floats(), value);
+}
+
+HWY_INLINE Vector zero() {
+  return hn::Zero(Floats());
+}
+
+HWY_INLINE Vector load(const float* from) {
+  return hn::LoadU(Floats(), from);
+}
+
+HWY_INLINE void store(Vector value, float* to) {
+  hn::StoreU(value, Floats(), to);
+}
+
+/// Reads no further than `count` floats, and gives `rest` in the other lanes.
+HWY_INLINE Vector load_first(const float* from, int64_t count, float rest = 0) {
+  if (count >= lanes) return load(from);
+  float part[lanes];
+  store(splat(rest), part);
+  std::copy_n(from, count, part);
+  return load(part);
+}
+
+HWY_INLINE void store_first(Vector value, float* to, int64_t count) {
+  if (count >= lanes) return store(value, to);
+  float part[lanes];
+  store(value, part);
+  std::copy_n(part, count, to);
+}
+
+HWY_INLINE float sum_of(Vector value) {
+  return hn::GetLane(hn::SumOfLanes(Floats(), value));
+}
+
+/// 2^x for x <= 127, within 2e-7 relative. Exactly 1 at 0, and 0 below -125 (so at minus infinity too),
+/// which keeps denormal numbers out. NaN stays NaN.
+HWY_INLINE Vector exp2(Vector x) {
+  // The sum rounds x to a whole number n and leaves n + 127, the exponent field of 2^n, in the low bits.
+  const Vector rounder = splat(0x1.8p23F + 127);
+  const Vector rounded = hn::Add(x, rounder);
+  const Vector fraction = hn::Sub(x, hn::Sub(rounded, rounder));
+  const Vector power = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Words(), rounded)));
+  // The minimax polynomial of 2^f on [-1/2, 1/2], for relative error.
+  Vector series = hn::MulAdd(splat(0.00132647273F), fraction, splat(0.00967151277F));
+  series = hn::MulAdd(series, fraction, splat(0.0555073374F));
+  series = hn::MulAdd(series, fraction, splat(0.240222421F));
+  series = hn::MulAdd(series, fraction, splat(0.693146978F));
+  series = hn::MulAdd(series, fraction, splat(1));
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-125)), hn::Mul(series, power));
+}
+
+/// 1 / (1 + e^-x) for any x, within 2e-7.
+HWY_INLINE Vector sigmoid(Vector x) {
+  const Vector small = exp2(hn::Mul(hn::Abs(x), splat(-log2_e)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, zero()), small, splat(1)), hn::Add(splat(1), small));
+}
+
+/// The normal distribution function for any x, within 4e-7 (Abramowitz and Stegun, 7.1.26).
+HWY_INLINE Vector normal_cdf(Vector x) {
+  const Vector z = hn::Mul(hn::Abs(x), splat(0.70710678F));
+  const Vector t = hn::Div(splat(1), hn::MulAdd(splat(0.3275911F), z, splat(1)));
+  Vector series = hn::MulAdd(splat(1.061405429F), t, splat(-1.453152027F));
+  series = hn::MulAdd(series, t, splat(1.421413741F));
+  series = hn::MulAdd(series, t, splat(-0.284496736F));
+  series = hn::MulAdd(series, t, splat(0.254829592F));
+  const Vector tail = hn::Mul(hn::Mul(series, hn::Mul(t, splat(0.5F))), exp2(hn::Mul(hn::Mul(z, z), splat(-log2_e))));
+  return hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail));
+}
+
+}  // namespace grille::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,210 @@
+// Masks made of other masks: ~, &, | and per_head.
+
+#include "core/fail.h"
+#include "mask/node.h"
+
+namespace grille::masks {
+namespace {
+
+using Rules = std::vector<std::unique_ptr<Rule>>;
+
+Traits traits_of_all(std::span<const Mask> parts, Traits own = {}) {
+  for (const Mask& part : parts) own.include(part.node().traits());
+  return own;
+}
+
+std::string print_within(const Mask& mask, Precedence outer, Spelling spelling) {
+  const std::string text = mask.node().print(spelling);
+  return mask.node().precedence() < outer ? "(" + text + ")" : text;
+}
+
+class NotRule final : public Rule {
+ public:
+  explicit NotRule(std::unique_ptr<Rule> inner) : inner_(std::move(inner)) {}
+
+  void select(Query query, RunSpan within, Runs& out) override {
+    inner_->select(query, within, hidden_);
+    subtract(within, hidden_, out);
+  }
+  int64_t cost() const override { return inner_->cost(); }
+
+ private:
+  std::unique_ptr<Rule> inner_;
+  Runs hidden_;
+};
+
+class BothRule final : public Rule {
+ public:
+  explicit BothRule(Rules factors) : factors_(std::move(factors)) {
+    std::ranges::stable_sort(factors_, {}, [](const auto& rule) { return rule->cost(); });
+  }
+
+  void select(Query query, RunSpan within, Runs& out) override {
+    factors_[0]->select(query, within, out);
+    for (size_t next = 1; next < factors_.size() && !out.empty(); ++next) {
+      left_.swap(out);
+      factors_[next]->select(query, left_, out);
+    }
+  }
+  int64_t cost() const override { return factors_[0]->cost(); }
+
+ private:
+  Rules factors_;
+  Runs left_;
+};
+
+class EitherRule final : public Rule {
+ public:
+  explicit EitherRule(Rules terms) : terms_(std::move(terms)) {}
+
+  void select(Query query, RunSpan within, Runs& out) override {
+    terms_[0]->select(query, within, out);
+    for (size_t next = 1; next < terms_.size(); ++next) {
+      so_far_.swap(out);
+      terms_[next]->select(query, within, term_);
+      unite(so_far_, term_, out);
+    }
+  }
+  int64_t cost() const override {
+    int64_t total = 0;
+    for (const auto& term : terms_) total += term->cost();
+    return total;
+  }
+
+ private:
+  Rules terms_;
+  Runs so_far_;
+  Runs term_;
+};
+
+class Not final : public Node {
+ public:
+  explicit Not(const Mask& inner) : Node(traits_of_all({&inner, 1})), inner_(inner) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    return std::make_unique<NotRule>(inner_.node().bind(frame));
+  }
+  void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
+    inner_.node().suggest_order(frame, origin, keys);
+  }
+  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
+  std::string print(Spelling spelling) const override {
+    return "~" + print_within(inner_, Precedence::atom, spelling);
+  }
+
+ private:
+  Mask inner_;
+};
+
+/// Any number of masks joined by one of & and |.
+class Chain final : public Node {
+ public:
+  Chain(Precedence kind, std::vector<Mask> parts) : Node(traits_of_all(parts)), kind_(kind), parts_(std::move(parts)) {}
+
+  static Mask join(Precedence kind, const Mask& left, const Mask& right) {
+    std::vector<Mask> parts;
+    for (const Mask& side : {left, right}) {
+      if (side.node().precedence() == kind) {
+        const auto& inner = static_cast<const Chain&>(side.node()).parts_;
+        parts.insert(parts.end(), inner.begin(), inner.end());
+      } else {
+        parts.push_back(side);
+      }
+    }
+    constexpr size_t most_parts = 4096;  // each is consulted for each query
+    if (parts.size() > most_parts) fail("mask: more than {} masks are joined by one operator.", most_parts);
+    return make_mask<Chain>(kind, std::move(parts));
+  }
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    Rules rules;
+    for (const Mask& part : parts_) rules.push_back(part.node().bind(frame));
+    if (kind_ == Precedence::both) return std::make_unique<BothRule>(std::move(rules));
+    return std::make_unique<EitherRule>(std::move(rules));
+  }
+
+  void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
+    for (const Mask& part : parts_) part.node().suggest_order(frame, origin, keys);
+  }
+
+  void number(int64_t batch_row, Numbering& numbering) const override {
+    if (kind_ != Precedence::both) return;
+    for (const Mask& part : parts_) part.node().number(batch_row, numbering);
+  }
+
+  int64_t first_head_like(int64_t head) const override {
+    int64_t first = 0;
+    for (const Mask& part : parts_) first = std::max(first, part.node().first_head_like(head));
+    const auto agrees = [&](const Mask& part) {
+      return part.node().first_head_like(first) == part.node().first_head_like(head);
+    };
+    return std::ranges::all_of(parts_, agrees) ? first : head;
+  }
+
+  Precedence precedence() const override { return kind_; }
+
+  std::string print(Spelling spelling) const override {
+    std::string text;
+    for (const Mask& part : parts_) {
+      if (!text.empty()) text += kind_ == Precedence::both ? " & " : " | ";
+      text += print_within(part, kind_, spelling);
+    }
+    return text;
+  }
+
+ private:
+  Precedence kind_;
+  std::vector<Mask> parts_;
+};
+
+class PerHead final : public Node {
+ public:
+  explicit PerHead(std::vector<Mask> masks)
+      : Node(traits_of_all(masks, {.heads = Traits::Size{std::ssize(masks), "per_head"}, .varies_by_head = true})),
+        masks_(std::move(masks)) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override { return masks_[frame.head].node().bind(frame); }
+
+  void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
+    masks_[frame.head].node().suggest_order(frame, origin, keys);
+  }
+
+  int64_t first_head_like(int64_t head) const override {
+    if (masks_[head].node().traits().varies_by_head) return head;
+    return std::ranges::find(masks_, masks_[head]) - masks_.begin();
+  }
+
+  std::string print(Spelling spelling) const override {
+    std::string text;
+    for (const Mask& mask : masks_) text += (text.empty() ? "" : ", ") + mask.node().print(spelling);
+    return "per_head([" + text + "])";
+  }
+
+ private:
+  std::vector<Mask> masks_;
+};
+
+}  // namespace
+
+Mask per_head(std::vector<Mask> masks) {
+  if (masks.empty()) fail("per_head: the list is empty. Give one mask for each head.");
+  return make_mask<PerHead>(std::move(masks));
+}
+
+}  // namespace grille::masks
+
+namespace grille {
+
+Mask operator~(const Mask& mask) {
+  return masks::make_mask<masks::Not>(mask);
+}
+
+Mask operator&(const Mask& left, const Mask& right) {
+  return masks::Chain::join(masks::Precedence::both, left, right);
+}
+
+Mask operator|(const Mask& left, const Mask& right) {
+  return masks::Chain::join(masks::Precedence::either, left, right);
+}
+
+}  // namespace grille

@@ -1,0 +1,67 @@
+#include "mask/node.h"
+
+#include "core/fail.h"
+
+namespace grille::masks {
+namespace {
+
+void agree(std::optional<Traits::Size>& own, const std::optional<Traits::Size>& other, std::string_view unit) {
+  if (own && other && own->value != other->value) {
+    fail("mask: {} covers {} {} but {} covers {}. Build both for the same input.", own->source, own->value,
+         unit, other->source, other->value);
+  }
+  if (!own) own = other;
+}
+
+}  // namespace
+
+void Traits::include(const Traits& child) {
+  agree(length, child.length, "keys");
+  agree(batch, child.batch, "batch rows");
+  agree(heads, child.heads, "heads");
+  varies_by_batch |= child.varies_by_batch;
+  varies_by_head |= child.varies_by_head;
+  gains_from_sorting |= child.gains_from_sorting;
+  depth = std::max(depth, child.depth + 1);
+  if (depth > deepest_nesting) fail("mask: it is nested more than {} deep.", deepest_nesting);
+}
+
+void check_at_least(std::string_view mask, std::string_view what, int64_t value, int64_t least) {
+  if (value < least) fail("{}: {} must be at least {}, not {}.", mask, what, least, value);
+  if (value > largest_number) fail("{}: {} must be at most 2^60, not {}.", mask, what, value);
+}
+
+Traits traits_of(std::string_view mask, const Lists& lists, std::span<const int64_t> lengths) {
+  if (lists.rows.empty()) fail("{}: the list of batch rows is empty.", mask);
+  for (size_t row = 1; row < lengths.size(); ++row) {
+    if (lengths[row] != lengths[0]) {
+      fail("{}: batch row 0 covers {} keys but row {} covers {}. Every row must cover all keys.", mask,
+           lengths[0], row, lengths[row]);
+    }
+  }
+  Traits traits{.length = Traits::Size{lengths[0], mask}, .varies_by_batch = lists.per_row};
+  if (lists.per_row) traits.batch = {std::ssize(lists.rows), mask};
+  return traits;
+}
+
+Traits traits_of(std::string_view mask, const Lists& lists) {
+  std::vector<int64_t> lengths;
+  lengths.reserve(lists.rows.size());
+  for (const auto& row : lists.rows) lengths.push_back(std::ssize(row));
+  return traits_of(mask, lists, lengths);
+}
+
+std::string print_list(std::span<const int64_t> values) {
+  std::string text = "[";
+  for (const int64_t value : values) text += (text.size() > 1 ? ", " : "") + std::to_string(value);
+  return text + "]";
+}
+
+std::string print_lists(const Lists& lists) {
+  if (!lists.per_row) return print_list(lists.rows[0]);
+  std::string text = "[";
+  for (const auto& row : lists.rows) text += (text.size() > 1 ? ", " : "") + print_list(row);
+  return text + "]";
+}
+
+}  // namespace grille::masks

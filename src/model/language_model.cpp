@@ -1,0 +1,55 @@
+#include "grille/model/language_model.h"
+
+#include <filesystem>
+
+#include "core/fail.h"
+#include "grille/io/checkpoint.h"
+
+namespace grille {
+namespace {
+
+void check_pair(const LanguageModel& pair, const std::string& tokenizer_name, const Observer& observer) {
+  const ModelConfig& config = pair.model.config();
+  const int64_t tokens = pair.tokenizer.vocab_size();
+  // Published models pad their tables with unused rows, and some tokenizers gain a pad token later.
+  constexpr int64_t spare_tokens = 8;
+  const bool exact = config.family == "llama2.c";
+  if (exact ? tokens != config.vocab_size : tokens > config.vocab_size + spare_tokens) {
+    fail("{}: the tokenizer has {} tokens but the model has {}. Name the model's own with --tokenizer.",
+         tokenizer_name, tokens, config.vocab_size);
+  }
+  if (tokens < config.vocab_size * 9 / 10) {
+    observer.warn(fmt::format("{}: the tokenizer has only {} tokens and the model has {}. Is it the model's own?",
+                              tokenizer_name, tokens, config.vocab_size));
+  }
+}
+
+std::string tokenizer_beside(const std::filesystem::path& checkpoint, int64_t vocab_size) {
+  const std::string sized = fmt::format("tok{}.bin", vocab_size);
+  for (const char* name : {sized.c_str(), "tokenizer.model", "tokenizer.bin", "tokenizer.json"}) {
+    std::error_code ignored;
+    const std::filesystem::path path = checkpoint.parent_path() / name;
+    if (std::filesystem::exists(path, ignored)) return path;
+  }
+  fail("{}: no {}, tokenizer.model, tokenizer.bin or tokenizer.json lies beside it. Name one with --tokenizer.",
+       checkpoint.string(), sized);
+}
+
+}  // namespace
+
+std::string find_tokenizer(const std::string& source) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(source, ignored)) return source;
+  return tokenizer_beside(source, io::read_llama2c(source).args.vocab_size);
+}
+
+LanguageModel LanguageModel::load(const std::string& source, const std::string& tokenizer, const Observer& observer) {
+  Model model = Model::load(source, observer);
+  std::string name = tokenizer.empty() ? source : tokenizer;
+  if (tokenizer.empty() && model.config().family == "llama2.c") name = tokenizer_beside(source, model.config().vocab_size);
+  LanguageModel pair{std::move(model), Tokenizer::load(name, observer)};
+  check_pair(pair, name, observer);
+  return pair;
+}
+
+}  // namespace grille

@@ -1,0 +1,104 @@
+#include "grille/report/classification.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "grille/report/console.h"
+
+namespace grille::report {
+namespace {
+
+size_t widest(std::span<const std::string> labels) {
+  size_t width = 0;
+  for (const std::string& label : labels) width = std::max(width, label.size());
+  return width;
+}
+
+std::string shortened(const std::string& text) {
+  size_t end = 80;
+  if (text.size() <= end + 3) return text;
+  while ((static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80U) --end;
+  return text.substr(0, end) + "...";
+}
+
+std::string csv_field(std::string_view text) {
+  // A spreadsheet would run a cell that starts like a formula; the apostrophe marks it as text.
+  std::string field = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
+  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  return field + '"';
+}
+
+}  // namespace
+
+std::string accuracy_as_text(const Accuracy& accuracy, std::span<const std::string> labels) {
+  std::string text = fmt::format("accuracy  {:.1f}%  ({} of {}; 95% interval {:.1f}% to {:.1f}%)\n", 100 * accuracy.value,
+                                 accuracy.correct, accuracy.labelled, 100 * accuracy.low, 100 * accuracy.high);
+  text += fmt::format("baseline  {:.1f}%  (always the majority class, {})\n\n", 100 * accuracy.majority_baseline,
+                      printable(labels[accuracy.majority_label]));
+  const std::string corner = "gold \\ predicted";
+  const size_t margin = std::max(corner.size(), widest(labels));
+  const size_t digits = std::to_string(accuracy.labelled).size();
+  text += fmt::format("{:{}}", corner, margin);
+  for (const std::string& label : labels) text += fmt::format("  {:>{}}", printable(label), std::max(digits, label.size()));
+  for (size_t gold = 0; gold < labels.size(); ++gold) {
+    text += fmt::format("\n{:{}}", printable(labels[gold]), margin);
+    for (size_t predicted = 0; predicted < labels.size(); ++predicted) {
+      text += fmt::format("  {:>{}}", accuracy.confusion[gold][predicted], std::max(digits, labels[predicted].size()));
+    }
+  }
+  return text + '\n';
+}
+
+std::string predictions_as_table(const Predictions& predictions) {
+  std::string table;
+  for (size_t row = 0; row < predictions.texts.size(); ++row) {
+    const int best = predictions.result.predictions[row];
+    const std::vector<double>& scores = predictions.result.scores[row];
+    double total = 0;
+    for (const double score : scores) total += std::exp(score - scores[best]);
+    table += fmt::format("{:{}}  {:3.0f}%  {}\n", printable(predictions.labels[best]), widest(predictions.labels), 100 / total,
+                         printable(shortened(predictions.texts[row])));
+  }
+  return table;
+}
+
+std::string predictions_as_lines(const Predictions& predictions) {
+  std::string lines;
+  for (size_t row = 0; row < predictions.texts.size(); ++row) {
+    std::string text = predictions.texts[row];
+    std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+    lines += fmt::format("{} ||| {}\n", predictions.result.predictions[row], text);
+  }
+  return lines;
+}
+
+std::string predictions_as_json_lines(const Predictions& predictions) {
+  std::string lines;
+  for (size_t row = 0; row < predictions.texts.size(); ++row) {
+    const int best = predictions.result.predictions[row];
+    const nlohmann::json record = {{"prediction", best},
+                                   {"label", predictions.labels[best]},
+                                   {"scores", predictions.result.scores[row]},
+                                   {"text", predictions.texts[row]}};
+    lines += record.dump() + '\n';
+  }
+  return lines;
+}
+
+std::string predictions_as_csv(const Predictions& predictions, char separator) {
+  std::string csv = fmt::format("prediction{0}label{0}", separator);
+  for (const std::string& label : predictions.labels) csv += csv_field("score " + label) + separator;
+  csv += "text\n";
+  for (size_t row = 0; row < predictions.texts.size(); ++row) {
+    const int best = predictions.result.predictions[row];
+    csv += fmt::format("{1}{0}{2}{0}", separator, best, csv_field(predictions.labels[best]));
+    for (const double score : predictions.result.scores[row]) csv += fmt::format("{:.6f}{}", score, separator);
+    csv += csv_field(predictions.texts[row]) + '\n';
+  }
+  return csv;
+}
+
+}  // namespace grille::report
