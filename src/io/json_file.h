@@ -2,10 +2,18 @@
 
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
+#include <string_view>
 
 namespace grille::io {
 
 /// Parses a file of JSON. An error names the file and the place.
 nlohmann::json read_json(const std::filesystem::path& path);
+
+/// What to do when an object holds a key twice.
+enum class RepeatedKeys { keep_last, refuse };
+
+/// Parses JSON that came from `path`, where it starts on line `first_line`.
+nlohmann::json parse_json(std::string_view text, const std::filesystem::path& path,
+                          RepeatedKeys repeated = RepeatedKeys::keep_last, int64_t first_line = 1);
 
 }  // namespace grille::io

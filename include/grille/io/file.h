@@ -1,13 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace grille::io {
 
-/// All of a file's bytes. Pipes such as /dev/stdin work too.
-std::string read_file(const std::filesystem::path& path);
+/// All of a file's bytes. Pipes such as /dev/stdin work too. A Git LFS pointer is refused.
+std::string read_file(const std::filesystem::path& path, int64_t max_bytes = int64_t{1} << 30);
 
 /// Replaces the file in one step, so that a failure leaves what was there.
 void write_file(const std::filesystem::path& path, std::string_view contents);

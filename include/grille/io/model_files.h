@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,8 @@
 #include "grille/core/observer.h"
 
 namespace grille::io {
+
+class HubRepository;
 
 /// The files of one model: a local folder, or one commit of a hub repository, fetched as they are needed.
 class ModelFiles {
@@ -20,6 +23,10 @@ class ModelFiles {
   std::optional<std::filesystem::path> find(std::string_view file) const;
   /// As `find`, but a missing file is an error.
   std::filesystem::path require(std::string_view file) const;
+
+ private:
+  std::string name_;
+  std::shared_ptr<HubRepository> repository_;  // null for a folder
 };
 
 }  // namespace grille::io

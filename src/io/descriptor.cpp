@@ -1,0 +1,69 @@
+#include "io/descriptor.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "io/message.h"
+
+namespace grille::io {
+namespace {
+
+struct stat status_of(int number) {
+  struct stat status{};
+  fstat(number, &status);
+  return status;
+}
+
+}  // namespace
+
+Descriptor::Descriptor(std::filesystem::path path, int flags) : path_(std::move(path)) {
+  if (path_.empty()) fail("a file name is empty");
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path_, ignored)) fail_in(path_, "this is a folder, not a file");
+  number_ = open(path_.c_str(), flags | O_CLOEXEC, 0666);
+  if (number_ >= 0) return;
+  const std::string cause = system_cause(errno);
+  fail_in(path_, "{}{}", (flags & O_ACCMODE) == O_RDONLY ? "" : "cannot write: ", cause);
+}
+
+Descriptor::~Descriptor() {
+  close(number_);
+}
+
+bool Descriptor::is_regular() const {
+  return S_ISREG(status_of(number_).st_mode);
+}
+
+int64_t Descriptor::size() const {
+  return status_of(number_).st_size;
+}
+
+size_t Descriptor::read(std::span<char> buffer) {
+  while (true) {
+    const ssize_t count = ::read(number_, buffer.data(), buffer.size());
+    if (count >= 0) return count;
+    if (errno != EINTR) fail_in(path_, "cannot read: {}", system_cause(errno));
+  }
+}
+
+void Descriptor::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(number_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_in(path_, "cannot write: {}", system_cause(errno));
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void Descriptor::clear() {
+  if (ftruncate(number_, 0) != 0) fail_in(path_, "cannot write: {}", system_cause(errno));
+}
+
+void Descriptor::flush() {
+  // EINVAL comes from file systems that have nothing to wait for.
+  if (fsync(number_) != 0 && errno != EINVAL) fail_in(path_, "cannot write: {}", system_cause(errno));
+}
+
+}  // namespace grille::io

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace grille::io {
+
+/// An open file. Every failure throws an error that names it.
+class Descriptor {
+ public:
+  /// `flags` are those of open(2). A folder is refused.
+  Descriptor(std::filesystem::path path, int flags);
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int number() const { return number_; }
+  bool is_regular() const;
+  int64_t size() const;
+
+  /// Returns how many bytes came: 0 only at the end.
+  size_t read(std::span<char> buffer);
+  void write(std::string_view bytes);
+  void clear();
+  /// Waits until the disk has what was written.
+  void flush();
+
+ private:
+  std::filesystem::path path_;
+  int number_ = -1;
+};
+
+}  // namespace grille::io

@@ -1,0 +1,106 @@
+#include "grille/io/file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <vector>
+
+#include "io/descriptor.h"
+#include "io/message.h"
+#include "io/placeholder.h"
+
+namespace grille::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Replacing the file behind one of these names would lose what the process has already written there.
+bool is_standard_stream(const fs::path& path) {
+  return path == "/dev/stdout" || path == "/dev/stderr";
+}
+
+/// Devices and pipes are written in place, since a rename would put a file where they were.
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return is_standard_stream(path) || fs::is_other(fs::status(path, ignored));
+}
+
+/// Where a symbolic link leads, so that writing keeps the link.
+fs::path destination_of(const fs::path& path) {
+  std::error_code error;
+  fs::path target = path;
+  for (int links = 0; fs::is_symlink(target, error); ++links) {
+    if (links == 40) fail_in(path, "cannot write: {}", system_cause(ELOOP));
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  return target;
+}
+
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, int64_t max_bytes) {
+  Descriptor file(path, O_RDONLY);
+  const auto check_size = [&](int64_t size) {
+    if (size > max_bytes) fail_in(path, "the file is larger than the limit of {} bytes", max_bytes);
+  };
+  check_size(file.size());
+  std::string contents;
+  contents.reserve(file.size());
+  std::vector<char> buffer(1 << 16);
+  while (const size_t count = file.read(buffer)) {
+    check_size(static_cast<int64_t>(contents.size() + count));
+    contents.append(buffer.data(), count);
+  }
+  refuse_lfs_pointer(path, contents);
+  return contents;
+}
+
+void check_writable(const fs::path& path) {
+  if (path.empty()) fail("a file name is empty");
+  if (is_standard_stream(path)) return;
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) fail_in(path, "cannot write: this is a folder, not a file");
+  if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) {
+    fail_in(path, "cannot write: {}", system_cause(errno));
+  }
+  if (is_stream(path)) return;
+  const fs::path folder = folder_of(destination_of(path));
+  if (!fs::is_directory(folder, ignored)) {
+    fail_in(path, "cannot write: the folder {} does not exist", folder.string());
+  }
+  if (access(folder.c_str(), W_OK | X_OK) != 0) fail_in(path, "cannot write: {}", system_cause(errno));
+}
+
+void write_file(const fs::path& path, std::string_view contents) {
+  check_writable(path);
+  if (is_stream(path)) {
+    Descriptor(path, O_WRONLY | O_APPEND).write(contents);
+    return;
+  }
+  static std::atomic<int> serial = 0;
+  const fs::path target = destination_of(path);
+  const fs::path draft = folder_of(target) / fmt::format(".grille-{}-{}.tmp", getpid(), serial++);
+  std::error_code error;
+  try {
+    Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+    const fs::file_status old = fs::status(target, error);
+    if (!error) fs::permissions(draft, old.permissions(), error);
+    file.write(contents);
+    file.flush();
+    fs::rename(draft, target, error);
+    if (error) fail_in(draft, "cannot write: {}", system_cause(error.value()));
+  } catch (const Error& failure) {
+    fs::remove(draft, error);
+    // The draft's name means nothing to the user.
+    const std::string_view message = failure.what();
+    fail_in(path, "{}", message.substr(message.rfind(".tmp: ") + 6));
+  }
+}
+
+}  // namespace grille::io
