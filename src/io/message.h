@@ -18,11 +18,17 @@ std::string quote(std::string_view text);
 /// What an `errno` value means, starting in lower case.
 std::string system_cause(int code);
 
-/// Throws "path: message" as one line, whatever the path and the arguments hold.
+/// "path: message" as one line, whatever the path and the arguments hold.
+template <class... Args>
+std::string about(const std::filesystem::path& path, fmt::format_string<Args...> message, Args&&... args) {
+  return printable(path.string() + ": " + fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// Throws an Error about a file.
 template <class... Args>
 [[noreturn]] void fail_in(const std::filesystem::path& path, fmt::format_string<Args...> message,
                           Args&&... args) {
-  throw Error(printable(path.string() + ": " + fmt::format(message, std::forward<Args>(args)...)));
+  throw Error(about(path, message, std::forward<Args>(args)...));
 }
 
 }  // namespace grille::io

@@ -1,0 +1,20 @@
+#include "io/data/source.h"
+
+#include "io/message.h"
+#include "io/strings.h"
+
+namespace grille::io {
+
+void warn_of_title(const Source& source, size_t count) {
+  if (count == 0) return;
+  source.observer.warn(about(source.path, "skipped what stands above the header on line {}, starting with {}",
+                             source.lines[count].number, quote(source.lines[0].text)));
+}
+
+Example example_from(std::string_view text, std::string_view label, int64_t line) {
+  Example example{.text = std::string(trim(text)), .line = line};
+  if (!trim(label).empty()) example.label = trim(label);
+  return example;
+}
+
+}  // namespace grille::io

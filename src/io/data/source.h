@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+#include "grille/io/data_file.h"
+
+namespace grille::io {
+
+struct Line {
+  std::string_view text;  // without its line end
+  int64_t number = 0;
+};
+
+/// A decoded data file, and what the caller asked for.
+struct Source {
+  const std::filesystem::path& path;
+  const DataOptions& options;
+  const Observer& observer;
+  std::string_view text;
+  std::vector<Line> lines;  // those that are not blank; there is at least one
+
+  /// The text from the start of `line` to the end of the file.
+  std::string_view from(const Line& line) const { return text.substr(line.text.data() - text.data()); }
+};
+
+/// How many lines that are not blank may stand above a header.
+constexpr size_t max_title_lines = 20;
+
+/// Tells the user that the first `count` lines are not read.
+void warn_of_title(const Source& source, size_t count);
+
+/// An example from two cells. Both are trimmed, and an empty label is no label.
+Example example_from(std::string_view text, std::string_view label, int64_t line);
+
+/// One of the names that `DataOptions::format` takes.
+std::string_view detect_format(const Source& source);
+
+std::vector<Example> read_pipes(const Source& source);
+std::vector<Example> read_json_rows(const Source& source);
+/// `delimiters` are those that the table may use, with the usual one first.
+std::vector<Example> read_table(const Source& source, std::string_view delimiters);
+
+constexpr std::string_view pipes = "|||";
+constexpr std::string_view any_delimiter = ",;\t|";
+
+}  // namespace grille::io

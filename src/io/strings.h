@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace grille::io {
+
+/// UTF-8 text without white space at either end, by the rule of Python's `str.strip`.
+std::string_view trim(std::string_view text);
+
+/// With ASCII letters in lower case.
+std::string lower_case(std::string_view text);
+
+/// The pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// The number, if all of `text` is one decimal integer.
+std::optional<int64_t> parse_integer(std::string_view text);
+
+/// Whether `words`, which has a space between each two, holds `word`.
+bool is_one_of(std::string_view word, std::string_view words);
+
+/// "'a', 'b', 'c'", cut short if there are many.
+std::string quote_all(std::span<const std::string> texts);
+
+}  // namespace grille::io
