@@ -10,8 +10,13 @@
 
 #include "grille/core/observer.h"
 #include "grille/core/token.h"
+#include "grille/text/decode_state.h"
 
 namespace grille {
+
+namespace text {
+struct Pipeline;
+}
 
 struct EncodeOptions {
   /// Add what the tokenizer puts before and after a text by default, such as BOS.
@@ -35,6 +40,7 @@ class Tokenizer {
   /// `source` is a hub name, a folder, or a file: tokenizer.json, a SentencePiece model or llama2.c's .bin.
   static Tokenizer load(const std::string& source, const Observer& observer = {});
 
+  /// Throws unless `text` is valid UTF-8.
   std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
 
   /// The bytes that `tokens` spell as a whole text, special tokens left out unless `keep_special`. They may
@@ -44,6 +50,12 @@ class Tokenizer {
   /// One more than the largest id.
   int64_t vocab_size() const;
   const SpecialTokens& special() const;
+
+ private:
+  friend class TextStream;
+  explicit Tokenizer(std::shared_ptr<const text::Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+
+  std::shared_ptr<const text::Pipeline> pipeline_;
 };
 
 /// Turns generated tokens into text, never giving out half a character.
@@ -56,6 +68,11 @@ class TextStream {
   std::string push(Token token);
   /// What was held back, with U+FFFD for a character that never ended.
   std::string finish();
+
+ private:
+  Tokenizer tokenizer_;
+  text::DecodeState state_;
+  std::string held_;  // the start of a character
 };
 
 }  // namespace grille

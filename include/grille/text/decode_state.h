@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+namespace grille::text {
+
+/// All that decoding remembers of the tokens so far.
+struct DecodeState {
+  bool has_tokens = false;
+  bool has_text = false;
+  int64_t stripped = 0;  // characters dropped from the start of the text
+};
+
+}  // namespace grille::text

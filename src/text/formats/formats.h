@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "text/formats/tokenizer_config.h"
+#include "text/pipeline.h"
+
+namespace grille::text {
+
+struct TokenizerFile {
+  std::filesystem::path path;
+  std::string_view contents;
+  const TokenizerConfig& config;
+  const Observer& observer;
+};
+
+/// `source` is a hub name, a folder or a file.
+Pipeline load_pipeline(const std::string& source, const Observer& observer);
+
+Pipeline read_tokenizer_json(const TokenizerFile& file);
+Pipeline read_sentencepiece(const TokenizerFile& file);
+Pipeline read_llama2c_tokenizer(const TokenizerFile& file);
+
+}  // namespace grille::text

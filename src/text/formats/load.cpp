@@ -1,0 +1,76 @@
+#include "grille/io/file.h"
+#include "io/message.h"
+#include "io/placeholder.h"
+#include "text/formats/formats.h"
+
+namespace grille::text {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t max_file_bytes = int64_t{256} << 20;
+
+using Reader = Pipeline (*)(const TokenizerFile&);
+
+/// In order of preference.
+constexpr std::pair<std::string_view, Reader> formats[] = {
+    {".json", read_tokenizer_json}, {".model", read_sentencepiece}, {".bin", read_llama2c_tokenizer}};
+
+Reader reader_by_extension(const fs::path& path) {
+  for (const auto& [extension, reader] : formats) {
+    if (path.extension() == extension) return reader;
+  }
+  return nullptr;
+}
+
+/// Contents come first, since files in the hub's cache and pipes have no telling name.
+Reader reader_for(const fs::path& path, std::string_view contents) {
+  io::refuse_failed_download(path, contents);
+  if (contents.size() > 12 && contents.substr(12).starts_with("<unk>")) return read_llama2c_tokenizer;
+  if (contents.starts_with("IQ== 0")) {
+    io::fail_in(path, "tiktoken files are not supported. Use the model's tokenizer.json.");
+  }
+  const size_t start = contents.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  if (start != contents.npos && contents[start] == '{') return read_tokenizer_json;
+  if (const Reader reader = reader_by_extension(path)) return reader;
+  if (contents.size() > 2 && contents[0] == '\n' && contents[2] == '\n') return read_sentencepiece;
+  io::fail_in(path, "this is not a tokenizer.json, a SentencePiece model or a llama2.c tokenizer");
+}
+
+Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observer& observer) {
+  const std::string contents = io::read_file(path, max_file_bytes);
+  Pipeline pipeline = reader_for(path, contents)({path, contents, config, observer});
+  pipeline.match_special_tokens = !config.split_special_tokens;
+  return pipeline;
+}
+
+/// A file is taken as it is. tokenizer.json does not say which tokens are bos, eos and pad, so their names
+/// come from its folder.
+Pipeline load_file(const fs::path& path, const Observer& observer) {
+  TokenizerConfig config{.names_only = true};
+  std::error_code ignored;
+  if (path.filename() == "tokenizer.json" && fs::is_regular_file(path, ignored)) {
+    const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+    config.named = read_tokenizer_config(io::ModelFiles(folder)).named;
+  }
+  return read(path, config, observer);
+}
+
+}  // namespace
+
+Pipeline load_pipeline(const std::string& source, const Observer& observer) {
+  if (source.empty()) fail("tokenizer: the name is empty. Give a hub name, a folder or a file.");
+  std::error_code ignored;
+  const bool is_named_as_file = fs::exists(source, ignored) || reader_by_extension(source) != nullptr;
+  if (is_named_as_file && !fs::is_directory(source, ignored)) return load_file(source, observer);
+  const io::ModelFiles files(source, observer);
+  for (const auto& format : formats) {
+    if (const auto path = files.find(fmt::format("tokenizer{}", format.first))) {
+      return read(*path, read_tokenizer_config(files), observer);
+    }
+  }
+  io::fail_in(source, "there is no tokenizer.json, tokenizer.model or tokenizer.bin here{}",
+              files.find("merges.txt") ? ". transformers' save_pretrained writes one from merges.txt." : "");
+}
+
+}  // namespace grille::text

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace grille::text {
+
+/// The settings of a SentencePiece model that decoding needs and the library does not give out.
+struct SentencePieceOutline {
+  bool add_dummy_prefix = true;
+  bool remove_extra_whitespaces = true;
+  std::string_view unknown_surface = " ⁇ ";
+};
+
+/// Also refuses what libsentencepiece would accept and misread: a file cut between two pieces, or a
+/// normalization table that points outside itself.
+SentencePieceOutline read_sentencepiece_outline(std::string_view contents, const std::filesystem::path& path);
+
+}  // namespace grille::text

@@ -1,0 +1,136 @@
+#include "text/formats/tokenizer_config.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "grille/io/file.h"
+
+namespace grille::text {
+namespace {
+
+constexpr int64_t max_config_bytes = int64_t{64} << 20;
+
+std::optional<JsonDocument> read_if_present(const io::ModelFiles& files, std::string_view name) {
+  const std::optional<std::filesystem::path> path = files.find(name);
+  if (!path) return std::nullopt;
+  return JsonDocument(*path, io::read_file(*path, max_config_bytes));
+}
+
+std::optional<bool> optional_boolean(JsonValue value) {
+  return value.is_null() ? std::nullopt : std::optional(value.boolean());
+}
+
+TokenizerClass class_for(std::string_view name, std::string_view model_type) {
+  // For these types transformers distrusts the name.
+  if (model_type == "mistral" || model_type == "ministral") return TokenizerClass::generic;
+  if (model_type == "qwen2") return TokenizerClass::qwen2;
+  if (name.ends_with("Fast")) name.remove_suffix(4);
+  if (name == "GPT2Tokenizer" || (name.empty() && model_type == "gpt2")) return TokenizerClass::gpt2;
+  if (name == "Qwen2Tokenizer" || (name.empty() && model_type == "qwen3")) return TokenizerClass::qwen2;
+  if (name == "LlamaTokenizer") return TokenizerClass::llama;
+  const bool generic = name.empty() || name == "PreTrainedTokenizer" || name == "TokenizersBackend";
+  return generic ? TokenizerClass::generic : TokenizerClass::other;
+}
+
+std::vector<NamedToken> default_tokens(TokenizerClass tokenizer_class) {
+  const auto named = [](const char* role, const char* content) {
+    return NamedToken{role, {.content = content, .special = true}, true};
+  };
+  const char* end = "<|endoftext|>";
+  switch (tokenizer_class) {
+    case TokenizerClass::gpt2:
+      return {named("bos_token", end), named("eos_token", end)};
+    case TokenizerClass::qwen2:
+      return {named("eos_token", end), named("unk_token", end), named("pad_token", end)};
+    case TokenizerClass::llama:
+      return {named("bos_token", "<s>"), named("eos_token", "</s>"), named("unk_token", "<unk>")};
+    default:
+      return {};
+  }
+}
+
+/// Reads each "..._token", where null removes the default, and the lists of further special tokens.
+void read_named_tokens(JsonValue settings, std::vector<NamedToken>& named) {
+  for (const JsonValue value : settings.members()) {
+    const std::string role(value.key());
+    if (role.ends_with("_token") && !role.starts_with("add_")) {
+      std::erase_if(named, [&](const NamedToken& earlier) { return earlier.role == role; });
+      if (!value.is_null()) named.push_back({role, read_added_token(value, true)});
+    } else if ((role == "additional_special_tokens" || role == "extra_special_tokens") && !value.is_null()) {
+      for (const JsonValue item : value.is_object() ? value.members() : value.items()) {
+        named.push_back({role, read_added_token(item, true)});
+      }
+    }
+  }
+}
+
+/// Tokens that are new to the vocabulary get their ids in this order.
+int place_of(const NamedToken& named) {
+  constexpr std::string_view roles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
+                                        "pad_token", "cls_token", "mask_token"};
+  return (std::ranges::find(roles, named.role) - roles) + (named.role.ends_with("_tokens") ? 1 : 0);
+}
+
+void read_added_tokens_decoder(JsonValue tokens, TokenizerConfig& config) {
+  for (const JsonValue value : tokens.members()) {
+    AddedToken& token = config.added.emplace_back(read_added_token(value, false));
+    const std::string_view key = value.key();
+    if (std::from_chars(key.begin(), key.end(), token.id).ptr != key.end() || token.id < 0) {
+      value.refuse("must have a token id as its key");
+    }
+  }
+}
+
+/// The two files that came before added_tokens_decoder.
+void read_older_files(const io::ModelFiles& files, TokenizerConfig& config) {
+  if (const auto map = read_if_present(files, "special_tokens_map.json")) {
+    if (config.path.empty()) config.path = map->path;
+    read_named_tokens(JsonValue(*map), config.named);
+  }
+  // tokenizer.json holds the same tokens, with their flags.
+  if (files.find("tokenizer.json")) return;
+  if (const auto added = read_if_present(files, "added_tokens.json")) {
+    if (config.path.empty()) config.path = added->path;
+    for (const JsonValue id : JsonValue(*added).members()) {
+      config.added.push_back({std::string(id.key()), static_cast<Token>(id.natural(INT32_MAX))});
+    }
+  }
+}
+
+}  // namespace
+
+TokenizerConfig read_tokenizer_config(const io::ModelFiles& files) {
+  TokenizerConfig config;
+  std::string model_type;
+  if (const auto model = read_if_present(files, "config.json")) {
+    config.path = model->path;
+    model_type = JsonValue(*model)["model_type"].string_or("");
+    config.class_name = JsonValue(*model)["tokenizer_class"].string_or("");
+  }
+  const std::optional<JsonDocument> found = read_if_present(files, "tokenizer_config.json");
+  if (found) config.path = found->path;
+  const JsonDocument nothing({}, "{}");
+  const JsonValue settings(found ? *found : nothing);
+
+  if (!settings["tokenizer_class"].is_null()) config.class_name = settings["tokenizer_class"].string();
+  config.tokenizer_class = class_for(config.class_name, model_type);
+  config.add_bos = optional_boolean(settings["add_bos_token"]);
+  config.add_eos = optional_boolean(settings["add_eos_token"]);
+  config.add_prefix_space = optional_boolean(settings["add_prefix_space"]);
+  config.legacy = settings["legacy"].boolean_or(false);
+  config.split_special_tokens = settings["split_special_tokens"].boolean_or(false);
+  if (settings["fix_mistral_regex"].boolean_or(false)) settings["fix_mistral_regex"].refuse("is not supported");
+
+  config.named = default_tokens(config.tokenizer_class);
+  read_named_tokens(settings, config.named);
+  if (const JsonValue tokens = settings["added_tokens_decoder"]; !tokens.is_null()) {
+    read_added_tokens_decoder(tokens, config);
+  } else {
+    read_older_files(files, config);
+  }
+  std::ranges::stable_sort(config.added, {}, &AddedToken::id);
+  std::ranges::stable_sort(config.named, {}, place_of);
+  return config;
+}
+
+}  // namespace grille::text

@@ -1,0 +1,35 @@
+#include "text/models/subword_model.h"
+
+#include "io/message.h"
+
+namespace grille::text {
+namespace {
+
+constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(JsonValue)> readers[] = {
+    {"BPE", read_bpe},
+};
+
+}  // namespace
+
+std::unique_ptr<SubwordModel> read_subword_model(JsonValue description) {
+  const JsonValue type = description["type"];
+  if (!type.is_null()) return type.choose(readers)(description);
+  // Early files, GPT-2's among them, leave the type to be told from the members.
+  if (description["merges"].is_null()) description.refuse("has no type or merges, and only BPE is supported");
+  return read_bpe(description);
+}
+
+Vocabulary read_vocabulary(JsonValue pieces) {
+  const std::vector<JsonValue> members = pieces.members();
+  if (members.empty()) pieces.refuse("is empty");
+  Vocabulary vocabulary(members.size());
+  for (const JsonValue& member : members) {
+    const Token token = member.natural(members.size() + max_unused_ids);
+    if (vocabulary.add(member.key(), token)) continue;
+    if (vocabulary.find(member.key())) member.refuse("is listed twice");
+    member.refuse(fmt::format("has the same id as {}", io::quote(*vocabulary.piece(token))));
+  }
+  return vocabulary;
+}
+
+}  // namespace grille::text

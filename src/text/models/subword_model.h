@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "text/json_value.h"
+#include "text/vocabulary.h"
+#include "text/word.h"
+
+namespace grille::text {
+
+/// Spells a word in the pieces of a vocabulary.
+class SubwordModel {
+ public:
+  virtual ~SubwordModel() = default;
+
+  /// Appends to `tokens`. Any number of threads may call it at once.
+  virtual void encode(const Word& word, std::vector<Token>& tokens) const = 0;
+  virtual const Vocabulary& vocabulary() const = 0;
+};
+
+/// Reads the "model" of tokenizer.json.
+std::unique_ptr<SubwordModel> read_subword_model(JsonValue description);
+
+/// Reads an object that maps pieces to ids.
+Vocabulary read_vocabulary(JsonValue pieces);
+
+std::unique_ptr<SubwordModel> read_bpe(JsonValue description);
+
+}  // namespace grille::text

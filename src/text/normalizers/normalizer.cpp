@@ -1,0 +1,37 @@
+#include "text/normalizers/normalizer.h"
+
+namespace grille::text {
+namespace {
+
+Normalizer read_sequence(JsonValue description) {
+  description.allow_only({"normalizers"});
+  std::vector<Normalizer> steps;
+  for (const JsonValue step : description["normalizers"].items()) {
+    if (Normalizer normalizer = read_normalizer(step)) steps.push_back(std::move(normalizer));
+  }
+  return normalizer_sequence(std::move(steps));
+}
+
+constexpr std::pair<std::string_view, Normalizer (*)(JsonValue)> readers[] = {
+    {"NFC", read_unicode_form},  {"NFD", read_unicode_form}, {"NFKC", read_unicode_form},
+    {"NFKD", read_unicode_form}, {"Prepend", read_prepend},  {"Replace", read_replace},
+    {"Sequence", read_sequence},
+};
+
+}  // namespace
+
+Normalizer read_normalizer(JsonValue description) {
+  if (description.is_null()) return {};
+  return description["type"].choose(readers)(description);
+}
+
+Normalizer normalizer_sequence(std::vector<Normalizer> steps) {
+  if (steps.empty()) return {};
+  return [steps = std::move(steps)](std::string_view text) {
+    std::string result(text);
+    for (const Normalizer& step : steps) result = step(result);
+    return result;
+  };
+}
+
+}  // namespace grille::text

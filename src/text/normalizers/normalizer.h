@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text/json_value.h"
+#include "text/patterns/pattern.h"
+
+namespace grille::text {
+
+/// Rewrites valid UTF-8 before it is split. An empty function leaves the text as it is.
+using Normalizer = std::function<std::string(std::string_view)>;
+
+/// Reads a "normalizer" of tokenizer.json, which may be null.
+Normalizer read_normalizer(JsonValue description);
+
+Normalizer normalizer_sequence(std::vector<Normalizer> steps);
+
+/// Puts `prefix` before a text that is not empty.
+Normalizer prepend_normalizer(std::string prefix);
+Normalizer read_prepend(JsonValue description);
+
+Normalizer replace_normalizer(Pattern pattern, std::string content);
+Normalizer read_replace(JsonValue description);
+
+/// NFC, NFD, NFKC or NFKD.
+Normalizer read_unicode_form(JsonValue description);
+
+}  // namespace grille::text

@@ -1,0 +1,16 @@
+#include "text/normalizers/normalizer.h"
+
+namespace grille::text {
+
+Normalizer prepend_normalizer(std::string prefix) {
+  return [prefix = std::move(prefix)](std::string_view text) {
+    return text.empty() ? std::string() : prefix + std::string(text);
+  };
+}
+
+Normalizer read_prepend(JsonValue description) {
+  description.allow_only({"prepend"});
+  return prepend_normalizer(std::string(description["prepend"].string()));
+}
+
+}  // namespace grille::text

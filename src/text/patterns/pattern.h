@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "text/json_value.h"
+
+namespace grille::text {
+
+using MatchSink = std::function<void(size_t begin, size_t end)>;
+
+/// Reports the matches in a text from left to right, as byte offsets. They do not overlap.
+using Pattern = std::function<void(std::string_view text, const MatchSink&)>;
+
+/// Reads {"String": ...} or {"Regex": ...}.
+Pattern read_pattern(JsonValue description);
+
+/// `wanted` must not be empty.
+Pattern literal_pattern(std::string wanted);
+
+/// What `expression`, a string in Oniguruma's syntax, matches there.
+Pattern regex_pattern(JsonValue expression);
+
+/// GPT-2's split into words.
+Pattern gpt2_pattern();
+
+/// A scanner for `expression` if it is the split of GPT-2, Llama 3 or Qwen, else an empty function.
+Pattern known_pattern(std::string_view expression);
+
+}  // namespace grille::text

@@ -1,0 +1,69 @@
+#include "text/pipeline.h"
+
+#include <algorithm>
+
+#include "text/utf8.h"
+
+namespace grille::text {
+namespace {
+
+std::string_view part_of(std::string_view text, ByteRange range) {
+  return text.substr(range.begin, range.end - range.begin);
+}
+
+/// Where the byte at `position` of `text` lies once the text is normalized.
+size_t normalized_position(const Normalizer& normalizer, std::string_view text, size_t position) {
+  if (position >= text.size()) return SIZE_MAX;
+  while (position > 0 && is_continuation(text[position])) --position;
+  return normalizer(text.substr(0, position)).size();
+}
+
+}  // namespace
+
+void Pipeline::encode(std::string_view text, ByteRange literal, std::vector<Token>& tokens) const {
+  if (!match_special_tokens) literal = {0, text.size()};
+  const WordSink encode_word = [&](const Word& word) { model->encode(word, tokens); };
+  for (const auto& [range, raw_token] : raw_matcher.split(text, literal)) {
+    if (raw_token) {
+      tokens.push_back(*raw_token);
+      continue;
+    }
+    std::string_view stretch = part_of(text, range);
+    ByteRange inner{std::clamp(literal.begin, range.begin, range.end) - range.begin,
+                    std::clamp(literal.end, range.begin, range.end) - range.begin};
+    std::string normalized;
+    if (normalizer) {
+      if (!normalized_matcher.empty() && inner.begin < inner.end) {
+        inner = {normalized_position(normalizer, stretch, inner.begin),
+                 normalized_position(normalizer, stretch, inner.end)};
+      }
+      stretch = normalized = normalizer(stretch);
+    }
+    for (const Segment& segment : normalized_matcher.split(stretch, inner)) {
+      const Word word{part_of(stretch, segment.range), range.begin == 0 && segment.range.begin == 0};
+      if (segment.token) {
+        tokens.push_back(*segment.token);
+      } else {
+        pre_tokenizer ? pre_tokenizer(word, encode_word) : encode_word(word);
+      }
+    }
+  }
+}
+
+void Pipeline::decode(Token token, bool keep_special, DecodeState& state, std::string& bytes) const {
+  const std::optional<std::string_view> written = piece(token);
+  if (!written || (!keep_special && special_ids.contains(token))) return;
+  std::string spelled(*written);
+  for (const DecodeStep& step : decoder) step(spelled, state);
+  state.has_tokens = true;
+  state.has_text = state.has_text || !spelled.empty();
+  bytes += spelled;
+}
+
+std::optional<std::string_view> Pipeline::piece(Token token) const {
+  const auto added = added_pieces.find(token);
+  if (added != added_pieces.end()) return added->second;
+  return model->vocabulary().piece(token);
+}
+
+}  // namespace grille::text

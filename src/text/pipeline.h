@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "grille/text/tokenizer.h"
+#include "text/decoder.h"
+#include "text/models/subword_model.h"
+#include "text/normalizers/normalizer.h"
+#include "text/pre_tokenizers/pre_tokenizer.h"
+#include "text/token_matcher.h"
+
+namespace grille::text {
+
+/// What every format is read into. Text passes through the members in order.
+struct Pipeline {
+  TokenMatcher raw_matcher;
+  Normalizer normalizer;
+  TokenMatcher normalized_matcher;
+  PreTokenizer pre_tokenizer;
+  std::unique_ptr<SubwordModel> model;
+  SpecialTokens special;
+  Decoder decoder;
+
+  std::unordered_map<Token, std::string> added_pieces;  // they outrank the model's
+  std::unordered_set<Token> special_ids;
+  bool match_special_tokens = true;
+  int64_t vocab_size = 0;
+
+  /// Appends the tokens of `text`, which is valid UTF-8, without the prefix and suffix.
+  void encode(std::string_view text, ByteRange literal, std::vector<Token>& tokens) const;
+
+  /// Appends the bytes of the next token of a text.
+  void decode(Token token, bool keep_special, DecodeState& state, std::string& bytes) const;
+
+  std::optional<std::string_view> piece(Token token) const;
+};
+
+}  // namespace grille::text

@@ -1,0 +1,44 @@
+#include "text/pre_tokenizers/pre_tokenizer.h"
+#include "text/utf8.h"
+
+namespace grille::text {
+namespace {
+
+constexpr std::pair<std::string_view, PrependScheme> schemes[] = {
+    {"always", PrependScheme::always}, {"first", PrependScheme::first}, {"never", PrependScheme::never}};
+
+}  // namespace
+
+Metaspace read_metaspace_settings(JsonValue description) {
+  // Older files have add_prefix_space for the scheme, and repeat the replacement as str_rep.
+  description.allow_only({"replacement", "prepend_scheme", "split", "add_prefix_space", "str_rep"});
+  Metaspace settings{.mark = std::string(description["replacement"].character()),
+                     .split = description["split"].boolean_or(true)};
+  const JsonValue scheme = description["prepend_scheme"];
+  if (!scheme.is_null()) settings.prepend = scheme.choose(schemes);
+  if (!description["add_prefix_space"].boolean_or(true)) {
+    if (!scheme.is_null() && settings.prepend != PrependScheme::never) {
+      scheme.refuse("contradicts add_prefix_space");
+    }
+    settings.prepend = PrependScheme::never;
+  }
+  return settings;
+}
+
+PreTokenizer metaspace_pre_tokenizer(const Metaspace& settings) {
+  PreTokenizer split = split_pre_tokenizer(literal_pattern(settings.mark), SplitBehavior::merged_with_next);
+  return [settings, split = std::move(split)](const Word& word, const WordSink& sink) {
+    std::string marked = replaced(word.text, " ", settings.mark);
+    const bool prepend = settings.prepend == PrependScheme::always ||
+                         (settings.prepend == PrependScheme::first && word.starts_input);
+    if (prepend && !marked.starts_with(settings.mark)) marked.insert(0, settings.mark);
+    const Word whole{marked, word.starts_input};
+    settings.split ? split(whole, sink) : sink(whole);
+  };
+}
+
+PreTokenizer read_metaspace(JsonValue description, const PreTokenizerOverrides&) {
+  return metaspace_pre_tokenizer(read_metaspace_settings(description));
+}
+
+}  // namespace grille::text

@@ -1,0 +1,39 @@
+#include "text/pre_tokenizers/pre_tokenizer.h"
+
+namespace grille::text {
+namespace {
+
+/// Each step calls the next, so their number bounds the depth of the stack.
+constexpr size_t max_steps = 32;
+
+PreTokenizer read_sequence(JsonValue description, const PreTokenizerOverrides& overrides) {
+  description.allow_only({"pretokenizers"});
+  const std::vector<JsonValue> steps = description["pretokenizers"].items();
+  if (steps.size() > max_steps) description.refuse("has too many steps");
+  PreTokenizer chain;
+  for (const JsonValue step : steps) {
+    PreTokenizer next = read_pre_tokenizer(step, overrides);
+    if (!chain) {
+      chain = std::move(next);
+    } else if (next) {
+      chain = [first = std::move(chain), second = std::move(next)](const Word& word, const WordSink& sink) {
+        first(word, [&](const Word& part) { second(part, sink); });
+      };
+    }
+  }
+  return chain;
+}
+
+constexpr std::pair<std::string_view, PreTokenizer (*)(JsonValue, const PreTokenizerOverrides&)> readers[] = {
+    {"ByteLevel", read_byte_level}, {"Digits", read_digits}, {"Metaspace", read_metaspace},
+    {"Sequence", read_sequence},    {"Split", read_split},
+};
+
+}  // namespace
+
+PreTokenizer read_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides) {
+  if (description.is_null()) return {};
+  return description["type"].choose(readers)(description, overrides);
+}
+
+}  // namespace grille::text

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "text/json_value.h"
+#include "text/patterns/pattern.h"
+#include "text/word.h"
+
+namespace grille::text {
+
+/// Cuts a word into smaller ones, and may respell them. An empty function passes the word on whole.
+using PreTokenizer = std::function<void(const Word&, const WordSink&)>;
+
+/// Settings of tokenizer_config.json that outrank the pre-tokenizer's own.
+struct PreTokenizerOverrides {
+  std::optional<bool> byte_level_prefix_space;
+};
+
+/// Reads a "pre_tokenizer" of tokenizer.json, which may be null.
+PreTokenizer read_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides);
+
+/// What becomes of a match.
+enum class SplitBehavior { isolated, removed, merged_with_previous, merged_with_next, contiguous };
+
+/// `invert` swaps the matches and the text between them.
+PreTokenizer split_pre_tokenizer(Pattern pattern, SplitBehavior behavior, bool invert = false);
+PreTokenizer read_split(JsonValue description, const PreTokenizerOverrides& overrides);
+
+PreTokenizer read_byte_level(JsonValue description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_digits(JsonValue description, const PreTokenizerOverrides& overrides);
+
+/// Which words get a space before them: each, the one that starts the input, or none.
+enum class PrependScheme { always, first, never };
+
+struct Metaspace {
+  std::string mark;  // stands for a space
+  PrependScheme prepend = PrependScheme::always;
+  bool split = true;
+};
+
+/// The pre-tokenizer and the decoder of this name have the same settings.
+Metaspace read_metaspace_settings(JsonValue description);
+PreTokenizer metaspace_pre_tokenizer(const Metaspace& settings);
+PreTokenizer read_metaspace(JsonValue description, const PreTokenizerOverrides& overrides);
+
+}  // namespace grille::text

@@ -1,0 +1,22 @@
+#include "grille/text/tokenizer.h"
+#include "text/pipeline.h"
+#include "text/utf8.h"
+
+namespace grille {
+
+TextStream::TextStream(Tokenizer tokenizer, std::span<const Token> context) : tokenizer_(std::move(tokenizer)) {
+  for (const Token token : context) push(token);
+}
+
+std::string TextStream::push(Token token) {
+  tokenizer_.pipeline_->decode(token, false, state_, held_);
+  return text::take_characters(held_);
+}
+
+std::string TextStream::finish() {
+  if (held_.empty()) return {};
+  held_.clear();
+  return "\uFFFD";
+}
+
+}  // namespace grille

@@ -1,0 +1,61 @@
+#include "grille/text/tokenizer.h"
+
+#include "core/fail.h"
+#include "text/formats/formats.h"
+#include "text/utf8.h"
+
+namespace grille {
+namespace {
+
+/// Leaves room for a text to triple when it is normalized, within the 32-bit offsets of ICU.
+constexpr size_t max_text_bytes = size_t{512} << 20;
+
+void check(std::string_view input, const EncodeOptions& options) {
+  if (input.size() > max_text_bytes) {
+    fail("tokenizer: the text has {} bytes, over the limit of {}. Encode it in parts.", input.size(),
+         max_text_bytes);
+  }
+  if (const size_t valid = text::valid_length(input); valid < input.size()) {
+    fail("tokenizer: the text is not valid UTF-8 at byte {} (0x{:02X}). Convert it to UTF-8.", valid,
+         static_cast<uint8_t>(input[valid]));
+  }
+  if (options.literal_begin > options.literal_end) {
+    fail("tokenizer: literal_begin is {}, past literal_end at {}", options.literal_begin, options.literal_end);
+  }
+}
+
+}  // namespace
+
+Tokenizer Tokenizer::load(const std::string& source, const Observer& observer) {
+  return Tokenizer(std::make_shared<const text::Pipeline>(text::load_pipeline(source, observer)));
+}
+
+std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
+  check(text, options);
+  std::vector<Token> tokens;
+  tokens.reserve(text.size() / 3 + 8);
+  const auto add_special = [&](const std::vector<Token>& added) {
+    if (options.add_special_tokens) tokens.insert(tokens.end(), added.begin(), added.end());
+  };
+  add_special(special().prefix);
+  pipeline_->encode(text, {options.literal_begin, options.literal_end}, tokens);
+  add_special(special().suffix);
+  return tokens;
+}
+
+std::string Tokenizer::decode(std::span<const Token> tokens, bool keep_special) const {
+  std::string bytes;
+  text::DecodeState state;
+  for (const Token token : tokens) pipeline_->decode(token, keep_special, state, bytes);
+  return bytes;
+}
+
+int64_t Tokenizer::vocab_size() const {
+  return pipeline_->vocab_size;
+}
+
+const SpecialTokens& Tokenizer::special() const {
+  return pipeline_->special;
+}
+
+}  // namespace grille
