@@ -75,7 +75,10 @@ def assert_agrees(probe, source, reference, more_texts=()):
     rows = expected[: len(AWKWARD)]
     reply = probe(source, texts=texts, ids=rows)
     assert_rows_equal(texts, reply["ids"], expected)
-    assert_rows_equal(AWKWARD, reply["decoded"], reference.decode_batch(rows))
+    # The reference's own skipping misses a special token that its normalizer respells.
+    special = {id for id, token in reference.get_added_tokens_decoder().items() if token.special}
+    plain = [[id for id in row if id not in special] for row in rows]
+    assert_rows_equal(AWKWARD, reply["decoded"], reference.decode_batch(plain))
     assert_rows_equal(AWKWARD, reply["decoded_with_special"], reference.decode_batch(rows, False))
     assert_rows_equal(AWKWARD, reply["streamed"], reply["decoded"])
     assert reply["vocab_size"] == reference.get_vocab_size()
@@ -151,17 +154,24 @@ def test_smollm2_keeps_the_digit_split_that_autotokenizer_drops(probe, smollm2, 
     assert [reply["bos"], reply["eos"], reply["pad"], reply["warnings"]] == [1, 2, 2, []]
 
 
-def test_llama2_as_sentencepiece_and_as_llama2c(probe, llama2_model, corpus):
-    reference = sentencepiece.SentencePieceProcessor(model_file=str(llama2_model))
-    texts = AWKWARD + corpus
-    expected = reference.encode(texts, add_bos=True)
-    rows = expected[: len(AWKWARD)]
-    for source in [llama2_model, llama2_model.with_suffix(".bin")]:
-        reply = probe(source, texts=texts, ids=rows)
-        assert_rows_equal(texts, reply["ids"], expected)
-        assert_rows_equal(AWKWARD, reply["decoded"], reference.decode(rows))
-        assert_rows_equal(AWKWARD, reply["streamed"], reply["decoded"])
-        assert [reply["bos"], reply["eos"], reply["pad"], reply["vocab_size"]] == [1, 2, None, 32000]
+@pytest.fixture(scope="module")
+def llama2(llama2_model):
+    return sentencepiece.SentencePieceProcessor(model_file=str(llama2_model))
+
+
+@pytest.fixture(scope="module")
+def llama2_corpus_ids(llama2, corpus):
+    return llama2.encode(corpus, add_bos=True)
+
+
+@pytest.mark.parametrize("suffix", [".model", ".bin"])
+def test_llama2_as_sentencepiece_and_as_llama2c(probe, llama2_model, llama2, corpus, llama2_corpus_ids, suffix):
+    rows = llama2.encode(AWKWARD, add_bos=True)
+    reply = probe(llama2_model.with_suffix(suffix), texts=AWKWARD + corpus, ids=rows)
+    assert_rows_equal(AWKWARD + corpus, reply["ids"], rows + llama2_corpus_ids)
+    assert_rows_equal(AWKWARD, reply["decoded"], llama2.decode(rows))
+    assert_rows_equal(AWKWARD, reply["streamed"], reply["decoded"])
+    assert [reply["bos"], reply["eos"], reply["pad"], reply["vocab_size"]] == [1, 2, None, 32000]
 
 
 def test_llama2_json_with_metaspace(probe, llama2_json, corpus, tmp_path):
@@ -170,14 +180,17 @@ def test_llama2_json_with_metaspace(probe, llama2_json, corpus, tmp_path):
 
 
 def test_llama2_json_in_its_older_form_gives_sentencepiece_ids(
-    probe, llama2_json, llama2_model, corpus, tmp_path
+    probe, llama2_json, llama2, corpus, llama2_corpus_ids, tmp_path
 ):
     tokenizer = in_older_form(llama2_json())
+    # The published file orders its merges by score, and transformers 5 converts them in order of id.
+    merges = [tuple(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]]
+    merges.sort(key=lambda pair: -llama2.get_score(llama2.piece_to_id("".join(pair))))
+    tokenizer.model = models.BPE(tokenizer.get_vocab(), merges, unk_token="<unk>", byte_fallback=True)
     save(tokenizer, tmp_path, tokenizer_class="LlamaTokenizer", legacy=False)
-    assert_agrees(probe, tmp_path, tokenizer, corpus)
-    # AutoTokenizer would lose the first space.
-    expected = sentencepiece.SentencePieceProcessor(model_file=str(llama2_model)).encode(" a", add_bos=True)
-    assert probe(tmp_path, texts=[" a"])["ids"] == [expected]
+    assert_agrees(probe, tmp_path, tokenizer)
+    # AutoTokenizer would lose the space that starts each line of WikiText.
+    assert_rows_equal(corpus, probe(tmp_path, texts=corpus)["ids"], llama2_corpus_ids)
 
 
 def test_llama3_style(probe, gpt2, corpus, tmp_path):
@@ -302,14 +315,13 @@ def test_special_tokens_in_a_users_text_stay_text(probe, gpt2):
         {"add_prefix_space": True},
         {"pad_token": "<left>", "eos_token": "<right>", "additional_special_tokens": ["<both>", "<think>"]},
         {"bos_token": None, "pad_token": {"__type": "AddedToken", "content": "<left>", "lstrip": True}},
-        {"added_tokens_decoder": {"4000": {"content": "<|endoftext|>"}, "4001": {"content": "word"}}},
+        {"added_tokens_decoder": {"4000": {"content": "two words", "rstrip": True}}},
         {"split_special_tokens": True},
     ],
 )
 def test_settings_of_the_gpt2_class(probe, trained, tmp_path, config):
     tokenizer = trained()
     tokenizer.pre_tokenizer = pre.ByteLevel(add_prefix_space=False)
-    tokenizer.add_special_tokens(["<|endoftext|>"])
     save(tokenizer, tmp_path, tokenizer_class="GPT2TokenizerFast", **config)
     assert assert_agrees_with_auto(probe, tmp_path)["warnings"] == []
 
@@ -343,7 +355,7 @@ def test_a_folder_with_a_sentencepiece_model(probe, llama2_model, tmp_path, conf
     config = {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True, **config}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
     auto = AutoTokenizer.from_pretrained(tmp_path)
-    # No text starts with a space, which AutoTokenizer loses and SentencePiece keeps.
+    # No text starts with a space or has two in a row, where AutoTokenizer departs from SentencePiece.
     texts = ["", "Hello, 世界 😀", "<s>one</s>two <unk>", "a<left>b"]
     expected = auto(texts).input_ids
     reply = probe(tmp_path, texts=texts, ids=expected)
