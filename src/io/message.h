@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace grille::io {
+
+/// `text` made safe for one line of a terminal: control characters and stray bytes become escapes.
+std::string printable(std::string_view text);
+
+/// `text` in quotes, printable, and cut short if it is long.
+std::string quote(std::string_view text);
+
+/// What an `errno` value means, starting in lower case.
+std::string system_cause(int code);
+
+/// "path: message" as one line, whatever the path and the arguments hold.
+template <class... Args>
+std::string about(const std::filesystem::path& path, fmt::format_string<Args...> message, Args&&... args) {
+  return printable(path.string() + ": " + fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// Throws an Error about a file.
+template <class... Args>
+[[noreturn]] void fail_in(const std::filesystem::path& path, fmt::format_string<Args...> message,
+                          Args&&... args) {
+  throw Error(about(path, message, std::forward<Args>(args)...));
+}
+
+}  // namespace grille::io
