@@ -6,6 +6,11 @@ target_include_directories(grille_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_compile_definitions(grille_test_support PRIVATE GRILLE_SHARED_DEFAULT="${PROJECT_SOURCE_DIR}/../shared")
 target_link_libraries(grille_test_support PUBLIC grille_core GTest::gtest_main fmt::fmt)
 
+add_library(grille_test_models STATIC support/random_mask.cpp support/tiny_model.cpp)
+target_link_libraries(grille_test_models PUBLIC grille_mask grille_test_support)
+
+add_custom_target(unit_tests)
+
 # grille_tests(LAYER SOURCES ... [LINKS libraries...]) makes the program LAYER_tests.
 function(grille_tests layer)
   cmake_parse_arguments(tests "" "" "SOURCES;LINKS" ${ARGN})
@@ -13,6 +18,7 @@ function(grille_tests layer)
   target_link_libraries(${layer}_tests PRIVATE grille_${layer} grille_test_support ${tests_LINKS})
   # GoogleTest's macros take three times as long to compile when optimised.
   target_compile_options(${layer}_tests PRIVATE -O0)
+  add_dependencies(unit_tests ${layer}_tests)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 

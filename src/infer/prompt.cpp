@@ -18,7 +18,7 @@ Prompt fill_prompt(std::string_view prompt_template, std::string_view text) {
 }
 
 std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt) {
-  std::vector<Token> tokens = tokenizer.encode(prompt.text, {.add_special_tokens = false, .literal = prompt.literal});
+  std::vector<Token> tokens = tokenizer.encode(prompt.text, {.add_special_tokens = false, .literal_begin = prompt.literal.empty() ? 0 : prompt.literal[0].begin, .literal_end = prompt.literal.empty() ? 0 : prompt.literal[0].end});
   tokens.insert(tokens.begin(), tokenizer.special().prefix.begin(), tokenizer.special().prefix.end());
   return tokens;
 }

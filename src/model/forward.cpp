@@ -42,11 +42,12 @@ class Pass {
   Tensor run() {
     const int64_t tokens = std::ssize(positions_);
     Buffer residual(tokens, config_.width);
-    Buffer normed(tokens, config_.width);
-    Buffer queries(tokens, config_.heads * config_.head_dim);
+    const int64_t most_rows = std::max(tokens, std::ssize(output_positions_));  // an output may be asked for twice
+    Buffer normed(most_rows, config_.width);
+    Buffer queries(most_rows, config_.heads * config_.head_dim);
     Buffer keys_values(tokens, 2 * config_.kv_heads * config_.head_dim);
-    Buffer mixed(tokens, config_.heads * config_.head_dim);
-    Buffer wide(std::min(tokens, ffn_block), network_.layers[0].up.outputs());
+    Buffer mixed(most_rows, config_.heads * config_.head_dim);
+    Buffer wide(std::min(most_rows, ffn_block), network_.layers[0].up.outputs());
     Matrix x = residual.view;
     embed(x);
     std::optional<Rotation> rotation = rotation_for(positions_);
@@ -57,8 +58,8 @@ class Pass {
     std::optional<Buffer> wanted;
     for (int64_t index = 0; index < config_.layers; ++index) {
       const Layer& layer = network_.layers[index];
-      layer.attention_norm.apply(x, normed.view);
-      layer.key_value.apply(normed.view, keys_values.view);
+      layer.attention_norm.apply(x, normed.view.slice_rows(0, tokens));
+      layer.key_value.apply(normed.view.slice_rows(0, tokens), keys_values.view);
       const Matrix keys = keys_values.view.slice_columns(0, keys_values.view.columns / 2);
       if (layer.key_norm) layer.key_norm->apply(keys, keys);
       if (rotation) rotation->apply(keys);

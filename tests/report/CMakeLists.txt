@@ -1,0 +1,1 @@
+grille_tests(report SOURCES report_test.cpp)

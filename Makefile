@@ -1,0 +1,45 @@
+JOBS ?= $(shell nproc)
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+BUILD = cmake --build --preset release -j $(JOBS)
+
+.PHONY: all setup demo test sanitize lint bench clean
+.NOTPARALLEL:
+
+all: build/release/build.ninja
+	$(BUILD) --target grille run_llama
+
+setup:
+	@scripts/setup
+
+build/%/build.ninja: | setup
+	cmake --preset $* $(CMAKE_FLAGS)
+
+.venv/ready: requirements-dev.txt | setup
+	@echo "setup: installing PyTorch and transformers, the tests' references, into .venv (6 GB)."
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --no-compile -r requirements-dev.txt
+	@touch $@
+
+demo: build/release/build.ninja
+	$(BUILD) --target grille
+	@scripts/demo
+
+test: build/release/build.ninja .venv/ready
+	$(BUILD)
+	ctest --preset release
+	.venv/bin/pytest
+
+sanitize: build/sanitize/build.ninja
+	cmake --build --preset sanitize -j $(JOBS) --target unit_tests
+	OMP_WAIT_POLICY=passive ctest --preset sanitize -j $(JOBS)
+
+lint: build/release/build.ninja .venv/ready
+	@scripts/setup --lint
+	scripts/lint
+
+bench: build/release/build.ninja .venv/ready
+	$(BUILD) --target grille bench_attention
+	.venv/bin/python benchmarks/run.py $(BENCH_FLAGS)
+
+clean:
+	rm -rf build

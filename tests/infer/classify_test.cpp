@@ -1,0 +1,125 @@
+#include "grille/infer/classify.h"
+
+#include <cmath>
+
+#include "grille/infer/accuracy.h"
+#include "infer/fixture.h"
+
+namespace grille {
+namespace {
+
+using testing::fails_with;
+
+class Classify : public testing::WithTinyModel {
+ protected:
+  double slow_score(std::vector<Token> context, const std::string& prompt, const std::string& joined, const Mask& mask) const {
+    const std::vector<Token> tokens = tiny.tokenizer.encode(joined);
+    double total = 0;
+    for (size_t next = tiny.tokenizer.encode(prompt).size(); next < tokens.size(); ++next) {
+      const std::vector<float> logits = next_logits(context, mask);
+      double sum = 0;
+      for (const double logit : logits) sum += std::exp(logit);
+      total += logits[tokens[next]] - std::log(sum);
+      context.push_back(tokens[next]);
+    }
+    return total;
+  }
+
+  double slow_score(const std::string& prompt, const std::string& joined, const Mask& mask = parse_mask("causal")) const {
+    return slow_score(tiny.tokenizer.encode(prompt), prompt, joined, mask);
+  }
+
+  std::vector<std::string> texts = {"so so", "a much longer text, which needs more than one tile of queries", "", "odd"};
+  ClassifyOptions options{.labels = {"bad", "good", "go on", "b"}, .prompt_template = "{text} is"};
+};
+
+TEST_F(Classify, ScoresEachLabelAsIfItRanAloneUnderAnyMaskAndPadding) {
+  for (const std::string& text : mask_texts) {
+    options.mask = parse_mask(text);
+    std::vector<Classification> results = {classify(tiny, texts, options)};
+    for (const auto& [side, batch_size] : {std::pair{Side::left, 3}, {Side::right, 4}}) {
+      ClassifyOptions padded = options;
+      padded.padding = Padding::masked;
+      padded.pad_side = side;
+      padded.batch_size = batch_size;
+      results.push_back(classify(tiny, texts, padded));
+    }
+    for (size_t row = 0; row < texts.size(); ++row) {
+      for (size_t label = 0; label < options.labels.size(); ++label) {
+        const double expected = slow_score(texts[row] + " is", texts[row] + " is " + options.labels[label], *options.mask);
+        for (const Classification& result : results) ASSERT_NEAR(result.scores[row][label], expected, 5e-5) << text;
+      }
+    }
+  }
+}
+
+TEST_F(Classify, PutsOneSpaceBeforeALabelAndNoneAfterANewline) {
+  texts = {"odd"};
+  for (const auto& [form, prompt, joined] : {std::tuple{"{text} is   ", "odd is", "odd is good"},
+                                             {"{text}:\n", "odd:\n", "odd:\ngood"},
+                                             {"{text}:\n  ", "odd:\n", "odd:\ngood"},
+                                             {"{text}, {text}", "odd, odd", "odd, odd good"}}) {
+    options.prompt_template = form;
+    EXPECT_NEAR(classify(tiny, texts, options).scores[0][1], slow_score(prompt, joined), 5e-5) << form;
+  }
+}
+
+TEST_F(Classify, AttendedPaddingMakesThePadsPartOfThePrompt) {
+  options.padding = Padding::attended;
+  const std::vector<Token> prompt = tiny.tokenizer.encode("odd is");
+  const size_t pads = tiny.tokenizer.encode(texts[1] + " is").size() - prompt.size();
+  for (const Side side : {Side::left, Side::right}) {
+    options.pad_side = side;
+    std::vector<Token> padded = prompt;
+    padded.insert(side == Side::left ? padded.begin() : padded.end(), pads, *tiny.tokenizer.special().eos);
+    EXPECT_NEAR(classify(tiny, texts, options).scores[3][1], slow_score(padded, "odd is", "odd is good", parse_mask("causal")), 5e-5);
+  }
+}
+
+TEST_F(Classify, CutsALongTextAndNeverTheQuestion) {
+  options.labels = {"bad", "good"};
+  texts = {"x", std::string(5000, 'x')};
+  const Classification result = classify(tiny, texts, options, observer);
+  EXPECT_EQ(result.cut, std::vector<int64_t>{1});
+  ASSERT_EQ(warnings.size(), 1);
+  const std::string kept(testing::tiny_max_length + 1 - tiny.tokenizer.encode("x is good").size(), 'x');
+  EXPECT_NEAR(result.scores[1][1], slow_score(kept + " is", kept + " is good"), 5e-5);
+
+  options.prompt_template = "{text}" + std::string(200, '?');
+  EXPECT_TRUE(fails_with("template and a label alone", [&] { classify(tiny, texts, options); }));
+}
+
+TEST_F(Classify, NamesBadOptions) {
+  const auto run = [&](const ClassifyOptions& bad) { return [this, bad] { classify(tiny, texts, bad); }; };
+  EXPECT_TRUE(fails_with("{text}", run({{"a", "b"}, "no slot"})));
+  EXPECT_TRUE(fails_with("two labels", run({{"a"}})));
+  EXPECT_TRUE(fails_with("twice", run({{"a", " a"}})));
+  EXPECT_TRUE(fails_with("batch size", run({.labels = {"a", "b"}, .batch_size = 0})));
+  EXPECT_TRUE(fails_with("covers 3 tokens", run({.labels = {"a", "b"}, .mask = parse_mask("documents([1, 2])")})));
+  EXPECT_TRUE(fails_with("covers 2 heads", run({.labels = {"a", "b"}, .mask = parse_mask("per_head([full, full])")})));
+}
+
+using Accuracies = testing::WithTinyModel;
+
+// Newcombe (1998), Statistics in Medicine 17, gives 0.2553 to 0.3662 for 81 of 263.
+TEST_F(Accuracies, HaveWilsonsIntervalABaselineAndAConfusionMatrix) {
+  std::vector<std::optional<int>> gold(263, 1);
+  std::fill_n(gold.begin(), 81, 0);
+  const Accuracy accuracy = *measure_accuracy(std::vector(263, 0), gold, 2, observer);
+  EXPECT_NEAR(accuracy.low, 0.2553, 5e-5);
+  EXPECT_NEAR(accuracy.high, 0.3662, 5e-5);
+  EXPECT_EQ(accuracy.majority_baseline, 182.0 / 263);
+  EXPECT_EQ(accuracy.confusion, (std::vector<std::vector<int64_t>>{{81, 0}, {182, 0}}));
+  EXPECT_TRUE(warnings.empty());
+}
+
+TEST_F(Accuracies, WarnOfMissingAndIdenticalLabels) {
+  using Gold = std::vector<std::optional<int>>;
+  EXPECT_FALSE(measure_accuracy(std::vector{0, 1}, Gold(2), 2, observer));
+  EXPECT_EQ(measure_accuracy(std::vector{0, 1, 1}, Gold{0, 0, {}}, 2, observer)->value, 0.5);
+  ASSERT_EQ(warnings.size(), 2);
+  EXPECT_TRUE(warnings[1].starts_with("every gold label is the same"));
+}
+
+}  // namespace
+}  // namespace grille

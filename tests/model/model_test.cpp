@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "grille/mask/masks.h"
+#include "grille/model/language_model.h"
+#include "support/tiny_model.h"
+
+namespace grille {
+namespace {
+
+using testing::fails_with;
+
+class TinyModel : public ::testing::Test {
+ protected:
+  static std::vector<Token> tokens(int begin, int end) {
+    std::vector<Token> list;
+    for (int index = begin; index < end; ++index) list.push_back(index * 37 % 260);
+    return list;
+  }
+
+  Tensor hidden(const Sequence& sequence) const { return model.hidden({&sequence, 1}); }
+
+  static bool close(const Tensor& one, const Tensor& other) {
+    return std::ranges::equal(one.floats(), other.floats(), [](float a, float b) { return std::abs(a - b) < 2e-5; });
+  }
+
+  testing::ScratchFolder folder;
+  std::string path = testing::write_tiny_model(folder);
+  Model model = Model::load(path);
+};
+
+TEST_F(TinyModel, RunsEachSequenceOfARaggedBatchAsIfAlone) {
+  const std::vector<Sequence> batch = {{tokens(0, 50)}, {}, {tokens(9, 12), {masks::full()}}};
+  const Tensor states = model.hidden(batch);
+  ASSERT_EQ(states.extent(0), 53);
+  EXPECT_TRUE(std::ranges::equal(states.rows(0, 50).floats(), hidden(batch[0]).floats()));
+  EXPECT_TRUE(std::ranges::equal(states.rows(50, 53).floats(), hidden(batch[2]).floats()));
+}
+
+TEST_F(TinyModel, GivesOnlyTheWantedRowsInTheOrderAsked) {
+  const Tensor all = hidden({tokens(0, 50)});
+  const Tensor some = hidden({.tokens = tokens(0, 50), .outputs = {{49, 3}}});
+  EXPECT_TRUE(close(some.rows(0, 1), all.rows(49, 50)));
+  EXPECT_TRUE(close(some.rows(1, 2), all.rows(3, 4)));
+  EXPECT_TRUE(close(hidden({.tokens = tokens(0, 1), .outputs = {{0, 0, 0}}}).rows(2, 3), all.rows(0, 1)));
+}
+
+TEST_F(TinyModel, GivesAPackedDocumentItsResultAlone) {
+  const Tensor packed = model.logits(tokens(0, 70), masks::documents({30, 40}, masks::causal()));
+  EXPECT_TRUE(close(packed.rows(30, 70), model.logits(tokens(30, 70))));
+}
+
+TEST_F(TinyModel, ContinuesFromACacheAsItGrows) {
+  KvCache cache(model.config());
+  const Tensor whole = hidden({tokens(0, 150)});
+  for (const auto& [begin, end] : {std::pair{0, 5}, {5, 6}, {6, 150}}) {
+    EXPECT_TRUE(close(hidden({.tokens = tokens(begin, end), .cache = &cache}), whole.rows(begin, end)));
+  }
+}
+
+TEST_F(TinyModel, RefusesACacheThatTheMaskMakesStale) {
+  KvCache cache(model.config());
+  hidden({.tokens = tokens(0, 3), .masks = {masks::block_causal(4)}, .cache = &cache});
+  EXPECT_TRUE(fails_with("sees a new one", [&] { hidden({.tokens = {1}, .masks = {masks::block_causal(4)}, .cache = &cache}); }));
+  EXPECT_EQ(cache.length(), 3);
+}
+
+TEST_F(TinyModel, ServesSeveralThreadsAtOnce) {
+  Tensor theirs;
+  std::thread other([&] { theirs = model.logits(tokens(0, 100)); });
+  const Tensor ours = model.logits(tokens(0, 100));
+  other.join();
+  EXPECT_TRUE(std::ranges::equal(ours.floats(), theirs.floats()));
+}
+
+TEST_F(TinyModel, NamesBadInput) {
+  EXPECT_TRUE(fails_with("token 9999", [&] { hidden({{9999}}); }));
+  EXPECT_TRUE(fails_with("2 masks for 3 layers", [&] { hidden({{1}, {masks::full(), masks::full()}}); }));
+  EXPECT_TRUE(fails_with("2 positions", [&] { hidden({.tokens = {1}, .positions = {0, 1}}); }));
+  EXPECT_TRUE(fails_with("output 1", [&] { hidden({.tokens = {1}, .outputs = std::vector<int64_t>{1}}); }));
+}
+
+TEST_F(TinyModel, FindsItsTokenizerBesideIt) {
+  EXPECT_EQ(LanguageModel::load(path).tokenizer.vocab_size(), model.config().vocab_size);
+  std::filesystem::remove(folder.path() / "tokenizer.bin");
+  EXPECT_TRUE(fails_with("--tokenizer", [&] { LanguageModel::load(path); }));
+}
+
+}  // namespace
+}  // namespace grille

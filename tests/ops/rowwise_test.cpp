@@ -1,0 +1,82 @@
+#include "grille/ops/rowwise.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "ops/reference.h"
+#include "support/files.h"
+
+namespace grille {
+namespace {
+
+using namespace testing;
+
+Matrix one_row(Tensor& tensor) {
+  return {tensor.floats().data(), 1, tensor.size(), tensor.size()};
+}
+
+TEST(Activations, AgreeWithTheirFormulasOverTheWholeRange) {
+  const std::vector<std::pair<Activation, double (*)(double)>> formulas = {
+      {Activation::silu, [](double x) { return x / (1 + std::exp(-x)); }},
+      {Activation::gelu, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }},
+      {Activation::gelu_tanh,
+       [](double x) { return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2; }},
+      {Activation::relu, [](double x) { return std::max(x, 0.0); }}};
+  std::vector<float> inputs = {-1e30F, -200, 200, 1e30F, NAN};
+  for (int step = -800; step <= 800; ++step) inputs.push_back(static_cast<float>(step) / 100);
+  for (const auto& entry : formulas) {
+    std::vector<double> expected(inputs.size());
+    std::ranges::transform(inputs, expected.begin(), entry.second);
+    on_every_target([&] {
+      Tensor x = Tensor::from({std::ssize(inputs)}, inputs);
+      activate(entry.first, one_row(x));
+      EXPECT_LT(largest_difference(x.floats(), expected), 1.5e-6);
+    });
+  }
+}
+
+TEST(Norm, TreatsEachGroupOfColumnsOnItsOwn) {
+  Random random(41);
+  constexpr int width = 21;
+  const Tensor in = random_tensor(random, {2 * width}, 3);
+  for (const NormKind kind : {NormKind::rms, NormKind::layer}) {
+    const Norm norm{kind, 0.1F, random_tensor(random, {width}), random_tensor(random, {width})};
+    std::vector<double> expected;
+    for (const auto group : {in.floats().first(width), in.floats().last(width)}) {
+      double mean = 0;
+      double variance = 0;
+      for (const double x : group) mean += kind == NormKind::layer ? x / width : 0;
+      for (const double x : group) variance += (x - mean) * (x - mean) / width;
+      for (int d = 0; d < width; ++d) {
+        expected.push_back((group[d] - mean) / std::sqrt(variance + 0.1) * norm.gain.floats()[d] + norm.bias.floats()[d]);
+      }
+    }
+    on_every_target([&] {
+      Tensor x = in.clone();
+      norm.apply(one_row(x), one_row(x));
+      EXPECT_LT(largest_difference(x.floats(), expected), 1e-6);
+    });
+  }
+}
+
+TEST(Rotation, TurnsEachColumnWithTheOneHalfAHeadAway) {
+  const Rotation rotation(std::array{std::numbers::pi_v<float> / 4, 0.0F}, std::array<int64_t, 1>{2});
+  on_every_target([&] {
+    Tensor x = Tensor::from({8}, std::array<float, 8>{1, 2, 3, 4, 5, 6, 7, 8});
+    rotation.apply(one_row(x));
+    EXPECT_LT(largest_difference(x.floats(), std::array<double, 8>{-3, 2, 1, 4, -7, 6, 5, 8}), 1e-6);
+  });
+}
+
+TEST(LogSumExp, HoldsItsPrecisionOverAVocabulary) {
+  Random random(42);
+  Tensor logits = random_tensor(random, {50257}, 3);
+  double total = 0;
+  for (float& logit : logits.floats()) total += std::exp(static_cast<double>(logit -= 100));
+  on_every_target([&] { EXPECT_NEAR(log_sum_exp(logits.floats()), std::log(total), 1e-6); });
+}
+
+}  // namespace
+}  // namespace grille

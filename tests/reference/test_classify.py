@@ -1,0 +1,154 @@
+"""`grille classify` and the run_llama example."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+import sentencepiece
+from conftest import ROOT
+from tiny_models import load, random_model, reference_score, write_llama2c
+from transformers import AutoTokenizer
+
+REVIEWS = ROOT / "examples/reviews.txt"
+TEXTS = [line.split(" ||| ")[1] for line in REVIEWS.read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def real_gpt2(gpt2):
+    return load(gpt2), AutoTokenizer.from_pretrained(gpt2)
+
+
+@pytest.mark.parametrize(
+    ("mask", "sees", "ending"),
+    [
+        ("causal", None, " It was  "),
+        ("causal", None, "\n\n"),  # one token at the end of a text, and two before a word
+        ("window(5)", lambda i, j: (j <= i) & (j > i - 5), " It was"),
+        ("full", lambda i, j: i + j >= 0, " It was"),
+    ],
+)
+def test_scores_are_those_of_prompt_and_label_alone(mask, sees, ending, grille, gpt2, real_gpt2):
+    model, tokenizer = real_gpt2
+    labels = ["bad", "good", "not half bad", "not unwatchable"]
+    result = grille.json(
+        *("classify", "--model", gpt2, "--data", REVIEWS, "--labels", ",".join(labels)),
+        *("--template", "{text}" + ending, "--mask", mask),
+    )
+    prompt = (TEXTS[1] + ending).rstrip(" ")
+    for label, score in zip(labels, result["scores"][1], strict=True):
+        joined = tokenizer(prompt + ("" if prompt.endswith("\n") else " ") + label, return_offsets_mapping=True)
+        start = sum(end <= len(prompt) for _, end in joined.offset_mapping)
+        assert score == pytest.approx(reference_score(model, joined.input_ids[:start], joined.input_ids[start:], sees), abs=1e-3)
+    assert result["predictions"] == np.argmax(result["scores"], axis=1).tolist()
+
+
+@pytest.mark.parametrize("mask", ["causal", "causal & (window(40) | prefix(2))"])
+def test_masked_padding_equals_none_on_either_side_at_any_batch_size(mask, grille, gpt2, data, tmp_path):
+    rows = (data / "reviews/sst-dev.txt").read_text().splitlines()[:6]
+    rows += (data / "reviews/cfimdb-dev.txt").read_text().splitlines()[:1]
+    (tmp_path / "rows.txt").write_text("\n".join(rows))
+    command = ("classify", "--model", gpt2, "--data", tmp_path / "rows.txt", "--mask", mask)
+    command += ("--labels", "awful,very bad,so-so,good,excellent", "--template", "{text} It was")
+    removed = np.array(grille.json(*command)["scores"])
+    for side, size in [("left", 1), ("left", 3), ("left", 7), ("right", 4)]:
+        masked = grille.json(*command, "--padding", "masked", "--pad-side", side, "--batch-size", size)
+        assert np.abs(masked["scores"] - removed).max() < 1e-4
+    assert np.abs(grille.json(*command, "--padding", "attended")["scores"] - removed).max() > 0.5
+
+
+@pytest.fixture
+def classify(data):
+    return "classify", "--model", data / "stories260K/stories260K.bin", "--labels", "bad,good"
+
+
+def test_every_data_format_gives_the_same_result(grille, classify, tmp_path):
+    rows = [(1, 'She said "hi", twice.'), (0, "It broke.")]
+    (tmp_path / "a.txt").write_text("".join(f"{label} ||| {text}\n" for label, text in rows))
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": text, "label": label}) + "\n" for label, text in rows))
+    for name, delimiter in [("a.csv", ","), ("a.tsv", "\t")]:
+        with open(tmp_path / name, "w", newline="") as file:
+            csv.writer(file, delimiter=delimiter).writerows([("label", "text"), *rows])
+    expected = grille.json(*classify, "--data", tmp_path / "a.txt")
+    assert expected["accuracy"] == np.mean(np.equal(expected["predictions"], [1, 0]))
+    for name in ["a.jsonl", "a.csv", "a.tsv"]:
+        assert grille.json(*classify, "--data", tmp_path / name) == expected
+    (tmp_path / "plain.txt").write_text("".join(text + "\n" for _, text in rows))
+    plain = grille.json(*classify, "--data", tmp_path / "plain.txt")
+    assert (plain["scores"], plain["accuracy"]) == (expected["scores"], None)
+
+
+def test_placeholder_labels_and_cut_texts_get_warnings(grille, classify, data, tmp_path):
+    rows = (data / "reviews/cfimdb-test.txt").read_text().splitlines()[:30]
+    (tmp_path / "rows.txt").write_text("\n".join(rows))
+    result = grille.ok(*classify, "--data", tmp_path / "rows.txt")
+    assert "every gold label is the same" in result.stderr
+    assert "too long for the model's 512 tokens" in result.stderr
+    for part in ["95% interval", "baseline  100.0%", "gold \\ predicted"]:
+        assert part in result.stdout
+
+
+def test_out_writes_the_predictions_in_the_format_of_its_name(grille, classify, tmp_path):
+    for name in ["p.txt", "p.jsonl", "p.csv", "p.json"]:
+        result = grille.json(*classify, "--data", REVIEWS, "--out", tmp_path / name)
+    expected = list(zip(result["predictions"], TEXTS, strict=True))
+    assert (tmp_path / "p.txt").read_text() == "".join(f"{label} ||| {text}\n" for label, text in expected)
+    assert json.loads((tmp_path / "p.json").read_text()) == result
+    for rows in (map(json.loads, (tmp_path / "p.jsonl").read_text().splitlines()), csv.DictReader((tmp_path / "p.csv").read_text().splitlines())):
+        assert [(int(row["prediction"]), row["text"]) for row in rows] == expected
+
+
+def test_bad_requests_are_refused_before_anything_is_lost(grille, classify, tmp_path):
+    own = tmp_path / "rows.txt"
+    own.write_text("7 ||| text\n")
+    assert "overwrite" in grille.error(*classify, "--data", own, "--out", own)
+    assert "7" in grille.error(*classify, "--data", own)
+    assert "nowhere" in grille.error(*classify, "--data", tmp_path / "nowhere")
+    assert "nowhere" in grille.error(*classify, "--data", REVIEWS, "--out", tmp_path / "nowhere/out")
+    assert "{text}" in grille.error(*classify, "--data", REVIEWS, "--template", "{}")
+    assert "Did you mean '--batch-size'" in grille.error(*classify, "--data", REVIEWS, "--batch_size", 2)
+    assert own.read_text() == "7 ||| text\n"
+
+
+def test_a_special_tokens_spelling_in_a_text_stays_text(grille, gpt2, real_gpt2, tmp_path):
+    model, tokenizer = real_gpt2
+    text = "Fine <|endoftext|>"
+    (tmp_path / "rows.txt").write_text(text + "\n")
+    result = grille.json(
+        *("classify", "--model", gpt2, "--data", tmp_path / "rows.txt", "--labels", "bad,good"),
+        *("--template", "{text}<|endoftext|>{text}"),
+    )
+    plain = tokenizer(text, split_special_tokens=True).input_ids
+    expected = reference_score(model, [*plain, tokenizer.eos_token_id, *plain], tokenizer(" good").input_ids)
+    assert result["scores"][0][1] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "question"),
+    [("cfimdb", "bad or good"), ("sst", "awful, bad, average, good, or excellent")],
+)
+def test_run_llama_attends_to_pads_unless_told_to_mask_them(dataset, question, program, data, tmp_path):
+    model = random_model("llama", vocab_size=32000, intermediate_size=128, rms_norm_eps=1e-5, max_position_embeddings=1024)
+    write_llama2c(model, tmp_path / "model.pt")
+    (tmp_path / "tokenizer.model").symlink_to(data / "llama2-tokenizer/tokenizer.model")
+    tokenizer = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
+    names = data / f"reviews/{dataset}-label-mapping.json"
+    labels = [tokenizer.encode(label) for label in json.loads(names.read_text())]
+    texts = {}
+    for split in ["dev", "test"]:
+        rows = (data / f"reviews/{dataset}-{split}.txt").read_text().splitlines()[:6]
+        (tmp_path / f"{dataset}-{split}.txt").write_text("\n".join(rows))
+        texts[split] = [row.split("|||")[1].strip() + f" Is this movie {question}? This movie is " for row in rows]
+
+    command = ("--option", "prompt", "--pretrained-model-path", "model.pt", "--batch_size", 3, "--label-names", names)
+    command += ("--dev", f"{dataset}-dev.txt", "--test", f"{dataset}-test.txt", "--dev_out", "dev", "--test_out", "test")
+    program("run_llama").ok(*command, cwd=tmp_path)
+    program("run_llama").ok(*command, "--use_attn_mask", cwd=tmp_path)
+
+    for split, prompts in texts.items():
+        contexts = [tokenizer.encode(prompt.rstrip(), add_bos=True) for prompt in prompts]
+        widths = [max(map(len, contexts[row // 3 * 3 :][:3])) for row in range(6)]
+        padded = [ids + [tokenizer.eos_id()] * (width - len(ids)) for ids, width in zip(contexts, widths, strict=True)]
+        for file, inputs in [(split, padded), (f"{dataset}-{split}-advanced-output.txt", contexts)]:
+            best = [np.argmax([reference_score(model, ids, label) for label in labels]) for ids in inputs]
+            assert (tmp_path / file).read_text().splitlines() == [f"{a} ||| {b}" for a, b in zip(best, prompts, strict=True)]

@@ -1,0 +1,46 @@
+#include "grille/mask/masks.h"
+#include "grille/report/classification.h"
+#include "grille/report/console.h"
+#include "grille/report/mask_drawing.h"
+#include "support/files.h"
+
+namespace grille::report {
+namespace {
+
+TEST(MaskText, DrawsQueriesDownAndKeysAcross) {
+  EXPECT_EQ(mask_as_text(picture_mask(masks::window(2), {3, 3}, 8)), "  0 1 2\n0 ██· ·\n1 ████·\n2 · ████\n");
+  EXPECT_EQ(mask_as_text(picture_mask(masks::per_head({masks::full(), masks::diagonal()}), {4, 4, 1, 2}, 1)),
+            "head 0\n  0\n0 ██\n\nhead 1\n  0\n0 ░░\n");
+}
+
+TEST(MaskImages, KeepMarkupInATitleAsText) {
+  const std::vector<MaskPicture> pictures = picture_mask(masks::causal(), {4, 4}, 8);
+  EXPECT_NE(mask_as_svg(pictures, "a & <b>").find("<title>a &#38; &#60;b&#62;</title>"), std::string::npos);
+  EXPECT_TRUE(mask_as_png(pictures).starts_with("\x89PNG"));
+}
+
+TEST(Predictions, KeepUsersTextAsText) {
+  const Classification result{{1}, {{-2, -1}}};
+  const std::vector<std::string> labels = {"no", "yes"};
+  const std::vector<std::string> texts = {"=1,\"2\"\n\033[2J"};
+  EXPECT_EQ(predictions_as_csv({result, labels, texts}, ','),
+            "prediction,label,\"score no\",\"score yes\",text\n1,\"yes\",-2.000000,-1.000000,\"'=1,\"\"2\"\"\n\033[2J\"\n");
+  EXPECT_EQ(predictions_as_lines({result, labels, texts}), "1 ||| =1,\"2\" \033[2J\n");
+  EXPECT_EQ(predictions_as_table({result, labels, texts}), "yes   73%  =1,\"2\" \uFFFD[2J\n");
+}
+
+TEST(Console, LogsDownloadsAndWarningsButNotQuickTasks) {
+  const testing::ScratchFolder folder;
+  std::FILE* log = std::fopen((folder.path() / "log").c_str(), "w");
+  {
+    const Observer observer = console_observer(log);
+    observer.progress({"scoring", 5, 5});
+    observer.progress({"weights", 2'000'000, 2'000'000, Progress::Unit::bytes});
+    observer.warn("odd");
+  }
+  std::fclose(log);
+  EXPECT_EQ(testing::contents_of(folder.path() / "log"), "weights: 2.0 MB of 2.0 MB (100%) in 0.0 s\nwarning: odd\n");
+}
+
+}  // namespace
+}  // namespace grille::report
