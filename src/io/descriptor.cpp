@@ -19,11 +19,19 @@ struct stat status_of(int number) {
 
 }  // namespace
 
-Descriptor::Descriptor(std::filesystem::path path, int flags) : path_(std::move(path)) {
+int standard_stream(const std::filesystem::path& path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  return path == "/dev/stderr" ? STDERR_FILENO : -1;
+}
+
+Descriptor::Descriptor(const std::filesystem::path& path, int flags, const std::filesystem::path& name)
+    : path_(name.empty() ? path : name) {
   if (path_.empty()) fail("a file name is empty");
   std::error_code ignored;
-  if (std::filesystem::is_directory(path_, ignored)) fail_in(path_, "this is a folder, not a file");
-  number_ = open(path_.c_str(), flags | O_CLOEXEC, 0666);
+  if (std::filesystem::is_directory(path, ignored)) fail_in(path_, "this is a folder, not a file");
+  // Opened anew, a redirected stream would have a position of its own and overwrite other output.
+  const int stream = standard_stream(path);
+  number_ = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), flags | O_CLOEXEC, 0666);
   if (number_ >= 0) return;
   const std::string cause = system_cause(errno);
   fail_in(path_, "{}{}", (flags & O_ACCMODE) == O_RDONLY ? "" : "cannot write: ", cause);

@@ -7,11 +7,14 @@
 
 namespace grille::io {
 
+/// The process's own descriptor that "/dev/stdout" or "/dev/stderr" stands for, else -1.
+int standard_stream(const std::filesystem::path& path);
+
 /// An open file. Every failure throws an error that names it.
 class Descriptor {
  public:
-  /// `flags` are those of open(2). A folder is refused.
-  Descriptor(std::filesystem::path path, int flags);
+  /// `flags` are those of open(2). A folder is refused. Messages use `name`, if there is one.
+  Descriptor(const std::filesystem::path& path, int flags, const std::filesystem::path& name = {});
   ~Descriptor();
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;

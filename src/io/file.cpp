@@ -16,15 +16,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Replacing the file behind one of these names would lose what the process has already written there.
-bool is_standard_stream(const fs::path& path) {
-  return path == "/dev/stdout" || path == "/dev/stderr";
-}
-
 /// Devices and pipes are written in place, since a rename would put a file where they were.
 bool is_stream(const fs::path& path) {
   std::error_code ignored;
-  return is_standard_stream(path) || fs::is_other(fs::status(path, ignored));
+  return standard_stream(path) >= 0 || fs::is_other(fs::status(path, ignored));
 }
 
 /// Where a symbolic link leads, so that writing keeps the link.
@@ -63,7 +58,7 @@ std::string read_file(const fs::path& path, int64_t max_bytes) {
 
 void check_writable(const fs::path& path) {
   if (path.empty()) fail("a file name is empty");
-  if (is_standard_stream(path)) return;
+  if (standard_stream(path) >= 0) return;
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) fail_in(path, "cannot write: this is a folder, not a file");
   if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) {
@@ -80,7 +75,7 @@ void check_writable(const fs::path& path) {
 void write_file(const fs::path& path, std::string_view contents) {
   check_writable(path);
   if (is_stream(path)) {
-    Descriptor(path, O_WRONLY | O_APPEND).write(contents);
+    Descriptor(path, O_WRONLY).write(contents);
     return;
   }
   static std::atomic<int> serial = 0;
@@ -88,18 +83,16 @@ void write_file(const fs::path& path, std::string_view contents) {
   const fs::path draft = folder_of(target) / fmt::format(".grille-{}-{}.tmp", getpid(), serial++);
   std::error_code error;
   try {
-    Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+    Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC, path);
     const fs::file_status old = fs::status(target, error);
     if (!error) fs::permissions(draft, old.permissions(), error);
     file.write(contents);
     file.flush();
     fs::rename(draft, target, error);
-    if (error) fail_in(draft, "cannot write: {}", system_cause(error.value()));
-  } catch (const Error& failure) {
+    if (error) fail_in(path, "cannot write: {}", system_cause(error.value()));
+  } catch (const Error&) {
     fs::remove(draft, error);
-    // The draft's name means nothing to the user.
-    const std::string_view message = failure.what();
-    fail_in(path, "{}", message.substr(message.rfind(".tmp: ") + 6));
+    throw;
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "io/message.h"
 
@@ -58,6 +59,20 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
+}
+
+std::optional<int64_t> parse_whole_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  if (const std::optional<int64_t> integer = parse_integer(text)) return integer;
+  std::string number(text);
+  std::ranges::replace(number, ',', '.');
+  if (number.ends_with(".000")) return std::nullopt;  // it could be thousands
+  double value = 0;
+  const char* last = number.data() + number.size();
+  const auto [end, error] = std::from_chars(number.data(), last, value);
+  if (error != std::errc() || end != last || value != std::trunc(value) || std::abs(value) > 1e15)
+    return std::nullopt;
+  return static_cast<int64_t>(value);
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {

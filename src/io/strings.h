@@ -21,6 +21,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// The number, if all of `text` is one decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);
 
+/// As `parse_integer`, but also as spreadsheets, pandas and NumPy write a whole number: 1.0, 1,00 or 1.0e+00.
+std::optional<int64_t> parse_whole_number(std::string_view text);
+
 /// Whether `words`, which has a space between each two, holds `word`.
 bool is_one_of(std::string_view word, std::string_view words);
 

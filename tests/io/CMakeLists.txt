@@ -1,3 +1,7 @@
+grille_tests(io
+  SOURCES bad_files.cpp checkpoint_test.cpp data_file_test.cpp file_test.cpp labels_test.cpp
+  LINKS nlohmann_json::nlohmann_json PkgConfig::libzip)
+
 # The tests in tests/reference run this.
 add_executable(io_probe probe.cpp)
 target_link_libraries(io_probe PRIVATE grille_io nlohmann_json::nlohmann_json)

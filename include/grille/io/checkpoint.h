@@ -35,7 +35,7 @@ struct Llama2cArgs {
 
 /// Tensors have llama2.c's names: tok_embeddings.weight, layers.N.attention.{wq,wk,wv,wo}.weight,
 /// layers.N.feed_forward.{w1,w2,w3}.weight, layers.N.{attention_norm,ffn_norm}.weight, norm.weight, and
-/// output.weight unless the head is tied.
+/// output.weight unless the head is tied. There are no others, and their shapes agree with `args`.
 struct Llama2cCheckpoint {
   Llama2cArgs args;
   Weights weights;

@@ -19,11 +19,13 @@ struct Example {
 
 struct DataOptions {
   std::string format;        // "pipes", "jsonl", "csv", "tsv" or "lines"; empty to detect it
-  std::string text_column;   // a header or JSON key; empty to look for the usual names
+  std::string text_column;   // a header, a JSON key or a number from 1; empty to look for the usual names
   std::string label_column;  // likewise
   std::string encoding;      // empty to detect it
 };
 
+/// Every row of a data file; blank lines are not rows. Plain lines and JSON strings are kept exactly, and
+/// other texts are trimmed. What is ambiguous is an error, and whatever is skipped or guessed is a warning.
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options = {},
                                    const Observer& observer = {});
 

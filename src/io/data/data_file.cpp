@@ -45,7 +45,8 @@ void warn_of_gaps(std::span<const Example> examples, const Source& source) {
                                std::ranges::count_if(examples, lacks), examples.size(), first->line));
   };
   warn_of("text", [](const Example& example) { return example.text.empty(); });
-  if (std::ranges::any_of(examples, [](const Example& example) { return example.label.has_value(); })) {
+  if (!source.options.label_column.empty() ||
+      std::ranges::any_of(examples, [](const Example& example) { return example.label.has_value(); })) {
     warn_of("label", [](const Example& example) { return !example.label; });
   }
 }

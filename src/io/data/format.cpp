@@ -38,8 +38,8 @@ void check_not_a_table(const Source& source, const std::optional<TableHeader>& h
     if (!std::ranges::all_of(source.lines, has_delimiter)) continue;
     const std::string_view first = source.lines[0].text;
     const auto has_number_cell = [&](const Line& line) {
-      return parse_integer(trim(line.text.substr(0, line.text.find(delimiter)))) ||
-             parse_integer(trim(line.text.substr(line.text.rfind(delimiter) + 1)));
+      return parse_whole_number(trim(line.text.substr(0, line.text.find(delimiter)))) ||
+             parse_whole_number(trim(line.text.substr(line.text.rfind(delimiter) + 1)));
     };
     const std::string message = about(
         source.path, "line {}: {} could be text or a row of a table. Pass --format lines or --format {}.",
@@ -57,15 +57,11 @@ void check_not_a_table(const Source& source, const std::optional<TableHeader>& h
 /// For a name such as .txt, which says nothing. Only a header makes a table, since prose has commas too.
 std::string_view format_by_contents(const Source& source) {
   if (starts_as_json(source.text)) return "jsonl";
-  const auto has_pipes = [](const Line& line) { return line.text.find(pipes) != std::string_view::npos; };
-  const int64_t pipes_rows = std::ranges::count_if(source.lines, is_pipes_row);
-  if (2 * pipes_rows >= std::ssize(source.lines)) return "pipes";
-
   const std::optional<TableHeader> header = find_header(source, any_delimiter);
-  if (header && header->evidence >= Evidence::one_name_and_id) {
-    // "text ||| label" splits at single bars too.
-    return has_pipes(source.lines[header->index]) ? "pipes" : "csv";
-  }
+  const bool has_header = header && header->evidence >= Evidence::one_name_and_id;
+  if (has_header && !has_pipes(source.lines[header->index])) return "csv";
+  if (2 * std::ranges::count_if(source.lines, is_pipes_row) >= std::ssize(source.lines)) return "pipes";
+  if (has_header && is_pipes_row(source.lines[header->index])) return "pipes";  // under a long title
   const bool has_options = !source.options.text_column.empty() || !source.options.label_column.empty();
   if (has_options || declared_delimiter(source)) return "csv";
 

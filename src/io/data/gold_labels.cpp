@@ -1,4 +1,4 @@
-#include <unicode/unistr.h>
+#include <unicode/normalizer2.h>
 
 #include <algorithm>
 #include <map>
@@ -10,19 +10,15 @@
 namespace grille::io {
 namespace {
 
-/// Spreadsheets and pandas write 1 as 1.0 or 1,00. Three zeros could be a thousand, so they do not count.
-std::optional<int64_t> whole_number(std::string_view text) {
-  const size_t mark = text.find_first_of(".,");
-  if (mark != std::string_view::npos && !is_one_of(text.substr(mark + 1), "0 00")) return std::nullopt;
-  const size_t sign = text.starts_with('+') ? 1 : 0;
-  return parse_integer(text.substr(0, mark).substr(sign));
-}
-
-/// Equal for spellings that differ only in case, or in how they write a whole number.
+/// Equal for spellings that differ only in case, in Unicode's form, or in how they write a whole number.
 std::string loose_form(const std::string& label) {
-  if (const std::optional<int64_t> number = whole_number(label)) return std::to_string(*number);
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = icu::Normalizer2::getNFKCCasefoldInstance(status);
+  if (normalizer == nullptr) fail("ICU cannot load its data: {}", u_errorName(status));
   std::string folded;
-  return icu::UnicodeString::fromUTF8(label).foldCase().toUTF8String(folded);
+  normalizer->normalize(icu::UnicodeString::fromUTF8(label), status).toUTF8String(folded);
+  const std::optional<int64_t> number = parse_whole_number(folded);
+  return number ? std::to_string(*number) : folded;
 }
 
 class NameTable {
@@ -53,7 +49,7 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
                                             const std::filesystem::path& path) {
   const NameTable table(names);
   const auto as_index = [&](const std::string& label) -> std::optional<int> {
-    const int64_t number = whole_number(label).value_or(-1);
+    const int64_t number = parse_integer(loose_form(label)).value_or(-1);
     if (number < 0 || number >= std::ssize(names)) return std::nullopt;
     return static_cast<int>(number);
   };
@@ -62,8 +58,8 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
                                [&](const Example& row) { return !row.label || reading(*row.label); });
   };
   // When names are numbers too, "1" could be either, so the whole file must be read one way.
-  const bool has_numeric_name =
-      std::ranges::any_of(names, [](const auto& name) { return whole_number(name).has_value(); });
+  const bool has_numeric_name = std::ranges::any_of(
+      names, [](const auto& name) { return parse_integer(loose_form(name)).has_value(); });
   const bool use_indices =
       !has_numeric_name ||
       (!holds_for_all([&](const auto& label) { return table.find(label); }) && holds_for_all(as_index));

@@ -8,7 +8,7 @@ namespace grille::io {
 namespace {
 
 bool holds_labels(std::span<const Record> rows, size_t column) {
-  const auto is_number = [&](const Record& row) { return parse_integer(row.cells[column]).has_value(); };
+  const auto is_number = [&](const Record& row) { return parse_whole_number(row.cells[column]).has_value(); };
   const auto is_word = [&](const Record& row) {
     return row.cells[column].size() <= 32 && row.cells[column].find(' ') == std::string::npos;
   };

@@ -15,8 +15,7 @@ using Names = std::vector<std::string>;
 
 std::string spelling_of(const nlohmann::json& value, const std::string& origin) {
   if (value.is_string()) return value.get<std::string>();
-  if (!value.is_number_integer())
-    fail_in(origin, "{} is neither a label's name nor its index", quote(value.dump()));
+  if (!value.is_number()) fail_in(origin, "{} is neither a label's name nor its index", quote(value.dump()));
   return value.dump();
 }
 
@@ -32,7 +31,7 @@ Names names_in_object(const nlohmann::json& object, const std::string& origin) {
     const std::string value = spelling_of(*item, origin);
     const std::string& number = keys_are_indices ? item.key() : value;
     const std::string& name = keys_are_indices ? value : item.key();
-    const int64_t index = parse_integer(number).value_or(-1);
+    const int64_t index = parse_whole_number(number).value_or(-1);
     if (index < 0 || index >= std::ssize(names) || !seen.insert(index).second) {
       fail_in(origin, "{} has the index {}, but the indices must be 0 to {}, once each", quote(name),
               quote(number), names.size() - 1);

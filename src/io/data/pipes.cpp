@@ -16,10 +16,6 @@ Halves cut(std::string_view line, size_t at) {
   return {trim(line.substr(0, at)), trim(line.substr(at + pipes.size()))};
 }
 
-bool has_pipes(const Line& line) {
-  return line.text.find(pipes) != std::string_view::npos;
-}
-
 /// If the line is a header, whether it puts the label first.
 std::optional<bool> header_order(const Line& line) {
   const auto [left, right] = cut(line.text, line.text.find(pipes));

@@ -26,6 +26,12 @@ struct Source {
   std::string_view from(const Line& line) const { return text.substr(line.text.data() - text.data()); }
 };
 
+constexpr std::string_view pipes = "|||";
+
+inline bool has_pipes(const Line& line) {
+  return line.text.find(pipes) != std::string_view::npos;
+}
+
 /// How many lines that are not blank may stand above a header.
 constexpr size_t max_title_lines = 20;
 
@@ -43,7 +49,6 @@ std::vector<Example> read_json_rows(const Source& source);
 /// `delimiters` are those that the table may use, with the usual one first.
 std::vector<Example> read_table(const Source& source, std::string_view delimiters);
 
-constexpr std::string_view pipes = "|||";
 constexpr std::string_view any_delimiter = ",;\t|";
 
 }  // namespace grille::io

@@ -23,9 +23,10 @@ Records parse_even(const Source& source, const Line& start, Dialect dialect) {
   for (const Record& row : records.rows) {
     const bool too_long = used_width(row) > first.cells.size();
     if (!too_long && row.cells.size() >= width) continue;
-    records.fault = fmt::format("line {}: the row has {} cells, but line {} has {}. {}", row.line,
-                                row.cells.size(), first.line, first.cells.size(),
-                                "Quote any text that holds the delimiter or a line break");
+    records.fault = fmt::format(
+        "line {}: the row has {} cell{}, but line {} has {}. Quote any text that holds the delimiter or a "
+        "line break",
+        row.line, row.cells.size(), row.cells.size() == 1 ? "" : "s", first.line, first.cells.size());
     break;
   }
   return records;

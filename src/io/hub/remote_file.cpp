@@ -28,15 +28,15 @@ bool RemoteFile::is_absent() const {
   return response.failure.empty() && response.status == 404 && (code.empty() || code == "EntryNotFound");
 }
 
-RemoteFile ask_about(HttpClient& client, const std::string& url) {
+RemoteFile ask_about(HttpClient& client, const std::string& url, Question question) {
   RemoteFile file{url};
   // The first answer to give each fact is the hub's. A storage server further on has etags of its own.
-  const auto learn = [&file](const Response& response) {
+  const auto learn = [&](const Response& response) {
     const std::string commit = response.header("x-repo-commit");
     if (file.commit.empty() && is_hash(commit, 40)) file.commit = commit;
     if (file.etag.empty()) file.etag = bare_etag(response.header("x-linked-etag"));
     if (!file.size) file.size = parse_integer(response.header("x-linked-size"));
-    return file.commit.empty() || file.etag.empty() || !file.size;
+    return file.commit.empty() || (question == Question::everything && (file.etag.empty() || !file.size));
   };
   file.response = client.send({.url = url, .on_redirect = learn});
   learn(file.response);

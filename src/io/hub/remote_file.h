@@ -21,8 +21,10 @@ struct RemoteFile {
   bool is_absent() const;
 };
 
-/// Asks once, without fetching the file.
-RemoteFile ask_about(HttpClient& client, const std::string& url);
+enum class Question { commit, everything };
+
+/// Asks without fetching the file, and follows redirects only until the question is answered.
+RemoteFile ask_about(HttpClient& client, const std::string& url, Question question);
 
 /// What went wrong with an answer, and the way out.
 std::string explain(const Response& response);

@@ -107,7 +107,7 @@ RemoteFile HubRepository::ask(const std::string& file, bool patient) {
   for (const std::string_view part : split(file, '/')) url += "/" + escape_url_part(part);
   if (!client_) client_.emplace(settings_);
   for (int failures = 1;; ++failures) {
-    RemoteFile remote = ask_about(*client_, url);
+    RemoteFile remote = ask_about(*client_, url, commit_.empty() ? Question::commit : Question::everything);
     if (!patient || !remote.response.may_pass() || !wait_to_retry(failures)) return remote;
   }
 }

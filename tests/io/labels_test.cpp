@@ -1,0 +1,68 @@
+#include "grille/io/data_file.h"
+#include "io/bad_files.h"
+#include "support/files.h"
+
+namespace grille::io {
+namespace {
+
+using namespace grille::testing;
+using Names = std::vector<std::string>;
+using Indices = std::vector<std::optional<int>>;
+
+Names names_in(std::string_view json) {
+  return read_label_names(ScratchFolder().write("labels.json", json));
+}
+
+Indices indices_of(const Names& labels, const Names& names) {
+  std::vector<Example> examples;
+  for (const std::string& label : labels) {
+    examples.push_back({.line = std::ssize(examples) + 1});
+    if (!label.empty()) examples.back().label = label;
+  }
+  return gold_labels(examples, names, "a.txt");
+}
+
+TEST(LabelNames, ComeFromAListOrAnyShapeOfJson) {
+  const Names names{"so bad", "good"};
+  EXPECT_EQ(read_label_names("so bad, good"), names);
+  EXPECT_EQ(read_label_names(R"(["no, bad", "Sci/Tech"])"), (Names{"no, bad", "Sci/Tech"}));
+  EXPECT_EQ(names_in(R"(["so bad", "good"])"), names);
+  EXPECT_EQ(names_in(R"({"good": 1.0, "so bad": 0})"), names);
+  EXPECT_EQ(names_in(R"({"1": "good", "0": "so bad"})"), names);
+  EXPECT_EQ(names_in(R"({"id2label": {"0": "so bad", "1": "good"}, "vocab_size": 5})"), names);
+  EXPECT_EQ(names_in(R"({"2": 0, "1": 1})"), (Names{"2", "1"}));
+}
+
+TEST(LabelNames, MustBeDistinctAndNumberedFromZero) {
+  EXPECT_TRUE(fails_with("at least two", [] { read_label_names("good"); }));
+  EXPECT_TRUE(fails_with("is empty", [] { read_label_names("a,,b"); }));
+  EXPECT_TRUE(fails_with("'a' is named twice", [] { read_label_names("a,b,a"); }));
+  EXPECT_TRUE(fails_with("must be 0 to 1", [] { names_in(R"({"a": 1, "b": 2})"); }));
+  EXPECT_TRUE(fails_with("once each", [] { names_in(R"({"a": 0, "b": 0})"); }));
+  const Reader reader = [](const std::filesystem::path& path) { read_label_names(path); };
+  expect_refusal_of_stand_ins("labels.json", reader);
+  expect_survival_of_corruptions("labels.json", R"({"0": "bad", "1": "good"})", reader);
+}
+
+TEST(GoldLabels, MayBeNamesOrIndices) {
+  EXPECT_EQ(indices_of({"good", "0", "", "MÄSSIG", "1.0", "1,00", "1.000000e+00", "１"}, {"mäßig", "good"}),
+            (Indices{1, 0, std::nullopt, 0, 1, 1, 1, 1}));
+  EXPECT_EQ(indices_of({"A", "a"}, {"a", "A"}), (Indices{1, 0}));
+}
+
+TEST(GoldLabels, AreReadOneWayWhenNamesAreNumbers) {
+  const Names stars{"1", "2", "3"};
+  EXPECT_EQ(indices_of({"1", "3.0"}, stars), (Indices{0, 2}));
+  EXPECT_EQ(indices_of({"1", "0"}, stars), (Indices{1, 0}));
+  EXPECT_TRUE(fails_with("line 2: the label '0'", [&] { indices_of({"3", "0"}, stars); }));
+}
+
+TEST(GoldLabels, AnUnknownLabelNamesItsLine) {
+  for (const std::string label : {"2", "-1", "0.5", "1,000", "nan", "inf", "fine"}) {
+    EXPECT_TRUE(
+        fails_with("a.txt: line 2: the label '" + label, [&] { indices_of({"0", label}, {"bad", "good"}); }));
+  }
+}
+
+}  // namespace
+}  // namespace grille::io

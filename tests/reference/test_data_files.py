@@ -1,0 +1,53 @@
+"""The data reader, on what Python's own writers make of awkward texts."""
+
+import csv
+import json
+import random
+
+import pytest
+
+PIECES = ["a", "word", " ", ",", ";", "\t", '"', "'", "\n", "\n\n", "|||", "\\", "{text}", "é", "€", "“", "1"]
+
+
+@pytest.fixture(scope="module")
+def probe(program):
+    return program("io_probe")
+
+
+@pytest.fixture(scope="module")
+def rows():
+    generator = random.Random(0)
+    texts = ("".join(generator.choices(PIECES, k=generator.randint(1, 12))).strip() for _ in range(500))
+    return [[text, generator.choice(["bad", "good"])] for text in texts if text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_tables(probe, tmp_path, rows, encoding, delimiter, quoting):
+    with open(tmp_path / "rows.csv", "w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([["Text", "Label"], *rows])
+    assert probe.json("data", tmp_path / "rows.csv")["rows"] == rows
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("as_array", [False, True])
+def test_json(probe, tmp_path, rows, indent, as_array):
+    records = [{"label": label, "text": text} for text, label in rows]
+    values = [records] if as_array else records
+    (tmp_path / "rows").write_text("\n".join(json.dumps(value, indent=indent) for value in values))
+    assert probe.json("data", tmp_path / "rows")["rows"] == rows
+
+
+@pytest.mark.parametrize("name", ["sst-train.txt", "cfimdb-train.txt"])
+def test_reviews_are_split_and_trimmed_as_python_does(probe, data, name):
+    with open(data / "reviews" / name, encoding="utf-8") as file:
+        expected = [[text.strip(), label.strip()] for label, text in (line.split(" ||| ") for line in file)]
+    assert probe.json("data", data / "reviews" / name) == {"rows": expected, "progress": [], "warnings": []}
+
+
+@pytest.mark.parametrize("name", ["wiki.test.raw", "wiki.valid.raw", "shakespeare.txt"])
+def test_prose_is_kept_line_for_line(probe, data, name):
+    lines = (data / "text" / name).read_text(encoding="utf-8").split("\n")
+    expected = [[line, None] for line in lines if line.strip()]
+    assert probe.json("data", data / "text" / name) == {"rows": expected, "progress": [], "warnings": []}

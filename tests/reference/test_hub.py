@@ -1,0 +1,392 @@
+"""Downloads, against a stand-in for the hub on loopback and beside huggingface_hub's own client."""
+
+import fcntl
+import hashlib
+import os
+import random
+import re
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote
+
+import huggingface_hub
+import pytest
+
+MODEL = "owner/model"
+FIRST, SECOND = "a" * 40, "b" * 40
+CONFIG, LARGE = "config.json", "model.safetensors"
+WEIGHTS = random.Random(0).randbytes(200_000)
+WEIGHTS_ETAG = hashlib.sha256(WEIGHTS).hexdigest()
+
+
+def etag_of(data):
+    return WEIGHTS_ETAG if data is WEIGHTS else hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self.server.requests.append((self.command, self.path, self.headers))
+        self.server.answer(self)
+
+    do_HEAD = do_GET
+
+    def reply(self, status, headers=None, body=b"", cut=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:cut])
+
+    def send_file(self, data, headers=None, cut=None):
+        if match := re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", "")):
+            start = int(match[1])
+            if start >= len(data):
+                return self.reply(416)
+            part = {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"}
+            return self.reply(206, (headers or {}) | part, data[start:], cut)
+        return self.reply(200, headers, data, cut)
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, answer, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
+        self.answer, self.requests = answer, []
+        self.url = f"http://{host}:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class Hub:
+    """Redirects small files within itself and large ones to a second server. A mirror does neither."""
+
+    def __init__(self, probe, home):
+        self.probe, self.home = probe, home
+        self.cache = home / "hub"
+        self.folder = self.cache / "models--owner--model"
+        self.mirror = False
+        self.refs = {"main": FIRST, "refs/pr/1": SECOND}
+        self.commits = {
+            FIRST: {CONFIG: b'{"v": 1}', LARGE: WEIGHTS, "a b/c.txt": b"nested", "empty": b""},
+            SECOND: {CONFIG: b'{"v": 2}', LARGE: WEIGHTS, "a b/c.txt": b"changed"},
+        }
+        self.front = Server(self.answer)
+        self.storage = Server(lambda request: request.send_file(WEIGHTS, {"ETag": '"its-own"'}), "127.0.0.2")
+
+    def answer(self, request):
+        match = re.fullmatch(rf"(/cached)?/{MODEL}/resolve/([^/]+)/(.+)", request.path)
+        if not match:
+            return request.reply(401, {"X-Error-Code": "RepoNotFound"})
+        commit = self.refs.get(unquote(match[2]), match[2])
+        if commit not in self.commits:
+            return request.reply(404, {"X-Error-Code": "RevisionNotFound"})
+        data = self.commits[commit].get(unquote(match[3]))
+        headers = {"X-Repo-Commit": commit}
+        if data is None:
+            return request.reply(404, {} if self.mirror else headers | {"X-Error-Code": "EntryNotFound"})
+        etag = f'"{etag_of(data)}"'
+        if self.mirror or match[1]:
+            return request.send_file(data, headers | {"ETag": f"W/{etag}"})
+        headers["X-Linked-Etag"] = etag
+        if data is WEIGHTS:
+            large = {"X-Linked-Size": len(data), "Location": f"{self.storage.url}/blob?signature=1"}
+            return request.reply(302, headers | large, b"Found")
+        return request.reply(307, headers | {"Location": "/cached" + request.path}, b"Temporary Redirect")
+
+    def environment(self, **changes):
+        unset = (
+            "HF_HUB_CACHE HUGGINGFACE_HUB_CACHE HF_TOKEN HUGGING_FACE_HUB_TOKEN HF_TOKEN_PATH HF_HUB_OFFLINE "
+            "TRANSFORMERS_OFFLINE HF_HUB_DISABLE_IMPLICIT_TOKEN XDG_CACHE_HOME"
+        )
+        ours = {"HF_ENDPOINT": self.front.url + "/", "HF_HOME": str(self.home), "no_proxy": "*"}
+        return dict.fromkeys(unset.split(), "") | ours | changes
+
+    def find(self, *files, model=MODEL, **changes):
+        return self.probe.json("find", model, *files, env=self.environment(**changes))
+
+    def read(self, *files, **options):
+        return [path and Path(path).read_bytes() for path in self.find(*files, **options)["paths"]]
+
+    def error(self, *files, model=MODEL, **changes):
+        return self.probe.error("require", model, *files, env=self.environment(**changes))
+
+    def their_download(self, file, cache=None, **options):
+        return huggingface_hub.hf_hub_download(
+            MODEL, file, cache_dir=cache or self.cache, endpoint=self.front.url, token=False, **options
+        )
+
+    def leave_draft(self, data):
+        (self.folder / "blobs").mkdir(parents=True)
+        (self.folder / "blobs" / f"{WEIGHTS_ETAG}.incomplete").write_bytes(data)
+
+    def ranges(self):
+        return [headers.get("Range") for _, _, headers in self.storage.requests]
+
+    def has_weights(self):
+        names = [self.folder / "blobs" / WEIGHTS_ETAG, self.folder / "snapshots" / FIRST / LARGE]
+        return any(map(os.path.lexists, names))
+
+
+@pytest.fixture
+def hub(program, tmp_path):
+    hub = Hub(program("io_probe"), tmp_path / "home")
+    yield hub
+    hub.front.close()
+    hub.storage.close()
+
+
+def layout(cache):
+    return {
+        str(path.relative_to(cache)): os.readlink(path) if path.is_symlink() else path.read_bytes()
+        for path in cache.glob("models--*/**/*")
+        if not path.is_dir()
+    }
+
+
+def test_the_cache_is_laid_out_as_huggingface_hubs(hub, tmp_path):
+    files = [CONFIG, LARGE, "a b/c.txt", "empty"]
+    assert hub.read(*files, "absent") == [*(hub.commits[FIRST][file] for file in files), None]
+    for file in files:
+        hub.their_download(file, tmp_path / "theirs")
+    with pytest.raises(huggingface_hub.errors.EntryNotFoundError):
+        hub.their_download("absent", tmp_path / "theirs")
+    assert layout(hub.cache) == layout(tmp_path / "theirs")
+    assert (hub.cache / ".locks" / hub.folder.name / f"{WEIGHTS_ETAG}.lock").exists()
+    assert huggingface_hub.scan_cache_dir(hub.cache).warnings == []
+
+
+def test_each_client_reuses_the_others_files(hub):
+    theirs = hub.their_download(CONFIG)
+    assert hub.find(CONFIG, HF_HUB_OFFLINE="1")["paths"] == [theirs]
+    assert hub.find(LARGE)["paths"] == [hub.their_download(LARGE, local_files_only=True)]
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_warm_cache_costs_one_request(hub, mirror):
+    hub.mirror = mirror
+    files = ["absent", CONFIG, LARGE]
+    cold = hub.find(*files)
+    hub.front.requests.clear()
+    assert hub.find(*files) == {"paths": cold["paths"], "progress": [], "warnings": []}
+    assert len(hub.front.requests) == 1
+    assert hub.find(*files, model=f"{MODEL}@{FIRST}")["paths"] == cold["paths"]
+    assert len(hub.front.requests) == 1
+
+
+def test_a_mirrors_404_is_neither_shared_nor_final(hub):
+    hub.mirror = True
+    assert hub.read("late") == [None]
+    assert not (hub.folder / ".no_exist" / FIRST / "late").exists()
+    hub.commits[FIRST]["late"] = b"here"
+    assert hub.read(CONFIG, "late")[1] is None
+    os.utime(hub.folder / ".no_exist" / FIRST / "late.unconfirmed", (1, 1))
+    assert hub.read("late") == [b"here"]
+
+
+def test_all_files_come_from_one_commit_even_if_the_branch_moves(hub):
+    def move_after_answering(request):
+        hub.answer(request)
+        hub.refs["main"] = SECOND
+
+    hub.front.answer = move_after_answering
+    assert hub.read(CONFIG, "a b/c.txt", LARGE) == [b'{"v": 1}', b"nested", WEIGHTS]
+    assert hub.read(CONFIG, "a b/c.txt", LARGE) == [b'{"v": 2}', b"changed", WEIGHTS]
+    assert (hub.folder / "refs/main").read_text() == SECOND
+    assert len(hub.storage.requests) == 1
+
+
+def test_revisions(hub):
+    assert hub.read(CONFIG, model=f"{MODEL}@refs/pr/1") == [b'{"v": 2}']
+    assert (hub.folder / "refs/refs/pr/1").read_text() == SECOND
+    assert "no such revision" in hub.error(CONFIG, model=f"{MODEL}@other")
+    assert "not a branch" in hub.error(CONFIG, model=f"{MODEL}@../other")
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_the_token_goes_only_to_the_hub(hub, from_file):
+    hub.home.mkdir()
+    (hub.home / "token").write_text("from-file\n")
+    hub.find(CONFIG, LARGE, HF_TOKEN="" if from_file else "from-variable")
+    expected = "Bearer from-file" if from_file else "Bearer from-variable"
+    assert {headers.get("Authorization") for _, _, headers in hub.front.requests} == {expected}
+    assert [headers.get("Authorization") for _, _, headers in hub.storage.requests] == [None]
+
+
+def test_the_token_does_not_follow_to_another_port(hub):
+    hub.storage.close()
+    hub.storage = Server(hub.storage.answer)
+    hub.find(LARGE, HF_TOKEN="secret")
+    assert [headers.get("Authorization") for _, _, headers in hub.storage.requests] == [None]
+
+
+def test_where_the_cache_lies(hub, tmp_path):
+    for changes, folder in [
+        ({"HF_HUB_CACHE": str(tmp_path / "a")}, "a"),
+        ({"HF_HOME": "", "XDG_CACHE_HOME": str(tmp_path / "b")}, "b/huggingface/hub"),
+        ({"HF_HOME": "", "HOME": str(tmp_path / "c")}, "c/.cache/huggingface/hub"),
+        ({"HF_HOME": "~/e", "HOME": str(tmp_path / "d")}, "d/e/hub"),
+    ]:
+        expected = tmp_path / folder / hub.folder.name / "snapshots" / FIRST / CONFIG
+        assert hub.find(CONFIG, **changes)["paths"] == [str(expected)]
+
+
+def test_a_cut_connection_resumes_and_reports_progress(hub):
+    hub.storage.answer = lambda request: request.send_file(WEIGHTS, cut=80_000)
+    result = hub.find(LARGE)
+    assert Path(result["paths"][0]).read_bytes() == WEIGHTS
+    assert hub.ranges() == [None, "bytes=80000-", "bytes=160000-"]
+    done = [done for _, done, _ in result["progress"]]
+    assert len(done) > 2 and done == sorted(set(done))
+    assert result["progress"][-1] == [LARGE, len(WEIGHTS), len(WEIGHTS)]
+
+
+def test_a_later_run_resumes_what_a_failed_one_left(hub):
+    healthy = hub.storage.answer
+    hub.storage.answer = lambda request: request.send_file(
+        WEIGHTS, cut=0 if request.headers["Range"] else 999
+    )
+    assert "again to resume" in hub.error(LARGE)
+    assert not hub.has_weights()
+    hub.storage.answer = healthy
+    assert hub.read(LARGE) == [WEIGHTS]
+    assert hub.ranges()[-1] == "bytes=999-"
+
+
+@pytest.mark.parametrize("draft", [b"wrong", WEIGHTS + b"more", bytes(len(WEIGHTS))], ids=len)
+def test_a_bad_draft_is_replaced(hub, draft):
+    hub.leave_draft(draft)
+    assert hub.read(LARGE) == [WEIGHTS]
+
+
+def test_a_server_may_ignore_the_range(hub):
+    hub.leave_draft(WEIGHTS[:999])
+    hub.storage.answer = lambda request: request.reply(200, body=WEIGHTS)
+    assert hub.read(LARGE) == [WEIGHTS]
+    assert hub.ranges() == ["bytes=999-"]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [(WEIGHTS[::-1], "hash"), (WEIGHTS[:-1], "shorter"), (WEIGHTS + b"x", "longer")],
+    ids=["hash", "shorter", "longer"],
+)
+def test_wrong_contents_never_reach_the_cache(hub, body, cause):
+    hub.storage.answer = lambda request: request.send_file(body)
+    message = hub.error(LARGE)
+    assert cause in message and LARGE in message
+    assert not hub.has_weights() and not list((hub.folder / "blobs").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "cause"),
+    [
+        (401, {}, "HF_TOKEN"),
+        (403, {"X-Error-Code": "GatedRepo"}, "Accept its terms"),
+        (404, {"X-Error-Code": "RepoNotFound"}, "HTTP 404"),
+        (404, {}, "HTTP 404"),
+        (429, {"Retry-After": 42}, "in 42 seconds"),
+        (200, {}, "HF_ENDPOINT"),
+        (200, {"X-Repo-Commit": "../elsewhere"}, "HF_ENDPOINT"),
+        (200, {"X-Repo-Commit": FIRST, "ETag": "../elsewhere"}, "cannot be verified"),
+        (302, {"Location": "/again"}, "too many redirects"),
+    ],
+)
+def test_refusals_say_what_to_do(hub, status, headers, cause):
+    hub.front.answer = lambda request: request.reply(status, headers)
+    message = hub.error(CONFIG)
+    assert cause in message and MODEL in message
+
+
+def test_a_refusal_is_not_taken_for_an_absent_file(hub):
+    hub.front.answer = lambda request: request.reply(403) if LARGE in request.path else hub.answer(request)
+    assert "HTTP 403" in hub.probe.error("find", MODEL, CONFIG, LARGE, env=hub.environment())
+
+
+def test_a_passing_failure_is_retried(hub):
+    hub.front.answer = lambda request: hub.answer(request) if hub.front.requests[1:] else request.reply(503)
+    assert hub.read(CONFIG) == [b'{"v": 1}']
+
+
+@pytest.mark.parametrize("failure", ["hangs up", "says nothing", "fails"])
+def test_the_cache_serves_when_the_hub_is_down(hub, failure):
+    paths = hub.find(CONFIG, "absent")["paths"]
+    hub.front.answer = {
+        "hangs up": lambda request: None,
+        "says nothing": lambda request: time.sleep(3),
+        "fails": lambda request: request.reply(503),
+    }[failure]
+    hub.front.requests.clear()
+    result = hub.find(CONFIG, "absent", HF_HUB_ETAG_TIMEOUT="1")
+    assert result["paths"] == paths and len(hub.front.requests) == 1
+    assert len(result["warnings"]) == 1 and "using the cached copy" in result["warnings"][0]
+
+
+def test_offline_mode_asks_nothing_and_admits_what_it_cannot_know(hub):
+    assert "HF_HUB_OFFLINE" in hub.error(CONFIG, HF_HUB_OFFLINE="true")
+    assert hub.front.requests == []
+    hub.find(CONFIG, "absent")
+    hub.front.requests.clear()
+    result = hub.find("absent", LARGE, HF_HUB_OFFLINE="1")
+    assert result["paths"] == [None, None]
+    assert len(result["warnings"]) == 1 and LARGE in result["warnings"][0]
+    assert f"{LARGE} is not in the cache" in hub.error(LARGE, HF_HUB_OFFLINE="1")
+    assert hub.front.requests == []
+
+
+def test_two_downloads_at_once_fetch_the_file_once(hub):
+    hub.storage.answer = lambda request: (time.sleep(0.3), request.send_file(WEIGHTS))
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(hub.read, [LARGE] * 3)) == [[WEIGHTS]] * 3
+    assert len(hub.storage.requests) == 1
+
+
+def test_another_clients_lock_is_respected(hub):
+    path = hub.cache / ".locks" / hub.folder.name / f"{WEIGHTS_ETAG}.lock"
+    path.parent.mkdir(parents=True)
+    with ThreadPoolExecutor() as pool:
+        with open(path, "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            waiting = pool.submit(hub.find, LARGE)
+            while not (hub.folder / "blobs").exists() and not waiting.done():
+                time.sleep(0.01)
+            time.sleep(0.5)
+            assert hub.storage.requests == []
+        assert "waiting for another download" in waiting.result()["warnings"][0]
+
+
+def test_a_deleted_blob_is_fetched_again(hub):
+    hub.find(LARGE)
+    (hub.folder / "blobs" / WEIGHTS_ETAG).unlink()
+    assert hub.read(LARGE) == [WEIGHTS]
+
+
+def test_a_shard_may_not_leave_the_snapshot(hub):
+    del hub.commits[FIRST][LARGE]
+    hub.commits[FIRST][f"{LARGE}.index.json"] = b'{"weight_map": {"a": "../../shard"}}'
+    assert "outside the model's folder" in hub.probe.error("weights", MODEL, env=hub.environment())
+    assert not any("shard" in path for _, path, _ in hub.front.requests)
+
+
+@pytest.mark.parametrize("name", ["./model", "/no/model", "~/model", "a/b/c", "model/", "stories42M.pt"])
+def test_a_missing_path_is_not_looked_up(hub, name):
+    assert hub.error(CONFIG, model=name) == f"{name}: no such file or folder\n"
+    assert hub.front.requests == []
+
+
+def test_the_real_hub_agrees_with_huggingface_hub(program, gpt2, tmp_path):
+    found = program("io_probe").json(
+        "find", "openai-community/gpt2", CONFIG, "tokenizer.model", env={"HF_HUB_CACHE": str(tmp_path)}
+    )
+    config, absent = found["paths"]
+    assert absent is None
+    assert Path(config).read_bytes() == (gpt2 / CONFIG).read_bytes()
+    assert Path(config).parent.name == gpt2.name
