@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -15,8 +14,8 @@ static_assert(std::endian::native == std::endian::little, "checkpoints are used 
 /// The number that `bytes` starts with. The caller has checked that it is all there.
 template <class Number>
 Number load(std::string_view bytes) {
-  Number number;
-  std::memcpy(&number, bytes.data(), sizeof number);
+  Number number{};
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 

@@ -1,27 +1,24 @@
 #include "io/message.h"
 
-#include <unicode/utf8.h>
-
 #include <cctype>
 #include <system_error>
+
+#include "io/utf8.h"
 
 namespace grille::io {
 
 std::string printable(std::string_view text) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
-  const auto size = static_cast<int64_t>(text.size());
   std::string result;
-  for (int64_t next = 0; next < size;) {
-    const int64_t start = next;
-    UChar32 code = 0;
-    U8_NEXT(bytes, next, size, code);
+  for (size_t next = 0; next < text.size();) {
+    const size_t start = next;
+    const UChar32 code = next_character(text, next);
     const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
     if (!control) {
       result += text.substr(start, next - start);
     } else if (code == '\n' || code == '\t') {
       result += code == '\n' ? "\\n" : "\\t";
     } else {
-      for (int64_t i = start; i < next; ++i) result += fmt::format("\\x{:02x}", bytes[i]);
+      for (size_t i = start; i < next; ++i) result += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[i]));
     }
   }
   return result;

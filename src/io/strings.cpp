@@ -1,13 +1,13 @@
 #include "io/strings.h"
 
 #include <unicode/uchar.h>
-#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "io/message.h"
+#include "io/utf8.h"
 
 namespace grille::io {
 namespace {
@@ -15,10 +15,8 @@ namespace {
 /// The length in bytes of the white space character that `text` starts with, else 0.
 size_t space_length(std::string_view text) {
   if (text.empty()) return 0;
-  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   size_t length = 0;
-  UChar32 code = 0;
-  U8_NEXT(bytes, length, text.size(), code);
+  const UChar32 code = next_character(text, length);
   const bool separator = code >= 0x1c && code <= 0x1f;
   return separator || (code >= 0 && u_isUWhiteSpace(code) != 0) ? length : 0;
 }

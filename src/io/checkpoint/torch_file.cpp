@@ -20,8 +20,8 @@ bool is_zip(std::string_view bytes) {
   return bytes.starts_with("PK\x03\x04");
 }
 
-const MappedFile& in_zip_format(const MappedFile& file) {
-  if (is_zip(file.bytes())) return file;
+const std::filesystem::path& in_zip_format(const MappedFile& file) {
+  if (is_zip(file.bytes())) return file.path();
   if (!is_torch_file(file.bytes())) fail_in(file.path(), "this is not a PyTorch checkpoint");
   fail_in(file.path(),
           "PyTorch's legacy format (before 1.6) is not supported. Load it with torch.load and save it again "

@@ -6,13 +6,9 @@
 
 namespace grille::io {
 
-ZipArchive::ZipArchive(MappedFile file) : file_(std::move(file)), archive_(nullptr, zip_discard) {
-  zip_source_t* source = zip_source_buffer_create(file_.bytes().data(), file_.bytes().size(), 0, nullptr);
-  archive_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
-  if (!archive_) {
-    zip_source_free(source);
-    fail_in(file_.path(), "the zip archive is truncated or damaged. Download it again.");
-  }
+ZipArchive::ZipArchive(std::filesystem::path path)
+    : path_(std::move(path)), archive_(zip_open(path_.c_str(), ZIP_RDONLY, nullptr), zip_discard) {
+  if (!archive_) fail_in(path_, "the zip archive is truncated or damaged. Download it again.");
   if (const char* first = zip_get_name(archive_.get(), 0, ZIP_FL_ENC_RAW)) {
     const std::string_view name = first;
     folder_ = name.substr(0, name.find('/') + 1);
@@ -27,7 +23,7 @@ std::optional<uint64_t> ZipArchive::size(const std::string& name) const {
 
 void ZipArchive::read(const std::string& name, std::span<std::byte> out) const {
   const auto damaged = [&](const char* cause) {
-    fail_in(file_.path(), "the entry {} is damaged ({}). Download the file again.", quote(name), cause);
+    fail_in(path_, "the entry {} is damaged ({}). Download the file again.", quote(name), cause);
   };
   zip_stat_t status;
   if (zip_stat(archive_.get(), (folder_ + name).c_str(), 0, &status) != 0) damaged("it is missing");

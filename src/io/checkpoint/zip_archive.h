@@ -2,12 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
-
-#include "io/mapped_file.h"
 
 struct zip;
 
@@ -16,7 +15,7 @@ namespace grille::io {
 /// A zip file whose entries all lie in one top folder. Names are given without that folder.
 class ZipArchive {
  public:
-  explicit ZipArchive(MappedFile file);
+  explicit ZipArchive(std::filesystem::path path);
 
   /// The size that the entry claims to unpack to, or nothing if there is no such entry.
   std::optional<uint64_t> size(const std::string& name) const;
@@ -24,7 +23,7 @@ class ZipArchive {
   void read(const std::string& name, std::span<std::byte> out) const;
 
  private:
-  MappedFile file_;
+  std::filesystem::path path_;
   std::unique_ptr<zip, void (*)(zip*)> archive_;
   std::string folder_;
 };

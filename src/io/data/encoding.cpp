@@ -1,13 +1,13 @@
 #include "io/data/encoding.h"
 
 #include <unicode/ucnv.h>
-#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <vector>
 
 #include "grille/io/file.h"
 #include "io/message.h"
+#include "io/utf8.h"
 
 namespace grille::io {
 namespace {
@@ -62,13 +62,11 @@ std::string detect_encoding(std::string_view bytes, const fs::path& path, const 
   if (const char* wide = wide_encoding(bytes)) return wide;
   // Invalid bytes are then reported with their line.
   if (bytes.find('\0') != std::string_view::npos) return "UTF-8";
-  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
   bool has_utf8 = false;
   size_t first_invalid = std::string_view::npos;
   for (size_t next = 0; next < bytes.size();) {
     const size_t start = next;
-    UChar32 code = 0;
-    U8_NEXT(data, next, bytes.size(), code);
+    const UChar32 code = next_character(bytes, next);
     has_utf8 = has_utf8 || code >= 0x80;
     if (code < 0) first_invalid = std::min(first_invalid, start);
   }
