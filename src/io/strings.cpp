@@ -1,12 +1,13 @@
 #include "io/strings.h"
 
 #include <unicode/uchar.h>
-#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "io/message.h"
+#include "io/utf8.h"
 
 namespace grille::io {
 namespace {
@@ -14,10 +15,8 @@ namespace {
 /// The length in bytes of the white space character that `text` starts with, else 0.
 size_t space_length(std::string_view text) {
   if (text.empty()) return 0;
-  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   size_t length = 0;
-  UChar32 code = 0;
-  U8_NEXT(bytes, length, text.size(), code);
+  const UChar32 code = next_character(text, length);
   const bool separator = code >= 0x1c && code <= 0x1f;
   return separator || (code >= 0 && u_isUWhiteSpace(code) != 0) ? length : 0;
 }
@@ -58,6 +57,20 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
+}
+
+std::optional<int64_t> parse_whole_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  if (const std::optional<int64_t> integer = parse_integer(text)) return integer;
+  std::string number(text);
+  std::ranges::replace(number, ',', '.');
+  if (number.ends_with(".000")) return std::nullopt;  // it could be thousands
+  double value = 0;
+  const char* last = number.data() + number.size();
+  const auto [end, error] = std::from_chars(number.data(), last, value);
+  if (error != std::errc() || end != last || value != std::trunc(value) || std::abs(value) > 1e15)
+    return std::nullopt;
+  return static_cast<int64_t>(value);
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {
