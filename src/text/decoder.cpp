@@ -28,7 +28,8 @@ void decode_byte_alphabet(std::string& piece, DecodeState&) {
 void decode_byte_piece(std::string& piece, DecodeState&) {
   if (piece.size() != 6 || !piece.starts_with("<0x") || !piece.ends_with('>')) return;
   uint8_t byte = 0;
-  if (std::from_chars(&piece[3], &piece[5], byte, 16).ptr == &piece[5]) piece.assign(1, static_cast<char>(byte));
+  if (std::from_chars(&piece[3], &piece[5], byte, 16).ptr == &piece[5])
+    piece.assign(1, static_cast<char>(byte));
 }
 
 DecodeStep replace(std::string_view from, std::string_view to) {
@@ -93,7 +94,8 @@ void read_step(JsonValue description, Stage& stage, Decoder& decoder) {
     if (stage < Stage::all_joined) type.refuse("is 'Strip', which is supported only after Fuse");
     advance(Stage::all_joined, Stage::stripped);
     if (!description["stop"].is_zero()) description["stop"].refuse("is supported only as 0");
-    decoder.push_back(strip_text_start(description["content"].character(), description["start"].natural(1024)));
+    decoder.push_back(
+        strip_text_start(description["content"].character(), description["start"].natural(1024)));
   } else {
     type.refuse_unsupported();
   }

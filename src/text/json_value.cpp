@@ -102,13 +102,14 @@ std::vector<JsonValue> JsonValue::children() const {
 std::string JsonValue::place() const {
   std::string path;
   const auto add_key = [&](std::string_view name) {
-    const bool plain =
-        !name.empty() && name.size() < 64 && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == name.npos;
+    const bool plain = !name.empty() && name.size() < 64 &&
+                       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == name.npos;
     path += plain ? fmt::format("{}{}", path.empty() ? "" : ".", name) : fmt::format("[{}]", io::quote(name));
   };
   for (JsonValue parent = at(0); parent.index_ != index_;) {
     const std::vector<JsonValue> values = parent.children();
-    const auto child = std::ranges::find_if(values, [&](JsonValue value) { return value.node().end > index_; });
+    const auto child =
+        std::ranges::find_if(values, [&](JsonValue value) { return value.node().end > index_; });
     if (parent.is_object()) {
       add_key(child->key());
     } else {

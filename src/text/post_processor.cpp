@@ -32,7 +32,8 @@ void read_post_processor(JsonValue description, int64_t vocab_size, SpecialToken
     description.allow_only({"add_prefix_space", "trim_offsets", "use_regex"});  // they move only offsets
   } else if (name == "Sequence") {
     description.allow_only({"processors"});
-    for (const JsonValue step : description["processors"].items()) read_post_processor(step, vocab_size, special);
+    for (const JsonValue step : description["processors"].items())
+      read_post_processor(step, vocab_size, special);
   } else if (!special.prefix.empty() || !special.suffix.empty()) {
     description.refuse("is not supported after another step that adds tokens");
   } else if (name == "TemplateProcessing") {

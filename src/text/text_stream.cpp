@@ -4,7 +4,8 @@
 
 namespace grille {
 
-TextStream::TextStream(Tokenizer tokenizer, std::span<const Token> context) : tokenizer_(std::move(tokenizer)) {
+TextStream::TextStream(Tokenizer tokenizer, std::span<const Token> context)
+    : tokenizer_(std::move(tokenizer)) {
   for (const Token token : context) push(token);
 }
 

@@ -33,7 +33,8 @@ void TokenMatcher::add(std::string_view spelling, const AddedToken& token) {
   if (spelling.empty()) return;
   first_bytes_.set(static_cast<uint8_t>(spelling[0]));
   Node node = 0;
-  for (const char byte : spelling) node = edges_.try_emplace(edge(node, byte), edges_.size() + 1).first->second;
+  for (const char byte : spelling)
+    node = edges_.try_emplace(edge(node, byte), edges_.size() + 1).first->second;
   tokens_.try_emplace(node, token);
 }
 
@@ -45,7 +46,8 @@ std::pair<const AddedToken*, size_t> TokenMatcher::longest_at(std::string_view t
     const auto next = edges_.find(edge(node, text[position]));
     if (next == edges_.end()) break;
     node = next->second;
-    if (const auto token = tokens_.find(node); token != tokens_.end()) longest = {&token->second, position + 1};
+    if (const auto token = tokens_.find(node); token != tokens_.end())
+      longest = {&token->second, position + 1};
   }
   return longest;
 }

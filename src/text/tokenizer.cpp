@@ -20,7 +20,8 @@ void check(std::string_view input, const EncodeOptions& options) {
          static_cast<uint8_t>(input[valid]));
   }
   if (options.literal_begin > options.literal_end) {
-    fail("tokenizer: literal_begin is {}, past literal_end at {}", options.literal_begin, options.literal_end);
+    fail("tokenizer: literal_begin is {}, past literal_end at {}", options.literal_begin,
+         options.literal_end);
   }
 }
 

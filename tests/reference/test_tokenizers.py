@@ -4,6 +4,7 @@ import io
 import json
 import random
 import shutil
+import unicodedata
 
 import pytest
 import sentencepiece
@@ -19,12 +20,56 @@ LLAMA3_SPLIT = (
 QWEN_SPLIT = LLAMA3_SPLIT.replace("{1,3}", "")
 
 FRAGMENTS = [
-    *["the", "The", "cat", "HELLO", "a", "x", "_", "-", ".", "!?", "/", "1", "23", "4567", "½", "²", "٣", "Ⅷ"],
+    *[
+        "the",
+        "The",
+        "cat",
+        "HELLO",
+        "a",
+        "x",
+        "_",
+        "-",
+        ".",
+        "!?",
+        "/",
+        "1",
+        "23",
+        "4567",
+        "½",
+        "²",
+        "٣",
+        "Ⅷ",
+    ],
     *["'", "'s", "'S", "'ſ", "'ß", "'t", "'RE", "'re", "'ve", "'lL", "'ll", "'l", "'d", "'m", "’s", "İ", "ﬅ"],
     *[" ", " ", " ", " ", "  ", "     ", "\n", "\n\n", "\r\n", "\r", "\t", "\v", "\f", "\0", "\x04", "\x1c"],
     *["\x85", "\xa0", "\xad", "\u180e", "\u2003", "\u200b", "\u2028", "\u3000", "\ufeff", "\ufffd", "▁", "Ġ"],
-    *["é", "e\u0301", "\u0323\u0301", "\u0f73", "\u212b", "\u1112\u1161\u11ab", "한국어", "ﬁ", "㋿", "\u08ca"],
-    *["你好世界", "日本語です", "。", "𠮷", "Привет", "مرحبا", "नमस्ते", "ภาษา", "😀", "👩‍👩‍👧", "🇫🇷", "❤️", "🫩"],
+    *[
+        "é",
+        "e\u0301",
+        "\u0323\u0301",
+        "\u0f73",
+        "\u212b",
+        "\u1112\u1161\u11ab",
+        "한국어",
+        "ﬁ",
+        "㋿",
+        "\u08ca",
+    ],
+    *[
+        "你好世界",
+        "日本語です",
+        "。",
+        "𠮷",
+        "Привет",
+        "مرحبا",
+        "नमस्ते",
+        "ภาษา",
+        "😀",
+        "👩‍👩‍👧",
+        "🇫🇷",
+        "❤️",
+        "🫩",
+    ],
     *["<s>", "</s>", "<unk>", "<0x41>", "<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|begin_of_text|>"],
     *["<|eot_id|>", "<think>", "<|", "|>", "<left>", "<right>", "<both>", "word", "wordy", "two words"],
 ]
@@ -38,7 +83,9 @@ def awkward_texts():
             return rng.choice(FRAGMENTS)
         return chr(rng.choice([rng.randrange(0x300), rng.randrange(0xD800), rng.randrange(0xE000, 0x32000)]))
 
-    runs = [f"a{unit * count}b" for unit in [" ", "\n", "=", "0", "\u0301\u0323"] for count in range(0, 200, 7)]
+    runs = [
+        f"a{unit * count}b" for unit in [" ", "\n", "=", "0", "\u0301\u0323"] for count in range(0, 200, 7)
+    ]
     mixed = ["".join(fragment() for _ in range(rng.randrange(1, 12))) for _ in range(1200)]
     return ["", *FRAGMENTS, *runs, *mixed]
 
@@ -89,7 +136,11 @@ def assert_agrees_with_auto(probe, folder, more_texts=()):
     auto = AutoTokenizer.from_pretrained(folder)
     assert auto("a b").input_ids == auto.backend_tokenizer.encode("a b").ids
     reply = assert_agrees(probe, folder, auto.backend_tokenizer, more_texts)
-    assert [reply["bos"], reply["eos"], reply["pad"]] == [auto.bos_token_id, auto.eos_token_id, auto.pad_token_id]
+    assert [reply["bos"], reply["eos"], reply["pad"]] == [
+        auto.bos_token_id,
+        auto.eos_token_id,
+        auto.pad_token_id,
+    ]
     return reply
 
 
@@ -118,7 +169,9 @@ def trained(data):
     tokenizer.pre_tokenizer = pre.ByteLevel(add_prefix_space=False, use_regex=False)
     tokenizer.decoder = decoders.ByteLevel()
     prose = (data / "text/wiki.valid.raw").read_text(encoding="utf-8")[:40_000].split(". ")
-    trainer = trainers.BpeTrainer(vocab_size=4000, initial_alphabet=pre.ByteLevel.alphabet(), show_progress=False)
+    trainer = trainers.BpeTrainer(
+        vocab_size=4000, initial_alphabet=pre.ByteLevel.alphabet(), show_progress=False
+    )
     tokenizer.train_from_iterator(AWKWARD + prose, trainer)
     description = tokenizer.to_str()
     return lambda: Tokenizer.from_str(description)
@@ -165,7 +218,9 @@ def llama2_corpus_ids(llama2, corpus):
 
 
 @pytest.mark.parametrize("suffix", [".model", ".bin"])
-def test_llama2_as_sentencepiece_and_as_llama2c(probe, llama2_model, llama2, corpus, llama2_corpus_ids, suffix):
+def test_llama2_as_sentencepiece_and_as_llama2c(
+    probe, llama2_model, llama2, corpus, llama2_corpus_ids, suffix
+):
     rows = llama2.encode(AWKWARD, add_bos=True)
     reply = probe(llama2_model.with_suffix(suffix), texts=AWKWARD + corpus, ids=rows)
     assert_rows_equal(AWKWARD + corpus, reply["ids"], rows + llama2_corpus_ids)
@@ -204,7 +259,9 @@ def test_llama3_style(probe, gpt2, corpus, tmp_path):
     tokenizer.add_special_tokens([bos, "<|end_of_text|>", "<|eot_id|>"])
     template = processors.TemplateProcessing(f"{bos} $A", special_tokens=[(bos, 50257)])
     tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), template])
-    save(tokenizer, tmp_path, tokenizer_class="PreTrainedTokenizerFast", bos_token=bos, eos_token="<|eot_id|>")
+    save(
+        tokenizer, tmp_path, tokenizer_class="PreTrainedTokenizerFast", bos_token=bos, eos_token="<|eot_id|>"
+    )
     assert assert_agrees_with_auto(probe, tmp_path, corpus)["ids"][0] == [50257]
 
 
@@ -276,8 +333,9 @@ def test_every_character_has_the_class_that_the_reference_gives_it(probe, tmp_pa
 def test_unicode_forms(probe, trained, tmp_path, form):
     tokenizer = trained()
     tokenizer.normalizer = getattr(normalizers, form)()
-    marked = "\u0345".join(character for character in EVERY_CHARACTER if not "\u3400" <= character < "\ua000")
-    assert_file_agrees(probe, tokenizer, tmp_path, [marked[:150_000]])
+    changing = [c for c in EVERY_CHARACTER if unicodedata.decomposition(c) or unicodedata.combining(c)]
+    texts = ["\u0345".join(changing), unicodedata.normalize("NFD", " ".join(changing))]
+    assert_file_agrees(probe, tokenizer, tmp_path, texts)
 
 
 @pytest.mark.parametrize("normalized", [False, True])
@@ -302,6 +360,19 @@ def test_unknown_characters_without_a_decoder(probe, tmp_path, fuse):
     vocabulary = {piece: id for id, piece in enumerate(["?", "a", "t", "at", "<0xC3>", "<0xA9>"])}
     model = models.BPE(vocabulary, [("a", "t")], unk_token="?", fuse_unk=fuse, byte_fallback=True)
     assert_file_agrees(probe, Tokenizer(model), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "processor",
+    [
+        processors.RobertaProcessing(("b", 7), ("a", 5)),
+        processors.TemplateProcessing("a a $A b", special_tokens=[("a", 5), ("b", 7)]),
+    ],
+)
+def test_tokens_after_the_text(probe, trained, tmp_path, processor):
+    tokenizer = trained()
+    tokenizer.post_processor = processor
+    assert_file_agrees(probe, tokenizer, tmp_path)
 
 
 def test_special_tokens_in_a_users_text_stay_text(probe, gpt2):
@@ -356,7 +427,7 @@ def test_a_folder_with_a_sentencepiece_model(probe, llama2_model, tmp_path, conf
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
     auto = AutoTokenizer.from_pretrained(tmp_path)
     # No text starts with a space or has two in a row, where AutoTokenizer departs from SentencePiece.
-    texts = ["", "Hello, 世界 😀", "<s>one</s>two <unk>", "a<left>b"]
+    texts = ["", "Hello, 世界 😀", "<s>one</s>two <unk>", "a<left>b", "<s>" + "long text " * 100]
     expected = auto(texts).input_ids
     reply = probe(tmp_path, texts=texts, ids=expected)
     assert reply["ids"] == expected

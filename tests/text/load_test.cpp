@@ -14,7 +14,8 @@ std::string refusal_of(std::string_view contents, std::string_view name = "sampl
   try {
     tokenizer = load_from(contents, name);
     const Tokens tokens = tokenizer->encode("Once a <s> ab [x] é 世界");
-    EXPECT_TRUE(std::ranges::all_of(tokens, [&](Token id) { return id >= 0 && id < tokenizer->vocab_size(); }));
+    EXPECT_TRUE(
+        std::ranges::all_of(tokens, [&](Token id) { return id >= 0 && id < tokenizer->vocab_size(); }));
     tokenizer->decode(tokens, true);
     return "";
   } catch (const Error& error) {
@@ -99,7 +100,8 @@ TEST(Load, RefusesByNameWhatIsWrongOrNotImplemented) {
       {R"({"String": " "})", R"({"String": ""})", "is empty"},
   };
   for (const auto& [from, to, message] : cases) expect_refusal(edited(sample_json(), from, to), message);
-  expect_refusal(sample_with_pre_tokenizer(R"({"type": "Whitespace"})"), "pre_tokenizer.type is 'Whitespace'");
+  expect_refusal(sample_with_pre_tokenizer(R"({"type": "Whitespace"})"),
+                 "pre_tokenizer.type is 'Whitespace'");
 }
 
 TEST(Load, RefusesARegexThatIcuWouldReadDifferently) {
@@ -118,12 +120,15 @@ TEST(Load, ReadsTheOlderSpellingOfMetaspace) {
 
 TEST(Load, WarnsOfWhatItDoesNotApply) {
   const ScratchFolder folder;
-  const std::string contents =
-      edited(edited(sample_json(), R"("id": 12)", R"("id": 40)"), R"("truncation": null)", R"("truncation": {})");
+  const std::string contents = edited(edited(sample_json(), R"("id": 12)", R"("id": 40)"),
+                                      R"("truncation": null)", R"("truncation": {})");
+  folder.write("tokenizer.json", contents);
+  folder.write("tokenizer_config.json", R"({"tokenizer_class": "NovelTokenizer"})");
   std::string warnings;
   const Observer observer{.on_warning = [&](const std::string& line) { warnings += line; }};
-  EXPECT_EQ(Tokenizer::load(folder.write("sample.json", contents), observer).encode("[x]"), (Tokens{1, 12}));
+  EXPECT_EQ(Tokenizer::load(folder.path(), observer).encode("[x]"), (Tokens{1, 12}));
   EXPECT_NE(warnings.find("the id 40 but gets 12"), warnings.npos);
+  EXPECT_NE(warnings.find("'NovelTokenizer' is not known"), warnings.npos);
   EXPECT_NE(warnings.find("truncation is not applied"), warnings.npos);
 }
 

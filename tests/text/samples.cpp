@@ -34,7 +34,8 @@ std::string edited(std::string text, std::string_view from, std::string_view to)
 }
 
 std::string sample_with_pre_tokenizer(std::string_view pre_tokenizer) {
-  return edited(sample_json(), R"("pre_tokenizer": null)", R"("pre_tokenizer": )" + std::string(pre_tokenizer));
+  return edited(sample_json(), R"("pre_tokenizer": null)",
+                R"("pre_tokenizer": )" + std::string(pre_tokenizer));
 }
 
 std::string sample_with_regex(std::string_view expression) {

@@ -43,7 +43,8 @@ json answer(const std::string& source, const json& request) {
 int main(int count, char** arguments) try {
   if (count != 2) throw grille::Error("usage: tokenizer_probe SOURCE < request.json");
   std::ios::sync_with_stdio(false);
-  std::cout << answer(arguments[1], json::parse(std::cin)).dump(-1, ' ', false, json::error_handler_t::replace);
+  std::cout
+      << answer(arguments[1], json::parse(std::cin)).dump(-1, ' ', false, json::error_handler_t::replace);
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

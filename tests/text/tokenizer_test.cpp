@@ -44,7 +44,8 @@ TEST(Encode, KeepsSpecialTokensAsTextOnlyInTheLiteralRange) {
 
 TEST(Encode, RefusesInvalidUtf8) {
   const Tokenizer tokenizer = load_from(sample_json());
-  for (const char* text : {"ab\xFF", "ab\xC3", "ab\xC0\x80", "ab\xED\xA0\x80", "ab\xF4\x90\x80\x80", "ab\x80z"}) {
+  for (const char* text :
+       {"ab\xFF", "ab\xC3", "ab\xC0\x80", "ab\xED\xA0\x80", "ab\xF4\x90\x80\x80", "ab\x80z"}) {
     EXPECT_TRUE(fails_with("not valid UTF-8 at byte 2", [&] { tokenizer.encode(text); }));
   }
 }

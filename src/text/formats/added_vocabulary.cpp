@@ -26,7 +26,8 @@ void AddedVocabulary::add(AddedToken token, const std::filesystem::path& path) {
   if (!id) {
     id = next_id_;
     if (const auto holder = vocabulary_.piece(*id)) {
-      io::fail_in(path, "{} would take the id of {}, as the vocabulary has gaps", describe(), io::quote(*holder));
+      io::fail_in(path, "{} would take the id of {}, as the vocabulary has gaps", describe(),
+                  io::quote(*holder));
     }
   }
   if (token.id >= 0 && token.id != *id && !std::exchange(has_warned_, true)) {
@@ -64,7 +65,8 @@ std::optional<Token> AddedVocabulary::find(const std::string& content) const {
 
 void AddedVocabulary::install(Pipeline& pipeline) const {
   for (const auto& [content, token] : tokens_) {
-    const std::string spelling = token.normalized && pipeline.normalizer ? pipeline.normalizer(content) : content;
+    const std::string spelling =
+        token.normalized && pipeline.normalizer ? pipeline.normalizer(content) : content;
     (token.normalized ? pipeline.normalized_matcher : pipeline.raw_matcher).add(spelling, token);
     pipeline.added_pieces[token.id] = spelling;
     if (token.special) pipeline.special_ids.insert(token.id);

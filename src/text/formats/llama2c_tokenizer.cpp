@@ -59,7 +59,8 @@ std::vector<ScoredPiece> read_pieces(const TokenizerFile& file) {
     std::string_view text = rest.substr(0, length);
     rest.remove_prefix(length);
     if (token < first_text_piece) text = check_fixed_piece(token, text, file.path);
-    if (std::isnan(score) || valid_length(text) < text.size()) io::fail_in(file.path, "piece {} is damaged", token);
+    if (std::isnan(score) || valid_length(text) < text.size())
+      io::fail_in(file.path, "piece {} is damaged", token);
     pieces.push_back({score, text});
   }
   if (pieces.size() <= first_text_piece) {

@@ -6,6 +6,8 @@
 #include "text/formats/added_vocabulary.h"
 #include "text/formats/formats.h"
 #include "text/formats/sentencepiece_outline.h"
+#include "text/unicode.h"
+#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -15,11 +17,34 @@ using Processor = sentencepiece::SentencePieceProcessor;
 /// normalizer_spec { add_dummy_prefix: false }. Appended to a protocol buffer, it overrides that field.
 constexpr std::string_view no_dummy_prefix("\x1A\x02\x18\x00", 4);
 
+/// The library merges all of its input through one heap, which on a long text outgrows the cache.
+constexpr size_t chunk_bytes = 256;
+
+/// The first space from `start` on that lies between two letters, or the text's end.
+size_t next_cut(std::string_view text, size_t start) {
+  const auto is_letter = [](char32_t character) { return class_of(character) == CharacterClass::letter; };
+  for (size_t cut = text.find(' ', start); cut < text.size() - 1; cut = text.find(' ', cut + 1)) {
+    if (is_letter(character_before(text, cut)) && is_letter(character_at(text, cut + 1))) return cut;
+  }
+  return text.size();
+}
+
+/// Whether a text gives the same ids when cut at such a space, with the dummy prefix standing in for it.
+bool can_cut(const SentencePieceOutline& outline, const Vocabulary& vocabulary) {
+  for (Token token = 0; token < vocabulary.id_limit(); ++token) {
+    std::string_view piece = *vocabulary.piece(token);
+    while (piece.starts_with(space_mark)) piece.remove_prefix(space_mark.size());
+    if (piece.find(space_mark) != piece.npos || piece.find(' ') != piece.npos) return false;
+  }
+  return outline.is_bpe && outline.add_dummy_prefix && !outline.has_normalization_table &&
+         vocabulary.find(space_mark);
+}
+
 class SentencePieceModel final : public SubwordModel {
  public:
-  /// With `prefix_only_first`, text that follows an added token gets no dummy prefix.
-  SentencePieceModel(std::filesystem::path path, std::string proto, bool prefix_only_first)
-      : path_(std::move(path)), proto_(std::move(proto)), prefix_only_first_(prefix_only_first) {
+  SentencePieceModel(const TokenizerFile& file, const SentencePieceOutline& outline)
+      : path_(file.path), proto_(file.contents), prefix_only_first_(!file.config.legacy) {
+    if (!outline.add_dummy_prefix) proto_ += no_dummy_prefix;
     load(processor_, proto_);
     vocabulary_ = Vocabulary(processor_.GetPieceSize());
     for (Token token = 0; token < processor_.GetPieceSize(); ++token) {
@@ -27,15 +52,20 @@ class SentencePieceModel final : public SubwordModel {
         io::fail_in(path_, "the piece {} is listed twice", io::quote(processor_.IdToPiece(token)));
       }
     }
+    can_cut_ = can_cut(outline, vocabulary_);
   }
 
   void encode(const Word& word, std::vector<Token>& tokens) const override {
     const bool unprefixed = prefix_only_first_ && !word.starts_input;
     if (unprefixed) std::call_once(once_, [&] { load(unprefixed_, proto_ + std::string(no_dummy_prefix)); });
     std::vector<int> ids;
-    const sentencepiece::util::Status status = (unprefixed ? unprefixed_ : processor_).Encode(word.text, &ids);
-    if (!status.ok()) io::fail_in(path_, "SentencePiece cannot encode the text: {}", status.message());
-    tokens.insert(tokens.end(), ids.begin(), ids.end());
+    for (size_t begin = 0, end = 0; begin < word.text.size(); begin = end + 1) {
+      end = can_cut_ ? next_cut(word.text, begin + chunk_bytes) : word.text.size();
+      const Processor& processor = unprefixed && begin == 0 ? unprefixed_ : processor_;
+      const sentencepiece::util::Status status = processor.Encode(word.text.substr(begin, end - begin), &ids);
+      if (!status.ok()) io::fail_in(path_, "SentencePiece cannot encode the text: {}", status.message());
+      tokens.insert(tokens.end(), ids.begin(), ids.end());
+    }
   }
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
@@ -49,7 +79,8 @@ class SentencePieceModel final : public SubwordModel {
 
   std::filesystem::path path_;
   std::string proto_;
-  bool prefix_only_first_;
+  bool prefix_only_first_;  // text that follows an added token gets no dummy prefix
+  bool can_cut_ = false;
   Processor processor_;
   Vocabulary vocabulary_{0};
   mutable std::once_flag once_;
@@ -93,12 +124,8 @@ Pipeline read_sentencepiece(const TokenizerFile& file) {
                 io::quote(config.class_name));
   }
   SentencePieceOutline outline = read_sentencepiece_outline(file.contents, file.path);
-  std::string proto(file.contents);
-  if (!config.add_prefix_space.value_or(true)) {
-    proto += no_dummy_prefix;
-    outline.add_dummy_prefix = false;
-  }
-  auto model = std::make_unique<SentencePieceModel>(file.path, std::move(proto), !config.legacy);
+  if (!config.add_prefix_space.value_or(true)) outline.add_dummy_prefix = false;
+  auto model = std::make_unique<SentencePieceModel>(file, outline);
   const Processor& processor = model->processor();
 
   Pipeline pipeline{.model = std::move(model), .decoder = decoder_for(outline)};

@@ -13,8 +13,10 @@ namespace fs = std::filesystem;
 
 // Field numbers of sentencepiece_model.proto.
 enum ModelField { pieces = 1, trainer_spec = 2, normalizer_spec = 3, denormalizer_spec = 5 };
-enum TrainerField { treat_whitespace_as_suffix = 24, unk_surface = 44 };
+enum TrainerField { model_type = 3, treat_whitespace_as_suffix = 24, unk_surface = 44 };
 enum NormalizerField { precompiled_charsmap = 2, add_dummy_prefix = 3, remove_extra_whitespaces = 4 };
+
+constexpr uint64_t bpe_type = 2;
 
 struct Field {
   uint64_t number = 0;
@@ -82,6 +84,7 @@ bool is_sound_charsmap(std::string_view table) {
 
 void read_setting(uint64_t section, const Field& field, const fs::path& path, SentencePieceOutline& outline) {
   if (section == trainer_spec) {
+    if (field.number == model_type) outline.is_bpe = field.integer == bpe_type;
     if (field.number == unk_surface) outline.unknown_surface = field.bytes;
     if (field.number == treat_whitespace_as_suffix && field.integer != 0) {
       io::fail_in(path, "treat_whitespace_as_suffix is not supported");
@@ -89,7 +92,10 @@ void read_setting(uint64_t section, const Field& field, const fs::path& path, Se
   } else if (section == normalizer_spec) {
     if (field.number == add_dummy_prefix) outline.add_dummy_prefix = field.integer != 0;
     if (field.number == remove_extra_whitespaces) outline.remove_extra_whitespaces = field.integer != 0;
-    if (field.number == precompiled_charsmap && !is_sound_charsmap(field.bytes)) refuse_damaged(path);
+    if (field.number == precompiled_charsmap) {
+      if (!is_sound_charsmap(field.bytes)) refuse_damaged(path);
+      outline.has_normalization_table = !field.bytes.empty();
+    }
   } else if (field.number == precompiled_charsmap && !field.bytes.empty()) {
     io::fail_in(path, "a denormalizer_spec is not supported");
   }
@@ -108,7 +114,8 @@ SentencePieceOutline read_sentencepiece_outline(std::string_view contents, const
       if (valid_length(piece) < piece.size() || piece.find('\0') != piece.npos) refuse_damaged(path);
     } else if (section.number == trainer_spec || section.number == normalizer_spec ||
                section.number == denormalizer_spec) {
-      while (!section.bytes.empty()) read_setting(section.number, take_field(section.bytes, path), path, outline);
+      while (!section.bytes.empty())
+        read_setting(section.number, take_field(section.bytes, path), path, outline);
     }
   }
   if (!is_complete) refuse_damaged(path);

@@ -5,8 +5,10 @@
 
 namespace grille::text {
 
-/// The settings of a SentencePiece model that decoding needs and the library does not give out.
+/// The settings of a SentencePiece model that the library does not give out.
 struct SentencePieceOutline {
+  bool is_bpe = false;
+  bool has_normalization_table = false;
   bool add_dummy_prefix = true;
   bool remove_extra_whitespaces = true;
   std::string_view unknown_surface = " ⁇ ";

@@ -119,7 +119,8 @@ TokenizerConfig read_tokenizer_config(const io::ModelFiles& files) {
   config.add_prefix_space = optional_boolean(settings["add_prefix_space"]);
   config.legacy = settings["legacy"].boolean_or(false);
   config.split_special_tokens = settings["split_special_tokens"].boolean_or(false);
-  if (settings["fix_mistral_regex"].boolean_or(false)) settings["fix_mistral_regex"].refuse("is not supported");
+  if (settings["fix_mistral_regex"].boolean_or(false))
+    settings["fix_mistral_regex"].refuse("is not supported");
 
   config.named = default_tokens(config.tokenizer_class);
   read_named_tokens(settings, config.named);

@@ -28,8 +28,9 @@ void read_steps(JsonValue root, const TokenizerConfig& config, Pipeline& pipelin
     return;
   }
   const PrependScheme scheme = config.legacy ? PrependScheme::always : PrependScheme::first;
-  pipeline.pre_tokenizer = metaspace_pre_tokenizer(
-      {.mark = std::string(space_mark), .prepend = add_space ? scheme : PrependScheme::never, .split = false});
+  pipeline.pre_tokenizer = metaspace_pre_tokenizer({.mark = std::string(space_mark),
+                                                    .prepend = add_space ? scheme : PrependScheme::never,
+                                                    .split = false});
   pipeline.decoder = llama_decoder(add_space);
 }
 
@@ -61,11 +62,17 @@ void warn_of_unused_settings(JsonValue root, const TokenizerFile& file, const Sp
     file.observer.warn(fmt::format("{}: its {} is not applied, as in transformers",
                                    io::printable(file.path.string()), setting));
   }
+  if (file.config.tokenizer_class == TokenizerClass::other) {
+    file.observer.warn(
+        fmt::format("{}: the tokenizer_class {} is not known, so tokenizer.json is taken as it is",
+                    io::printable(file.config.path.string()), io::quote(file.config.class_name)));
+  }
   const auto check = [&](const char* setting, std::optional<bool> asked, std::optional<Token> token,
                          const std::vector<Token>& around) {
     if (!asked || !token || *asked == (std::ranges::count(around, *token) > 0)) return;
-    file.observer.warn(fmt::format("{}: {} is {}, but tokenizer.json's post_processor decides, as in transformers",
-                                   io::printable(file.config.path.string()), setting, *asked));
+    file.observer.warn(
+        fmt::format("{}: {} is {}, but tokenizer.json's post_processor decides, as in transformers",
+                    io::printable(file.config.path.string()), setting, *asked));
   };
   check("add_bos_token", file.config.add_bos, special.bos, special.prefix);
   check("add_eos_token", file.config.add_eos, special.eos, special.suffix);
@@ -76,7 +83,8 @@ void warn_of_unused_settings(JsonValue root, const TokenizerFile& file, const Sp
 Pipeline read_tokenizer_json(const TokenizerFile& file) {
   const JsonDocument document(file.path, file.contents);
   const JsonValue root(document);
-  if (!root["model"].is_object()) io::fail_in(file.path, "this is not a tokenizer.json: it has no model object");
+  if (!root["model"].is_object())
+    io::fail_in(file.path, "this is not a tokenizer.json: it has no model object");
   root.allow_only({"version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer",
                    "post_processor", "decoder", "model"});
   if (root["version"].string_or("1.0") != "1.0") root["version"].refuse_unsupported();

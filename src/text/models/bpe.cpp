@@ -18,7 +18,8 @@ Bpe::Bpe(Vocabulary vocabulary, std::span<const BpeRule> rules, BpeOptions optio
     character_tokens_[character] = vocabulary_.find(piece).value_or(absent);
   }
   for (size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
-    byte_tokens_[byte] = options_.byte_fallback ? vocabulary_.find(byte_piece(byte)).value_or(absent) : absent;
+    byte_tokens_[byte] =
+        options_.byte_fallback ? vocabulary_.find(byte_piece(byte)).value_or(absent) : absent;
   }
   for (Token token = 0; token < vocabulary_.id_limit(); ++token) {
     const std::string_view piece = vocabulary_.piece(token).value_or("");
@@ -50,8 +51,8 @@ void Bpe::encode(const Word& word, std::vector<Token>& tokens) const {
   for (size_t begin = 0, end = 0; begin < word.text.size(); begin = end) {
     const char32_t code = next_character(word.text, end);
     const std::string_view character = word.text.substr(begin, end - begin);
-    const Token token =
-        code < character_tokens_.size() ? character_tokens_[code] : vocabulary_.find(character).value_or(absent);
+    const Token token = code < character_tokens_.size() ? character_tokens_[code]
+                                                        : vocabulary_.find(character).value_or(absent);
     if (token != absent) {
       if (std::exchange(owes_unknown, false)) add(unknown_token());
       add(token);

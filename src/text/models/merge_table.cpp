@@ -14,7 +14,8 @@ void MergeTable::apply(std::vector<Token>& tokens, size_t begin) const {
   const size_t count = tokens.size() - begin;
   if (count < 2) return;
   Token* first = &tokens[begin];
-  tokens.resize(begin + (count <= longest_scanned ? apply_by_scanning(first, count) : apply_by_heap(first, count)));
+  tokens.resize(begin +
+                (count <= longest_scanned ? apply_by_scanning(first, count) : apply_by_heap(first, count)));
 }
 
 size_t MergeTable::apply_by_scanning(Token* tokens, size_t count) const {

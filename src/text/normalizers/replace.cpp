@@ -18,7 +18,8 @@ Normalizer replace_normalizer(Pattern pattern, std::string content) {
 
 Normalizer read_replace(JsonValue description) {
   description.allow_only({"pattern", "content"});
-  return replace_normalizer(read_pattern(description["pattern"]), std::string(description["content"].string()));
+  return replace_normalizer(read_pattern(description["pattern"]),
+                            std::string(description["content"].string()));
 }
 
 }  // namespace grille::text

@@ -84,7 +84,8 @@ Normalizer read_unicode_form(JsonValue description) {
   UErrorCode status = U_ZERO_ERROR;
   const Form form{.wanted = icu::Normalizer2::getInstance(nullptr, table, mode, status),
                   .decomposed = icu::Normalizer2::getInstance(nullptr, table, UNORM2_DECOMPOSE, status)};
-  if (U_FAILURE(status)) description.refuse(fmt::format("needs data that ICU lacks: {}", u_errorName(status)));
+  if (U_FAILURE(status))
+    description.refuse(fmt::format("needs data that ICU lacks: {}", u_errorName(status)));
   return [form](std::string_view text) { return normalize(form, text); };
 }
 

@@ -16,7 +16,8 @@ Pattern read_pattern(JsonValue description) {
 
 Pattern literal_pattern(std::string wanted) {
   return [wanted = std::move(wanted)](std::string_view text, const MatchSink& sink) {
-    for (size_t begin = text.find(wanted); begin != text.npos; begin = text.find(wanted, begin + wanted.size())) {
+    for (size_t begin = text.find(wanted); begin != text.npos;
+         begin = text.find(wanted, begin + wanted.size())) {
       sink(begin, begin + wanted.size());
     }
   };

@@ -23,7 +23,8 @@ void respell(const Word& word, const WordSink& sink) {
 PreTokenizer read_byte_level(JsonValue description, const PreTokenizerOverrides& overrides) {
   // trim_offsets changes only the reported offsets of tokens, never their ids.
   description.allow_only({"add_prefix_space", "trim_offsets", "use_regex"});
-  const bool add_space = overrides.byte_level_prefix_space.value_or(description["add_prefix_space"].boolean());
+  const bool add_space =
+      overrides.byte_level_prefix_space.value_or(description["add_prefix_space"].boolean());
   PreTokenizer split;
   if (description["use_regex"].boolean_or(true)) {
     split = split_pre_tokenizer(gpt2_pattern(), SplitBehavior::isolated);
