@@ -10,6 +10,7 @@ namespace {
 /// Moves past one character, or past the longest start of one, and says whether it was whole.
 bool skip_character(std::string_view bytes, size_t& position) {
   UChar32 character = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): the macro is ICU's.
   U8_NEXT(reinterpret_cast<const uint8_t*>(bytes.data()), position, bytes.size(), character);
   return character >= 0;
 }

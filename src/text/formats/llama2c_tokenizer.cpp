@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "io/message.h"
 #include "text/formats/formats.h"
@@ -28,7 +27,7 @@ template <class Number>
 Number take(std::string_view& bytes, const std::filesystem::path& path) {
   if (bytes.size() < sizeof(Number)) io::fail_in(path, "the file is truncated");
   Number number;
-  std::memcpy(&number, bytes.data(), sizeof(Number));
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof(Number));
   bytes.remove_prefix(sizeof(Number));
   return number;
 }

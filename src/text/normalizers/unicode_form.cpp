@@ -32,7 +32,9 @@ std::string decompose(const icu::Normalizer2& form, std::string_view text) {
   for (size_t position = 0; position < text.size();) {
     const UChar32 character = next_character(text, position);
     if (!form.getDecomposition(character, parts)) parts.setTo(character);
-    for (int32_t i = 0; i < parts.length(); i = parts.moveIndex32(i, 1)) characters += parts.char32At(i);
+    for (int32_t i = 0; i < parts.length(); i = parts.moveIndex32(i, 1)) {
+      characters += static_cast<char32_t>(parts.char32At(i));
+    }
   }
   const auto combining_class = [&](char32_t character) { return form.getCombiningClass(character); };
   for (auto begin = characters.begin(); begin != characters.end();) {
