@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "io/message.h"
 #include "text/formats/formats.h"
@@ -28,7 +27,7 @@ template <class Number>
 Number take(std::string_view& bytes, const std::filesystem::path& path) {
   if (bytes.size() < sizeof(Number)) io::fail_in(path, "the file is truncated");
   Number number;
-  std::memcpy(&number, bytes.data(), sizeof(Number));
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof(Number));
   bytes.remove_prefix(sizeof(Number));
   return number;
 }
@@ -59,7 +58,8 @@ std::vector<ScoredPiece> read_pieces(const TokenizerFile& file) {
     std::string_view text = rest.substr(0, length);
     rest.remove_prefix(length);
     if (token < first_text_piece) text = check_fixed_piece(token, text, file.path);
-    if (std::isnan(score) || valid_length(text) < text.size()) io::fail_in(file.path, "piece {} is damaged", token);
+    if (std::isnan(score) || valid_length(text) < text.size())
+      io::fail_in(file.path, "piece {} is damaged", token);
     pieces.push_back({score, text});
   }
   if (pieces.size() <= first_text_piece) {
