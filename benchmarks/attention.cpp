@@ -22,10 +22,13 @@ constexpr int64_t length = 4096;
 constexpr int64_t dim = 64;
 constexpr int rounds = 15;
 
-Tensor random_heads(Random& random) {
-  Tensor tensor = Tensor::empty({1, heads, length, dim});
-  for (float& value : tensor.floats()) value = static_cast<float>(random.normal());
-  return tensor;
+Heads heads_of(Tensor tensor) {
+  return {tensor.floats().data(), 1, heads, length, dim, 0, length * dim, dim};
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
 
 Mask random_order(Random& random) {
@@ -40,31 +43,36 @@ Mask random_order(Random& random) {
 int main(int argc, char** argv) {
   if (argc > 1) use_simd_target(argv[1]);
   Random random(1);
-  const Tensor q = random_heads(random);
-  const Tensor k = random_heads(random);
-  const Tensor v = random_heads(random);
+  Tensor storage = Tensor::empty({4, heads, length, dim});
+  for (float& value : storage.floats()) value = static_cast<float>(random.normal());
+  AttentionProblem problem{.q = heads_of(storage.rows(0, 1)),
+                           .k = heads_of(storage.rows(1, 2)),
+                           .v = heads_of(storage.rows(2, 3)),
+                           .out = heads_of(storage.rows(3, 4))};
   const std::vector<std::pair<std::string, Mask>> cases = {
       {"causal", masks::causal()},
       {"full", masks::full()},
       {"window(256)", masks::window(256)},
-      {"9 documents, causal", masks::documents({700, 130, 45, 1021, 300, 512, 77, 411, 900}, masks::causal())},
+      {"9 documents, causal",
+       masks::documents({700, 130, 45, 1021, 300, 512, 77, 411, 900}, masks::causal())},
       {"random order", random_order(random)},
       {"causal & dilated(8)", masks::causal() & masks::dilated(8)},
   };
   for (const auto& [name, mask] : cases) {
-    // The kernel's median round stands against the probe's best one.
     std::vector<double> seconds;
-    double peak = 0;
+    std::vector<double> peaks;
+    double operations = 0;
     for (int round = 0; round < rounds; ++round) {
-      peak = std::max(peak, kernels::measure_fma_peak());
+      peaks.push_back(kernels::measure_fma_peak());
       const auto start = std::chrono::steady_clock::now();
-      attention(q, k, v, mask);
+      const Plan plan(mask, {length, length, 1, heads});
+      problem.plan = &plan;
+      attention({&problem, 1});
       seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+      operations = static_cast<double>(4 * dim * plan.visible());
     }
-    std::ranges::sort(seconds);
-    const auto operations = static_cast<double>(4 * dim * Plan(mask, {length, length, 1, heads}).visible());
     fmt::print(R"({{"mask": "{}", "simd": "{}", "seconds": {:.5f}, "gflops": {:.1f}, "peak": {:.1f}}})"
                "\n",
-               name, simd_target(), seconds[rounds / 2], operations / seconds[rounds / 2] / 1e9, peak);
+               name, simd_target(), median(seconds), operations / median(seconds) / 1e9, median(peaks));
   }
 }

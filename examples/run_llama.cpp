@@ -39,11 +39,14 @@ std::string template_for(const std::vector<std::string>& labels) {
 }
 
 void check_nothing_is_overwritten(const std::vector<Split>& splits) {
-  const auto place = [](const std::string& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); };
+  const auto place = [](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
   std::set<std::filesystem::path> taken;
   for (const Split& split : splits) taken.insert(place(split.data));
   for (const Split& split : splits) {
-    if (!taken.insert(place(split.out)).second) throw grille::Error(split.out + " is also an input or the other output.");
+    if (!taken.insert(place(split.out)).second)
+      throw grille::Error(split.out + " is also an input or the other output.");
   }
 }
 
@@ -78,12 +81,14 @@ int run(int argc, char** argv) {
   app.add_option("--tokenizer", tokenizer, "A tokenizer that does not lie beside the model");
   app.add_option("--label-names", label_names, "A JSON file of label names");
   app.add_option("--batch_size", batch_size, "Texts that are padded together");
-  app.add_flag("--use_attn_mask", use_attn_mask, "Hide the pads, and write DATASET-SPLIT-advanced-output.txt");
+  app.add_flag("--use_attn_mask", use_attn_mask,
+               "Hide the pads, and write DATASET-SPLIT-advanced-output.txt");
   app.add_option("--mask", mask, "Run under this mask instead of the model's own");
   app.add_option("--threads", threads, "Threads to use");
   for (Split& split : splits) {
     app.add_option("--" + split.name, split.data, "A file of 'label ||| text' lines");
-    app.add_option("--" + split.name + "_out", split.out, "Default: DATASET-" + split.name + "-prompting-output.txt");
+    app.add_option("--" + split.name + "_out", split.out,
+                   "Default: DATASET-" + split.name + "-prompting-output.txt");
   }
   try {
     app.parse(argc, argv);
@@ -93,10 +98,11 @@ int run(int argc, char** argv) {
 
   const grille::Observer observer = grille::report::console_observer(stderr);
   grille::set_thread_count(threads);
-  grille::ClassifyOptions options{.labels = grille::io::read_label_names(label_names),
-                                  .padding = use_attn_mask ? grille::Padding::masked : grille::Padding::attended,
-                                  .batch_size = batch_size,
-                                  .pad_side = grille::Side::right};
+  grille::ClassifyOptions options{
+      .labels = grille::io::read_label_names(label_names),
+      .padding = use_attn_mask ? grille::Padding::masked : grille::Padding::attended,
+      .batch_size = batch_size,
+      .pad_side = grille::Side::right};
   options.prompt_template = template_for(options.labels);
   if (app.count("--mask") > 0) options.mask = grille::parse_mask(mask, grille::io::read_npy_mask);
   grille::check(options);
@@ -104,7 +110,8 @@ int run(int argc, char** argv) {
   const std::string dev_name = std::filesystem::path(splits[0].data).filename();
   const std::string dataset = dev_name.substr(0, dev_name.find('-'));
   for (Split& split : splits) {
-    const std::string usual = dataset + "-" + split.name + (use_attn_mask ? "-advanced" : "-prompting") + "-output.txt";
+    const std::string usual =
+        dataset + "-" + split.name + (use_attn_mask ? "-advanced" : "-prompting") + "-output.txt";
     if (use_attn_mask && !split.out.empty() && split.out != usual) {
       observer.warn("--use_attn_mask writes " + usual + " and leaves --" + split.name + "_out as it is.");
     }

@@ -27,7 +27,8 @@ ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer)
                           .prompt_template = flags.prompt_template,
                           .mask = flags.model.chosen_mask(),
                           .batch_size = flags.batch_size};
-  if (flags.padding != "removed") options.padding = flags.padding == "masked" ? Padding::masked : Padding::attended;
+  if (flags.padding != "removed")
+    options.padding = flags.padding == "masked" ? Padding::masked : Padding::attended;
   if (!flags.pad_side.empty()) options.pad_side = flags.pad_side == "left" ? Side::left : Side::right;
   check(options);
   if (flags.prompt_template.find("\\n") != std::string::npos) {
@@ -39,7 +40,8 @@ ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer)
 void check_out(const ClassifyFlags& flags) {
   for (const std::string& input : {flags.data.path, flags.labels, flags.model.model, flags.model.tokenizer}) {
     std::error_code ignored;
-    if (std::filesystem::is_regular_file(input, ignored) && std::filesystem::equivalent(flags.out, input, ignored)) {
+    if (std::filesystem::is_regular_file(input, ignored) &&
+        std::filesystem::equivalent(flags.out, input, ignored)) {
       fail("classify: --out would overwrite the input {}.", input);
     }
   }
@@ -58,10 +60,12 @@ nlohmann::json as_json(const report::Predictions& predictions, const std::option
           {"confusion", accuracy ? json(accuracy->confusion) : json()}};
 }
 
-std::string as_file(const std::string& kind, const report::Predictions& predictions, const std::optional<Accuracy>& accuracy) {
+std::string as_file(const std::string& kind, const report::Predictions& predictions,
+                    const std::optional<Accuracy>& accuracy) {
   if (kind == ".json") return as_json(predictions, accuracy).dump() + '\n';
   if (kind == ".jsonl") return report::predictions_as_json_lines(predictions);
-  if (kind == ".csv" || kind == ".tsv") return report::predictions_as_csv(predictions, kind == ".csv" ? ',' : '\t');
+  if (kind == ".csv" || kind == ".tsv")
+    return report::predictions_as_csv(predictions, kind == ".csv" ? ',' : '\t');
   return report::predictions_as_lines(predictions);
 }
 
@@ -75,7 +79,8 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   for (const io::Example& row : rows) texts.push_back(row.text);
 
   const Classification result = classify(flags.model.load(observer), texts, options, observer);
-  const std::optional<Accuracy> accuracy = measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
+  const std::optional<Accuracy> accuracy =
+      measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
   const report::Predictions predictions{result, options.labels, texts};
   if (flags.json) {
     print_json(as_json(predictions, accuracy));
@@ -104,12 +109,18 @@ Command classify_command() {
   command.flags.insert(
       command.flags.end(),
       {{"--labels", &flags->labels, "The label names: a list such as bad,good, or a JSON file", true},
-       {"--template", &flags->prompt_template, "The prompt, with {text} where each text goes (default: {text})"},
-       {"--padding", &flags->padding, "Run ragged (default), hide the pads, or attend to them as the classic bug does",
-        false, {"removed", "masked", "attended"}},
-       {"--batch-size", &flags->batch_size, "Texts in a batch (default: 10 when padded, else as many as run fastest)"},
+       {"--template", &flags->prompt_template,
+        "The prompt, with {text} where each text goes (default: {text})"},
+       {"--padding",
+        &flags->padding,
+        "Run ragged (default), hide the pads, or attend to them as the classic bug does",
+        false,
+        {"removed", "masked", "attended"}},
+       {"--batch-size", &flags->batch_size,
+        "Texts in a batch (default: 10 when padded, else as many as run fastest)"},
        {"--pad-side", &flags->pad_side, "Where the pads go (default: right)", false, {"left", "right"}},
-       {"--out", &flags->out, "Write the predictions: .jsonl, .json, .csv, .tsv, else 'index ||| text' lines"},
+       {"--out", &flags->out,
+        "Write the predictions: .jsonl, .json, .csv, .tsv, else 'index ||| text' lines"},
        json_flag(flags->json)});
   return command;
 }

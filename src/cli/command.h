@@ -12,7 +12,8 @@
 namespace grille::cli {
 
 struct Flag {
-  using Target = std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<int64_t>*, std::optional<double>*>;
+  using Target = std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<int64_t>*,
+                              std::optional<double>*>;
 
   std::string name;  // "--model", or without dashes for a positional argument
   Target target;

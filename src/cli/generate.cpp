@@ -57,7 +57,8 @@ int run(const GenerateFlags& flags, const Observer& observer) {
       print(is_terminal ? report::printable(piece, true) : std::string(piece));
     };
   }
-  const Generation result = generate(flags.model.load(observer), flags.prompt.value_or(""), options, observer);
+  const Generation result =
+      generate(flags.model.load(observer), flags.prompt.value_or(""), options, observer);
   if (!flags.json) {
     print("\n");
     return 0;
@@ -67,7 +68,8 @@ int run(const GenerateFlags& flags, const Observer& observer) {
               {"stop", name_of(result.stop)},
               {"prompt_tokens", result.prompt_tokens},
               {"computed_tokens", result.computed_tokens},
-              {"seed", options.sampling.temperature > 0 ? nlohmann::json(options.sampling.seed) : nlohmann::json()}});
+              {"seed",
+               options.sampling.temperature > 0 ? nlohmann::json(options.sampling.seed) : nlohmann::json()}});
   return 0;
 }
 
@@ -75,17 +77,19 @@ int run(const GenerateFlags& flags, const Observer& observer) {
 
 Command generate_command() {
   const auto flags = std::make_shared<GenerateFlags>();
-  Command command{"generate",
-                  "Continue a text",
-                  "grille generate --model openai-community/gpt2 --prompt 'Once upon a time' --temperature 0.8 --seed 1",
-                  {},
-                  [flags](const Observer& observer) { return run(*flags, observer); }};
+  Command command{
+      "generate",
+      "Continue a text",
+      "grille generate --model openai-community/gpt2 --prompt 'Once upon a time' --temperature 0.8 --seed 1",
+      {},
+      [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
   command.flags.insert(
       command.flags.end(),
       {{"--prompt", &flags->prompt, "The text to continue (default: none, so the model starts from BOS)"},
        {"--max-tokens", &flags->max_tokens, "The most new tokens (default: 128)"},
-       {"--temperature", &flags->temperature, "0 is greedy (default: 0, or 1 with any of the next four flags)"},
+       {"--temperature", &flags->temperature,
+        "0 is greedy (default: 0, or 1 with any of the next four flags)"},
        {"--top-k", &flags->top_k, "Sample from the k likeliest tokens"},
        {"--top-p", &flags->top_p, "Sample from the fewest likeliest tokens whose probabilities reach p"},
        {"--min-p", &flags->min_p, "Sample from tokens at least this share as likely as the likeliest"},

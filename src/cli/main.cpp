@@ -23,11 +23,13 @@ CLI::Option* declare(CLI::App& app, const Flag& flag, std::optional<Number>* tar
       fail("{}: '{}' is not a {}number.", name, text, std::is_integral_v<Number> ? "whole " : "");
     }
   };
-  return app.add_option_function<std::string>(flag.name, parse, flag.help)->type_name(std::is_integral_v<Number> ? "N" : "X");
+  return app.add_option_function<std::string>(flag.name, parse, flag.help)
+      ->type_name(std::is_integral_v<Number> ? "N" : "X");
 }
 
 CLI::Option* declare(CLI::App& app, const Flag& flag, std::optional<std::string>* target) {
-  return app.add_option_function<std::string>(flag.name, [target](const std::string& text) { *target = text; }, flag.help);
+  return app.add_option_function<std::string>(
+      flag.name, [target](const std::string& text) { *target = text; }, flag.help);
 }
 
 // To these an empty string means that the flag was not given.
@@ -60,7 +62,8 @@ void check_names(const CLI::App& app, std::span<const Command> commands) {
   std::vector<std::string_view> names;
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
-    if (!unknown[0].starts_with('-')) fail("{}: unexpected argument '{}'. Put quotes around a value with spaces.", command.name, unknown[0]);
+    if (!unknown[0].starts_with('-'))
+      fail("{}: unexpected argument '{}'. Put quotes around a value with spaces.", command.name, unknown[0]);
     for (const Flag& flag : command.flags) {
       if (flag.name.starts_with('-')) names.push_back(flag.name);
     }
@@ -72,7 +75,8 @@ void check_names(const CLI::App& app, std::span<const Command> commands) {
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands = {show_command(), tokenize_command(), classify_command(), generate_command()};
+  const std::vector<Command> commands = {show_command(), tokenize_command(), classify_command(),
+                                         generate_command()};
   CLI::App app("Draw attention masks, and run language models under them.", "grille");
   app.set_version_flag("--version", "grille " GRILLE_VERSION);
   app.require_subcommand(0, 1);

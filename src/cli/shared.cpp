@@ -13,11 +13,12 @@
 namespace grille::cli {
 
 void ModelFlags::add_to(Command& command) {
-  command.flags.insert(command.flags.end(),
-                       {{"--model", &model, "A hub name, a folder or a checkpoint file", true},
-                        {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
-                        {"--mask", &mask, "Run under this mask instead of the model's own"},
-                        {"--threads", &threads, "Threads to use (default: one for each core)"}});
+  command.flags.insert(
+      command.flags.end(),
+      {{"--model", &model, "A hub name, a folder or a checkpoint file", true},
+       {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
+       {"--mask", &mask, "Run under this mask instead of the model's own"},
+       {"--threads", &threads, "Threads to use (default: one for each core)"}});
 }
 
 std::optional<Mask> ModelFlags::chosen_mask() const {
@@ -34,7 +35,11 @@ void DataFlags::add_to(Command& command) {
   command.flags.insert(
       command.flags.end(),
       {{"--data", &path, "'label ||| text' lines, JSON Lines, CSV, TSV or plain lines", true},
-       {"--format", &options.format, "The file's format (default: detected)", false, {"pipes", "jsonl", "csv", "tsv", "lines"}},
+       {"--format",
+        &options.format,
+        "The file's format (default: detected)",
+        false,
+        {"pipes", "jsonl", "csv", "tsv", "lines"}},
        {"--text-column", &options.text_column, "The column or JSON key that holds the text"},
        {"--label-column", &options.label_column, "The column or JSON key that holds the label"},
        {"--encoding", &options.encoding, "The file's encoding (default: detected)"}});
@@ -46,7 +51,8 @@ Flag json_flag(bool& target) {
 
 std::string extension_of(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
   return extension;
 }
 

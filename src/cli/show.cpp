@@ -45,7 +45,8 @@ int64_t terminal_cells(const Extent& extent) {
 void write_image(const std::string& path, const Mask& mask, const Extent& extent) {
   const std::string kind = extension_of(path);
   if (kind == ".png") {
-    io::write_file(path, report::mask_as_png(picture_mask(mask, extent, extent.batch * extent.heads > 1 ? 512 : 1024)));
+    io::write_file(
+        path, report::mask_as_png(picture_mask(mask, extent, extent.batch * extent.heads > 1 ? 512 : 1024)));
   } else if (kind == ".svg") {
     io::write_file(path, report::mask_as_svg(picture_mask(mask, extent, 256), mask.to_string()));
   } else {
@@ -76,8 +77,10 @@ int show(const ShowFlags& flags) {
   const std::vector<MaskPicture> pictures = picture_mask(mask, extent, terminal_cells(extent));
   const int64_t side = pictures[0].cell_side;
   print(report::mask_as_text(pictures));
-  print(fmt::format("\nQueries run down and keys across{}.\n", side > 1 ? fmt::format("; a cell is {0} x {0} pairs", side) : ""));
-  print(fmt::format("visible   {} of {} pairs ({:.3g}%)\n", plan.visible(), pairs, 100 * share(plan.visible())));
+  print(fmt::format("\nQueries run down and keys across{}.\n",
+                    side > 1 ? fmt::format("; a cell is {0} x {0} pairs", side) : ""));
+  print(fmt::format("visible   {} of {} pairs ({:.3g}%)\n", plan.visible(), pairs,
+                    100 * share(plan.visible())));
   print(fmt::format("computed  {} ({:.3g}%){}\n", plan.computed(), 100 * share(plan.computed()),
                     plan.reorders() ? ", with the tokens reordered" : ""));
   return 0;

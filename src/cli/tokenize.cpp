@@ -18,7 +18,8 @@ struct TokenizeFlags {
 int tokenize(const TokenizeFlags& flags, const Observer& observer) {
   if (flags.model.empty() && flags.tokenizer.empty()) fail("tokenize: --model or --tokenizer is required.");
   const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
-  const Tokenizer tokenizer = Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer);
+  const Tokenizer tokenizer =
+      Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer);
   std::vector<std::vector<Token>> ids(rows.size());
   parallel_for(std::ssize(rows), [&](int64_t row) {
     ids[row] = tokenizer.encode(rows[row].text, {.add_special_tokens = !flags.no_special_tokens});
@@ -29,7 +30,8 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
   }
   std::string lines;
   for (const std::vector<Token>& row : ids) {
-    for (size_t index = 0; index < row.size(); ++index) lines += (index > 0 ? " " : "") + std::to_string(row[index]);
+    for (size_t index = 0; index < row.size(); ++index)
+      lines += (index > 0 ? " " : "") + std::to_string(row[index]);
     lines += '\n';
   }
   print(lines);
@@ -40,12 +42,14 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
 
 Command tokenize_command() {
   const auto flags = std::make_shared<TokenizeFlags>();
-  Command command{"tokenize",
-                  "Print the token ids of each row of a file",
-                  "grille tokenize --model openai-community/gpt2 --data examples/reviews.txt",
-                  {{"--model", &flags->model, "The model whose tokenizer to use: a hub name, a folder or a checkpoint file"},
-                   {"--tokenizer", &flags->tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"}},
-                  [flags](const Observer& observer) { return tokenize(*flags, observer); }};
+  Command command{
+      "tokenize",
+      "Print the token ids of each row of a file",
+      "grille tokenize --model openai-community/gpt2 --data examples/reviews.txt",
+      {{"--model", &flags->model,
+        "The model whose tokenizer to use: a hub name, a folder or a checkpoint file"},
+       {"--tokenizer", &flags->tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"}},
+      [flags](const Observer& observer) { return tokenize(*flags, observer); }};
   flags->data.add_to(command);
   command.flags.push_back({"--no-special-tokens", &flags->no_special_tokens, "Add no BOS or EOS"});
   command.flags.push_back(json_flag(flags->json));

@@ -26,7 +26,8 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 std::string suggest(std::string_view given, std::span<const std::string_view> known) {
   given = given.substr(0, 100);
-  const auto best = std::ranges::min_element(known, {}, [&](auto name) { return edit_distance(given, name); });
+  const auto best =
+      std::ranges::min_element(known, {}, [&](auto name) { return edit_distance(given, name); });
   if (best != known.end() && edit_distance(given, *best) <= std::max<size_t>(2, given.size() / 3)) {
     return "Did you mean '" + std::string(*best) + "'?";
   }

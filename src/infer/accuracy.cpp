@@ -7,8 +7,9 @@
 
 namespace grille {
 
-std::optional<Accuracy> measure_accuracy(std::span<const int> predictions, std::span<const std::optional<int>> gold,
-                                         int label_count, const Observer& observer) {
+std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
+                                         std::span<const std::optional<int>> gold, int label_count,
+                                         const Observer& observer) {
   if (predictions.size() != gold.size()) {
     fail("accuracy: there are {} predictions for {} rows.", predictions.size(), gold.size());
   }
@@ -19,7 +20,8 @@ std::optional<Accuracy> measure_accuracy(std::span<const int> predictions, std::
   for (size_t row = 0; row < gold.size(); ++row) {
     if (!gold[row]) continue;
     for (const int label : {*gold[row], predictions[row]}) {
-      if (label < 0 || label >= label_count) fail("accuracy: {} is not one of {} labels.", label, label_count);
+      if (label < 0 || label >= label_count)
+        fail("accuracy: {} is not one of {} labels.", label, label_count);
     }
     ++result.confusion[*gold[row]][predictions[row]];
     ++gold_counts[*gold[row]];
@@ -40,11 +42,14 @@ std::optional<Accuracy> measure_accuracy(std::span<const int> predictions, std::
   result.majority_baseline = static_cast<double>(*majority) / rows;
 
   if (result.labelled < std::ssize(gold)) {
-    observer.warn(fmt::format("only {} of {} rows have a label; the accuracy counts those.", result.labelled, gold.size()));
+    observer.warn(fmt::format("only {} of {} rows have a label; the accuracy counts those.", result.labelled,
+                              gold.size()));
   }
   if (*majority == result.labelled && result.labelled > 1) {
-    observer.warn(fmt::format("every gold label is the same ({}), so the accuracy only counts how often that one answer "
-                              "was given. The labels may be placeholders.", result.majority_label));
+    observer.warn(fmt::format(
+        "every gold label is the same ({}), so the accuracy only counts how often that one answer "
+        "was given. The labels may be placeholders.",
+        result.majority_label));
   }
   return result;
 }

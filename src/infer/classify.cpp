@@ -17,11 +17,13 @@ std::string_view trim_spaces(std::string_view text) {
 
 // Tokens can merge across the end of a prompt: GPT-2 has one token for a final "\n\n" and two before a word.
 // The label then starts at the first token that spells any of it.
-int64_t label_start(const Tokenizer& tokenizer, std::span<const Token> prompt, std::span<const Token> joined) {
+int64_t label_start(const Tokenizer& tokenizer, std::span<const Token> prompt,
+                    std::span<const Token> joined) {
   size_t start = std::ranges::mismatch(prompt, joined).in1 - prompt.begin();
   if (start < prompt.size()) {
     const size_t prompt_bytes = tokenizer.decode(prompt, true).size();
-    while (start < joined.size() && tokenizer.decode(joined.first(start + 1), true).size() <= prompt_bytes) ++start;
+    while (start < joined.size() && tokenizer.decode(joined.first(start + 1), true).size() <= prompt_bytes)
+      ++start;
   }
   return static_cast<int64_t>(start);
 }
@@ -29,7 +31,9 @@ int64_t label_start(const Tokenizer& tokenizer, std::span<const Token> prompt, s
 class QuestionBuilder {
  public:
   QuestionBuilder(const LanguageModel& language_model, const ClassifyOptions& options)
-      : language_model_(language_model), options_(options), limit_(language_model.model.config().max_length) {}
+      : language_model_(language_model),
+        options_(options),
+        limit_(language_model.model.config().max_length) {}
 
   Question build(std::string_view text) const {
     Prompt prompt = fill_prompt(options_.prompt_template, text);
@@ -44,7 +48,8 @@ class QuestionBuilder {
     for (const std::string& label : options_.labels) {
       Choice choice{encode_open(tokenizer, {stem + std::string(trim_spaces(label)), prompt.literal})};
       choice.first_scored = label_start(tokenizer, alone, choice.tokens);
-      if (choice.first_scored == std::ssize(choice.tokens)) fail("classify: the label '{}' has no tokens.", label);
+      if (choice.first_scored == std::ssize(choice.tokens))
+        fail("classify: the label '{}' has no tokens.", label);
       if (choice.first_scored == 0) {
         choice.tokens.insert(choice.tokens.begin(), start_token(language_model_));
         choice.first_scored = 1;
@@ -55,14 +60,16 @@ class QuestionBuilder {
   }
 
   bool fits(const Question& question) const {
-    return std::ranges::all_of(question, [&](const Choice& choice) { return std::ssize(choice.tokens) <= limit_; });
+    return std::ranges::all_of(question,
+                               [&](const Choice& choice) { return std::ssize(choice.tokens) <= limit_; });
   }
 
   /// Keeps as many of the text's first characters as fit. The search doubles from the short end, so that
   /// a huge text is not tokenized again and again.
   Question build_cut(std::string_view text) const {
     Question best = build({});
-    if (!fits(best)) fail("classify: the template and a label alone take more than the model's {} tokens.", limit_);
+    if (!fits(best))
+      fail("classify: the template and a label alone take more than the model's {} tokens.", limit_);
     size_t fitting = 0;
     size_t too_long = text.size();
     while (too_long - fitting > 1) {
@@ -104,13 +111,15 @@ void check(const ClassifyOptions& options) {
   if (fill_prompt(options.prompt_template, {}).literal.empty()) {
     fail("classify: the template has no {{text}}, which marks where each text goes.");
   }
-  if (options.labels.size() < 2) fail("classify: it needs at least two labels, not {}.", options.labels.size());
+  if (options.labels.size() < 2)
+    fail("classify: it needs at least two labels, not {}.", options.labels.size());
   std::set<std::string_view> seen;
   for (const std::string& label : options.labels) {
     if (trim_spaces(label).empty()) fail("classify: a label is empty.");
     if (!seen.insert(trim_spaces(label)).second) fail("classify: the label '{}' is listed twice.", label);
   }
-  if (options.batch_size.value_or(1) < 1) fail("classify: the batch size must be at least 1, not {}.", *options.batch_size);
+  if (options.batch_size.value_or(1) < 1)
+    fail("classify: the batch size must be at least 1, not {}.", *options.batch_size);
 }
 
 Classification classify(const LanguageModel& language_model, std::span<const std::string> texts,
@@ -129,9 +138,10 @@ Classification classify(const LanguageModel& language_model, std::span<const std
     if (was_cut[row] != 0) result.cut.push_back(row);
   }
   if (!result.cut.empty()) {
-    observer.warn(fmt::format("{} of {} texts are too long for the model's {} tokens, first text {}. Their ends were cut; "
-                              "the template is whole.", result.cut.size(), texts.size(),
-                              language_model.model.config().max_length, result.cut[0] + 1));
+    observer.warn(fmt::format(
+        "{} of {} texts are too long for the model's {} tokens, first text {}. Their ends were cut; "
+        "the template is whole.",
+        result.cut.size(), texts.size(), language_model.model.config().max_length, result.cut[0] + 1));
   }
 
   result.scores = score(language_model.model, questions,

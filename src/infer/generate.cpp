@@ -46,14 +46,15 @@ class Decoder {
 
 std::vector<Token> stop_tokens(const LanguageModel& language_model) {
   std::vector<Token> tokens = language_model.model.config().stop_tokens;
-  if (tokens.empty() && language_model.tokenizer.special().eos) tokens.push_back(*language_model.tokenizer.special().eos);
+  if (tokens.empty() && language_model.tokenizer.special().eos)
+    tokens.push_back(*language_model.tokenizer.special().eos);
   return tokens;
 }
 
 }  // namespace
 
-Generation generate(const LanguageModel& language_model, std::string_view prompt, const GenerateOptions& options,
-                    const Observer& observer) {
+Generation generate(const LanguageModel& language_model, std::string_view prompt,
+                    const GenerateOptions& options, const Observer& observer) {
   constexpr int64_t most_tokens = int64_t{1} << 29;
   if (options.max_tokens < 0 || options.max_tokens > most_tokens) {
     fail("generate: max-tokens must be from 0 to 2^29, not {}.", options.max_tokens);
@@ -67,12 +68,15 @@ Generation generate(const LanguageModel& language_model, std::string_view prompt
   const LayerMasks masks(config, options.mask, observer);
   const int64_t length = result.prompt_tokens + options.max_tokens;
   if (masks.length().value_or(length) != length) {
-    fail("mask: its data covers {} tokens, but the prompt's {} and max-tokens {} make {}. Build the mask for that length.",
-         *masks.length(), result.prompt_tokens, options.max_tokens, length);
+    fail(
+        "mask: its data covers {} tokens, but the prompt's {} and max-tokens {} make {}. Build the mask for "
+        "that length.",
+        *masks.length(), result.prompt_tokens, options.max_tokens, length);
   }
   Decoder decoder(language_model.model, masks, length, options.use_cache);
   if (config.learned_positions && decoder.position_of(result.prompt_tokens - 1) >= config.max_length) {
-    fail("generate: the prompt has {} tokens but the model has only {} positions.", result.prompt_tokens, config.max_length);
+    fail("generate: the prompt has {} tokens but the model has only {} positions.", result.prompt_tokens,
+         config.max_length);
   }
 
   const std::vector<Token> stops = options.ignore_eos ? std::vector<Token>() : stop_tokens(language_model);
@@ -85,11 +89,13 @@ Generation generate(const LanguageModel& language_model, std::string_view prompt
   while (std::ssize(tokens) < length) {
     if (!past_context && decoder.position_of(std::ssize(tokens) - 1) >= config.max_length) {
       if (config.learned_positions) {
-        observer.warn(fmt::format("the text stops here: the model has only {} positions.", config.max_length));
+        observer.warn(
+            fmt::format("the text stops here: the model has only {} positions.", config.max_length));
         result.stop = Generation::Stop::context;
         break;
       }
-      observer.warn(fmt::format("the text runs past the {} positions that the model was made for.", config.max_length));
+      observer.warn(
+          fmt::format("the text runs past the {} positions that the model was made for.", config.max_length));
       past_context = true;
     }
     const Token token = sampler.pick(decoder.logits_after(tokens).floats());

@@ -51,7 +51,8 @@ Trie trie_of(const Question& question) {
 
 void read_at(ScoringPass& pass, int64_t row, const std::vector<ScoringPass::Read>& reads) {
   if (!pass.sequence.outputs) pass.sequence.outputs.emplace();
-  for (const ScoringPass::Read& read : reads) pass.reads.push_back({std::ssize(*pass.sequence.outputs), read.token, read.choice});
+  for (const ScoringPass::Read& read : reads)
+    pass.reads.push_back({std::ssize(*pass.sequence.outputs), read.token, read.choice});
   pass.sequence.outputs->push_back(row);
 }
 
@@ -61,14 +62,19 @@ std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& 
   const Trie trie = trie_of(question);
   const int64_t length = std::ranges::max(trie.depths) + 2;  // of the longest choice
   if (masks.length().value_or(length) != length) {
-    fail("mask: its data covers {} tokens, but a prompt with its longest label has {}. A mask without data, such "
-         "as window(256), fits every text.", *masks.length(), length);
+    fail(
+        "mask: its data covers {} tokens, but a prompt with its longest label has {}. A mask without data, "
+        "such "
+        "as window(256), fits every text.",
+        *masks.length(), length);
   }
   const std::vector<int64_t> positions = masks.positions(length);
   const std::vector<bool> exact = masks.placed(0, length).exact_cuts(length - 1);
 
   if (std::all_of(exact.begin() + trie.trunk, exact.end(), std::identity())) {
-    ScoringPass pass{masks.wrapped([&](const Mask& mask) { return masks::along_paths(mask, trie.parents, trie.trunk, length); }),
+    ScoringPass pass{masks.wrapped([&](const Mask& mask) {
+                       return masks::along_paths(mask, trie.parents, trie.trunk, length);
+                     }),
                      {.tokens = trie.tokens}};
     for (const int64_t depth : trie.depths) pass.sequence.positions.push_back(positions[depth]);
     for (const auto& [node, reads] : trie.reads) read_at(pass, node, reads);
@@ -79,8 +85,11 @@ std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& 
   std::vector<ScoringPass> passes;
   for (const auto& [last, reads] : trie.reads) {
     const int64_t count = trie.depths[last] + 1;
-    ScoringPass& pass = passes.emplace_back(ScoringPass{placed, {.tokens = std::vector<Token>(count), .positions = {positions.begin(), positions.begin() + count}}});
-    for (int64_t node = last; node >= 0; node = trie.parents[node]) pass.sequence.tokens[trie.depths[node]] = trie.tokens[node];
+    ScoringPass& pass = passes.emplace_back(ScoringPass{
+        placed,
+        {.tokens = std::vector<Token>(count), .positions = {positions.begin(), positions.begin() + count}}});
+    for (int64_t node = last; node >= 0; node = trie.parents[node])
+      pass.sequence.tokens[trie.depths[node]] = trie.tokens[node];
     read_at(pass, count - 1, reads);
   }
   return passes;

@@ -7,7 +7,8 @@ namespace grille {
 Prompt fill_prompt(std::string_view prompt_template, std::string_view text) {
   constexpr std::string_view slot = "{text}";
   Prompt prompt;
-  for (size_t at = prompt_template.find(slot); at != std::string_view::npos; at = prompt_template.find(slot)) {
+  for (size_t at = prompt_template.find(slot); at != std::string_view::npos;
+       at = prompt_template.find(slot)) {
     prompt.text += prompt_template.substr(0, at);
     prompt.literal.push_back({prompt.text.size(), prompt.text.size() + text.size()});
     prompt.text += text;
@@ -18,7 +19,8 @@ Prompt fill_prompt(std::string_view prompt_template, std::string_view text) {
 }
 
 std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt) {
-  std::vector<Token> tokens = tokenizer.encode(prompt.text, {.add_special_tokens = false, .literal_begin = prompt.literal.empty() ? 0 : prompt.literal[0].begin, .literal_end = prompt.literal.empty() ? 0 : prompt.literal[0].end});
+  std::vector<Token> tokens =
+      tokenizer.encode(prompt.text, {.add_special_tokens = false, .literal = prompt.literal});
   tokens.insert(tokens.begin(), tokenizer.special().prefix.begin(), tokenizer.special().prefix.end());
   return tokens;
 }

@@ -8,7 +8,6 @@
 
 namespace grille {
 
-struct ByteRange { size_t begin, end; }; // SHIM
 /// A filled template, and where the user's text lies in it.
 struct Prompt {
   std::string text;

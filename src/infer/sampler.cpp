@@ -27,7 +27,8 @@ void keep_nucleus(std::vector<Candidate>& candidates, double share) {
   std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.weight < negligible; });
   std::ranges::sort(candidates, likelier);
   size_t kept = 0;
-  for (double sum = 0; kept < candidates.size() && sum < share * total; ++kept) sum += candidates[kept].weight;
+  for (double sum = 0; kept < candidates.size() && sum < share * total; ++kept)
+    sum += candidates[kept].weight;
   candidates.resize(kept);
 }
 
@@ -48,7 +49,8 @@ Sampler::Sampler(const Sampling& settings) : settings_(settings), random_(settin
 
 std::vector<Candidate> Sampler::candidates(std::span<const float> logits) const {
   const auto best = std::ranges::max_element(logits);
-  if (logits.empty() || !std::isfinite(*best) || std::ranges::any_of(logits, [](float x) { return std::isnan(x); })) {
+  if (logits.empty() || !std::isfinite(*best) ||
+      std::ranges::any_of(logits, [](float x) { return std::isnan(x); })) {
     fail("model: its logits are not finite. Its weights may be damaged.");
   }
   if (settings_.temperature == 0) return {{static_cast<Token>(best - logits.begin()), 1}};
@@ -57,13 +59,16 @@ std::vector<Candidate> Sampler::candidates(std::span<const float> logits) const 
     kept[token] = {token, std::exp((static_cast<double>(logits[token]) - *best) / settings_.temperature)};
   }
   if (settings_.top_k > 0 && settings_.top_k < std::ssize(kept)) {
-    std::ranges::partial_sort(kept, kept.begin() + settings_.top_k, [&](const Candidate& one, const Candidate& other) {
-      return std::pair(-logits[one.token], one.token) < std::pair(-logits[other.token], other.token);
-    });
+    std::ranges::partial_sort(
+        kept, kept.begin() + settings_.top_k, [&](const Candidate& one, const Candidate& other) {
+          return std::pair(-logits[one.token], one.token) < std::pair(-logits[other.token], other.token);
+        });
     kept.resize(settings_.top_k);
   }
   if (settings_.top_p < 1) keep_nucleus(kept, settings_.top_p);
-  std::erase_if(kept, [&](const Candidate& candidate) { return candidate.weight < settings_.min_p || candidate.weight == 0; });
+  std::erase_if(kept, [&](const Candidate& candidate) {
+    return candidate.weight < settings_.min_p || candidate.weight == 0;
+  });
   return kept;
 }
 

@@ -37,14 +37,17 @@ class Runner {
     if (batch_.empty()) return;
     const Tensor states = model_.hidden(batch_);
     for (int64_t first = 0; first < states.extent(0); first += rows_per_head_run) {
-      const Tensor logits = model_.head(states.rows(first, std::min(states.extent(0), first + rows_per_head_run)));
+      const Tensor logits =
+          model_.head(states.rows(first, std::min(states.extent(0), first + rows_per_head_run)));
       const int64_t vocab_size = logits.extent(1);
       const auto row_of = [&](int64_t row) { return logits.floats().subspan(row * vocab_size, vocab_size); };
       std::vector<double> normalisers(logits.extent(0));
       parallel_for(logits.extent(0), [&](int64_t row) { normalisers[row] = log_sum_exp(row_of(row)); });
       for (int64_t row = 0; row < logits.extent(0); ++row) {
-        if (!std::isfinite(normalisers[row])) fail("model: its logits are not finite. Its weights may be damaged.");
-        for (const Read& read : reads_[first + row]) *read.score += row_of(row)[read.token] - normalisers[row];
+        if (!std::isfinite(normalisers[row]))
+          fail("model: its logits are not finite. Its weights may be damaged.");
+        for (const Read& read : reads_[first + row])
+          *read.score += row_of(row)[read.token] - normalisers[row];
       }
     }
     batch_.clear();
@@ -70,12 +73,15 @@ void check_questions(std::span<const Question> questions, int64_t vocab_size) {
     if (questions[index].empty()) fail("score: question {} has no choices.", index);
     for (const Choice& choice : questions[index]) {
       if (choice.first_scored < 1 || choice.first_scored >= std::ssize(choice.tokens)) {
-        fail("score: a choice of question {} has {} tokens and is scored from {}. It needs a context and a continuation.",
-             index, choice.tokens.size(), choice.first_scored);
+        fail(
+            "score: a choice of question {} has {} tokens and is scored from {}. It needs a context and a "
+            "continuation.",
+            index, choice.tokens.size(), choice.first_scored);
       }
       for (const Token token : choice.tokens) {
         if (token < 0 || token >= vocab_size) {
-          fail("score: the token {} is outside the model's vocabulary of {}. Is this its tokenizer?", token, vocab_size);
+          fail("score: the token {} is outside the model's vocabulary of {}. Is this its tokenizer?", token,
+               vocab_size);
         }
       }
     }

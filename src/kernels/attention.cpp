@@ -15,6 +15,7 @@
 #define HWY_TARGET_INCLUDE "kernels/attention.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/transpose-inl.h"
 #include "kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,16 +32,38 @@ constexpr int chunk_keys = 96;
 struct Chunk {
   int count = 0;
   int first_partial = 0;  // every query sees the keys before this one
-  const float* k[chunk_keys];
-  const float* v[chunk_keys];
-  uint32_t seen_by[chunk_keys];  // bit r: the query in lane r sees the key
+  // Each list has room to be filled by whole vectors.
+  const float* k[chunk_keys + 16];
+  const float* v[chunk_keys + 16];
+  uint32_t seen_by[chunk_keys + 16];  // bit r: the query in lane r sees the key
 };
+
+HWY_INLINE void fill_addresses(const float** list, int count, const float* first, int64_t stride) {
+  using Addresses = hn::CappedTag<uintptr_t, 8>;
+  constexpr int step = hn::MaxLanes(Addresses());
+  HWY_ALIGN uintptr_t start[step];
+  for (int index = 0; index < step; ++index)
+    start[index] = reinterpret_cast<uintptr_t>(first) + index * stride * sizeof(float);
+  auto addresses = hn::Load(Addresses(), start);
+  for (int index = 0; index < count; index += step) {
+    hwy::CopyBytes<sizeof addresses>(&addresses, &list[index]);
+    addresses = hn::Add(addresses, hn::Set(Addresses(), step * stride * sizeof(float)));
+  }
+}
+
+HWY_INLINE void fill_words(uint32_t* list, int count, uint32_t word) {
+  for (int index = 0; index < count; index += lanes)
+    hn::StoreU(hn::Set(Words(), word), Words(), &list[index]);
+}
 
 /// Walks the keys that rows [first, first + rows) of a tile see.
 class KeyCursor {
  public:
   KeyCursor(const HeadJob& job, const Pattern::Tile& tile, int first, int rows)
-      : job_(job), segments_(job.pattern->segments_of(tile)), first_(first), all_(~uint32_t{0} >> (32 - rows)) {}
+      : job_(job),
+        segments_(job.pattern->segments_of(tile)),
+        first_(first),
+        all_(~uint32_t{0} >> (32 - rows)) {}
 
   bool next(Chunk& chunk) {
     const int32_t* key_at = job_.pattern->key_at.empty() ? nullptr : job_.pattern->key_at.data();
@@ -52,6 +75,14 @@ class KeyCursor {
       const Pattern::Segment segment = segments_.front();
       const uint32_t* words = segment.first_word < 0 ? nullptr : &job_.pattern->row_bits[segment.first_word];
       int32_t slot = segment.begin + taken_;
+      if (words == nullptr && key_at == nullptr) {
+        const int taken = std::min(segment.end - slot, chunk_keys - count);
+        fill_addresses(&chunk.k[count], taken, k.row(slot), k.stride);
+        fill_addresses(&chunk.v[count], taken, v.row(slot), v.stride);
+        fill_words(&chunk.seen_by[count], taken, all_);
+        slot += taken;
+        count += taken;
+      }
       for (; slot < segment.end && count < chunk_keys; ++slot) {
         const uint32_t seen_by = words == nullptr ? all_ : (words[slot - segment.begin] >> first_) & all_;
         if (seen_by == 0) continue;
@@ -108,17 +139,16 @@ class Stripe {
       for (int lane = 0; lane < 32; ++lane) each[lane] = uint32_t{1} << lane;
       return each;
     }();
-    return hn::RebindMask(Floats(), hn::TestBit(hn::Set(Words(), seen_by), hn::Load(Words(), &bits[vector * lanes])));
+    return hn::RebindMask(Floats(),
+                          hn::TestBit(hn::Set(Words(), seen_by), hn::Load(Words(), &bits[vector * lanes])));
   }
 
   void pack_queries() {
     const int64_t dim = job_.q.columns;
-    if (rows_ < width) std::fill_n(queries_, dim * width, 0.0F);
-    const float scale = job_.scale * log2_e;
-    for (int lane = 0; lane < rows_; ++lane) {
-      const float* query = job_.q.row(query_row(lane));
-      for (int64_t d = 0; d < dim; ++d) queries_[d * width + lane] = query[d] * scale;
-    }
+    const float* rows[width];
+    for (int lane = 0; lane < width; ++lane) rows[lane] = job_.q.row(query_row(std::min(lane, rows_ - 1)));
+    for (int n = 0; n < vectors; ++n)
+      rows_to_lanes(&rows[n * lanes], dim, splat(job_.scale * log2_e), &queries_[n * lanes], width);
   }
 
   template <bool careful>
@@ -158,7 +188,12 @@ class Stripe {
       for (int n = 0; n < vectors; ++n) sums[key][n] = zero();
     }
     const int64_t dim = job_.q.columns;
+    // Where rows are adjacent, this loop is just long enough to fetch the next keys and these keys' values.
+    const float* next_keys = k[count - 1] + dim;
+    const float* values = chunk_.v[first_key];
     for (int64_t d = 0; d < dim; ++d) {
+      __builtin_prefetch(next_keys + d * count);
+      __builtin_prefetch(values + d * count);
       Vector query[vectors];
 #pragma GCC unroll 2
       for (int n = 0; n < vectors; ++n) query[n] = load(&queries_[d * width + n * lanes]);
@@ -196,7 +231,8 @@ class Stripe {
     }
     for (int key = 0; key < count; ++key) {
 #pragma GCC unroll 2
-      for (int n = 0; n < vectors; ++n) largest[n] = hn::Max(load(&scores_[key * width + n * lanes]), largest[n]);
+      for (int n = 0; n < vectors; ++n)
+        largest[n] = hn::Max(load(&scores_[key * width + n * lanes]), largest[n]);
     }
     for (int key = 0; key < count; ++key) {
 #pragma GCC unroll 2
@@ -260,16 +296,13 @@ class Stripe {
 
   void write_output() {
     const int64_t dim = job_.v.columns;
+    float spare[most_head_dim];
+    float* rows[width];
+    for (int lane = 0; lane < width; ++lane)
+      rows[lane] = lane < rows_ ? job_.out.row(query_row(lane)) : spare;
     for (int n = 0; n < vectors; ++n) {
       const Vector share = hn::IfThenZeroElse(hn::Eq(total_[n], zero()), hn::Div(splat(1), total_[n]));
-      for (int64_t d = 0; d < dim; ++d) {
-        float* at = &output_[d * width + n * lanes];
-        store(hn::Mul(load(at), share), at);
-      }
-    }
-    for (int lane = 0; lane < rows_; ++lane) {
-      float* out = job_.out.row(query_row(lane));
-      for (int64_t d = 0; d < dim; ++d) out[d] = output_[d * width + lane];
+      lanes_to_rows(&output_[n * lanes], width, share, &rows[n * lanes], dim);
     }
   }
 
@@ -312,7 +345,8 @@ void attend(std::span<const HeadJob> jobs) {
   ends.reserve(jobs.size());
   int64_t tiles = 0;
   for (const HeadJob& job : jobs) ends.push_back(tiles += std::ssize(job.pattern->tiles));
-  // Head by head, so that K and V stay in cache; and last tile first, since late queries tend to see the most.
+  // Head by head, so that K and V stay in cache; and last tile first, since late queries tend to see the
+  // most.
   parallel_for(tiles, [&](int64_t index) {
     const auto end = std::ranges::upper_bound(ends, index);
     const HeadJob& job = jobs[end - ends.begin()];

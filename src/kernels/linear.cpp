@@ -14,7 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
 namespace {
 
-// Six rows by four vectors of sums, four of weights and a broadcast take 29 of 32 registers; by two, 15 of 16.
+// Six rows by four vectors of sums, four of weights and a broadcast take 29 of 32 registers; by two, 15
+// of 16.
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = vector_registers == 32 ? 4 : 2;
 constexpr int64_t tile_columns = tile_vectors * lanes;
@@ -61,7 +62,8 @@ HWY_NOINLINE void multiply_tile(const LinearJob& job, Place place) {
   for (int n = 0; n < tile_vectors; ++n) {
     const int64_t column = place.column + n * lanes;
     weights[n] = reinterpret_cast<const Weight*>(job.weights) +
-                 (column / strip_width * job.in.columns + place.first_input) * strip_width + column % strip_width;
+                 (column / strip_width * job.in.columns + place.first_input) * strip_width +
+                 column % strip_width;
   }
 #pragma GCC unroll 6
   for (int row = 0; row < rows; ++row) {
@@ -130,7 +132,8 @@ void linear(const LinearJob& job) {
   const int64_t row_blocks = divide_up(rows, block_rows);
   // As wide as leaves each thread enough blocks to even out, and no wider than keeps the outputs in L2.
   const int64_t panels = divide_up(job.out.columns, panel_width);
-  const int64_t block_columns = std::clamp<int64_t>(panels * row_blocks / (12 * thread_count()), 1, 4) * panel_width;
+  const int64_t block_columns =
+      std::clamp<int64_t>(panels * row_blocks / (12 * thread_count()), 1, 4) * panel_width;
   const int64_t column_blocks = divide_up(job.out.columns, block_columns);
   parallel_for(row_blocks * column_blocks, [&](int64_t index) {
     const int64_t row = index / column_blocks * block_rows;

@@ -103,7 +103,8 @@ double log_sum_exp_row(std::span<const float> values) {
   constexpr float nothing = -std::numeric_limits<float>::infinity();
   const int64_t count = std::ssize(values);
   Vector largest = splat(nothing);
-  for (int64_t at = 0; at < count; at += lanes) largest = hn::Max(largest, load_first(&values[at], count - at, nothing));
+  for (int64_t at = 0; at < count; at += lanes)
+    largest = hn::Max(largest, load_first(&values[at], count - at, nothing));
   largest = hn::MaxOfLanes(Floats(), largest);
   // A vocabulary is too long to add up in f32.
   constexpr int64_t block = 32 * lanes;
@@ -111,7 +112,8 @@ double log_sum_exp_row(std::span<const float> values) {
   for (int64_t begin = 0; begin < count; begin += block) {
     Vector sum = zero();
     for (int64_t at = begin; at < std::min(count, begin + block); at += lanes) {
-      sum = hn::Add(sum, exp2(hn::Mul(hn::Sub(load_first(&values[at], count - at, nothing), largest), splat(log2_e))));
+      sum = hn::Add(
+          sum, exp2(hn::Mul(hn::Sub(load_first(&values[at], count - at, nothing), largest), splat(log2_e))));
     }
     total += sum_of(sum);
   }

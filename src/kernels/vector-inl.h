@@ -93,7 +93,8 @@ HWY_INLINE Vector normal_cdf(Vector x) {
   series = hn::MulAdd(series, t, splat(1.421413741F));
   series = hn::MulAdd(series, t, splat(-0.284496736F));
   series = hn::MulAdd(series, t, splat(0.254829592F));
-  const Vector tail = hn::Mul(hn::Mul(series, hn::Mul(t, splat(0.5F))), exp2(hn::Mul(hn::Mul(z, z), splat(-log2_e))));
+  const Vector tail =
+      hn::Mul(hn::Mul(series, hn::Mul(t, splat(0.5F))), exp2(hn::Mul(hn::Mul(z, z), splat(-log2_e))));
   return hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail));
 }
 

@@ -99,7 +99,8 @@ class Not final : public Node {
 /// Any number of masks joined by one of & and |.
 class Chain final : public Node {
  public:
-  Chain(Precedence kind, std::vector<Mask> parts) : Node(traits_of_all(parts)), kind_(kind), parts_(std::move(parts)) {}
+  Chain(Precedence kind, std::vector<Mask> parts)
+      : Node(traits_of_all(parts)), kind_(kind), parts_(std::move(parts)) {}
 
   static Mask join(Precedence kind, const Mask& left, const Mask& right) {
     std::vector<Mask> parts;
@@ -160,10 +161,13 @@ class Chain final : public Node {
 class PerHead final : public Node {
  public:
   explicit PerHead(std::vector<Mask> masks)
-      : Node(traits_of_all(masks, {.heads = Traits::Size{std::ssize(masks), "per_head"}, .varies_by_head = true})),
+      : Node(traits_of_all(masks,
+                           {.heads = Traits::Size{std::ssize(masks), "per_head"}, .varies_by_head = true})),
         masks_(std::move(masks)) {}
 
-  std::unique_ptr<Rule> bind(const Frame& frame) const override { return masks_[frame.head].node().bind(frame); }
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    return masks_[frame.head].node().bind(frame);
+  }
 
   void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
     masks_[frame.head].node().suggest_order(frame, origin, keys);

@@ -11,7 +11,8 @@ int64_t residue(int64_t position, int64_t step) {
 
 class SortedDilatedRule final : public Rule {
  public:
-  SortedDilatedRule(std::vector<int64_t> residue_at, int64_t step) : index_(std::move(residue_at)), step_(step) {}
+  SortedDilatedRule(std::vector<int64_t> residue_at, int64_t step)
+      : index_(std::move(residue_at)), step_(step) {}
 
   void select(Query query, RunSpan within, Runs& out) override {
     const int64_t own = residue(query.position, step_);

@@ -26,7 +26,8 @@ class DocumentsRule final : public Rule {
     const auto end = std::ranges::upper_bound(edges_, position);
     document_ = {*(end - 1), *end};
     Frame own = frame_.sequence(document_.end - document_.begin);
-    if (frame_.order != nullptr) own.order = &order_.emplace(frame_.order->part(document_.begin, document_.end));
+    if (frame_.order != nullptr)
+      own.order = &order_.emplace(frame_.order->part(document_.begin, document_.end));
     rule_ = inner_.bind(own);
   }
 

@@ -22,7 +22,9 @@ class GlobalTokens final : public Node {
     });
   }
 
-  std::string print(Spelling /*spelling*/) const override { return "global_tokens(" + print_list(positions_) + ")"; }
+  std::string print(Spelling /*spelling*/) const override {
+    return "global_tokens(" + print_list(positions_) + ")";
+  }
 
  private:
   std::vector<int64_t> positions_;

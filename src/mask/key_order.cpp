@@ -38,14 +38,15 @@ int64_t SlotIndex::stretches_in(RunSpan within) const {
 
 void SlotIndex::select(int64_t low, int64_t high, RunSpan within, Runs& out) const {
   out.clear();
-  for_each_stretch(within,
-                   [&](Run stretch) { append(out, first_at_least(low, stretch), first_at_least(high, stretch)); });
+  for_each_stretch(
+      within, [&](Run stretch) { append(out, first_at_least(low, stretch), first_at_least(high, stretch)); });
 }
 
 void SlotIndex::select(RunSpan wanted, RunSpan within, Runs& out) const {
   out.clear();
   for_each_stretch(within, [&](Run stretch) {
-    for (const Run& run : wanted) append(out, first_at_least(run.begin, stretch), first_at_least(run.end, stretch));
+    for (const Run& run : wanted)
+      append(out, first_at_least(run.begin, stretch), first_at_least(run.end, stretch));
   });
 }
 

@@ -14,15 +14,18 @@ std::optional<int64_t> value_of(const std::optional<Traits::Size>& size) {
 
 void check_size(const std::optional<Traits::Size>& size, int64_t actual, std::string_view unit) {
   if (size && size->value != actual) {
-    fail("mask: {} covers {} {} but the input has {}. Build the mask for this input.", size->source, size->value,
-         unit, actual);
+    fail("mask: {} covers {} {} but the input has {}. Build the mask for this input.", size->source,
+         size->value, unit, actual);
   }
 }
 
 void check_extent(const Extent& extent) {
-  for (const auto& [size, name] : {std::pair{extent.queries, "queries"}, {extent.keys, "keys"},
-                                   {extent.batch, "batch rows"}, {extent.heads, "heads"}}) {
-    if (size < 0 || size > masks::most_tokens) fail("mask: there must be from 0 to 2^30 {}, not {}.", name, size);
+  for (const auto& [size, name] : {std::pair{extent.queries, "queries"},
+                                   {extent.keys, "keys"},
+                                   {extent.batch, "batch rows"},
+                                   {extent.heads, "heads"}}) {
+    if (size < 0 || size > masks::most_tokens)
+      fail("mask: there must be from 0 to 2^30 {}, not {}.", name, size);
   }
   if (extent.q_offset) masks::check_at_least("mask", "q_offset", *extent.q_offset, -masks::largest_number);
   if (extent.q_index.empty()) return;
@@ -68,11 +71,11 @@ BoolArray Mask::to_dense(const Extent& extent) const {
   BoolArray dense{{extent.batch, extent.heads, extent.queries, extent.keys}, {}};
   dense.values.resize(element_count(dense.shape));
   for (int64_t plane = 0; plane < extent.batch * extent.heads; ++plane) {
-    masks::for_each_row(*this, extent, plane / extent.heads, plane % extent.heads,
-                        [&](int64_t row, masks::RunSpan runs) {
-                          const auto keys = dense.values.begin() + (plane * extent.queries + row) * extent.keys;
-                          for (const masks::Run& run : runs) std::fill(keys + run.begin, keys + run.end, 1);
-                        });
+    masks::for_each_row(
+        *this, extent, plane / extent.heads, plane % extent.heads, [&](int64_t row, masks::RunSpan runs) {
+          const auto keys = dense.values.begin() + (plane * extent.queries + row) * extent.keys;
+          for (const masks::Run& run : runs) std::fill(keys + run.begin, keys + run.end, 1);
+        });
   }
   return dense;
 }

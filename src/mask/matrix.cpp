@@ -32,14 +32,18 @@ class Matrix final : public Node {
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     const int64_t rows = shape_[2];
     if (rows != 1 && rows != frame.keys && rows != frame.queries) {
-      fail("matrix: the array has {} rows but there are {} queries and {} keys. It needs a row for each query.",
-           rows, frame.queries, frame.keys);
+      fail(
+          "matrix: the array has {} rows but there are {} queries and {} keys. It needs a row for each "
+          "query.",
+          rows, frame.queries, frame.keys);
     }
-    const int64_t plane = (shape_[0] == 1 ? 0 : frame.batch_row) * shape_[1] + (shape_[1] == 1 ? 0 : frame.head);
+    const int64_t plane =
+        (shape_[0] == 1 ? 0 : frame.batch_row) * shape_[1] + (shape_[1] == 1 ? 0 : frame.head);
     return positional_rule(frame, frame.keys, [this, plane, rows](Query query, Emitter& emitter) {
       int64_t row = rows == shape_[3] ? query.position : query.row;
       if (rows == 1) row = 0;
-      if (row < 0 || row >= rows) fail("matrix: a query sits at position {}, outside its {} rows.", row, rows);
+      if (row < 0 || row >= rows)
+        fail("matrix: a query sits at position {}, outside its {} rows.", row, rows);
       emit_bits(words_of(plane * rows + row), emitter);
     });
   }
@@ -105,8 +109,10 @@ Mask matrix(const BoolArray& visible, std::string file) {
     fail("matrix: {} values do not fill the shape {}.", visible.values.size(), to_string(shape));
   }
   if (shape.size() < 2 || shape.size() > 4 || (shape.size() == 3 && shape[0] != 1)) {
-    fail("matrix: the array is {}. It must be [queries, keys] or [batch, heads, queries, keys], with 1 for an "
-         "axis that is shared.", to_string(shape));
+    fail(
+        "matrix: the array is {}. It must be [queries, keys] or [batch, heads, queries, keys], with 1 for an "
+        "axis that is shared.",
+        to_string(shape));
   }
   shape.insert(shape.begin(), 4 - shape.size(), 1);
   if (visible.values.empty()) fail("matrix: the array is {}, which holds nothing.", to_string(visible.shape));

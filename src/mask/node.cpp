@@ -5,7 +5,8 @@
 namespace grille::masks {
 namespace {
 
-void agree(std::optional<Traits::Size>& own, const std::optional<Traits::Size>& other, std::string_view unit) {
+void agree(std::optional<Traits::Size>& own, const std::optional<Traits::Size>& other,
+           std::string_view unit) {
   if (own && other && own->value != other->value) {
     fail("mask: {} covers {} {} but {} covers {}. Build both for the same input.", own->source, own->value,
          unit, other->source, other->value);

@@ -25,7 +25,8 @@ class OrderRule final : public Rule {
 
 class Order final : public Node {
  public:
-  Order(const Traits& traits, Lists ranks, bool strict) : Node(traits), ranks_(std::move(ranks)), strict_(strict) {}
+  Order(const Traits& traits, Lists ranks, bool strict)
+      : Node(traits), ranks_(std::move(ranks)), strict_(strict) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     const std::vector<int64_t>& ranks = ranks_.row(frame.batch_row);

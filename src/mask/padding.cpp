@@ -9,7 +9,8 @@ class PaddingRule final : public Rule {
  public:
   PaddingRule(const Frame& frame, std::span<const int64_t> keep) {
     for (int32_t slot = 0; slot < frame.keys; ++slot) {
-      if (keep[frame.order != nullptr ? frame.order->position_at()[slot] : slot] != 0) append(kept_, slot, slot + 1);
+      if (keep[frame.order != nullptr ? frame.order->position_at()[slot] : slot] != 0)
+        append(kept_, slot, slot + 1);
     }
   }
 
@@ -30,7 +31,8 @@ class Padding final : public Node {
 
   void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
     std::vector<int64_t>& is_pad = keys.column(SortKeys::is_pad);
-    for (int64_t key = 0; key < frame.keys; ++key) is_pad[origin + key] |= 1 - keep_.row(frame.batch_row)[key];
+    for (int64_t key = 0; key < frame.keys; ++key)
+      is_pad[origin + key] |= 1 - keep_.row(frame.batch_row)[key];
   }
 
   void number(int64_t batch_row, Numbering& numbering) const override {

@@ -29,7 +29,8 @@ size_t characters_in(std::string_view text) {
 
 std::string signature(const Word& word) {
   std::string text;
-  for (const std::string_view parameter : word.parameters) text.append(text.empty() ? "" : ", ").append(parameter);
+  for (const std::string_view parameter : word.parameters)
+    text.append(text.empty() ? "" : ", ").append(parameter);
   return fmt::format("{}({})", word.name, text);
 }
 
@@ -45,7 +46,9 @@ class Parser {
   }
 
  private:
-  [[noreturn]] void reject(size_t offset, std::string_view cause) const { throw MaskSyntaxError(text_, offset, cause); }
+  [[noreturn]] void reject(size_t offset, std::string_view cause) const {
+    throw MaskSyntaxError(text_, offset, cause);
+  }
 
   // A mask that refuses its arguments is reported at its own place in the text.
   template <class Build>
@@ -63,7 +66,8 @@ class Parser {
 
   template <class Read>
   auto nested(Read read) {
-    if (++depth_ > masks::deepest_nesting) reject(at_, fmt::format("it is nested more than {} deep.", masks::deepest_nesting));
+    if (++depth_ > masks::deepest_nesting)
+      reject(at_, fmt::format("it is nested more than {} deep.", masks::deepest_nesting));
     auto result = read();
     --depth_;
     return result;
@@ -87,7 +91,9 @@ class Parser {
   std::string_view name() {
     if (std::isalpha(peek()) == 0) return {};
     const size_t start = at_;
-    while (at_ < text_.size() && (std::isalnum(static_cast<unsigned char>(text_[at_])) != 0 || text_[at_] == '_')) ++at_;
+    while (at_ < text_.size() &&
+           (std::isalnum(static_cast<unsigned char>(text_[at_])) != 0 || text_[at_] == '_'))
+      ++at_;
     return text_.substr(start, at_ - start);
   }
 
@@ -137,7 +143,8 @@ class Parser {
       if (word.name == given) return word;
       names.push_back(word.name);
     }
-    reject(offset, fmt::format("there is no mask called '{}'. {}", given.substr(0, 60), suggest(given, names)));
+    reject(offset,
+           fmt::format("there is no mask called '{}'. {}", given.substr(0, 60), suggest(given, names)));
   }
 
   // Calls `read` for each item before `closer`. A last comma is allowed.
@@ -164,9 +171,11 @@ class Parser {
       } else {
         at_ = start;
         if (named) reject(start, "an argument without a name follows a named one.");
-        if (index >= arguments.size()) reject(start, fmt::format("too many arguments for {}.", signature(word)));
+        if (index >= arguments.size())
+          reject(start, fmt::format("too many arguments for {}.", signature(word)));
       }
-      if (arguments[index].given()) reject(start, fmt::format("'{}' is given twice.", word.parameters[index]));
+      if (arguments[index].given())
+        reject(start, fmt::format("'{}' is given twice.", word.parameters[index]));
       arguments[index] = nested([&] { return value(); });
     });
   }
@@ -194,7 +203,8 @@ class Parser {
     const char* last = text_.data() + text_.size();
     const auto [end, error] = std::from_chars(&text_[at_], last, number);
     if (error == std::errc::result_out_of_range) reject(at_, "the number is too large.");
-    if (error != std::errc() || (end != last && (*end == '.' || *end == 'e'))) reject(at_, "expected a whole number.");
+    if (error != std::errc() || (end != last && (*end == '.' || *end == 'e')))
+      reject(at_, "expected a whole number.");
     at_ = end - text_.data();
     return number;
   }
@@ -203,7 +213,9 @@ class Parser {
     const size_t start = at_++;
     std::string content;
     for (; at_ < text_.size() && text_[at_] != text_[start]; ++at_) {
-      if (text_[at_] == '\\' && at_ + 1 < text_.size() && (text_[at_ + 1] == '\\' || text_[at_ + 1] == text_[start])) ++at_;
+      if (text_[at_] == '\\' && at_ + 1 < text_.size() &&
+          (text_[at_ + 1] == '\\' || text_[at_ + 1] == text_[start]))
+        ++at_;
       content += text_[at_];
     }
     if (at_++ == text_.size()) reject(start, "the quote is never closed.");

@@ -28,7 +28,8 @@ MaskPicture picture_one(const Mask& mask, const Extent& extent, MaskPicture pict
     int64_t count = 0;
     for (int64_t column = 0; column < picture.columns; ++column) {
       count += steps[row * stride + column];
-      const int64_t pairs = std::min(side, extent.queries - row * side) * std::min(side, extent.keys - column * side);
+      const int64_t pairs =
+          std::min(side, extent.queries - row * side) * std::min(side, extent.keys - column * side);
       const auto share = static_cast<float>(static_cast<double>(count) / static_cast<double>(pairs));
       picture.shares.push_back(count == pairs ? 1 : std::min(share, std::nextafter(1.0F, 0.0F)));
     }

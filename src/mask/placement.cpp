@@ -26,7 +26,8 @@ class Placed final : public Node {
                            [this, rule = inner_.node().bind(frame.sequence(place_.end - place_.begin)),
                             scratch = Runs()](Query query, Emitter& emitter) mutable {
                              if (query.position < place_.begin || query.position >= place_.end) return;
-                             select_shifted(*rule, query.position, place_, {&emitter.bounds, 1}, scratch, emitter.out);
+                             select_shifted(*rule, query.position, place_, {&emitter.bounds, 1}, scratch,
+                                            emitter.out);
                            });
   }
 
@@ -68,7 +69,8 @@ class PathsRule final : public PositionalRule {
 
 class AlongPaths final : public Node {
  public:
-  AlongPaths(const Traits& traits, const Mask& inner, std::vector<int64_t> parents, int64_t trunk, int64_t length)
+  AlongPaths(const Traits& traits, const Mask& inner, std::vector<int64_t> parents, int64_t trunk,
+             int64_t length)
       : Node(traits), inner_(inner), parents_(std::move(parents)), trunk_(trunk), length_(length) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
@@ -78,7 +80,8 @@ class AlongPaths final : public Node {
   int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
 
   std::string print(Spelling spelling) const override {
-    return fmt::format("<{} along the paths of {} from {}>", inner_.node().print(spelling), print_list(parents_), trunk_);
+    return fmt::format("<{} along the paths of {} from {}>", inner_.node().print(spelling),
+                       print_list(parents_), trunk_);
   }
 
  private:

@@ -14,7 +14,8 @@ Mask placed(const Mask& mask, int64_t begin, int64_t length);
 
 /// `mask` along each path of a tree, with a token's depth as its position. Parents come before their
 /// children. The first `trunk` tokens are one chain that every path starts with, and may see each other in
-/// both directions; any other token sees only its path. `mask` is laid over `length` tokens, at least the longest path.
+/// both directions; any other token sees only its path. `mask` is laid over `length` tokens, at least the
+/// longest path.
 Mask along_paths(const Mask& mask, std::vector<int64_t> parents, int64_t trunk, int64_t length);
 
 }  // namespace grille::masks

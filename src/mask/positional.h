@@ -34,7 +34,8 @@ template <class Emit>
 std::unique_ptr<Rule> positional_rule(const Frame& frame, int64_t runs, Emit emit) {
   class Emitting final : public PositionalRule {
    public:
-    Emitting(const Frame& bound, int64_t count, Emit body) : PositionalRule(bound, count), body_(std::move(body)) {}
+    Emitting(const Frame& bound, int64_t count, Emit body)
+        : PositionalRule(bound, count), body_(std::move(body)) {}
 
    private:
     void emit(Query query, Emitter& emitter) override { body_(query, emitter); }

@@ -5,7 +5,8 @@
 namespace grille::masks {
 
 /// Applies a rule that was bound to a sequence of its own to slots [begin, end) of a longer frame.
-inline void select_shifted(Rule& inner, int64_t position, Run place, RunSpan within, Runs& scratch, Runs& out) {
+inline void select_shifted(Rule& inner, int64_t position, Run place, RunSpan within, Runs& scratch,
+                           Runs& out) {
   intersect(within, {&place, 1}, scratch);
   out.clear();
   if (scratch.empty()) return;

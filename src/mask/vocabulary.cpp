@@ -43,14 +43,16 @@ Lists lists(const Call& call, bool flags = false) {
 
 std::array<int64_t, 2> sides(const Call& call, size_t index) {
   const std::vector<int64_t> both = numbers(call, call.arguments[index]);
-  if (both.size() != 2) throw MaskSyntaxError(call.text, call.arguments[index].offset, "expected [height, width].");
+  if (both.size() != 2)
+    throw MaskSyntaxError(call.text, call.arguments[index].offset, "expected [height, width].");
   return {both[0], both[1]};
 }
 
 void fill_array(const Call& call, const Value& value, size_t axis, BoolArray& array) {
   const List& items = expect<List>(call, value, "a list");
   if (std::ssize(items) != array.shape[axis]) {
-    throw MaskSyntaxError(call.text, value.offset, fmt::format("expected {} entries, like the first row.", array.shape[axis]));
+    throw MaskSyntaxError(call.text, value.offset,
+                          fmt::format("expected {} entries, like the first row.", array.shape[axis]));
   }
   if (axis + 1 < array.shape.size()) {
     for (const Value& item : items) fill_array(call, item, axis + 1, array);
@@ -58,7 +60,8 @@ void fill_array(const Call& call, const Value& value, size_t axis, BoolArray& ar
   }
   const std::vector<int64_t> flags = numbers(call, value, true);
   for (size_t key = 0; key < flags.size(); ++key) {
-    if (flags[key] != 0 && flags[key] != 1) throw MaskSyntaxError(call.text, items[key].offset, "expected 0 or 1.");
+    if (flags[key] != 0 && flags[key] != 1)
+      throw MaskSyntaxError(call.text, items[key].offset, "expected 0 or 1.");
     array.values.push_back(static_cast<uint8_t>(flags[key]));
   }
 }
@@ -106,13 +109,22 @@ std::span<const Word> vocabulary() {
       {"causal", {}, 0, [](const Call&) { return causal(); }},
       {"diagonal", {}, 0, [](const Call&) { return diagonal(); }},
       {"window", {"n"}, 1, [](const Call& call) { return window(number(call, 0)); }},
-      {"band", {"before", "after"}, 2, [](const Call& call) { return band(number(call, 0), number(call, 1)); }},
+      {"band",
+       {"before", "after"},
+       2,
+       [](const Call& call) { return band(number(call, 0), number(call, 1)); }},
       {"dilated", {"step"}, 1, [](const Call& call) { return dilated(number(call, 0)); }},
       {"prefix", {"n"}, 1, [](const Call& call) { return prefix(number(call, 0)); }},
-      {"global_tokens", {"positions"}, 1, [](const Call& call) { return global_tokens(numbers(call, call.arguments[0])); }},
+      {"global_tokens",
+       {"positions"},
+       1,
+       [](const Call& call) { return global_tokens(numbers(call, call.arguments[0])); }},
       {"chunks", {"n"}, 1, [](const Call& call) { return chunks(number(call, 0)); }},
       {"block_causal", {"n"}, 1, [](const Call& call) { return block_causal(number(call, 0)); }},
-      {"neighborhood", {"grid", "patch"}, 2, [](const Call& call) { return neighborhood(sides(call, 0), sides(call, 1)); }},
+      {"neighborhood",
+       {"grid", "patch"},
+       2,
+       [](const Call& call) { return neighborhood(sides(call, 0), sides(call, 1)); }},
       {"documents", {"lengths", "inner"}, 1, build_documents},
       {"padding", {"keep"}, 1, [](const Call& call) { return padding(lists(call, true)); }},
       {"tree", {"parents"}, 1, [](const Call& call) { return tree(lists(call)); }},

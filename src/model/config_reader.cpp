@@ -18,11 +18,13 @@ std::string excerpt(const nlohmann::json& value) {
 }
 
 bool suggests_architecture(std::string_view key) {
-  constexpr std::array words = {"act",   "alibi", "attention", "attn",  "auto_map", "bias",   "cap",    "causal", "clip",
-                                "dim",   "embed", "expert",    "ffn",   "head",     "layer",  "logit",  "mask",   "mlp",
-                                "moe",   "multiplier", "norm", "position", "quant", "residual", "rope", "rotary", "scal",
-                                "sink",  "spars", "window"};
-  return std::ranges::any_of(words, [&](const char* word) { return key.find(word) != std::string_view::npos; });
+  constexpr std::array words = {"act",  "alibi",      "attention", "attn",     "auto_map", "bias",
+                                "cap",  "causal",     "clip",      "dim",      "embed",    "expert",
+                                "ffn",  "head",       "layer",     "logit",    "mask",     "mlp",
+                                "moe",  "multiplier", "norm",      "position", "quant",    "residual",
+                                "rope", "rotary",     "scal",      "sink",     "spars",    "window"};
+  return std::ranges::any_of(words,
+                             [&](const char* word) { return key.find(word) != std::string_view::npos; });
 }
 
 bool is_within(const nlohmann::json& value, int64_t least, int64_t most) {
@@ -60,14 +62,16 @@ bool ConfigReader::is_null(const std::string& key) const {
 int64_t ConfigReader::count(const std::string& key, std::optional<int64_t> fallback, int64_t least) {
   const nlohmann::json* value = find(key, !fallback);
   if (value == nullptr) return *fallback;
-  if (!is_within(*value, least, largest_count)) wrong_type(key, fmt::format("a whole number from {} to 2^30", least));
+  if (!is_within(*value, least, largest_count))
+    wrong_type(key, fmt::format("a whole number from {} to 2^30", least));
   return value->get<int64_t>();
 }
 
 double ConfigReader::number(const std::string& key, std::optional<double> fallback) {
   const nlohmann::json* value = find(key, !fallback);
   if (value == nullptr) return *fallback;
-  if (!value->is_number() || !(value->get<double>() > 0 && value->get<double>() < 1e30)) wrong_type(key, "a number above 0");
+  if (!value->is_number() || !(value->get<double>() > 0 && value->get<double>() < 1e30))
+    wrong_type(key, "a number above 0");
   return value->get<double>();
 }
 
@@ -88,7 +92,8 @@ std::string ConfigReader::text(const std::string& key, std::optional<std::string
 std::vector<std::string> ConfigReader::texts(const std::string& key) {
   const nlohmann::json* value = find(key, false);
   if (value == nullptr) return {};
-  if (!value->is_array() || !std::ranges::all_of(*value, &nlohmann::json::is_string)) wrong_type(key, "a list of strings");
+  if (!value->is_array() || !std::ranges::all_of(*value, &nlohmann::json::is_string))
+    wrong_type(key, "a list of strings");
   return value->get<std::vector<std::string>>();
 }
 
@@ -139,7 +144,8 @@ void ConfigReader::finish(const Observer& observer) const {
     if (!section_.empty() || suggests_architecture(key)) refuse(key);
     unknown += (unknown.empty() ? "" : ", ") + key;
   }
-  if (!unknown.empty()) observer.warn(fmt::format("{}: taken as notes, not as options of the model: {}.", file_, unknown));
+  if (!unknown.empty())
+    observer.warn(fmt::format("{}: taken as notes, not as options of the model: {}.", file_, unknown));
 }
 
 }  // namespace grille

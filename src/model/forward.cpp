@@ -17,7 +17,8 @@ constexpr int64_t ffn_block = 1536;
 /// kilobytes would put the same head of every token in a few cache sets.
 struct Buffer {
   Buffer(int64_t rows, int64_t columns)
-      : storage(Tensor::empty({rows, (columns + 15) / 16 * 16 + 16})), view(matrix_of(storage).slice_columns(0, columns)) {}
+      : storage(Tensor::empty({rows, (columns + 15) / 16 * 16 + 16})),
+        view(matrix_of(storage).slice_columns(0, columns)) {}
 
   Tensor storage;
   Matrix view;
@@ -42,7 +43,8 @@ class Pass {
   Tensor run() {
     const int64_t tokens = std::ssize(positions_);
     Buffer residual(tokens, config_.width);
-    const int64_t most_rows = std::max(tokens, std::ssize(output_positions_));  // an output may be asked for twice
+    const int64_t most_rows =
+        std::max(tokens, std::ssize(output_positions_));  // an output may be asked for twice
     Buffer normed(most_rows, config_.width);
     Buffer queries(most_rows, config_.heads * config_.head_dim);
     Buffer keys_values(tokens, 2 * config_.kv_heads * config_.head_dim);
@@ -88,10 +90,12 @@ class Pass {
 
  private:
   void add(const Sequence& sequence) {
-    Span span{.sequence = &sequence, .first_token = std::ssize(positions_), .tokens = std::ssize(sequence.tokens)};
+    Span span{
+        .sequence = &sequence, .first_token = std::ssize(positions_), .tokens = std::ssize(sequence.tokens)};
     if (sequence.cache != nullptr) {
       if (!sequence.cache->fits(config_)) fail("model: the cache was made for a model of another shape.");
-      if (std::ranges::any_of(spans_, [&](const Span& other) { return other.sequence->cache == sequence.cache; })) {
+      if (std::ranges::any_of(spans_,
+                              [&](const Span& other) { return other.sequence->cache == sequence.cache; })) {
         fail("model: two sequences of the batch share one cache.");
       }
       span.cached = sequence.cache->length();
@@ -101,7 +105,8 @@ class Pass {
     if (sequence.outputs) span.outputs = *sequence.outputs;
     const std::vector<Mask>& masks = sequence.masks.empty() ? config_.masks : sequence.masks;
     if (masks.size() != 1 && std::ssize(masks) != config_.layers) {
-      fail("model: there are {} masks for {} layers. Give one, or one for each.", masks.size(), config_.layers);
+      fail("model: there are {} masks for {} layers. Give one, or one for each.", masks.size(),
+           config_.layers);
     }
     add_positions(span, masks[0]);
     plan(span, masks);
@@ -114,14 +119,17 @@ class Pass {
       own = mask.positions(span.cached + span.tokens);
       own.erase(own.begin(), own.begin() + span.cached);
     }
-    if (std::ssize(own) != span.tokens) fail("model: there are {} positions for {} tokens.", own.size(), span.tokens);
+    if (std::ssize(own) != span.tokens)
+      fail("model: there are {} positions for {} tokens.", own.size(), span.tokens);
     for (const int64_t position : own) {
       if (position < 0 || (config_.learned_positions && position >= config_.max_length)) {
-        fail("model: it has no position {}; its positions run from 0 to {}.", position, config_.max_length - 1);
+        fail("model: it has no position {}; its positions run from 0 to {}.", position,
+             config_.max_length - 1);
       }
     }
     for (const int64_t output : span.outputs) {
-      if (output < 0 || output >= span.tokens) fail("model: output {} is not one of {} tokens.", output, span.tokens);
+      if (output < 0 || output >= span.tokens)
+        fail("model: output {} is not one of {} tokens.", output, span.tokens);
       output_positions_.push_back(own[output]);
     }
     positions_.insert(positions_.end(), own.begin(), own.end());
@@ -133,13 +141,18 @@ class Pass {
     for (int64_t& index : output_index) index += span.cached;
     for (int64_t layer = 0; layer < config_.layers; ++layer) {
       const Mask& mask = masks[masks.size() == 1 ? 0 : layer];
-      const int64_t twin = std::ranges::find(masks, &mask.node(), [](const Mask& other) { return &other.node(); }) - masks.begin();
+      const int64_t twin =
+          std::ranges::find(masks, &mask.node(), [](const Mask& other) { return &other.node(); }) -
+          masks.begin();
       if (twin == layer && span.cached > 0 && !exact_cuts(mask, keys, config_.heads)[span.cached]) {
-        fail("model: under this mask one of the {} cached tokens sees a new one. Truncate the cache to one of "
-             "exact_cuts() and run the rest again.", span.cached);
+        fail(
+            "model: under this mask one of the {} cached tokens sees a new one. Truncate the cache to one of "
+            "exact_cuts() and run the rest again.",
+            span.cached);
       }
       if (layer + 1 == config_.layers) {
-        span.plans.push_back(&plans_.emplace_back(mask, Extent{std::ssize(output_index), keys, 1, config_.heads, {}, output_index}));
+        span.plans.push_back(&plans_.emplace_back(
+            mask, Extent{std::ssize(output_index), keys, 1, config_.heads, {}, output_index}));
       } else if (twin < layer) {
         span.plans.push_back(span.plans[twin]);
       } else {
@@ -158,7 +171,8 @@ class Pass {
     for (const Span& span : spans_) {
       for (const Token token : span.sequence->tokens) {
         if (token < 0 || token >= config_.vocab_size) {
-          fail("model: the token {} is outside its vocabulary of {}. Is this the model's tokenizer?", token, config_.vocab_size);
+          fail("model: the token {} is outside its vocabulary of {}. Is this the model's tokenizer?", token,
+               config_.vocab_size);
         }
         const std::span<float> state(x.row(row), x.columns);
         std::ranges::fill(state, 0.0F);
@@ -172,7 +186,8 @@ class Pass {
   Matrix gather_outputs(ConstMatrix all, Matrix wanted) const {
     int64_t row = 0;
     for (const Span& span : spans_) {
-      for (const int64_t output : span.outputs) std::copy_n(all.row(span.first_token + output), all.columns, wanted.row(row++));
+      for (const int64_t output : span.outputs)
+        std::copy_n(all.row(span.first_token + output), all.columns, wanted.row(row++));
     }
     return wanted;
   }
@@ -180,7 +195,8 @@ class Pass {
   static ConstHeads append_to(Heads cached, ConstHeads fresh) {
     for (int64_t head = 0; head < fresh.heads; ++head) {
       for (int64_t row = 0; row < fresh.length; ++row) {
-        std::copy_n(fresh.head(0, head).row(row), fresh.dim, cached.head(0, head).row(cached.length - fresh.length + row));
+        std::copy_n(fresh.head(0, head).row(row), fresh.dim,
+                    cached.head(0, head).row(cached.length - fresh.length + row));
       }
     }
     return cached;
@@ -193,12 +209,13 @@ class Pass {
     for (const Span& span : spans_) {
       const int64_t queries = span.plans[layer]->queries();
       const ConstMatrix own = keys_values.slice_rows(span.first_token, span.tokens);
-      AttentionProblem problem{.plan = span.plans[layer],
-                               .q = ConstHeads::side_by_side(q.slice_rows(first_query, queries), config_.heads),
-                               .k = ConstHeads::side_by_side(own.slice_columns(0, half), config_.kv_heads),
-                               .v = ConstHeads::side_by_side(own.slice_columns(half, half), config_.kv_heads),
-                               .out = Heads::side_by_side(out.slice_rows(first_query, queries), config_.heads),
-                               .scale = network_.layers[layer].scale};
+      AttentionProblem problem{
+          .plan = span.plans[layer],
+          .q = ConstHeads::side_by_side(q.slice_rows(first_query, queries), config_.heads),
+          .k = ConstHeads::side_by_side(own.slice_columns(0, half), config_.kv_heads),
+          .v = ConstHeads::side_by_side(own.slice_columns(half, half), config_.kv_heads),
+          .out = Heads::side_by_side(out.slice_rows(first_query, queries), config_.heads),
+          .scale = network_.layers[layer].scale};
       if (KvCache* cache = span.sequence->cache) {
         problem.k = append_to(cache->keys(layer), problem.k);
         problem.v = append_to(cache->values(layer), problem.v);

@@ -8,7 +8,8 @@
 namespace grille {
 namespace {
 
-Layer read_layer(WeightReader& weights, const std::string& name, const ModelConfig& config, double epsilon) {
+Layer read_gpt2_layer(WeightReader& weights, const std::string& name, const ModelConfig& config,
+                      double epsilon) {
   const int64_t width = config.width;
   // GPT-2 stores its weights as [inputs, outputs].
   const auto linear = [&](const char* part, int64_t inputs, int64_t outputs) {
@@ -55,17 +56,19 @@ ReadWeights read_gpt2(ConfigReader& options, const std::string& family) {
   const double scale = options.flag("scale_attn_weights", true) ? 1 / std::sqrt(config.head_dim) : 1;
   const bool scale_by_depth = options.flag("scale_attn_by_inverse_layer_idx", false);
   // reorder_and_upcast_attn asks for scores in f32, as they always are here.
-  options.pass_over({"attn_pdrop", "embd_pdrop", "resid_pdrop", "n_ctx", "reorder_and_upcast_attn", "summary_activation",
-                     "summary_first_dropout", "summary_proj_to_labels", "summary_type", "summary_use_proj"});
+  options.pass_over({"attn_pdrop", "embd_pdrop", "resid_pdrop", "n_ctx", "reorder_and_upcast_attn",
+                     "summary_activation", "summary_first_dropout", "summary_proj_to_labels", "summary_type",
+                     "summary_use_proj"});
 
   return [=](WeightReader& weights) mutable {
     const ModelConfig& shape = network.config;
     const std::string root = weights.has("ln_f.weight") ? "" : "transformer.";
-    std::tie(network.token_embedding, network.head) =
-        weights.embedding_and_head(root + "wte.weight", "lm_head.weight", {shape.vocab_size, shape.width}, tied);
+    std::tie(network.token_embedding, network.head) = weights.embedding_and_head(
+        root + "wte.weight", "lm_head.weight", {shape.vocab_size, shape.width}, tied);
     network.position_embedding = Linear(weights.linear(root + "wpe", shape.max_length, shape.width));
     for (int64_t index = 0; index < shape.layers; ++index) {
-      Layer& layer = network.layers.emplace_back(read_layer(weights, fmt::format("{}h.{}.", root, index), shape, epsilon));
+      Layer& layer = network.layers.emplace_back(
+          read_gpt2_layer(weights, fmt::format("{}h.{}.", root, index), shape, epsilon));
       layer.scale = static_cast<float>(scale_by_depth ? scale / static_cast<double>(index + 1) : scale);
     }
     network.final_norm = weights.norm(root + "ln_f", NormKind::layer, shape.width, epsilon);

@@ -36,7 +36,14 @@ void KvCache::extend(int64_t tokens) {
 
 Heads KvCache::part(int64_t index) {
   const Shape& shape = storage_.shape();
-  return {storage_.rows(index, index + 1).floats().data(), 1, shape[1], length_, shape[3], 0, shape[2] * shape[3], shape[3]};
+  return {storage_.rows(index, index + 1).floats().data(),
+          1,
+          shape[1],
+          length_,
+          shape[3],
+          0,
+          shape[2] * shape[3],
+          shape[3]};
 }
 
 }  // namespace grille

@@ -19,8 +19,9 @@ void check_pair(const LanguageModel& pair, const std::string& tokenizer_name, co
          tokenizer_name, tokens, config.vocab_size);
   }
   if (tokens < config.vocab_size * 9 / 10) {
-    observer.warn(fmt::format("{}: the tokenizer has only {} tokens and the model has {}. Is it the model's own?",
-                              tokenizer_name, tokens, config.vocab_size));
+    observer.warn(
+        fmt::format("{}: the tokenizer has only {} tokens and the model has {}. Is it the model's own?",
+                    tokenizer_name, tokens, config.vocab_size));
   }
 }
 
@@ -31,8 +32,10 @@ std::string tokenizer_beside(const std::filesystem::path& checkpoint, int64_t vo
     const std::filesystem::path path = checkpoint.parent_path() / name;
     if (std::filesystem::exists(path, ignored)) return path;
   }
-  fail("{}: no {}, tokenizer.model, tokenizer.bin or tokenizer.json lies beside it. Name one with --tokenizer.",
-       checkpoint.string(), sized);
+  fail(
+      "{}: no {}, tokenizer.model, tokenizer.bin or tokenizer.json lies beside it. Name one with "
+      "--tokenizer.",
+      checkpoint.string(), sized);
 }
 
 }  // namespace
@@ -43,10 +46,12 @@ std::string find_tokenizer(const std::string& source) {
   return tokenizer_beside(source, io::read_llama2c(source).args.vocab_size);
 }
 
-LanguageModel LanguageModel::load(const std::string& source, const std::string& tokenizer, const Observer& observer) {
+LanguageModel LanguageModel::load(const std::string& source, const std::string& tokenizer,
+                                  const Observer& observer) {
   Model model = Model::load(source, observer);
   std::string name = tokenizer.empty() ? source : tokenizer;
-  if (tokenizer.empty() && model.config().family == "llama2.c") name = tokenizer_beside(source, model.config().vocab_size);
+  if (tokenizer.empty() && model.config().family == "llama2.c")
+    name = tokenizer_beside(source, model.config().vocab_size);
   LanguageModel pair{std::move(model), Tokenizer::load(name, observer)};
   check_pair(pair, name, observer);
   return pair;

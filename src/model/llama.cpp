@@ -24,7 +24,8 @@ std::vector<Mask> read_masks(ConfigReader& options, const ModelConfig& config) {
   const bool qwen = config.family != "mistral";
   const int64_t first_sliding = qwen ? options.count("max_window_layers", 28, 0) : 0;
   options.pass_over({"sliding_window"});
-  const bool slides = (!qwen || options.flag("use_sliding_window", false)) && !options.is_null("sliding_window");
+  const bool slides =
+      (!qwen || options.flag("use_sliding_window", false)) && !options.is_null("sliding_window");
   const std::vector<std::string> types = options.texts("layer_types");
   if (!types.empty() && std::ssize(types) != config.layers) {
     fail("{}: layer_types has {} entries for {} layers.", options.file(), types.size(), config.layers);
@@ -33,14 +34,16 @@ std::vector<Mask> read_masks(ConfigReader& options, const ModelConfig& config) {
   for (int64_t layer = 0; layer < config.layers; ++layer) {
     if (types.empty() ? !slides || layer < first_sliding : types[layer] == "full_attention") continue;
     if (!types.empty() && (types[layer] != "sliding_attention" || !slides)) {
-      options.refuse("layer_types", "A layer is full_attention, or sliding_attention with a sliding_window in use.");
+      options.refuse("layer_types",
+                     "A layer is full_attention, or sliding_attention with a sliding_window in use.");
     }
     result[layer] = window;
   }
   return result;
 }
 
-Layer read_layer(WeightReader& weights, const std::string& name, const ModelConfig& config, const Variant& variant) {
+Layer read_llama_layer(WeightReader& weights, const std::string& name, const ModelConfig& config,
+                       const Variant& variant) {
   const int64_t width = config.width;
   const int64_t query_width = config.heads * config.head_dim;
   const int64_t key_width = config.kv_heads * config.head_dim;
@@ -50,9 +53,11 @@ Layer read_layer(WeightReader& weights, const std::string& name, const ModelConf
   Layer layer{
       .attention_norm = norm("input_layernorm", width),
       .query = Linear(weights.linear(name + "self_attn.q_proj", query_width, width, variant.qkv_bias)),
-      .key_value = Linear(std::array{weights.linear(name + "self_attn.k_proj", key_width, width, variant.qkv_bias),
-                                     weights.linear(name + "self_attn.v_proj", key_width, width, variant.qkv_bias)}),
-      .attention_out = Linear(weights.linear(name + "self_attn.o_proj", width, query_width, variant.output_bias)),
+      .key_value =
+          Linear(std::array{weights.linear(name + "self_attn.k_proj", key_width, width, variant.qkv_bias),
+                            weights.linear(name + "self_attn.v_proj", key_width, width, variant.qkv_bias)}),
+      .attention_out =
+          Linear(weights.linear(name + "self_attn.o_proj", width, query_width, variant.output_bias)),
       .ffn_norm = norm("post_attention_layernorm", width),
       .up = Linear(std::array{weights.linear(name + "mlp.gate_proj", config.ffn, width, variant.ffn_bias),
                               weights.linear(name + "mlp.up_proj", config.ffn, width, variant.ffn_bias)}),
@@ -80,7 +85,9 @@ ReadWeights read_llama(ConfigReader& options, const std::string& family) {
             .layers = options.count("num_hidden_layers"),
             .heads = options.count("num_attention_heads"),
             .ffn = options.count("intermediate_size"),
-            .max_length = options.count("max_position_embeddings", llama ? 2048 : mistral ? 131072 : 32768)};
+            .max_length = options.count("max_position_embeddings", llama     ? 2048
+                                                                   : mistral ? 131072
+                                                                             : 32768)};
   const bool ungrouped = llama || options.is_null("num_key_value_heads");
   config.kv_heads = options.count("num_key_value_heads", ungrouped ? config.heads : mistral ? 8 : 32);
   config.head_dim = options.count("head_dim", qwen3 ? 128 : config.width / config.heads);
@@ -103,7 +110,8 @@ ReadWeights read_llama(ConfigReader& options, const std::string& family) {
     std::tie(network.token_embedding, network.head) = weights.embedding_and_head(
         root + "embed_tokens.weight", "lm_head.weight", {shape.vocab_size, shape.width}, variant.tied);
     for (int64_t layer = 0; layer < shape.layers; ++layer) {
-      network.layers.push_back(read_layer(weights, fmt::format("{}layers.{}.", root, layer), shape, variant));
+      network.layers.push_back(
+          read_llama_layer(weights, fmt::format("{}layers.{}.", root, layer), shape, variant));
     }
     network.final_norm = weights.norm(root + "norm", NormKind::rms, shape.width, variant.epsilon);
     weights.pass_over("rotary_emb.inv_freq");

@@ -21,14 +21,16 @@ Linear::Part split_pairs(const Linear::Part& part, int64_t head_dim) {
   return {split};
 }
 
-Layer read_layer(WeightReader& weights, const std::string& name, const ModelConfig& config, double epsilon) {
+Layer read_llama2c_layer(WeightReader& weights, const std::string& name, const ModelConfig& config,
+                         double epsilon) {
   const int64_t width = config.width;
   const int64_t key_width = config.kv_heads * config.head_dim;
   return {
       .attention_norm = weights.norm(name + "attention_norm", NormKind::rms, width, epsilon),
       .query = Linear(split_pairs(weights.linear(name + "attention.wq", width, width), config.head_dim)),
-      .key_value = Linear(std::array{split_pairs(weights.linear(name + "attention.wk", key_width, width), config.head_dim),
-                                     weights.linear(name + "attention.wv", key_width, width)}),
+      .key_value = Linear(
+          std::array{split_pairs(weights.linear(name + "attention.wk", key_width, width), config.head_dim),
+                     weights.linear(name + "attention.wv", key_width, width)}),
       .attention_out = Linear(weights.linear(name + "attention.wo", width, width)),
       .ffn_norm = weights.norm(name + "ffn_norm", NormKind::rms, width, epsilon),
       .up = Linear(std::array{weights.linear(name + "feed_forward.w1", config.ffn, width),
@@ -59,10 +61,11 @@ Network load_llama2c(const std::filesystem::path& path) {
   network.rope_frequencies = rope_frequencies(10000, config.head_dim);
 
   WeightReader weights(std::move(checkpoint.weights), path);
-  std::tie(network.token_embedding, network.head) =
-      weights.embedding_and_head("tok_embeddings.weight", "output.weight", {config.vocab_size, config.width}, true);
+  std::tie(network.token_embedding, network.head) = weights.embedding_and_head(
+      "tok_embeddings.weight", "output.weight", {config.vocab_size, config.width}, true);
   for (int64_t layer = 0; layer < config.layers; ++layer) {
-    network.layers.push_back(read_layer(weights, fmt::format("layers.{}.", layer), config, args.norm_epsilon));
+    network.layers.push_back(
+        read_llama2c_layer(weights, fmt::format("layers.{}.", layer), config, args.norm_epsilon));
   }
   network.final_norm = weights.norm("norm", NormKind::rms, config.width, args.norm_epsilon);
   weights.finish();

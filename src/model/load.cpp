@@ -34,15 +34,45 @@ void read_common_options(ConfigReader& options) {
       options.refuse("architectures", "Only causal language models are.");
     }
   }
-  if (!options.flag("is_causal", true)) options.refuse("is_causal", "Remove it, and run the model under the mask full.");
+  if (!options.flag("is_causal", true))
+    options.refuse("is_causal", "Remove it, and run the model under the mask full.");
   // Bookkeeping, training settings, and the defaults for decoding that older versions of transformers saved.
-  options.pass_over({"transformers_version", "transformers.js_config", "torch_dtype", "dtype", "use_cache", "return_dict",
-                     "output_attentions", "output_hidden_states", "output_past", "attn_implementation", "tokenizer_class",
-                     "id2label", "label2id", "problem_type", "task_specific_params", "initializer_range",
-                     "gradient_checkpointing", "chunk_size_feed_forward", "bos_token_id", "pad_token_id", "unk_token_id",
-                     "do_sample", "max_length", "min_length", "temperature", "top_k", "top_p", "typical_p", "num_beams",
-                     "num_beam_groups", "num_return_sequences", "diversity_penalty", "length_penalty", "repetition_penalty",
-                     "no_repeat_ngram_size", "encoder_no_repeat_ngram_size"});
+  options.pass_over({"transformers_version",
+                     "transformers.js_config",
+                     "torch_dtype",
+                     "dtype",
+                     "use_cache",
+                     "return_dict",
+                     "output_attentions",
+                     "output_hidden_states",
+                     "output_past",
+                     "attn_implementation",
+                     "tokenizer_class",
+                     "id2label",
+                     "label2id",
+                     "problem_type",
+                     "task_specific_params",
+                     "initializer_range",
+                     "gradient_checkpointing",
+                     "chunk_size_feed_forward",
+                     "bos_token_id",
+                     "pad_token_id",
+                     "unk_token_id",
+                     "do_sample",
+                     "max_length",
+                     "min_length",
+                     "temperature",
+                     "top_k",
+                     "top_p",
+                     "typical_p",
+                     "num_beams",
+                     "num_beam_groups",
+                     "num_return_sequences",
+                     "diversity_penalty",
+                     "length_penalty",
+                     "repetition_penalty",
+                     "no_repeat_ngram_size",
+                     "encoder_no_repeat_ngram_size"});
 }
 
 Network load_from_files(const io::ModelFiles& files, const Observer& observer) {
@@ -56,7 +86,10 @@ Network load_from_files(const io::ModelFiles& files, const Observer& observer) {
     if (!own.empty()) stop_tokens = std::move(own);
   }
   if (files.find("adapter_config.json")) {
-    fail("{}: adapter_config.json describes an adapter, and those are not implemented. Merge it into the weights.", files.name());
+    fail(
+        "{}: adapter_config.json describes an adapter, and those are not implemented. Merge it into the "
+        "weights.",
+        files.name());
   }
 
   WeightReader weights(io::read_weights(files), files.name());
@@ -69,15 +102,18 @@ Network load_from_files(const io::ModelFiles& files, const Observer& observer) {
 }  // namespace
 
 void check_sizes(const ModelConfig& config, const std::string& file) {
-  constexpr int64_t most = 1 << 16;  // far above any model; sizes are multiplied, and lists made, before the weights are seen
+  constexpr int64_t most =
+      1 << 16;  // far above any model; sizes are multiplied, and lists made, before the weights are seen
   if (config.layers > most || config.heads > most) {
-    fail("{}: {} layers of {} heads are more than the limit of {} for each.", file, config.layers, config.heads, most);
+    fail("{}: {} layers of {} heads are more than the limit of {} for each.", file, config.layers,
+         config.heads, most);
   }
   if (config.heads % config.kv_heads != 0) {
     fail("{}: {} heads cannot share {} key and value heads evenly.", file, config.heads, config.kv_heads);
   }
   if (config.head_dim < 1 || config.head_dim > kernels::most_head_dim) {
-    fail("{}: a head_dim of {} is not implemented. It must be from 1 to {}.", file, config.head_dim, kernels::most_head_dim);
+    fail("{}: a head_dim of {} is not implemented. It must be from 1 to {}.", file, config.head_dim,
+         kernels::most_head_dim);
   }
   if (!config.learned_positions && config.head_dim % 2 != 0) {
     fail("{}: RoPE turns pairs, so head_dim must be even, not {}.", file, config.head_dim);

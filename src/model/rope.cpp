@@ -13,7 +13,8 @@ void scale_as_llama3(ConfigReader& scaling, int64_t max_length, std::vector<floa
   const double low = scaling.number("low_freq_factor");
   const double high = scaling.number("high_freq_factor");
   if (high <= low) scaling.refuse("high_freq_factor", "It must be above low_freq_factor.");
-  const auto trained_length = static_cast<double>(scaling.count("original_max_position_embeddings", max_length));
+  const auto trained_length =
+      static_cast<double>(scaling.count("original_max_position_embeddings", max_length));
   for (float& frequency : frequencies) {
     const double turns = trained_length * frequency / (2 * std::numbers::pi);
     const double kept = std::clamp((turns - low) / (high - low), 0.0, 1.0);
@@ -30,7 +31,8 @@ void check_whole_head_turns(ConfigReader& options) {
 std::vector<float> rope_frequencies(double theta, int64_t head_dim) {
   std::vector<float> frequencies;
   for (int64_t d = 0; d < head_dim; d += 2) {
-    frequencies.push_back(1 / std::pow(static_cast<float>(theta), static_cast<float>(d) / static_cast<float>(head_dim)));
+    frequencies.push_back(
+        1 / std::pow(static_cast<float>(theta), static_cast<float>(d) / static_cast<float>(head_dim)));
   }
   return frequencies;
 }
@@ -53,7 +55,8 @@ std::vector<float> read_rope(ConfigReader& options, int64_t head_dim, int64_t ma
   } else if (type == "llama3") {
     scale_as_llama3(scaling, max_length, frequencies);
   } else if (type != "default") {
-    scaling.refuse(scaling.has("rope_type") ? "rope_type" : "type", "The types are default, linear and llama3.");
+    scaling.refuse(scaling.has("rope_type") ? "rope_type" : "type",
+                   "The types are default, linear and llama3.");
   }
   scaling.finish({});
   return frequencies;

@@ -12,12 +12,14 @@ bool WeightReader::has(const std::string& name) const {
 
 Tensor WeightReader::take(const std::string& name, const Shape& shape) {
   if (const auto other = weights_.unsupported.find(name); other != weights_.unsupported.end()) {
-    fail("{}: the tensor {} is of type {}; only f32, f16 and bf16 are implemented.", source_, name, other->second);
+    fail("{}: the tensor {} is of type {}; only f32, f16 and bf16 are implemented.", source_, name,
+         other->second);
   }
   auto entry = weights_.tensors.extract(name);
   if (entry.empty()) fail("{}: the weights lack the tensor {}, which the config calls for.", source_, name);
   if (entry.mapped().shape() != shape) {
-    fail("{}: the tensor {} is {} but the config calls for {}.", source_, name, to_string(entry.mapped().shape()), to_string(shape));
+    fail("{}: the tensor {} is {} but the config calls for {}.", source_, name,
+         to_string(entry.mapped().shape()), to_string(shape));
   }
   return std::move(entry.mapped());
 }
@@ -33,8 +35,9 @@ Norm WeightReader::norm(const std::string& module, NormKind kind, int64_t width,
   return result;
 }
 
-std::pair<Linear, Linear> WeightReader::embedding_and_head(const std::string& embedding, const std::string& head,
-                                                           const Shape& shape, bool tied) {
+std::pair<Linear, Linear> WeightReader::embedding_and_head(const std::string& embedding,
+                                                           const std::string& head, const Shape& shape,
+                                                           bool tied) {
   // Of two tied tensors a file may hold either one.
   const Tensor table = take(tied && !has(embedding) && has(head) ? head : embedding, shape);
   const Tensor output = tied && !has(head) ? table : take(head, shape);

@@ -12,7 +12,8 @@ namespace grille {
 /// Hands out a checkpoint's tensors, each checked against the shape that the config implies.
 class WeightReader {
  public:
-  WeightReader(io::Weights weights, std::string source) : weights_(std::move(weights)), source_(std::move(source)) {}
+  WeightReader(io::Weights weights, std::string source)
+      : weights_(std::move(weights)), source_(std::move(source)) {}
 
   bool has(const std::string& name) const;
   Tensor take(const std::string& name, const Shape& shape);
@@ -22,7 +23,8 @@ class WeightReader {
   /// `module`.weight, and for a LayerNorm `module`.bias.
   Norm norm(const std::string& module, NormKind kind, int64_t width, double epsilon);
 
-  /// The embedding table and the head. A head that the file holds is used even when `tied`, as transformers does.
+  /// The embedding table and the head. A head that the file holds is used even when `tied`, as transformers
+  /// does.
   std::pair<Linear, Linear> embedding_and_head(const std::string& embedding, const std::string& head,
                                                const Shape& shape, bool tied);
 

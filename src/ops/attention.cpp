@@ -16,10 +16,11 @@ ConstHeads heads_of(const Tensor& tensor, std::string_view name) {
   if (tensor.rank() != 4) {
     fail("attention: {} is {} but must be [batch, heads, length, dim].", name, to_string(tensor.shape()));
   }
-  if (tensor.dtype() != DType::f32) fail("attention: {} holds {}. Call to_f32() first.", name, to_string(tensor.dtype()));
+  if (tensor.dtype() != DType::f32)
+    fail("attention: {} holds {}. Call to_f32() first.", name, to_string(tensor.dtype()));
   const Shape& shape = tensor.shape();
-  return {tensor.floats().data(),         shape[0],            shape[1], shape[2], shape[3],
-          shape[1] * shape[2] * shape[3], shape[2] * shape[3], shape[3]};
+  return {tensor.floats().data(), shape[0], shape[1], shape[2], shape[3], shape[1] * shape[2] * shape[3],
+          shape[2] * shape[3],    shape[3]};
 }
 
 void check_inputs(ConstHeads q, ConstHeads k, ConstHeads v) {
@@ -27,10 +28,12 @@ void check_inputs(ConstHeads q, ConstHeads k, ConstHeads v) {
     fail("attention: q is {} but k is {}. They need the same batch and dim.", shape_of(q), shape_of(k));
   }
   if (v.batch != k.batch || v.heads != k.heads || v.length != k.length) {
-    fail("attention: k is {} but v is {}. They need the same batch, heads and length.", shape_of(k), shape_of(v));
+    fail("attention: k is {} but v is {}. They need the same batch, heads and length.", shape_of(k),
+         shape_of(v));
   }
   if (k.heads < 1 || q.heads % k.heads != 0) {
-    fail("attention: q has {} heads and k has {}. The first must be a multiple of the second.", q.heads, k.heads);
+    fail("attention: q has {} heads and k has {}. The first must be a multiple of the second.", q.heads,
+         k.heads);
   }
   for (const int64_t dim : {q.dim, v.dim}) {
     if (dim < 1 || dim > kernels::most_head_dim) {
@@ -80,7 +83,8 @@ void attention(std::span<const AttentionProblem> problems) {
 
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Mask& mask,
                  const AttentionOptions& options) {
-  AttentionProblem problem{.q = heads_of(q, "q"), .k = heads_of(k, "k"), .v = heads_of(v, "v"), .scale = options.scale};
+  AttentionProblem problem{
+      .q = heads_of(q, "q"), .k = heads_of(k, "k"), .v = heads_of(v, "v"), .scale = options.scale};
   check_inputs(problem.q, problem.k, problem.v);
   const int64_t batch = problem.q.batch;
   const int64_t heads = problem.q.heads;

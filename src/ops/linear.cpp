@@ -33,7 +33,8 @@ void pack_strip(std::span<const Source> sources, int64_t inputs, std::byte* stri
 
 Linear::Linear(std::span<const Part> parts) {
   if (parts.empty()) fail("linear: there are no weights.");
-  const bool mixed = std::ranges::any_of(parts, [&](const Part& part) { return part.weight.dtype() != parts[0].weight.dtype(); });
+  const bool mixed = std::ranges::any_of(
+      parts, [&](const Part& part) { return part.weight.dtype() != parts[0].weight.dtype(); });
   const DType dtype = mixed ? DType::f32 : parts[0].weight.dtype();
   const int64_t size = size_of(dtype);
 
@@ -46,7 +47,8 @@ Linear::Linear(std::span<const Part> parts) {
     }
     const int64_t outputs = part.weight.extent(part.transposed ? 1 : 0);
     const int64_t inputs = part.weight.extent(part.transposed ? 0 : 1);
-    if (inputs_ != 0 && inputs != inputs_) fail("linear: one part has {} inputs but another has {}.", inputs_, inputs);
+    if (inputs_ != 0 && inputs != inputs_)
+      fail("linear: one part has {} inputs but another has {}.", inputs_, inputs);
     inputs_ = inputs;
     const std::byte* data = weights.emplace_back(mixed ? part.weight.to_f32() : part.weight).bytes().data();
     if (part.share < 0 || part.share >= part.shares || outputs % part.shares != 0) {
@@ -63,7 +65,8 @@ Linear::Linear(std::span<const Part> parts) {
         fail("linear: the bias is {} but there are {} outputs.", to_string(part.bias.shape()), outputs);
       }
       bias.resize(sources.size());
-      widen(part.bias.dtype(), part.bias.rows(first, first + taken).bytes().data(), std::span(bias).last(taken));
+      widen(part.bias.dtype(), part.bias.rows(first, first + taken).bytes().data(),
+            std::span(bias).last(taken));
     }
   }
 
@@ -78,8 +81,9 @@ Linear::Linear(std::span<const Part> parts) {
   packed_ = Tensor::empty({padded / strip_width, inputs_, strip_width}, dtype);
   parallel_ranges(padded / strip_width, 4, [&](int64_t begin, int64_t end) {
     for (int64_t strip = begin; strip < end; ++strip) {
-      (size == 4 ? pack_strip<4> : pack_strip<2>)(std::span(sources).subspan(strip * strip_width, strip_width), inputs_,
-                                                  &packed_.bytes()[strip * inputs_ * strip_width * size]);
+      (size == 4 ? pack_strip<4>
+                 : pack_strip<2>)(std::span(sources).subspan(strip * strip_width, strip_width), inputs_,
+                                  &packed_.bytes()[strip * inputs_ * strip_width * size]);
     }
   });
 }
@@ -99,10 +103,12 @@ void Linear::run(ConstMatrix in, Matrix out, bool add_to_out) const {
 
 void Linear::add_row(int64_t output, std::span<float> out) const {
   if (output < 0 || output >= outputs_ || std::ssize(out) != inputs_) {
-    fail("linear: there is no row {} of {} numbers in weights of [{}, {}].", output, out.size(), outputs_, inputs_);
+    fail("linear: there is no row {} of {} numbers in weights of [{}, {}].", output, out.size(), outputs_,
+         inputs_);
   }
   const int64_t size = size_of(packed_.dtype());
-  const std::byte* first = &packed_.bytes()[(output / strip_width * inputs_ * strip_width + output % strip_width) * size];
+  const std::byte* first =
+      &packed_.bytes()[(output / strip_width * inputs_ * strip_width + output % strip_width) * size];
   const Source source{first, strip_width * size};
   std::vector<std::byte> stored(inputs_ * size);
   (size == 4 ? pack_strip<4> : pack_strip<2>)({&source, 1}, inputs_, stored.data());

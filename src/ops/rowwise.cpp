@@ -18,7 +18,8 @@ void for_row_blocks(ConstMatrix x, const std::function<void(int64_t, int64_t)>& 
 
 void check_alike(std::string_view operation, ConstMatrix one, ConstMatrix other) {
   if (one.rows != other.rows || one.columns != other.columns) {
-    fail("{}: one matrix is [{}, {}] but the other is [{}, {}].", operation, one.rows, one.columns, other.rows, other.columns);
+    fail("{}: one matrix is [{}, {}] but the other is [{}, {}].", operation, one.rows, one.columns,
+         other.rows, other.columns);
   }
 }
 
@@ -30,7 +31,8 @@ void Norm::apply(ConstMatrix in, Matrix out) const {
   if (width == 0 || in.columns % width != 0 || (bias.defined() && bias.size() != width)) {
     fail("norm: {} gains and {} biases do not fit rows of {}.", width, bias.size(), in.columns);
   }
-  const kernels::NormWeights weights{gain.floats().data(), bias.floats().data(), epsilon, kind == NormKind::layer};
+  const kernels::NormWeights weights{gain.floats().data(), bias.floats().data(), epsilon,
+                                     kind == NormKind::layer};
   for_row_blocks(in, [&](int64_t first, int64_t rows) {
     for (int64_t column = 0; column < in.columns; column += width) {
       kernels::normalize(in.slice_rows(first, rows).slice_columns(column, width), weights,
@@ -40,7 +42,8 @@ void Norm::apply(ConstMatrix in, Matrix out) const {
 }
 
 void activate(Activation activation, Matrix x) {
-  for_row_blocks(x, [&](int64_t first, int64_t rows) { kernels::activate(activation, x.slice_rows(first, rows), {}); });
+  for_row_blocks(
+      x, [&](int64_t first, int64_t rows) { kernels::activate(activation, x.slice_rows(first, rows), {}); });
 }
 
 void activate(Activation activation, Matrix x, ConstMatrix gate) {
@@ -69,7 +72,8 @@ Rotation::Rotation(std::span<const float> frequencies, std::span<const int64_t> 
 void Rotation::apply(Matrix heads) const {
   const int64_t dim = angles_.extent(1);
   if (dim == 0 || heads.rows != angles_.extent(0) || heads.columns % dim != 0) {
-    fail("rotation: it is for {} tokens with heads of {}, not [{}, {}].", angles_.extent(0), dim, heads.rows, heads.columns);
+    fail("rotation: it is for {} tokens with heads of {}, not [{}, {}].", angles_.extent(0), dim, heads.rows,
+         heads.columns);
   }
   const ConstMatrix angles{angles_.floats().data(), heads.rows, dim, dim};
   for_row_blocks(heads, [&](int64_t first, int64_t rows) {

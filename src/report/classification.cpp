@@ -34,19 +34,22 @@ std::string csv_field(std::string_view text) {
 }  // namespace
 
 std::string accuracy_as_text(const Accuracy& accuracy, std::span<const std::string> labels) {
-  std::string text = fmt::format("accuracy  {:.1f}%  ({} of {}; 95% interval {:.1f}% to {:.1f}%)\n", 100 * accuracy.value,
-                                 accuracy.correct, accuracy.labelled, 100 * accuracy.low, 100 * accuracy.high);
-  text += fmt::format("baseline  {:.1f}%  (always the majority class, {})\n\n", 100 * accuracy.majority_baseline,
-                      printable(labels[accuracy.majority_label]));
+  std::string text =
+      fmt::format("accuracy  {:.1f}%  ({} of {}; 95% interval {:.1f}% to {:.1f}%)\n", 100 * accuracy.value,
+                  accuracy.correct, accuracy.labelled, 100 * accuracy.low, 100 * accuracy.high);
+  text += fmt::format("baseline  {:.1f}%  (always the majority class, {})\n\n",
+                      100 * accuracy.majority_baseline, printable(labels[accuracy.majority_label]));
   const std::string corner = "gold \\ predicted";
   const size_t margin = std::max(corner.size(), widest(labels));
   const size_t digits = std::to_string(accuracy.labelled).size();
   text += fmt::format("{:{}}", corner, margin);
-  for (const std::string& label : labels) text += fmt::format("  {:>{}}", printable(label), std::max(digits, label.size()));
+  for (const std::string& label : labels)
+    text += fmt::format("  {:>{}}", printable(label), std::max(digits, label.size()));
   for (size_t gold = 0; gold < labels.size(); ++gold) {
     text += fmt::format("\n{:{}}", printable(labels[gold]), margin);
     for (size_t predicted = 0; predicted < labels.size(); ++predicted) {
-      text += fmt::format("  {:>{}}", accuracy.confusion[gold][predicted], std::max(digits, labels[predicted].size()));
+      text += fmt::format("  {:>{}}", accuracy.confusion[gold][predicted],
+                          std::max(digits, labels[predicted].size()));
     }
   }
   return text + '\n';
@@ -59,8 +62,9 @@ std::string predictions_as_table(const Predictions& predictions) {
     const std::vector<double>& scores = predictions.result.scores[row];
     double total = 0;
     for (const double score : scores) total += std::exp(score - scores[best]);
-    table += fmt::format("{:{}}  {:3.0f}%  {}\n", printable(predictions.labels[best]), widest(predictions.labels), 100 / total,
-                         printable(shortened(predictions.texts[row])));
+    table +=
+        fmt::format("{:{}}  {:3.0f}%  {}\n", printable(predictions.labels[best]), widest(predictions.labels),
+                    100 / total, printable(shortened(predictions.texts[row])));
   }
   return table;
 }
@@ -95,7 +99,8 @@ std::string predictions_as_csv(const Predictions& predictions, char separator) {
   for (size_t row = 0; row < predictions.texts.size(); ++row) {
     const int best = predictions.result.predictions[row];
     csv += fmt::format("{1}{0}{2}{0}", separator, best, csv_field(predictions.labels[best]));
-    for (const double score : predictions.result.scores[row]) csv += fmt::format("{:.6f}{}", score, separator);
+    for (const double score : predictions.result.scores[row])
+      csv += fmt::format("{:.6f}{}", score, separator);
     csv += csv_field(predictions.texts[row]) + '\n';
   }
   return csv;

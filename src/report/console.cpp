@@ -53,14 +53,16 @@ class Console {
 
   std::string describe(const Progress& report, double elapsed) const {
     const auto amount = [&](int64_t count) {
-      return report.unit == Progress::Unit::bytes ? fmt::format("{:.1f} MB", static_cast<double>(count) / 1e6) : std::to_string(count);
+      return report.unit == Progress::Unit::bytes ? fmt::format("{:.1f} MB", static_cast<double>(count) / 1e6)
+                                                  : std::to_string(count);
     };
     std::string line = printable(report.task) + ": " + amount(report.done);
     if (report.total == 0) return line;
     line += fmt::format(" of {} ({}%)", amount(report.total), 100 * report.done / report.total);
     if (report.done == report.total) return line + fmt::format(" in {:.1f} s", elapsed);
     if (report.done == first_done_) return line;
-    const double left = elapsed * static_cast<double>(report.total - report.done) / static_cast<double>(report.done - first_done_);
+    const double left = elapsed * static_cast<double>(report.total - report.done) /
+                        static_cast<double>(report.done - first_done_);
     return line + fmt::format(", {:.0f} s left", left);
   }
 
@@ -96,7 +98,8 @@ std::string printable(std::string_view text, bool keep_layout) {
   std::string safe;
   for (size_t at = 0; at < text.size(); ++at) {
     const auto byte = static_cast<unsigned char>(text[at]);
-    const bool is_c1 = byte == 0xc2 && at + 1 < text.size() && (static_cast<unsigned char>(text[at + 1]) & 0xe0U) == 0x80U;
+    const bool is_c1 =
+        byte == 0xc2 && at + 1 < text.size() && (static_cast<unsigned char>(text[at + 1]) & 0xe0U) == 0x80U;
     if (byte == '\n' || byte == '\t' || byte == '\r') {
       safe += keep_layout && byte != '\r' ? text[at] : ' ';
     } else if (byte < 0x20 || byte == 0x7f || is_c1) {

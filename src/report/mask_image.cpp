@@ -23,7 +23,8 @@ Colour colour_of(float share) {
   const float depth = share == 0 || share == 1 ? share : 0.15F + 0.75F * share;
   Colour colour{};
   for (size_t channel = 0; channel < 3; ++channel) {
-    colour[channel] = static_cast<uint8_t>(std::lround(std::lerp(hidden_colour[channel], visible_colour[channel], depth)));
+    colour[channel] =
+        static_cast<uint8_t>(std::lround(std::lerp(hidden_colour[channel], visible_colour[channel], depth)));
   }
   return colour;
 }
@@ -35,7 +36,8 @@ struct Sheet {
     const MaskPicture& first = pictures[0];
     const int64_t heads = pictures.back().head + 1;
     across = pictures.back().batch_row > 0 && heads > 1 ? heads : std::min<int64_t>(std::ssize(pictures), 4);
-    cell = std::clamp<int64_t>((pictures.size() > 1 ? 320 : 512) / std::max(first.rows, first.columns), 1, 32);
+    cell =
+        std::clamp<int64_t>((pictures.size() > 1 ? 320 : 512) / std::max(first.rows, first.columns), 1, 32);
     panel_width = first.columns * cell;
     panel_height = first.rows * cell;
     column_width = std::max(panel_width, caption > 0 ? int64_t{150} : 0) + gap;
@@ -72,8 +74,8 @@ std::string escape_xml(std::string_view text) {
 
 std::string svg_cells(const MaskPicture& picture) {
   const auto rectangle = [](int64_t x, int64_t y, int64_t width, int64_t height, Colour colour) {
-    return fmt::format("<rect x=\"{}\" y=\"{}\" width=\"{}\" height=\"{}\" fill=\"#{:02x}{:02x}{:02x}\"/>\n", x, y, width,
-                       height, colour[0], colour[1], colour[2]);
+    return fmt::format("<rect x=\"{}\" y=\"{}\" width=\"{}\" height=\"{}\" fill=\"#{:02x}{:02x}{:02x}\"/>\n",
+                       x, y, width, height, colour[0], colour[1], colour[2]);
   };
   std::string cells = rectangle(0, 0, picture.columns, picture.rows, hidden_colour);
   for (int64_t row = 0; row < picture.rows; ++row) {
@@ -89,8 +91,10 @@ std::string svg_cells(const MaskPicture& picture) {
 std::string svg_grid(const MaskPicture& picture, int64_t cell) {
   std::string lines;
   for (int64_t row = 1; row < picture.rows; ++row) lines += fmt::format("M0 {}h{}", row, picture.columns);
-  for (int64_t column = 1; column < picture.columns; ++column) lines += fmt::format("M{} 0v{}", column, picture.rows);
-  return fmt::format("<path d=\"{}\" stroke=\"#fff\" stroke-width=\"{:.4f}\"/>\n", lines, 1 / static_cast<double>(cell));
+  for (int64_t column = 1; column < picture.columns; ++column)
+    lines += fmt::format("M{} 0v{}", column, picture.rows);
+  return fmt::format("<path d=\"{}\" stroke=\"#fff\" stroke-width=\"{:.4f}\"/>\n", lines,
+                     1 / static_cast<double>(cell));
 }
 
 }  // namespace
@@ -105,10 +109,12 @@ std::string mask_as_svg(std::span<const MaskPicture> pictures, const std::string
   for (int64_t panel = 0; panel < std::ssize(pictures); ++panel) {
     const MaskPicture& picture = pictures[panel];
     if (pictures.size() > 1) {
-      svg += fmt::format("<text x=\"{}\" y=\"{}\">{}</text>\n", sheet.left(panel), sheet.top(panel) - 6, panel_name(picture, pictures));
+      svg += fmt::format("<text x=\"{}\" y=\"{}\">{}</text>\n", sheet.left(panel), sheet.top(panel) - 6,
+                         panel_name(picture, pictures));
     }
-    svg += fmt::format("<g transform=\"translate({} {}) scale({})\">\n{}{}</g>\n", sheet.left(panel), sheet.top(panel),
-                       sheet.cell, svg_cells(picture), sheet.has_grid() ? svg_grid(picture, sheet.cell) : "");
+    svg += fmt::format("<g transform=\"translate({} {}) scale({})\">\n{}{}</g>\n", sheet.left(panel),
+                       sheet.top(panel), sheet.cell, svg_cells(picture),
+                       sheet.has_grid() ? svg_grid(picture, sheet.cell) : "");
   }
   return svg + "</svg>\n";
 }

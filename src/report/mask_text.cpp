@@ -33,7 +33,8 @@ std::string mask_as_text(std::span<const MaskPicture> pictures) {
     text += fmt::format("{:{}} {}\n", "", margin, key_axis(picture));
     for (int64_t row = 0; row < picture.rows; ++row) {
       text += fmt::format("{:{}} ", row * picture.cell_side, margin);
-      for (int64_t column = 0; column < picture.columns; ++column) text += glyph(picture.shares[row * picture.columns + column]);
+      for (int64_t column = 0; column < picture.columns; ++column)
+        text += glyph(picture.shares[row * picture.columns + column]);
       if (text.back() == ' ') text.pop_back();
       text += '\n';
     }

@@ -20,8 +20,9 @@ size_t normalized_position(const Normalizer& normalizer, std::string_view text, 
 
 }  // namespace
 
-void Pipeline::encode(std::string_view text, ByteRange literal, std::vector<Token>& tokens) const {
-  if (!match_special_tokens) literal = {0, text.size()};
+void Pipeline::encode(std::string_view text, std::vector<ByteRange> literal,
+                      std::vector<Token>& tokens) const {
+  if (!match_special_tokens) literal = {{0, text.size()}};
   const WordSink encode_word = [&](const Word& word) { model->encode(word, tokens); };
   for (const auto& [range, raw_token] : raw_matcher.split(text, literal)) {
     if (raw_token) {
@@ -29,16 +30,18 @@ void Pipeline::encode(std::string_view text, ByteRange literal, std::vector<Toke
       continue;
     }
     std::string_view stretch = part_of(text, range);
-    ByteRange inner{std::clamp(literal.begin, range.begin, range.end) - range.begin,
-                    std::clamp(literal.end, range.begin, range.end) - range.begin};
-    std::string normalized;
-    if (normalizer) {
-      if (!normalized_matcher.empty() && inner.begin < inner.end) {
-        inner = {normalized_position(normalizer, stretch, inner.begin),
-                 normalized_position(normalizer, stretch, inner.end)};
-      }
-      stretch = normalized = normalizer(stretch);
+    std::vector<ByteRange> inner;
+    for (const ByteRange& outer : literal) {
+      ByteRange own{std::clamp(outer.begin, range.begin, range.end) - range.begin,
+                    std::clamp(outer.end, range.begin, range.end) - range.begin};
+      if (own.begin == own.end || normalized_matcher.empty()) continue;
+      if (normalizer)
+        own = {normalized_position(normalizer, stretch, own.begin),
+               normalized_position(normalizer, stretch, own.end)};
+      inner.push_back(own);
     }
+    std::string normalized;
+    if (normalizer) stretch = normalized = normalizer(stretch);
     for (const Segment& segment : normalized_matcher.split(stretch, inner)) {
       const Word word{part_of(stretch, segment.range), range.begin == 0 && segment.range.begin == 0};
       if (segment.token) {

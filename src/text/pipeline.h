@@ -30,7 +30,7 @@ struct Pipeline {
   int64_t vocab_size = 0;
 
   /// Appends the tokens of `text`, which is valid UTF-8, without the prefix and suffix.
-  void encode(std::string_view text, ByteRange literal, std::vector<Token>& tokens) const;
+  void encode(std::string_view text, std::vector<ByteRange> literal, std::vector<Token>& tokens) const;
 
   /// Appends the bytes of the next token of a text.
   void decode(Token token, bool keep_special, DecodeState& state, std::string& bytes) const;

@@ -13,6 +13,12 @@ bool touches_word(std::string_view text, ByteRange range) {
          (range.end < text.size() && is_word_character(character_at(text, range.end)));
 }
 
+bool overlaps(ByteRange range, std::span<const ByteRange> others) {
+  return std::ranges::any_of(others, [&](ByteRange other) {
+    return std::max(range.begin, other.begin) < std::min(range.end, other.end);
+  });
+}
+
 size_t spaces_begin(std::string_view text, size_t position, size_t earliest) {
   while (position > earliest && class_of(character_before(text, position)) == CharacterClass::space) {
     previous_character(text, position);
@@ -52,7 +58,7 @@ std::pair<const AddedToken*, size_t> TokenMatcher::longest_at(std::string_view t
   return longest;
 }
 
-std::vector<Segment> TokenMatcher::split(std::string_view text, ByteRange literal) const {
+std::vector<Segment> TokenMatcher::split(std::string_view text, std::span<const ByteRange> literal) const {
   std::vector<Segment> segments;
   size_t taken = 0;
   size_t stripped_to = 0;  // spares a run of white-space tokens from each scanning the rest of the run
@@ -61,7 +67,7 @@ std::vector<Segment> TokenMatcher::split(std::string_view text, ByteRange litera
     ByteRange range{position, end};
     position = end;
     if (token == nullptr) continue;
-    if (token->special && std::max(range.begin, literal.begin) < std::min(range.end, literal.end)) continue;
+    if (token->special && overlaps(range, literal)) continue;
     if (token->single_word && touches_word(text, range)) continue;
     if (token->strip_left) range.begin = std::max(spaces_begin(text, range.begin, taken), taken);
     if (token->strip_right) range.end = stripped_to = spaces_end(text, std::max(range.end, stripped_to));

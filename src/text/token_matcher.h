@@ -7,14 +7,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "grille/text/tokenizer.h"
 #include "text/added_token.h"
 
 namespace grille::text {
-
-struct ByteRange {
-  size_t begin = 0;
-  size_t end = 0;
-};
 
 /// An added token, or a stretch of the text between two.
 struct Segment {
@@ -29,7 +25,7 @@ class TokenMatcher {
   bool empty() const { return tokens_.empty(); }
 
   /// Stretches of text are never empty. A special token that overlaps `literal` stays text.
-  std::vector<Segment> split(std::string_view text, ByteRange literal) const;
+  std::vector<Segment> split(std::string_view text, std::span<const ByteRange> literal) const;
 
  private:
   using Node = uint32_t;  // of a trie of the spellings; the root is 0

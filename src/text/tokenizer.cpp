@@ -19,9 +19,9 @@ void check(std::string_view input, const EncodeOptions& options) {
     fail("tokenizer: the text is not valid UTF-8 at byte {} (0x{:02X}). Convert it to UTF-8.", valid,
          static_cast<uint8_t>(input[valid]));
   }
-  if (options.literal_begin > options.literal_end) {
-    fail("tokenizer: literal_begin is {}, past literal_end at {}", options.literal_begin,
-         options.literal_end);
+  for (const ByteRange& range : options.literal) {
+    if (range.begin > range.end)
+      fail("tokenizer: a literal range begins at {}, past its end at {}.", range.begin, range.end);
   }
 }
 
@@ -39,7 +39,7 @@ std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions&
     if (options.add_special_tokens) tokens.insert(tokens.end(), added.begin(), added.end());
   };
   add_special(special().prefix);
-  pipeline_->encode(text, {options.literal_begin, options.literal_end}, tokens);
+  pipeline_->encode(text, options.literal, tokens);
   add_special(special().suffix);
   return tokens;
 }

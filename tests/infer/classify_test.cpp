@@ -12,7 +12,8 @@ using testing::fails_with;
 
 class Classify : public testing::WithTinyModel {
  protected:
-  double slow_score(std::vector<Token> context, const std::string& prompt, const std::string& joined, const Mask& mask) const {
+  double slow_score(std::vector<Token> context, const std::string& prompt, const std::string& joined,
+                    const Mask& mask) const {
     const std::vector<Token> tokens = tiny.tokenizer.encode(joined);
     double total = 0;
     for (size_t next = tiny.tokenizer.encode(prompt).size(); next < tokens.size(); ++next) {
@@ -25,11 +26,13 @@ class Classify : public testing::WithTinyModel {
     return total;
   }
 
-  double slow_score(const std::string& prompt, const std::string& joined, const Mask& mask = parse_mask("causal")) const {
+  double slow_score(const std::string& prompt, const std::string& joined,
+                    const Mask& mask = parse_mask("causal")) const {
     return slow_score(tiny.tokenizer.encode(prompt), prompt, joined, mask);
   }
 
-  std::vector<std::string> texts = {"so so", "a much longer text, which needs more than one tile of queries", "", "odd"};
+  std::vector<std::string> texts = {"so so", "a much longer text, which needs more than one tile of queries",
+                                    "", "odd"};
   ClassifyOptions options{.labels = {"bad", "good", "go on", "b"}, .prompt_template = "{text} is"};
 };
 
@@ -46,8 +49,10 @@ TEST_F(Classify, ScoresEachLabelAsIfItRanAloneUnderAnyMaskAndPadding) {
     }
     for (size_t row = 0; row < texts.size(); ++row) {
       for (size_t label = 0; label < options.labels.size(); ++label) {
-        const double expected = slow_score(texts[row] + " is", texts[row] + " is " + options.labels[label], *options.mask);
-        for (const Classification& result : results) ASSERT_NEAR(result.scores[row][label], expected, 5e-5) << text;
+        const double expected =
+            slow_score(texts[row] + " is", texts[row] + " is " + options.labels[label], *options.mask);
+        for (const Classification& result : results)
+          ASSERT_NEAR(result.scores[row][label], expected, 5e-5) << text;
       }
     }
   }
@@ -72,7 +77,8 @@ TEST_F(Classify, AttendedPaddingMakesThePadsPartOfThePrompt) {
     options.pad_side = side;
     std::vector<Token> padded = prompt;
     padded.insert(side == Side::left ? padded.begin() : padded.end(), pads, *tiny.tokenizer.special().eos);
-    EXPECT_NEAR(classify(tiny, texts, options).scores[3][1], slow_score(padded, "odd is", "odd is good", parse_mask("causal")), 5e-5);
+    EXPECT_NEAR(classify(tiny, texts, options).scores[3][1],
+                slow_score(padded, "odd is", "odd is good", parse_mask("causal")), 5e-5);
   }
 }
 
@@ -95,8 +101,10 @@ TEST_F(Classify, NamesBadOptions) {
   EXPECT_TRUE(fails_with("two labels", run({{"a"}})));
   EXPECT_TRUE(fails_with("twice", run({{"a", " a"}})));
   EXPECT_TRUE(fails_with("batch size", run({.labels = {"a", "b"}, .batch_size = 0})));
-  EXPECT_TRUE(fails_with("covers 3 tokens", run({.labels = {"a", "b"}, .mask = parse_mask("documents([1, 2])")})));
-  EXPECT_TRUE(fails_with("covers 2 heads", run({.labels = {"a", "b"}, .mask = parse_mask("per_head([full, full])")})));
+  EXPECT_TRUE(
+      fails_with("covers 3 tokens", run({.labels = {"a", "b"}, .mask = parse_mask("documents([1, 2])")})));
+  EXPECT_TRUE(fails_with("covers 2 heads",
+                         run({.labels = {"a", "b"}, .mask = parse_mask("per_head([full, full])")})));
 }
 
 using Accuracies = testing::WithTinyModel;

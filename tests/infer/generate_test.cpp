@@ -21,14 +21,19 @@ TEST_F(Generate, EqualsRunningTheWholeTextForEachTokenUnderAnyMask) {
       tokens.push_back(expected.emplace_back(std::ranges::max_element(logits) - logits.begin()));
     }
     for (const bool use_cache : {true, false}) {
-      EXPECT_EQ(generate(tiny, "good", {.max_tokens = 20, .mask = mask, .use_cache = use_cache, .ignore_eos = true}).tokens, expected) << text;
+      EXPECT_EQ(
+          generate(tiny, "good", {.max_tokens = 20, .mask = mask, .use_cache = use_cache, .ignore_eos = true})
+              .tokens,
+          expected)
+          << text;
     }
   }
 }
 
 TEST_F(Generate, RunsAgainOnlyWhatTheMaskChanges) {
   const auto computed = [&](const char* mask) {
-    return generate(tiny, "", {.max_tokens = 8, .mask = parse_mask(mask), .ignore_eos = true}).computed_tokens;
+    return generate(tiny, "", {.max_tokens = 8, .mask = parse_mask(mask), .ignore_eos = true})
+        .computed_tokens;
   };
   EXPECT_EQ(computed("causal"), 8);
   EXPECT_EQ(computed("causal | prefix(3)"), 1 + 2 + 3 + 5);
@@ -37,7 +42,8 @@ TEST_F(Generate, RunsAgainOnlyWhatTheMaskChanges) {
 }
 
 TEST_F(Generate, LaysAMaskWithDataOverTheFinishedText) {
-  GenerateOptions options{.max_tokens = 7, .mask = parse_mask("documents([4, 4], causal)"), .ignore_eos = true};
+  GenerateOptions options{
+      .max_tokens = 7, .mask = parse_mask("documents([4, 4], causal)"), .ignore_eos = true};
   const std::vector<Token> tokens = generate(tiny, "", options).tokens;
   const std::vector<float> logits = next_logits(std::span(tokens).subspan(3, 3), parse_mask("causal"));
   EXPECT_EQ(tokens[6], std::ranges::max_element(logits) - logits.begin());
@@ -66,7 +72,8 @@ const std::vector<float> known_logits = {std::log(0.1F), std::log(0.5F), std::lo
 
 std::vector<Token> survivors(const Sampling& sampling) {
   std::vector<Token> tokens;
-  for (const Sampler::Candidate& candidate : Sampler(sampling).candidates(known_logits)) tokens.push_back(candidate.token);
+  for (const Sampler::Candidate& candidate : Sampler(sampling).candidates(known_logits))
+    tokens.push_back(candidate.token);
   std::ranges::sort(tokens);
   return tokens;
 }

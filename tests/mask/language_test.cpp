@@ -50,13 +50,15 @@ TEST(Matrix, IsIndexedByPositionWhenSquareAndByRowOtherwise) {
 }
 
 TEST(Matrix, TakesAFunctionOfBatchHeadQueryAndKey) {
-  const Mask mask = matrix([](int64_t batch, int64_t head, int64_t i, int64_t j) { return j == i - batch - 2 * head; });
+  const Mask mask =
+      matrix([](int64_t batch, int64_t head, int64_t i, int64_t j) { return j == i - batch - 2 * head; });
   EXPECT_EQ(drawn(mask, {1, 4, 2, 2}), "0001 0100 0010 1000");
   EXPECT_NE(mask, matrix([](auto...) { return true; }));
 }
 
 TEST(Data, ThatDoesNotFitTheInputIsAnError) {
-  EXPECT_TRUE(fails_with("documents covers 4 keys but the input has 5", [] { documents({2, 2}).to_dense({5, 5}); }));
+  EXPECT_TRUE(
+      fails_with("documents covers 4 keys but the input has 5", [] { documents({2, 2}).to_dense({5, 5}); }));
   EXPECT_TRUE(fails_with("covers 2 batch rows", [] { padding({{1, 0}, {1, 1}}).to_dense({2, 2}); }));
   EXPECT_TRUE(fails_with("covers 2 heads", [] { per_head({full(), causal()}).to_dense({2, 2, 1, 4}); }));
   EXPECT_TRUE(fails_with("but order covers 3", [] { padding({1, 1}) & order({0, 1, 2}); }));
@@ -68,7 +70,8 @@ TEST(Data, ThatDoesNotFitTheInputIsAnError) {
 }
 
 TEST(Positions, CountKeptTokensInEachDocument) {
-  EXPECT_EQ((documents({3, 3}, causal()) & padding({0, 1, 1, 1, 0, 1})).positions(6), (List{0, 0, 1, 0, 1, 1}));
+  EXPECT_EQ((documents({3, 3}, causal()) & padding({0, 1, 1, 1, 0, 1})).positions(6),
+            (List{0, 0, 1, 0, 1, 1}));
   EXPECT_EQ(padding({{1, 1, 1}, {0, 0, 1}}).positions(3, 1), (List{0, 0, 0}));
   EXPECT_EQ((documents({1, 2}) | causal()).positions(3), (List{0, 1, 2}));
 }

@@ -18,7 +18,8 @@ TEST(Parse, BindsNotThenAndThenOr) {
 TEST(Parse, TakesNamedArgumentsAndPythonSpellings) {
   EXPECT_EQ(parse_mask(" band( after=2,\n before=1, ) "), band(1, 2));
   EXPECT_EQ(parse_mask("documents([1, 2], inner=causal())"), documents({1, 2}, causal()));
-  EXPECT_EQ(parse_mask("order([1, 0], True) & padding([true, False])"), order({1, 0}, true) & padding({1, 0}));
+  EXPECT_EQ(parse_mask("order([1, 0], True) & padding([true, False])"),
+            order({1, 0}, true) & padding({1, 0}));
 }
 
 TEST(Parse, LoadsArraysThroughTheCallback) {

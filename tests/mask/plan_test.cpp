@@ -14,10 +14,12 @@ void paint(const Pattern& pattern, int64_t keys, uint8_t* counts) {
   for (const Pattern::Tile& tile : pattern.tiles) {
     for (const Pattern::Segment& segment : pattern.segments_of(tile)) {
       for (int32_t slot = segment.begin; slot < segment.end; ++slot) {
-        const uint32_t bits = segment.first_word < 0 ? ~0U : pattern.row_bits[segment.first_word + slot - segment.begin];
+        const uint32_t bits =
+            segment.first_word < 0 ? ~0U : pattern.row_bits[segment.first_word + slot - segment.begin];
         const int64_t key = pattern.key_at.empty() ? slot : pattern.key_at[slot];
         for (int lane = 0; lane < tile.rows; ++lane) {
-          const int64_t row = pattern.query_at.empty() ? tile.first_row + lane : pattern.query_at[tile.first_row + lane];
+          const int64_t row =
+              pattern.query_at.empty() ? tile.first_row + lane : pattern.query_at[tile.first_row + lane];
           counts[row * keys + key] += bits >> lane & 1;
         }
       }
@@ -29,7 +31,9 @@ TEST(Plan, ShowsExactlyThePairsOfTheDefinition) {
   Random random(11);
   int reordered = 0;
   for (int round = 0; round < 600; ++round) {
-    Extent extent{.keys = random.between(1, round % 20 == 0 ? 400 : 100), .batch = random.between(1, 2), .heads = random.between(1, 3)};
+    Extent extent{.keys = random.between(1, round % 20 == 0 ? 400 : 100),
+                  .batch = random.between(1, 2),
+                  .heads = random.between(1, 3)};
     extent.queries = random.uniform() < 0.6 ? extent.keys : random.between(0, extent.keys + 9);
     std::vector<int64_t> index(extent.batch * extent.queries);
     for (int64_t& position : index) position = random.between(-3, extent.keys + 3);
@@ -45,7 +49,8 @@ TEST(Plan, ShowsExactlyThePairsOfTheDefinition) {
       for (int64_t h = 0; h < extent.heads; ++h) {
         paint(plan.pattern(b, h), extent.keys, planned.data() + expected.size());
         for (int64_t row = 0; row < extent.queries; ++row) {
-          const int64_t i = round % 7 == 1 ? index[b * extent.queries + row] : row + extent.q_offset.value_or(extent.keys - extent.queries);
+          const int64_t i = round % 7 == 1 ? index[b * extent.queries + row]
+                                           : row + extent.q_offset.value_or(extent.keys - extent.queries);
           for (int64_t j = 0; j < extent.keys; ++j) expected.push_back(sees(b, h, i, j) ? 1 : 0);
         }
       }
@@ -77,14 +82,16 @@ TEST(Plan, ReorderingMakesPermutedAndDilatedMasksDense) {
 
 TEST(Plan, KeepsTheOrderWhenSortingWouldScatterAWindow) {
   Random random(5);
-  EXPECT_FALSE(Plan(order(testing::random_permutation(random, 4096)) & band(64, 64), {4096, 4096}).reorders());
+  EXPECT_FALSE(
+      Plan(order(testing::random_permutation(random, 4096)) & band(64, 64), {4096, 4096}).reorders());
 }
 
 TEST(Plan, TakesMemoryLinearInTheLengthForStructuredMasks) {
   constexpr int64_t length = 200'000;
   Random random(5);
-  for (const Mask& mask : {causal(), window(256) | prefix(4), dilated(16), documents({1, length - 1}, causal()),
-                           order(testing::random_permutation(random, length))}) {
+  for (const Mask& mask :
+       {causal(), window(256) | prefix(4), dilated(16), documents({1, length - 1}, causal()),
+        order(testing::random_permutation(random, length))}) {
     const Plan plan(mask, {length, length});
     EXPECT_LT(plan.pattern(0, 0).row_bits.size() + 4 * plan.pattern(0, 0).segments.size(), 4 * length);
   }

@@ -14,7 +14,8 @@ int main(int argc, char** argv) try {
   std::optional<grille::Mask> mask;
   if (argc > 3) mask = grille::parse_mask(argv[3], grille::io::read_npy_mask);
   const grille::Tensor logits = grille::Model::load(argv[1]).logits(tokens, mask);
-  grille::io::write_file(argv[2], {reinterpret_cast<const char*>(logits.bytes().data()), logits.bytes().size()});
+  grille::io::write_file(argv[2],
+                         {reinterpret_cast<const char*>(logits.bytes().data()), logits.bytes().size()});
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -22,7 +22,8 @@ class TinyModel : public ::testing::Test {
   Tensor hidden(const Sequence& sequence) const { return model.hidden({&sequence, 1}); }
 
   static bool close(const Tensor& one, const Tensor& other) {
-    return std::ranges::equal(one.floats(), other.floats(), [](float a, float b) { return std::abs(a - b) < 2e-5; });
+    return std::ranges::equal(one.floats(), other.floats(),
+                              [](float a, float b) { return std::abs(a - b) < 2e-5; });
   }
 
   testing::ScratchFolder folder;
@@ -62,7 +63,9 @@ TEST_F(TinyModel, ContinuesFromACacheAsItGrows) {
 TEST_F(TinyModel, RefusesACacheThatTheMaskMakesStale) {
   KvCache cache(model.config());
   hidden({.tokens = tokens(0, 3), .masks = {masks::block_causal(4)}, .cache = &cache});
-  EXPECT_TRUE(fails_with("sees a new one", [&] { hidden({.tokens = {1}, .masks = {masks::block_causal(4)}, .cache = &cache}); }));
+  EXPECT_TRUE(fails_with("sees a new one", [&] {
+    hidden({.tokens = {1}, .masks = {masks::block_causal(4)}, .cache = &cache});
+  }));
   EXPECT_EQ(cache.length(), 3);
 }
 

@@ -23,7 +23,9 @@ TEST(Attention, AgreesWithFloat64OnRandomMasksAndShapes) {
   constexpr std::array dims = {1, 2, 3, 5, 8, 13, 16, 20, 31, 64, 80, 128, 255, 256};
   for (int round = 0; round < 150; ++round) {
     const int64_t kv_heads = random.between(1, 2);
-    Extent extent{.keys = random.between(1, round % 10 == 0 ? 330 : 110), .batch = random.between(1, 2), .heads = kv_heads * random.between(1, 3)};
+    Extent extent{.keys = random.between(1, round % 10 == 0 ? 330 : 110),
+                  .batch = random.between(1, 2),
+                  .heads = kv_heads * random.between(1, 3)};
     extent.queries = random.uniform() < 0.5 ? extent.keys : random.between(1, extent.keys + 5);
     const int64_t dim = dims[round % dims.size()];
     const int64_t value_dim = round % 3 == 0 ? random.between(1, 40) : dim;
@@ -33,7 +35,8 @@ TEST(Attention, AgreesWithFloat64OnRandomMasksAndShapes) {
     const MaskCase mask = random_mask(random, extent);
     const std::vector<double> expected = reference_attention(q, k, v, mask.sees, 1 / std::sqrt(dim));
     on_every_target([&] {
-      EXPECT_LT(largest_difference(attention(q, k, v, parse_mask(mask.text)).floats(), expected), tolerance) << round;
+      EXPECT_LT(largest_difference(attention(q, k, v, parse_mask(mask.text)).floats(), expected), tolerance)
+          << round;
     });
   }
 }
@@ -46,7 +49,10 @@ TEST(Attention, SurvivesScoresThatWouldOverflowAPlainSoftmax) {
   for (int key = 0; key < 300; ++key) k.floats()[key] = static_cast<float>(key * 37 % 300) * 1e6F;
   const Tensor v = random_tensor(random, {1, 1, 300, 4});
   const std::vector<double> expected = reference_attention(q, k, v, is_causal, 3);
-  on_every_target([&] { EXPECT_LT(largest_difference(attention(q, k, v, masks::causal(), {.scale = 3}).floats(), expected), tolerance); });
+  on_every_target([&] {
+    EXPECT_LT(largest_difference(attention(q, k, v, masks::causal(), {.scale = 3}).floats(), expected),
+              tolerance);
+  });
 }
 
 TEST(Attention, NonFiniteKeysAndValuesReachOnlyTheRowsThatSeeThem) {
@@ -65,7 +71,8 @@ TEST(Attention, NonFiniteKeysAndValuesReachOnlyTheRowsThatSeeThem) {
           if (row >= 70 && row < 79) {
             ASSERT_FALSE(std::isfinite(out.floats()[row * 20])) << row;
           } else {
-            ASSERT_TRUE(same_bits(out.floats().subspan(row * 20, 20), clean.floats().subspan(row * 20, 20))) << row;
+            ASSERT_TRUE(same_bits(out.floats().subspan(row * 20, 20), clean.floats().subspan(row * 20, 20)))
+                << row;
           }
         }
       }
@@ -85,8 +92,10 @@ TEST(Attention, PlacesQueriesByOffsetAndIndex) {
   const Tensor q = Tensor::zeros({1, 1, 2, 1});
   const Tensor k = Tensor::zeros({1, 1, 4, 1});
   const Tensor v = Tensor::from({1, 1, 4, 1}, std::array{1.0F, 2.0F, 4.0F, 8.0F});
-  EXPECT_TRUE(same_bits(attention(q, k, v, masks::causal(), {.q_offset = 0}).floats(), std::array{1.0F, 1.5F}));
-  EXPECT_TRUE(same_bits(attention(q, k, v, masks::causal(), {.q_index = {3, 1}}).floats(), std::array{3.75F, 1.5F}));
+  EXPECT_TRUE(
+      same_bits(attention(q, k, v, masks::causal(), {.q_offset = 0}).floats(), std::array{1.0F, 1.5F}));
+  EXPECT_TRUE(
+      same_bits(attention(q, k, v, masks::causal(), {.q_index = {3, 1}}).floats(), std::array{3.75F, 1.5F}));
 }
 
 TEST(Attention, GivesTheSameBitsOnAnyNumberOfThreads) {
@@ -109,7 +118,8 @@ TEST(Attention, NamesWhatDoesNotFit) {
   EXPECT_TRUE(fails_with("heads and length", run({1, 1, 4, 8}, {1, 1, 4, 8}, {1, 1, 5, 8})));
   EXPECT_TRUE(fails_with("multiple", run({1, 3, 4, 8}, {1, 2, 4, 8}, {1, 2, 4, 8})));
   EXPECT_TRUE(fails_with("from 1 to 256", run({1, 1, 4, 257}, {1, 1, 4, 257}, {1, 1, 4, 8})));
-  EXPECT_TRUE(fails_with("covers 8 keys", run({1, 1, 4, 8}, {1, 1, 4, 8}, {1, 1, 4, 8}, masks::documents({8}))));
+  EXPECT_TRUE(
+      fails_with("covers 8 keys", run({1, 1, 4, 8}, {1, 1, 4, 8}, {1, 1, 4, 8}, masks::documents({8}))));
 }
 
 }  // namespace

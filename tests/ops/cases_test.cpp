@@ -22,9 +22,11 @@ TEST(Attention, GivesTheOutputsOfTheKnownCases) {
     for (const auto& value : known["values"]) values.push_back(value.is_null() ? NAN : value.get<float>());
     const int64_t keys = std::ssize(values);
     testing::on_every_target([&] {
-      const Tensor out = attention(Tensor::zeros({1, 1, known.value("queries", keys), 1}), Tensor::zeros({1, 1, keys, 1}),
-                                   Tensor::from({1, 1, keys, 1}, values), parse_mask(known["mask"].get<std::string>()));
-      EXPECT_LT(testing::largest_difference(out.floats(), known["output"].get<std::vector<double>>()), 1e-6) << known["name"];
+      const Tensor out =
+          attention(Tensor::zeros({1, 1, known.value("queries", keys), 1}), Tensor::zeros({1, 1, keys, 1}),
+                    Tensor::from({1, 1, keys, 1}, values), parse_mask(known["mask"].get<std::string>()));
+      EXPECT_LT(testing::largest_difference(out.floats(), known["output"].get<std::vector<double>>()), 1e-6)
+          << known["name"];
     });
     ++checked;
   }

@@ -36,7 +36,8 @@ TEST(Linear, AgreesWithFloat64InEveryTypeAndShape) {
     const int64_t outputs = random.between(1, round % 4 == 2 ? 900 : 90);
     const bool transposed = round % 5 == 0;
     const bool add = round % 2 == 0;
-    const Tensor stored = random_weights(random, transposed ? Shape{inputs, outputs} : Shape{outputs, inputs}, static_cast<DType>(round % 3));
+    const Tensor stored = random_weights(random, transposed ? Shape{inputs, outputs} : Shape{outputs, inputs},
+                                         static_cast<DType>(round % 3));
     const Tensor wide = stored.to_f32();
     const Tensor bias = round % 7 < 3 ? random_tensor(random, {outputs}) : Tensor();
     Tensor in = random_tensor(random, {rows, inputs}, 1 / std::sqrt(inputs));
@@ -48,7 +49,8 @@ TEST(Linear, AgreesWithFloat64InEveryTypeAndShape) {
       const float* x = view(in).row(at / outputs);
       double sum = (add ? before.floats()[at] : 0.0) + (bias.defined() ? bias.floats()[output] : 0.0);
       for (int64_t input = 0; input < inputs; ++input) {
-        sum += static_cast<double>(x[input]) * weights[transposed ? input * outputs + output : output * inputs + input];
+        sum += static_cast<double>(x[input]) *
+               weights[transposed ? input * outputs + output : output * inputs + input];
       }
       expected[at] = sum;
     }
@@ -69,7 +71,8 @@ TEST(Linear, GivesARowTheSameBitsInAnyBatch) {
     Tensor together = Tensor::empty({20, 70});
     Tensor apart = Tensor::empty({20, 70});
     linear.apply(view(in), view(together));
-    for (int row = 0; row < 20; ++row) linear.apply(view(in).slice_rows(row, 1), view(apart).slice_rows(row, 1));
+    for (int row = 0; row < 20; ++row)
+      linear.apply(view(in).slice_rows(row, 1), view(apart).slice_rows(row, 1));
     EXPECT_TRUE(same_bits(together.floats(), apart.floats()));
   });
 }
@@ -78,7 +81,8 @@ TEST(Linear, JoinsPartsOfDifferentTypesAndServesAsATable) {
   Random random(33);
   const Tensor first = random_weights(random, {3, 5}, DType::bf16);
   const Tensor second = random_tensor(random, {4, 5});
-  const Linear linear(std::array{Linear::Part{first}, Linear::Part{.weight = second, .share = 1, .shares = 2}});
+  const Linear linear(
+      std::array{Linear::Part{first}, Linear::Part{.weight = second, .share = 1, .shares = 2}});
   ASSERT_EQ(linear.outputs(), 5);
   Tensor rows = Tensor::zeros({2, 5});
   linear.add_row(2, rows.rows(0, 1).floats());

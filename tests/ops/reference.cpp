@@ -15,8 +15,8 @@ Tensor random_tensor(Random& random, Shape shape, double deviation) {
   return tensor;
 }
 
-std::vector<double> reference_attention(const Tensor& q, const Tensor& k, const Tensor& v, const masks::Predicate& sees,
-                                        double scale) {
+std::vector<double> reference_attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                                        const masks::Predicate& sees, double scale) {
   const int64_t heads = q.extent(1);
   const int64_t queries = q.extent(2);
   const int64_t keys = k.extent(2);

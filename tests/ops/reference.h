@@ -13,8 +13,8 @@ namespace grille::testing {
 Tensor random_tensor(Random& random, Shape shape, double deviation = 1);
 
 /// Attention by its definition, in float64. The last query sits at the last key.
-std::vector<double> reference_attention(const Tensor& q, const Tensor& k, const Tensor& v, const masks::Predicate& sees,
-                                        double scale);
+std::vector<double> reference_attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                                        const masks::Predicate& sees, double scale);
 
 /// Infinite if one side is NaN where the other is not.
 double largest_difference(std::span<const float> actual, std::span<const double> expected);

@@ -22,7 +22,9 @@ TEST(Activations, AgreeWithTheirFormulasOverTheWholeRange) {
       {Activation::silu, [](double x) { return x / (1 + std::exp(-x)); }},
       {Activation::gelu, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }},
       {Activation::gelu_tanh,
-       [](double x) { return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2; }},
+       [](double x) {
+         return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+       }},
       {Activation::relu, [](double x) { return std::max(x, 0.0); }}};
   std::vector<float> inputs = {-1e30F, -200, 200, 1e30F, NAN};
   for (int step = -800; step <= 800; ++step) inputs.push_back(static_cast<float>(step) / 100);
@@ -50,7 +52,8 @@ TEST(Norm, TreatsEachGroupOfColumnsOnItsOwn) {
       for (const double x : group) mean += kind == NormKind::layer ? x / width : 0;
       for (const double x : group) variance += (x - mean) * (x - mean) / width;
       for (int d = 0; d < width; ++d) {
-        expected.push_back((group[d] - mean) / std::sqrt(variance + 0.1) * norm.gain.floats()[d] + norm.bias.floats()[d]);
+        expected.push_back((group[d] - mean) / std::sqrt(variance + 0.1) * norm.gain.floats()[d] +
+                           norm.bias.floats()[d]);
       }
     }
     on_every_target([&] {

@@ -70,7 +70,12 @@ def hub_folder(name, optional=False):
     from huggingface_hub import hf_hub_download
 
     try:
-        for file in ["tokenizer.json", "tokenizer_config.json", "generation_config.json", "model.safetensors"]:
+        for file in [
+            "tokenizer.json",
+            "tokenizer_config.json",
+            "generation_config.json",
+            "model.safetensors",
+        ]:
             hf_hub_download(name, file)
         return Path(hf_hub_download(name, "config.json")).parent
     except Exception as error:

@@ -37,9 +37,13 @@ def test_scores_are_those_of_prompt_and_label_alone(mask, sees, ending, grille, 
     )
     prompt = (TEXTS[1] + ending).rstrip(" ")
     for label, score in zip(labels, result["scores"][1], strict=True):
-        joined = tokenizer(prompt + ("" if prompt.endswith("\n") else " ") + label, return_offsets_mapping=True)
+        joined = tokenizer(
+            prompt + ("" if prompt.endswith("\n") else " ") + label, return_offsets_mapping=True
+        )
         start = sum(end <= len(prompt) for _, end in joined.offset_mapping)
-        assert score == pytest.approx(reference_score(model, joined.input_ids[:start], joined.input_ids[start:], sees), abs=1e-3)
+        assert score == pytest.approx(
+            reference_score(model, joined.input_ids[:start], joined.input_ids[start:], sees), abs=1e-3
+        )
     assert result["predictions"] == np.argmax(result["scores"], axis=1).tolist()
 
 
@@ -65,7 +69,9 @@ def classify(data):
 def test_every_data_format_gives_the_same_result(grille, classify, tmp_path):
     rows = [(1, 'She said "hi", twice.'), (0, "It broke.")]
     (tmp_path / "a.txt").write_text("".join(f"{label} ||| {text}\n" for label, text in rows))
-    (tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": text, "label": label}) + "\n" for label, text in rows))
+    (tmp_path / "a.jsonl").write_text(
+        "".join(json.dumps({"text": text, "label": label}) + "\n" for label, text in rows)
+    )
     for name, delimiter in [("a.csv", ","), ("a.tsv", "\t")]:
         with open(tmp_path / name, "w", newline="") as file:
             csv.writer(file, delimiter=delimiter).writerows([("label", "text"), *rows])
@@ -94,7 +100,10 @@ def test_out_writes_the_predictions_in_the_format_of_its_name(grille, classify, 
     expected = list(zip(result["predictions"], TEXTS, strict=True))
     assert (tmp_path / "p.txt").read_text() == "".join(f"{label} ||| {text}\n" for label, text in expected)
     assert json.loads((tmp_path / "p.json").read_text()) == result
-    for rows in (map(json.loads, (tmp_path / "p.jsonl").read_text().splitlines()), csv.DictReader((tmp_path / "p.csv").read_text().splitlines())):
+    for rows in (
+        map(json.loads, (tmp_path / "p.jsonl").read_text().splitlines()),
+        csv.DictReader((tmp_path / "p.csv").read_text().splitlines()),
+    ):
         assert [(int(row["prediction"]), row["text"]) for row in rows] == expected
 
 
@@ -128,7 +137,9 @@ def test_a_special_tokens_spelling_in_a_text_stays_text(grille, gpt2, real_gpt2,
     [("cfimdb", "bad or good"), ("sst", "awful, bad, average, good, or excellent")],
 )
 def test_run_llama_attends_to_pads_unless_told_to_mask_them(dataset, question, program, data, tmp_path):
-    model = random_model("llama", vocab_size=32000, intermediate_size=128, rms_norm_eps=1e-5, max_position_embeddings=1024)
+    model = random_model(
+        "llama", vocab_size=32000, intermediate_size=128, rms_norm_eps=1e-5, max_position_embeddings=1024
+    )
     write_llama2c(model, tmp_path / "model.pt")
     (tmp_path / "tokenizer.model").symlink_to(data / "llama2-tokenizer/tokenizer.model")
     tokenizer = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
@@ -138,17 +149,42 @@ def test_run_llama_attends_to_pads_unless_told_to_mask_them(dataset, question, p
     for split in ["dev", "test"]:
         rows = (data / f"reviews/{dataset}-{split}.txt").read_text().splitlines()[:6]
         (tmp_path / f"{dataset}-{split}.txt").write_text("\n".join(rows))
-        texts[split] = [row.split("|||")[1].strip() + f" Is this movie {question}? This movie is " for row in rows]
+        texts[split] = [
+            row.split("|||")[1].strip() + f" Is this movie {question}? This movie is " for row in rows
+        ]
 
-    command = ("--option", "prompt", "--pretrained-model-path", "model.pt", "--batch_size", 3, "--label-names", names)
-    command += ("--dev", f"{dataset}-dev.txt", "--test", f"{dataset}-test.txt", "--dev_out", "dev", "--test_out", "test")
+    command = (
+        "--option",
+        "prompt",
+        "--pretrained-model-path",
+        "model.pt",
+        "--batch_size",
+        3,
+        "--label-names",
+        names,
+    )
+    command += (
+        "--dev",
+        f"{dataset}-dev.txt",
+        "--test",
+        f"{dataset}-test.txt",
+        "--dev_out",
+        "dev",
+        "--test_out",
+        "test",
+    )
     program("run_llama").ok(*command, cwd=tmp_path)
     program("run_llama").ok(*command, "--use_attn_mask", cwd=tmp_path)
 
     for split, prompts in texts.items():
         contexts = [tokenizer.encode(prompt.rstrip(), add_bos=True) for prompt in prompts]
         widths = [max(map(len, contexts[row // 3 * 3 :][:3])) for row in range(6)]
-        padded = [ids + [tokenizer.eos_id()] * (width - len(ids)) for ids, width in zip(contexts, widths, strict=True)]
+        padded = [
+            ids + [tokenizer.eos_id()] * (width - len(ids))
+            for ids, width in zip(contexts, widths, strict=True)
+        ]
         for file, inputs in [(split, padded), (f"{dataset}-{split}-advanced-output.txt", contexts)]:
             best = [np.argmax([reference_score(model, ids, label) for label in labels]) for ids in inputs]
-            assert (tmp_path / file).read_text().splitlines() == [f"{a} ||| {b}" for a, b in zip(best, prompts, strict=True)]
+            assert (tmp_path / file).read_text().splitlines() == [
+                f"{a} ||| {b}" for a, b in zip(best, prompts, strict=True)
+            ]

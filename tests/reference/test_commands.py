@@ -13,7 +13,9 @@ from transformers import AutoTokenizer
 
 def test_stories260k_gives_its_published_greedy_text(grille, data):
     folder = data / "stories260K"
-    result = grille.ok("generate", "--model", folder / "stories260K.bin", "--temperature", 0, "--max-tokens", 256)
+    result = grille.ok(
+        "generate", "--model", folder / "stories260K.bin", "--temperature", 0, "--max-tokens", 256
+    )
     assert result.stdout == (folder / "greedy.txt").read_text()
 
 
@@ -22,15 +24,29 @@ def test_greedy_text_equals_transformers(name, request, grille):
     folder = request.getfixturevalue(name)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     ids = tokenizer("The capital of France is").input_ids
-    expected = load(folder).generate(torch.tensor([ids]), do_sample=False, max_new_tokens=16)[0, len(ids) :].tolist()
-    result = grille.json("generate", "--model", folder, "--prompt", "The capital of France is", "--max-tokens", 16)
+    expected = (
+        load(folder).generate(torch.tensor([ids]), do_sample=False, max_new_tokens=16)[0, len(ids) :].tolist()
+    )
+    result = grille.json(
+        "generate", "--model", folder, "--prompt", "The capital of France is", "--max-tokens", 16
+    )
     if result["stop"] == "eos":
         assert expected.pop() == tokenizer.eos_token_id
     assert (result["tokens"], result["text"]) == (expected, tokenizer.decode(expected))
 
 
 def test_an_unseeded_sample_reports_the_seed_that_repeats_it(grille, data):
-    command = ("generate", "--model", data / "stories260K/stories260K.bin", "--top-p", 0.9, "--min-p", 0.01, "--top-k", 40)
+    command = (
+        "generate",
+        "--model",
+        data / "stories260K/stories260K.bin",
+        "--top-p",
+        0.9,
+        "--min-p",
+        0.01,
+        "--top-k",
+        40,
+    )
     first = grille.json(*command)
     assert grille.json(*command, "--seed", first["seed"], "--threads", 1) == first
 
@@ -45,14 +61,21 @@ def test_learned_positions_end_a_text(grille, gpt2):
 def test_tokenize_gives_the_references_ids_for_each_row(grille, gpt2, data):
     path = data / "text/wiki.valid.raw"
     rows = [row for row in path.read_text().split("\n") if row.strip()]
-    assert grille.json("tokenize", "--model", gpt2, "--data", path)["ids"] == AutoTokenizer.from_pretrained(gpt2)(rows).input_ids
+    assert (
+        grille.json("tokenize", "--model", gpt2, "--data", path)["ids"]
+        == AutoTokenizer.from_pretrained(gpt2)(rows).input_ids
+    )
 
 
 def test_show_counts_pairs_for_one_head_and_sums_them_under_per_head(grille):
     assert grille.json("show", "window(3)", "--length", 10)["visible"] == 27
     assert grille.json("show", "per_head([causal, diagonal])", "--length", 10)["visible"] == 65
     shuffled = grille.json("show", f"order({np.random.default_rng(0).permutation(2048).tolist()})")
-    assert shuffled["computed"] == grille.json("show", "causal", "--length", 2048)["computed"] < 1.02 * shuffled["visible"]
+    assert (
+        shuffled["computed"]
+        == grille.json("show", "causal", "--length", 2048)["computed"]
+        < 1.02 * shuffled["visible"]
+    )
 
 
 def test_show_paints_exactly_the_visible_pairs(grille, tmp_path):
@@ -60,7 +83,9 @@ def test_show_paints_exactly_the_visible_pairs(grille, tmp_path):
     np.save(tmp_path / "mask.npy", dense)
     for name in ["mask.png", "mask.svg"]:
         drawn = grille.ok("show", 'matrix("mask.npy")', "--out", name, cwd=tmp_path).stdout
-    assert [[row.ljust(35)[3 + 2 * key] == "█" for key in range(16)] for row in drawn.splitlines()[1:17]] == dense.tolist()
+    assert [
+        [row.ljust(35)[3 + 2 * key] == "█" for key in range(16)] for row in drawn.splitlines()[1:17]
+    ] == dense.tolist()
     pixels = np.array(Image.open(tmp_path / "mask.png").convert("L"))[12:-12, 12:-12]
     assert ((pixels[16::32, 16::32] < 128) == dense).all()
     painted = np.zeros_like(dense)

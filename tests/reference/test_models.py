@@ -35,13 +35,15 @@ def assert_close(actual, expected):
 
 def edit_config(folder, remove=(), **changes):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps({k: v for k, v in config.items() if k not in remove} | changes))
+    (folder / "config.json").write_text(
+        json.dumps({k: v for k, v in config.items() if k not in remove} | changes)
+    )
 
 
 @pytest.mark.parametrize("name", ["gpt2", "smollm2"])
 def test_real_models_give_transformers_logits(name, request, logits):
     folder = request.getfixturevalue(name)
-    text = "A grille is a card with holes, laid over a text so that only chosen words show. In 1550 it hid letters. "
+    text = "A grille is a card with holes, laid over a text so that only chosen words show. In 1550. "
     ids = AutoTokenizer.from_pretrained(folder)(text * 6).input_ids
     model = load(folder)
     assert_close(logits(folder, ids), reference_logits(model, ids))
@@ -57,16 +59,28 @@ def test_real_models_give_transformers_logits(name, request, logits):
         ("llama", {"num_key_value_heads": 6}),
         ("llama", {"tie_word_embeddings": True, "head_dim": 20, "attention_bias": True, "mlp_bias": True}),
         ("llama", {"head_dim": 32, "rope_parameters": {**LLAMA3_ROPE, "rope_theta": 500000.0}}),
-        ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 3.0, "rope_theta": 1e4}, "hidden_act": "gelu"}),
+        (
+            "llama",
+            {
+                "rope_parameters": {"rope_type": "linear", "factor": 3.0, "rope_theta": 1e4},
+                "hidden_act": "gelu",
+            },
+        ),
         ("mistral", {"sliding_window": 17}),
         ("mistral", {"sliding_window": None, "rms_norm_eps": 0.01}),
         ("qwen2", {"tie_word_embeddings": True}),
         ("qwen2", {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1}),
         ("qwen3", {"head_dim": 24}),
-        ("qwen3", {"attention_bias": True, "use_sliding_window": True, "sliding_window": 9, "max_window_layers": 2}),
+        (
+            "qwen3",
+            {"attention_bias": True, "use_sliding_window": True, "sliding_window": 9, "max_window_layers": 2},
+        ),
         ("gpt2", {}),
         ("gpt2", {"n_inner": 33, "scale_attn_by_inverse_layer_idx": True, "activation_function": "relu"}),
-        ("gpt2", {"scale_attn_weights": False, "tie_word_embeddings": False, "reorder_and_upcast_attn": True}),
+        (
+            "gpt2",
+            {"scale_attn_weights": False, "tie_word_embeddings": False, "reorder_and_upcast_attn": True},
+        ),
     ],
 )
 def test_each_family_gives_transformers_logits(family, options, tmp_path, logits):
@@ -79,7 +93,10 @@ def test_each_family_gives_transformers_logits(family, options, tmp_path, logits
     [
         ("llama", {"rope_theta": 500000.0, "rope_scaling": LLAMA3_ROPE}),
         ("llama", {"rope_scaling": {"type": "linear", "factor": 2.0}}),
-        ("qwen2", {"sliding_window": 5, "use_sliding_window": False, "max_window_layers": 0, "rope_theta": 1e6}),
+        (
+            "qwen2",
+            {"sliding_window": 5, "use_sliding_window": False, "max_window_layers": 0, "rope_theta": 1e6},
+        ),
         ("qwen2", {"sliding_window": 5, "use_sliding_window": True, "max_window_layers": 2}),
     ],
 )
@@ -113,7 +130,10 @@ def test_a_mask_means_what_its_dense_form_does(mask, sees, tmp_path, logits):
 
 @pytest.mark.parametrize(
     ("names", "prefix"),
-    [(("wq", "wk", "wv", "wo"), "_orig_mod."), (("compute_query", "compute_key", "compute_value", "compute_output"), "")],
+    [
+        (("wq", "wk", "wv", "wo"), "_orig_mod."),
+        (("compute_query", "compute_key", "compute_value", "compute_output"), ""),
+    ],
 )
 def test_llama2c_checkpoints_give_transformers_logits(names, prefix, tmp_path, logits):
     model = random_model("llama", intermediate_size=128, rms_norm_eps=1e-5, tie_word_embeddings=bool(prefix))
@@ -182,4 +202,6 @@ def test_integer_weights_are_refused(folder, grille):
 
 
 def test_a_tokenizer_of_another_model_is_refused(folder, grille, gpt2):
-    assert "50257 tokens but the model has 131" in grille.error("generate", "--model", folder, "--tokenizer", gpt2)
+    assert "50257 tokens but the model has 131" in grille.error(
+        "generate", "--model", folder, "--tokenizer", gpt2
+    )

@@ -18,7 +18,9 @@ GPT2_SIZES = {"vocab_size": 131, "n_embd": 48, "n_layer": 3, "n_head": 4, "n_pos
 
 def random_model(family, **options):
     sizes = GPT2_SIZES if family == "gpt2" else SIZES
-    config = transformers.AutoConfig.for_model(family, **{**sizes, "bos_token_id": 1, "eos_token_id": 2, **options})
+    config = transformers.AutoConfig.for_model(
+        family, **{**sizes, "bos_token_id": 1, "eos_token_id": 2, **options}
+    )
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
     # The default weights are so small, and the biases and gains so even, that a wrong model would pass.
@@ -29,7 +31,9 @@ def random_model(family, **options):
 
 
 def load(folder):
-    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager"
+    )
 
 
 @torch.no_grad()
@@ -86,4 +90,6 @@ def write_llama2c(model, path, names=("wq", "wk", "wv", "wo"), prefix=""):
         "max_seq_len": config.max_position_embeddings,
         "dropout": 0.0,
     }
-    torch.save({"model_args": arguments, "model": {prefix + name: x.detach() for name, x in state.items()}}, path)
+    torch.save(
+        {"model_args": arguments, "model": {prefix + name: x.detach() for name, x in state.items()}}, path
+    )

@@ -26,7 +26,8 @@ Data random_data(Random& random, int64_t batch, const std::function<List()>& mak
     return {spell(shared), std::vector(batch, shared)};
   }
   Data data;
-  for (int64_t row = 0; row < batch; ++row) data.text += (row == 0 ? "[" : ", ") + spell(data.rows.emplace_back(make()));
+  for (int64_t row = 0; row < batch; ++row)
+    data.text += (row == 0 ? "[" : ", ") + spell(data.rows.emplace_back(make()));
   data.text += "]";
   return data;
 }
@@ -46,12 +47,15 @@ MaskCase without_data(Random& random, int64_t keys) {
       make("causal", [](int64_t i, int64_t j) { return j <= i; }),
       make("diagonal", [](int64_t i, int64_t j) { return j == i; }),
       make(fmt::format("window({})", n), [=](int64_t i, int64_t j) { return i - n < j && j <= i; }),
-      make(fmt::format("band({}, {})", m, n - 1), [=](int64_t i, int64_t j) { return i - m <= j && j < i + n; }),
+      make(fmt::format("band({}, {})", m, n - 1),
+           [=](int64_t i, int64_t j) { return i - m <= j && j < i + n; }),
       make(fmt::format("dilated({})", n), [=](int64_t i, int64_t j) { return (i - j) % n == 0; }),
       make(fmt::format("prefix({})", m), [=](int64_t, int64_t j) { return j < m; }),
-      make(fmt::format("global_tokens([{}, {}])", m, n), [=](int64_t i, int64_t j) { return i == m || i == n || j == m || j == n; }),
+      make(fmt::format("global_tokens([{}, {}])", m, n),
+           [=](int64_t i, int64_t j) { return i == m || i == n || j == m || j == n; }),
       make(fmt::format("chunks({})", n), [=](int64_t i, int64_t j) { return block(i, n) == block(j, n); }),
-      make(fmt::format("block_causal({})", n), [=](int64_t i, int64_t j) { return block(j, n) <= block(i, n); }),
+      make(fmt::format("block_causal({})", n),
+           [=](int64_t i, int64_t j) { return block(j, n) <= block(i, n); }),
   };
   return cases[random.between(0, std::ssize(cases) - 1)];
 }
@@ -68,8 +72,10 @@ MaskCase random_neighborhood(Random& random, int64_t keys) {
     while (first + patch > side) --first;
     return first <= other && other < first + patch;
   };
-  return {fmt::format("neighborhood([{}, {}], [{}, {}])", height, width, tall, wide), [=](int64_t, int64_t, int64_t i, int64_t j) {
-            return i >= 0 && i < keys && near(i / width, j / width, tall, height) && near(i % width, j % width, wide, width);
+  return {fmt::format("neighborhood([{}, {}], [{}, {}])", height, width, tall, wide),
+          [=](int64_t, int64_t, int64_t i, int64_t j) {
+            return i >= 0 && i < keys && near(i / width, j / width, tall, height) &&
+                   near(i % width, j % width, wide, width);
           }};
 }
 
@@ -81,7 +87,8 @@ MaskCase random_padding(Random& random, const Extent& extent) {
     for (int64_t& each : flags) each = flag = random.uniform() < switching ? 1 - flag : flag;
     return flags;
   });
-  return {"padding(" + keep.text + ")", [=](int64_t b, int64_t, int64_t, int64_t j) { return keep.rows[b][j] == 1; }};
+  return {"padding(" + keep.text + ")",
+          [=](int64_t b, int64_t, int64_t, int64_t j) { return keep.rows[b][j] == 1; }};
 }
 
 MaskCase random_tree(Random& random, const Extent& extent) {
@@ -112,8 +119,10 @@ MaskCase random_order(Random& random, const Extent& extent) {
     return list;
   });
   const bool strict = random.uniform() < 0.5;
-  return {fmt::format("order({}, strict={})", ranks.text, strict), [=](int64_t b, int64_t, int64_t i, int64_t j) {
-            return i >= 0 && i < keys && (strict ? ranks.rows[b][j] < ranks.rows[b][i] : ranks.rows[b][j] <= ranks.rows[b][i]);
+  return {fmt::format("order({}, strict={})", ranks.text, strict),
+          [=](int64_t b, int64_t, int64_t i, int64_t j) {
+            return i >= 0 && i < keys &&
+                   (strict ? ranks.rows[b][j] < ranks.rows[b][i] : ranks.rows[b][j] <= ranks.rows[b][i]);
           }};
 }
 
@@ -127,7 +136,8 @@ MaskCase random_matrix(Random& random, const Extent& extent) {
     for (int64_t& flag : row) flag = random.uniform() < density ? 1 : 0;
     text += spell(row) + ",";
   }
-  return {"matrix([" + text + "])", [=](int64_t, int64_t, int64_t i, int64_t j) { return rows[inside ? i : 0][j] == 1; }};
+  return {"matrix([" + text + "])",
+          [=](int64_t, int64_t, int64_t i, int64_t j) { return rows[inside ? i : 0][j] == 1; }};
 }
 
 MaskCase random_documents(Random& random, const Extent& extent, int depth) {
@@ -138,14 +148,18 @@ MaskCase random_documents(Random& random, const Extent& extent, int depth) {
   const bool uneven = random.uniform() < 0.5;
   const Data lengths = random_data(random, extent.batch, [&] {
     List list;
-    for (int64_t left = keys; left > 0; left -= list.back()) list.push_back(uneven ? random.between(0, left) : even);
+    for (int64_t left = keys; left > 0; left -= list.back())
+      list.push_back(uneven ? random.between(0, left) : even);
     return list;
   });
-  const MaskCase inner = uneven ? without_data(random, keys) : random_mask(random, {even, even, extent.batch, extent.heads}, depth - 1);
-  return {fmt::format("documents({}, {})", lengths.text, inner.text), [=](int64_t b, int64_t h, int64_t i, int64_t j) {
+  const MaskCase inner = uneven ? without_data(random, keys)
+                                : random_mask(random, {even, even, extent.batch, extent.heads}, depth - 1);
+  return {fmt::format("documents({}, {})", lengths.text, inner.text),
+          [=](int64_t b, int64_t h, int64_t i, int64_t j) {
             int64_t start = 0;
             for (const int64_t length : lengths.rows[b]) {
-              if (start <= std::min(i, j) && std::max(i, j) < start + length) return inner.sees(b, h, i - start, j - start);
+              if (start <= std::min(i, j) && std::max(i, j) < start + length)
+                return inner.sees(b, h, i - start, j - start);
               start += length;
             }
             return false;
@@ -156,10 +170,12 @@ MaskCase random_per_head(Random& random, const Extent& extent, int depth) {
   std::vector<MaskCase> each;
   std::string text;
   for (int64_t head = 0; head < extent.heads; ++head) {
-    each.push_back(head > 0 && random.uniform() < 0.3 ? each[random.between(0, head - 1)] : random_mask(random, extent, depth - 1));
+    each.push_back(head > 0 && random.uniform() < 0.3 ? each[random.between(0, head - 1)]
+                                                      : random_mask(random, extent, depth - 1));
     text += each.back().text + ",";
   }
-  return {"per_head([" + text + "])", [=](int64_t b, int64_t h, int64_t i, int64_t j) { return each[h].sees(b, h, i, j); }};
+  return {"per_head([" + text + "])",
+          [=](int64_t b, int64_t h, int64_t i, int64_t j) { return each[h].sees(b, h, i, j); }};
 }
 
 }  // namespace
@@ -185,9 +201,11 @@ MaskCase random_mask(Random& random, const Extent& extent, int depth) {
   if (kind == 14) return {"~" + left.text, [=](auto... pair) { return !left.sees(pair...); }};
   const MaskCase right = random_mask(random, extent, depth - 1);
   if (kind <= 17) {
-    return {"(" + left.text + " & " + right.text + ")", [=](auto... pair) { return left.sees(pair...) && right.sees(pair...); }};
+    return {"(" + left.text + " & " + right.text + ")",
+            [=](auto... pair) { return left.sees(pair...) && right.sees(pair...); }};
   }
-  return {"(" + left.text + " | " + right.text + ")", [=](auto... pair) { return left.sees(pair...) || right.sees(pair...); }};
+  return {"(" + left.text + " | " + right.text + ")",
+          [=](auto... pair) { return left.sees(pair...) || right.sees(pair...); }};
 }
 
 }  // namespace grille::testing

@@ -35,9 +35,11 @@ std::filesystem::path write_tiny_model(const ScratchFolder& folder) {
   constexpr int key_width = width / 2;
   const auto vocab_size = static_cast<int>(pieces.size());
   std::string model;
-  for (const int size : {width, ffn, layers, tiny_heads, tiny_heads / 2, -vocab_size, tiny_max_length}) put(model, size);
+  for (const int size : {width, ffn, layers, tiny_heads, tiny_heads / 2, -vocab_size, tiny_max_length})
+    put(model, size);
   const int per_layer = 2 * width + 2 * width * width + 2 * key_width * width + 3 * ffn * width;
-  const int floats = 2 * vocab_size * width + layers * per_layer + width + tiny_max_length * width / tiny_heads;
+  const int floats =
+      2 * vocab_size * width + layers * per_layer + width + tiny_max_length * width / tiny_heads;
   Random random(7);
   for (int index = 0; index < floats; ++index) put(model, static_cast<float>(0.5 * random.normal()));
   return folder.write("tiny.bin", model);

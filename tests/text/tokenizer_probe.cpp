@@ -22,7 +22,7 @@ json answer(const std::string& source, const json& request) {
   reply["pad"] = id_or_null(tokenizer.special().pad);
   reply["vocab_size"] = tokenizer.vocab_size();
 
-  const grille::EncodeOptions options{.literal_end = request.value("literal", false) ? SIZE_MAX : 0};
+  const grille::EncodeOptions options{.literal = {{0, request.value("literal", false) ? SIZE_MAX : 0}}};
   for (const json& text : request.value("texts", json::array())) {
     reply["ids"] += tokenizer.encode(text.get<std::string>(), options);
   }

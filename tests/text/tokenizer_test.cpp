@@ -31,7 +31,7 @@ TEST(Encode, AddsBosUnlessAskedNotTo) {
 TEST(Encode, KeepsSpecialTokensAsTextOnlyInTheLiteralRange) {
   const Tokenizer tokenizer = load_from(sample_json());
   const auto encode = [&](std::string_view text, size_t begin, size_t end) {
-    return tokenizer.encode(text, {.add_special_tokens = false, .literal_begin = begin, .literal_end = end});
+    return tokenizer.encode(text, {.add_special_tokens = false, .literal = {{begin, end}}});
   };
   EXPECT_EQ(encode("<s><s><s>", 3, 6), (Tokens{1, 5, 0, 1}));
   EXPECT_EQ(encode("<s>", 2, 3), (Tokens{5, 0}));
@@ -39,7 +39,7 @@ TEST(Encode, KeepsSpecialTokensAsTextOnlyInTheLiteralRange) {
   EXPECT_EQ(encode("[x]", 0, 3), Tokens{12});
   // This token is matched after normalizing, which moves every offset.
   EXPECT_EQ(encode("a a a </s> </s> </s>", 11, 15), (Tokens{8, 8, 8, 2, 5, 0, 2}));
-  EXPECT_TRUE(fails_with("literal_begin", [&] { encode("a", 1, 0); }));
+  EXPECT_TRUE(fails_with("literal range", [&] { encode("a", 1, 0); }));
 }
 
 TEST(Encode, RefusesInvalidUtf8) {

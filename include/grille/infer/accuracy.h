@@ -22,7 +22,8 @@ struct Accuracy {
 };
 
 /// Nothing when no row has a label. Warns when only some have one, and when all gold labels are the same.
-std::optional<Accuracy> measure_accuracy(std::span<const int> predictions, std::span<const std::optional<int>> gold,
-                                         int label_count, const Observer& observer = {});
+std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
+                                         std::span<const std::optional<int>> gold, int label_count,
+                                         const Observer& observer = {});
 
 }  // namespace grille

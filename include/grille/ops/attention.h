@@ -18,8 +18,9 @@ struct AttentionOptions {
   std::vector<int64_t> q_index;     // [batch, queries]: the position of each query row
 };
 
-/// softmax(scale * q k^T) v over the pairs that `mask` shows. The tensors are f32 [batch, heads, length, dim],
-/// with dim at most 256; k and v may have fewer heads, and v another dim. A row that sees nothing is zero.
+/// softmax(scale * q k^T) v over the pairs that `mask` shows. The tensors are f32 [batch, heads, length,
+/// dim], with dim at most 256; k and v may have fewer heads, and v another dim. A row that sees nothing is
+/// zero.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Mask& mask,
                  const AttentionOptions& options = {});
 

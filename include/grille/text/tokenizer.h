@@ -18,12 +18,17 @@ namespace text {
 struct Pipeline;
 }
 
+/// Bytes [begin, end) of a text.
+struct ByteRange {
+  size_t begin = 0;
+  size_t end = 0;
+};
+
 struct EncodeOptions {
   /// Add what the tokenizer puts before and after a text by default, such as BOS.
   bool add_special_tokens = true;
-  /// Bytes [literal_begin, literal_end) are a user's text: a special token's spelling there stays text.
-  size_t literal_begin = 0;
-  size_t literal_end = 0;
+  /// The parts that are a user's text: a special token's spelling there stays text.
+  std::vector<ByteRange> literal;
 };
 
 struct SpecialTokens {

@@ -14,7 +14,7 @@ using Kind = PickleValue::Kind;
 
 // A tensor takes about 35 instructions, and an instruction makes at most one value.
 constexpr int64_t max_instructions = 2'000'000;
-constexpr int max_depth = 128;
+constexpr int max_pickle_depth = 128;
 
 /// The stack machine. Instructions carry the names that Python's `pickletools` gives them.
 class Unpickler {
@@ -196,8 +196,8 @@ class Unpickler {
       container.items.push_back(item);
       if (item != &container) container.depth = std::max(container.depth, item->depth + 1);
     }
-    if (container.depth > max_depth)
-      fail_in(path_, "the pickle is nested deeper than the limit of {}", max_depth);
+    if (container.depth > max_pickle_depth)
+      fail_in(path_, "the pickle is nested deeper than the limit of {}", max_pickle_depth);
   }
 
   void require_items(size_t count) const {

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint64_t max_header_bytes = 100'000'000;  // the format's own limit
+constexpr uint64_t max_safetensors_header = 100'000'000;  // the format's own limit
 
 struct Entry {
   std::string name;
@@ -29,8 +29,8 @@ std::string_view header_of(const MappedFile& file) {
   if (bytes.size() < 10) fail_in(file.path(), "the file is truncated inside its header");
   if (bytes[8] != '{') fail_in(file.path(), "this is not a safetensors file");
   const auto length = load<uint64_t>(bytes);
-  if (length > max_header_bytes) {
-    fail_in(file.path(), "the header claims {} bytes, over the limit of {}", length, max_header_bytes);
+  if (length > max_safetensors_header) {
+    fail_in(file.path(), "the header claims {} bytes, over the limit of {}", length, max_safetensors_header);
   }
   if (length > bytes.size() - 8) fail_in(file.path(), "the file is truncated inside its header");
   return bytes.substr(8, length);

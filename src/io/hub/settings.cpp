@@ -14,10 +14,10 @@ namespace grille::io {
 namespace {
 
 namespace fs = std::filesystem;
-using Names = std::initializer_list<const char*>;
+using VariableNames = std::initializer_list<const char*>;
 
 /// The first of these variables that is set and not empty.
-std::string variable(Names names) {
+std::string variable(VariableNames names) {
   for (const char* name : names) {
     const char* value = std::getenv(name);
     if (value != nullptr && *value != '\0') return value;
@@ -25,7 +25,7 @@ std::string variable(Names names) {
   return {};
 }
 
-bool flag(Names names) {
+bool flag(VariableNames names) {
   return is_one_of(lower_case(variable(names)), "1 on yes true");
 }
 
@@ -34,7 +34,7 @@ long seconds(const char* name, long usual) {
   return std::clamp<int64_t>(parse_integer(variable({name})).value_or(usual), 1, day);
 }
 
-fs::path path_variable(Names names, const fs::path& usual) {
+fs::path path_variable(VariableNames names, const fs::path& usual) {
   std::string path = variable(names);
   if (path.empty()) path = usual;
   if (path != "~" && !path.starts_with("~/")) return path;

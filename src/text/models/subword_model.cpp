@@ -5,7 +5,7 @@
 namespace grille::text {
 namespace {
 
-constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(JsonValue)> readers[] = {
+constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(JsonValue)> model_readers[] = {
     {"BPE", read_bpe},
 };
 
@@ -13,7 +13,7 @@ constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(JsonValu
 
 std::unique_ptr<SubwordModel> read_subword_model(JsonValue description) {
   const JsonValue type = description["type"];
-  if (!type.is_null()) return type.choose(readers)(description);
+  if (!type.is_null()) return type.choose(model_readers)(description);
   // Early files, GPT-2's among them, leave the type to be told from the members.
   if (description["merges"].is_null()) description.refuse("has no type or merges, and only BPE is supported");
   return read_bpe(description);

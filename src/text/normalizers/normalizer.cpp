@@ -3,7 +3,7 @@
 namespace grille::text {
 namespace {
 
-Normalizer read_sequence(JsonValue description) {
+Normalizer read_normalizer_sequence(JsonValue description) {
   description.allow_only({"normalizers"});
   std::vector<Normalizer> steps;
   for (const JsonValue step : description["normalizers"].items()) {
@@ -12,17 +12,21 @@ Normalizer read_sequence(JsonValue description) {
   return normalizer_sequence(std::move(steps));
 }
 
-constexpr std::pair<std::string_view, Normalizer (*)(JsonValue)> readers[] = {
-    {"NFC", read_unicode_form},  {"NFD", read_unicode_form}, {"NFKC", read_unicode_form},
-    {"NFKD", read_unicode_form}, {"Prepend", read_prepend},  {"Replace", read_replace},
-    {"Sequence", read_sequence},
+constexpr std::pair<std::string_view, Normalizer (*)(JsonValue)> normalizer_readers[] = {
+    {"NFC", read_unicode_form},
+    {"NFD", read_unicode_form},
+    {"NFKC", read_unicode_form},
+    {"NFKD", read_unicode_form},
+    {"Prepend", read_prepend},
+    {"Replace", read_replace},
+    {"Sequence", read_normalizer_sequence},
 };
 
 }  // namespace
 
 Normalizer read_normalizer(JsonValue description) {
   if (description.is_null()) return {};
-  return description["type"].choose(readers)(description);
+  return description["type"].choose(normalizer_readers)(description);
 }
 
 Normalizer normalizer_sequence(std::vector<Normalizer> steps) {

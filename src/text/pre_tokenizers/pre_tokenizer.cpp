@@ -6,7 +6,7 @@ namespace {
 /// Each step calls the next, so their number bounds the depth of the stack.
 constexpr size_t max_steps = 32;
 
-PreTokenizer read_sequence(JsonValue description, const PreTokenizerOverrides& overrides) {
+PreTokenizer read_pre_tokenizer_sequence(JsonValue description, const PreTokenizerOverrides& overrides) {
   description.allow_only({"pretokenizers"});
   const std::vector<JsonValue> steps = description["pretokenizers"].items();
   if (steps.size() > max_steps) description.refuse("has too many steps");
@@ -24,16 +24,18 @@ PreTokenizer read_sequence(JsonValue description, const PreTokenizerOverrides& o
   return chain;
 }
 
-constexpr std::pair<std::string_view, PreTokenizer (*)(JsonValue, const PreTokenizerOverrides&)> readers[] = {
-    {"ByteLevel", read_byte_level}, {"Digits", read_digits}, {"Metaspace", read_metaspace},
-    {"Sequence", read_sequence},    {"Split", read_split},
+constexpr std::pair<std::string_view, PreTokenizer (*)(JsonValue, const PreTokenizerOverrides&)>
+    pre_tokenizer_readers[] = {
+        {"ByteLevel", read_byte_level}, {"Digits", read_digits},
+        {"Metaspace", read_metaspace},  {"Sequence", read_pre_tokenizer_sequence},
+        {"Split", read_split},
 };
 
 }  // namespace
 
 PreTokenizer read_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides) {
   if (description.is_null()) return {};
-  return description["type"].choose(readers)(description, overrides);
+  return description["type"].choose(pre_tokenizer_readers)(description, overrides);
 }
 
 }  // namespace grille::text

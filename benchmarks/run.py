@@ -1,0 +1,63 @@
+"""`make bench`: grille beside its peers, interleaved in one run. Exits with 1 if a target is missed."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BIN = ROOT / "build/release/bin"
+PEAK_SHARE_TARGET = 0.70
+
+
+def kernel_table(environment: dict[str, str]) -> bool:
+    output = subprocess.run(
+        [BIN / "bench_attention"], env=environment, check=True, capture_output=True
+    ).stdout
+    rows = [json.loads(line) for line in output.splitlines()]
+    print(f"\nForward attention: 8 heads of 64, length 4,096, fp32, {rows[0]['simd']}, planning included.\n")
+    print("| mask | ms | GFLOP/s, visible pairs only | FMA peak | share |\n|---|---|---|---|---|")
+    for row in rows:
+        share = row["gflops"] / row["peak"]
+        print(
+            f"| {row['mask']} | {1000 * row['seconds']:.1f} | {row['gflops']:.0f} | {row['peak']:.0f} | {share:.0%} |"
+        )
+    causal = next(row for row in rows if row["mask"] == "causal")
+    met = bool(causal["gflops"] / causal["peak"] >= PEAK_SHARE_TARGET)
+    print(f"\nTarget, causal at {PEAK_SHARE_TARGET:.0%} of peak: {'met' if met else 'MISSED'}.", flush=True)
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="kernel, classify (default: all)")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=3, help="of classify")
+    parser.add_argument(
+        "--shared", type=Path, default=os.environ.get("GRILLE_SHARED", ROOT.parent / "shared")
+    )
+    arguments = parser.parse_args()
+    known = ["kernel", "classify"]
+    parts = arguments.parts or known
+    if unknown := set(parts) - set(known):
+        parser.error(f"there is no part called {unknown.pop()}")
+
+    # OpenMP reads these as it loads, so the peers are imported afterwards. It then binds this thread to one
+    # core, which a child process would inherit; `cores` undoes that.
+    cores = os.sched_getaffinity(0)
+    os.environ.update(OMP_PROC_BIND="true", OMP_NUM_THREADS=str(arguments.threads))
+    print(f"{arguments.threads} threads.")
+    met = True
+    if "kernel" in parts:
+        met &= kernel_table(dict(os.environ))
+    if "classify" in parts:
+        from classify import classify_table
+
+        met &= classify_table(BIN / "grille", arguments.shared / "data", arguments.rounds, cores)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
