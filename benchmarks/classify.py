@@ -117,12 +117,9 @@ def classify_table(program: Path, data: Path, rounds: int, cores: set[int]) -> b
     if not data.is_dir():
         print(f"\nclassify: skipped, for lack of the public data in {data}.")
         return True
-    print(
-        f"\nclassify: a 42M Llama, fp32, torch {torch.__version__}, transformers {transformers.__version__}.\n"
-    )
-    print(
-        "| data | grille | transformers | speed-up | transformers on oneDNN | speed-up |\n|---|---|---|---|---|---|"
-    )
+    print(f"\nclassify: a 42M Llama, torch {torch.__version__}, transformers {transformers.__version__}.\n")
+    print("| data | grille | transformers | speed-up | transformers on oneDNN | speed-up |")
+    print("|---|---|---|---|---|---|")
     met = True
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -138,10 +135,8 @@ def classify_table(program: Path, data: Path, rounds: int, cores: set[int]) -> b
             arms: list[Callable[[], Scores]] = [partial(run_grille, program, folder, task, cores)]
             arms += [partial(run_transformers, peer, tokenizer, task) for peer in peers]
             ours, stock, tuned = race(arms, rounds, json.loads(task.labels.read_text()).index("good"))
-            print(
-                f"| {dataset} dev | {ours:.1f} s | {stock:.1f} s | {stock / ours:.2f}x | {tuned:.1f} s | {tuned / ours:.2f}x |",
-                flush=True,
-            )
+            theirs = " | ".join(f"{seconds:.1f} s | {seconds / ours:.2f}x" for seconds in (stock, tuned))
+            print(f"| {dataset} dev | {ours:.1f} s | {theirs} |", flush=True)
             met &= min(stock, tuned) / ours >= TARGET
     print(f"\nTarget, {TARGET}x the faster of the two: {'met' if met else 'MISSED'}.")
     return met

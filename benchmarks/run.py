@@ -20,10 +20,8 @@ def kernel_table(environment: dict[str, str]) -> bool:
     print(f"\nForward attention: 8 heads of 64, length 4,096, fp32, {rows[0]['simd']}, planning included.\n")
     print("| mask | ms | GFLOP/s, visible pairs only | FMA peak | share |\n|---|---|---|---|---|")
     for row in rows:
-        share = row["gflops"] / row["peak"]
-        print(
-            f"| {row['mask']} | {1000 * row['seconds']:.1f} | {row['gflops']:.0f} | {row['peak']:.0f} | {share:.0%} |"
-        )
+        rates = f"{row['gflops']:.0f} | {row['peak']:.0f} | {row['gflops'] / row['peak']:.0%}"
+        print(f"| {row['mask']} | {1000 * row['seconds']:.1f} | {rates} |")
     causal = next(row for row in rows if row["mask"] == "causal")
     met = bool(causal["gflops"] / causal["peak"] >= PEAK_SHARE_TARGET)
     print(f"\nTarget, causal at {PEAK_SHARE_TARGET:.0%} of peak: {'met' if met else 'MISSED'}.", flush=True)

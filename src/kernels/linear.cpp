@@ -19,9 +19,11 @@ namespace {
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = vector_registers == 32 ? 4 : 2;
 constexpr int64_t tile_columns = tile_vectors * lanes;
-// Sums restart after this many inputs. That bounds their rounding error, and keeps a block of the input
-// (192 rows: 384 KB) and of the weights (128 KB at most) in L2.
+// A block of the input (192 rows: 384 KB) and of the weights (128 KB at most) stay in L2.
 constexpr int64_t block_inputs = 512;
+// Sums restart after this many inputs. Real models have a few huge activations, and every term that is added
+// after one of those is rounded at its scale.
+constexpr int64_t run_inputs = 64;
 
 struct Place {
   int64_t row;
@@ -57,7 +59,6 @@ HWY_NOINLINE void multiply_tile(const LinearJob& job, Place place) {
   const int64_t inputs = std::min(block_inputs, job.in.columns - place.first_input);
   const Weight* weights[tile_vectors];
   const float* in[rows];
-  Vector sums[rows][tile_vectors];
 #pragma GCC unroll 4
   for (int n = 0; n < tile_vectors; ++n) {
     const int64_t column = place.column + n * lanes;
@@ -66,29 +67,30 @@ HWY_NOINLINE void multiply_tile(const LinearJob& job, Place place) {
                  column % strip_width;
   }
 #pragma GCC unroll 6
-  for (int row = 0; row < rows; ++row) {
-    in[row] = job.in.row(place.row + row) + place.first_input;
-#pragma GCC unroll 4
-    for (int n = 0; n < tile_vectors; ++n) sums[row][n] = zero();
-  }
-
-  for (int64_t input = 0; input < inputs; ++input) {
-    Vector weight[tile_vectors];
-#pragma GCC unroll 4
-    for (int n = 0; n < tile_vectors; ++n) weight[n] = load_weights(weights[n] + input * strip_width);
-#pragma GCC unroll 6
-    for (int row = 0; row < rows; ++row) {
-      const Vector factor = splat(in[row][input]);
-#pragma GCC unroll 4
-      for (int n = 0; n < tile_vectors; ++n) sums[row][n] = hn::MulAdd(factor, weight[n], sums[row][n]);
-    }
-  }
+  for (int row = 0; row < rows; ++row) in[row] = job.in.row(place.row + row) + place.first_input;
 
   HWY_ALIGN float tile[rows][tile_columns];
-#pragma GCC unroll 6
-  for (int row = 0; row < rows; ++row) {
+  for (int64_t first = 0; first < inputs; first += run_inputs) {
+    Vector sums[rows][tile_vectors];
+#pragma GCC unroll 24
+    for (int at = 0; at < rows * tile_vectors; ++at) sums[at / tile_vectors][at % tile_vectors] = zero();
+    for (int64_t input = first; input < std::min(inputs, first + run_inputs); ++input) {
+      Vector weight[tile_vectors];
 #pragma GCC unroll 4
-    for (int n = 0; n < tile_vectors; ++n) store(sums[row][n], &tile[row][n * lanes]);
+      for (int n = 0; n < tile_vectors; ++n) weight[n] = load_weights(weights[n] + input * strip_width);
+#pragma GCC unroll 6
+      for (int row = 0; row < rows; ++row) {
+        const Vector factor = splat(in[row][input]);
+#pragma GCC unroll 4
+        for (int n = 0; n < tile_vectors; ++n) sums[row][n] = hn::MulAdd(factor, weight[n], sums[row][n]);
+      }
+    }
+#pragma GCC unroll 24
+    for (int at = 0; at < rows * tile_vectors; ++at) {
+      const Vector sum = sums[at / tile_vectors][at % tile_vectors];
+      float* total = &tile[at / tile_vectors][at % tile_vectors * lanes];
+      store(first == 0 ? sum : hn::Add(sum, load(total)), total);
+    }
   }
   add_tile(job, place, {&tile[0][0], rows, tile_columns, tile_columns});
 }

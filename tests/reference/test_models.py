@@ -44,8 +44,15 @@ def edit_config(folder, remove=(), **changes):
 def test_real_models_give_transformers_logits(name, request, logits):
     folder = request.getfixturevalue(name)
     text = "A grille is a card with holes, laid over a text so that only chosen words show. In 1550. "
-    ids = AutoTokenizer.from_pretrained(folder)(text * 6).input_ids
+    tokenizer = AutoTokenizer.from_pretrained(folder)
     model = load(folder)
+    ids = tokenizer(text).input_ids
+    assert_close(logits(folder, ids), reference_logits(model, ids))
+
+    # Repeating the text drives GPT-2's logits past 300. There transformers in f32 is itself more than 1e-3
+    # from the true values, and its two attention back ends are 2e-3 apart, so float64 is the reference.
+    model = model.double()
+    ids = tokenizer(text * 6).input_ids
     assert_close(logits(folder, ids), reference_logits(model, ids))
     assert_close(
         logits(folder, ids, "causal & (window(16) | prefix(4))"),

@@ -41,7 +41,7 @@ def reference_logits(model, ids, sees=None):
     mask = None
     if sees is not None:
         index = torch.arange(len(ids))
-        mask = torch.where(sees(index[:, None], index[None, :]), 0.0, -torch.inf)[None, None]
+        mask = torch.where(sees(index[:, None], index[None, :]), 0.0, -torch.inf)[None, None].to(model.dtype)
     return model(torch.tensor([ids]), attention_mask=mask, use_cache=False).logits[0].numpy()
 
 
