@@ -5,13 +5,6 @@
 
 namespace grille {
 
-uint64_t Random::bits() {
-  uint64_t mixed = state_ += 0x9e3779b97f4a7c15U;
-  mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9U;
-  mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111ebU;
-  return mixed ^ (mixed >> 31);
-}
-
 double Random::uniform() {
   return static_cast<double>(bits() >> 11) * 0x1p-53;
 }

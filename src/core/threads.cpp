@@ -9,6 +9,23 @@
 #include "core/fail.h"
 
 namespace grille {
+namespace {
+
+thread_local const std::function<void()>* current_poll = nullptr;
+
+}  // namespace
+
+InterruptScope::InterruptScope(std::function<void()> poll) : poll_(std::move(poll)), outer_(current_poll) {
+  current_poll = &poll_;
+}
+
+InterruptScope::~InterruptScope() {
+  current_poll = outer_;
+}
+
+void poll_interrupt() {
+  if (current_poll != nullptr) (*current_poll)();
+}
 
 int thread_count() {
   return omp_get_max_threads();
@@ -22,7 +39,10 @@ void set_thread_count(int64_t count) {
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
   if (count <= 1 || thread_count() == 1 || omp_in_parallel() != 0) {
-    for (int64_t index = 0; index < count; ++index) body(index);
+    for (int64_t index = 0; index < count; ++index) {
+      body(index);
+      poll_interrupt();
+    }
     return;
   }
   std::atomic<int64_t> next = 0;
@@ -30,7 +50,10 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
   std::exception_ptr failure;
 #pragma omp parallel
   try {
-    for (int64_t index = next++; index < count; index = next++) body(index);
+    for (int64_t index = next++; index < count; index = next++) {
+      body(index);
+      poll_interrupt();
+    }
   } catch (...) {
     next = count;
     if (!failed.test_and_set()) failure = std::current_exception();

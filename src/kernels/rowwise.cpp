@@ -99,6 +99,14 @@ void rotate_rows(Matrix heads, ConstMatrix angles) {
   }
 }
 
+float dot_rows(std::span<const float> left, std::span<const float> right) {
+  const int64_t count = std::ssize(left);
+  Vector sum = zero();
+  for (int64_t at = 0; at < count; at += lanes)
+    sum = hn::MulAdd(load_first(&left[at], count - at), load_first(&right[at], count - at), sum);
+  return sum_of(sum);
+}
+
 double log_sum_exp_row(std::span<const float> values) {
   constexpr float nothing = -std::numeric_limits<float>::infinity();
   const int64_t count = std::ssize(values);
@@ -129,6 +137,7 @@ namespace grille::kernels {
 HWY_EXPORT(normalize_rows);
 HWY_EXPORT(activate_rows);
 HWY_EXPORT(rotate_rows);
+HWY_EXPORT(dot_rows);
 HWY_EXPORT(log_sum_exp_row);
 
 void normalize(ConstMatrix in, const NormWeights& weights, Matrix out) {
@@ -141,6 +150,10 @@ void activate(Activation activation, Matrix x, ConstMatrix gate) {
 
 void rotate(Matrix heads, ConstMatrix angles) {
   HWY_DYNAMIC_DISPATCH(rotate_rows)(heads, angles);
+}
+
+float dot(std::span<const float> left, std::span<const float> right) {
+  return HWY_DYNAMIC_DISPATCH(dot_rows)(left, right);
 }
 
 double log_sum_exp(std::span<const float> values) {

@@ -24,6 +24,8 @@ void activate(Activation activation, Matrix x, ConstMatrix gate);
 /// Turns each pair (x[d], x[d + dim / 2]) of each head. A row of `angles` is dim / 2 cosines, then the sines.
 void rotate(Matrix heads, ConstMatrix angles);
 
+float dot(std::span<const float> left, std::span<const float> right);
+
 /// log(sum(exp(values))).
 double log_sum_exp(std::span<const float> values);
 

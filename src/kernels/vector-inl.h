@@ -85,6 +85,26 @@ HWY_INLINE Vector sigmoid(Vector x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, zero()), small, splat(1)), hn::Add(splat(1), small));
 }
 
+/// tanh(x) for any x, within 1e-6 relative.
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector small = exp2(hn::Mul(hn::Abs(x), splat(-2 * log2_e)));
+  const Vector far = hn::CopySignToAbs(hn::Div(hn::Sub(splat(1), small), hn::Add(splat(1), small)), x);
+  // Near 0 that difference cancels, and the Taylor series takes over.
+  const Vector square = hn::Mul(x, x);
+  Vector series = hn::MulAdd(splat(62.0F / 2835), square, splat(-17.0F / 315));
+  series = hn::MulAdd(series, square, splat(2.0F / 15));
+  series = hn::MulAdd(series, square, splat(-1.0F / 3));
+  return hn::IfThenElse(hn::Lt(square, splat(0.09F)), hn::MulAdd(hn::Mul(series, square), x, x), far);
+}
+
+/// Whether none of `count` floats, a whole number of vectors, is infinite or NaN.
+HWY_INLINE bool all_finite(const float* values, int64_t count) {
+  Vector poison = zero();  // x - x is 0 for any other x
+  for (int64_t at = 0; at < count; at += lanes)
+    poison = hn::Or(poison, hn::Sub(load(values + at), load(values + at)));
+  return hn::AllTrue(Floats(), hn::Eq(poison, zero()));
+}
+
 /// The normal distribution function for any x, within 4e-7 (Abramowitz and Stegun, 7.1.26).
 HWY_INLINE Vector normal_cdf(Vector x) {
   const Vector z = hn::Mul(hn::Abs(x), splat(0.70710678F));

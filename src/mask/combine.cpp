@@ -128,6 +128,10 @@ class Chain final : public Node {
     for (const Mask& part : parts_) part.node().suggest_order(frame, origin, keys);
   }
 
+  bool renumbers() const override {
+    return kind_ == Precedence::both && std::ranges::any_of(parts_, &Mask::renumbers);
+  }
+
   void number(int64_t batch_row, Numbering& numbering) const override {
     if (kind_ != Precedence::both) return;
     for (const Mask& part : parts_) part.node().number(batch_row, numbering);

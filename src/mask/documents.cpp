@@ -64,6 +64,8 @@ class Documents final : public Node {
     }
   }
 
+  bool renumbers() const override { return true; }
+
   void number(int64_t batch_row, Numbering& numbering) const override {
     const std::span<const int32_t> own = edges(batch_row);
     for (const int32_t start : own.first(own.size() - 1)) numbering.starts_document[start] = true;

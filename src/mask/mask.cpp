@@ -95,6 +95,10 @@ std::vector<int64_t> Mask::positions(int64_t keys, int64_t batch_row) const {
   return positions;
 }
 
+bool Mask::renumbers() const {
+  return node_->renumbers();
+}
+
 bool operator==(const Mask& left, const Mask& right) {
   return left.node_ == right.node_ ||
          left.node_->print(masks::Spelling::identity) == right.node_->print(masks::Spelling::identity);

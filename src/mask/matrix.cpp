@@ -1,5 +1,3 @@
-// Masks given pair by pair, as an array or a function.
-
 #include "core/fail.h"
 #include "mask/positional.h"
 
@@ -22,11 +20,8 @@ class Matrix final : public Node {
       : Node(traits), shape_(shape), words_per_row_((shape[3] + 63) / 64), file_(std::move(file)) {
     const int64_t rows = shape[0] * shape[1] * shape[2];
     words_.resize(rows * words_per_row_);
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t key = 0; key < shape[3]; ++key) {
-        words_[row * words_per_row_ + key / 64] |= uint64_t{values[row * shape[3] + key] != 0} << (key % 64);
-      }
-    }
+    for (int64_t row = 0; row < rows; ++row)
+      pack_bits(values.subspan(row * shape[3], shape[3]), &words_[row * words_per_row_]);
   }
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
@@ -79,28 +74,6 @@ class Matrix final : public Node {
   std::string file_;
 };
 
-class Function final : public Node {
- public:
-  explicit Function(Predicate visible)
-      : Node({.varies_by_batch = true, .varies_by_head = true}), visible_(std::move(visible)) {}
-
-  std::unique_ptr<Rule> bind(const Frame& frame) const override {
-    return positional_rule(frame, 16 * frame.keys, [this, frame](Query query, Emitter& emitter) {
-      for (int64_t key = emitter.bounds.begin; key < emitter.bounds.end; ++key) {
-        if (visible_(frame.batch_row, frame.head, query.position, key)) emitter.add(key, key + 1);
-      }
-    });
-  }
-
-  std::string print(Spelling spelling) const override {
-    if (spelling == Spelling::text) return "matrix(<function>)";
-    return fmt::format("matrix(<function {}>)", static_cast<const void*>(this));
-  }
-
- private:
-  Predicate visible_;
-};
-
 }  // namespace
 
 Mask matrix(const BoolArray& visible, std::string file) {
@@ -122,11 +95,6 @@ Mask matrix(const BoolArray& visible, std::string file) {
   if (traits.varies_by_batch) traits.batch = {shape[0], "matrix"};
   if (traits.varies_by_head) traits.heads = {shape[1], "matrix"};
   return make_mask<Matrix>(traits, shape, visible.values, std::move(file));
-}
-
-Mask matrix(Predicate visible) {
-  if (!visible) fail("matrix: the function is empty.");
-  return make_mask<Function>(std::move(visible));
 }
 
 }  // namespace grille::masks

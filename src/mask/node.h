@@ -108,6 +108,7 @@ class Node {
   /// Says how keys should be sorted to bring this mask's pairs together. The frame starts at `origin`.
   virtual void suggest_order(const Frame& /*frame*/, int64_t /*origin*/, SortKeys& /*keys*/) const {}
 
+  virtual bool renumbers() const { return false; }
   virtual void number(int64_t /*batch_row*/, Numbering& /*numbering*/) const {}
 
   /// The first head that this mask is known to treat as it does `head`.

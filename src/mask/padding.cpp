@@ -35,6 +35,8 @@ class Padding final : public Node {
       is_pad[origin + key] |= 1 - keep_.row(frame.batch_row)[key];
   }
 
+  bool renumbers() const override { return true; }
+
   void number(int64_t batch_row, Numbering& numbering) const override {
     const std::vector<int64_t>& keep = keep_.row(batch_row);
     for (size_t key = 0; key < keep.size(); ++key) {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "grille/core/threads.h"
 #include "mask/key_order.h"
 #include "mask/node.h"
 #include "mask/tiler.h"
@@ -63,6 +64,7 @@ class Layout {
       const int64_t row = query_at_.empty() ? slot : query_at_[slot];
       rule_->select_between({extent_.position_of(frame_.batch_row, row), row}, 0, frame_.keys, runs_);
       tiler.add_row(runs_);
+      if (slot % 256 == 255) poll_interrupt();
     }
   }
 
@@ -99,7 +101,13 @@ Pattern plan_frame(const Mask& mask, const Extent& extent, const Frame& frame, T
 }  // namespace
 
 Plan::Plan(const Mask& mask, const Extent& extent)
-    : queries_(extent.queries), keys_(extent.keys), batch_(extent.batch), heads_(extent.heads) {
+    : mask_(mask),
+      queries_(extent.queries),
+      keys_(extent.keys),
+      batch_(extent.batch),
+      heads_(extent.heads),
+      q_offset_(extent.q_offset),
+      q_index_(extent.q_index.begin(), extent.q_index.end()) {
   mask.check(extent);
   const bool varies_by_batch = mask.node().traits().varies_by_batch || !extent.q_index.empty();
   std::vector<int64_t> first_like(heads_);

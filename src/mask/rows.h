@@ -1,5 +1,6 @@
 #pragma once
 
+#include "grille/core/threads.h"
 #include "mask/node.h"
 
 namespace grille::masks {
@@ -12,6 +13,7 @@ void for_each_row(const Mask& mask, const Extent& extent, int64_t batch_row, int
   Runs runs;
   for (int64_t row = 0; row < extent.queries; ++row) {
     rule->select_between({extent.position_of(batch_row, row), row}, 0, extent.keys, runs);
+    if (row % 256 == 255) poll_interrupt();
     visit(row, RunSpan(runs));
   }
 }

@@ -1,6 +1,7 @@
 #include "mask/runs.h"
 
 #include <bit>
+#include <cstring>
 
 namespace grille::masks {
 namespace {
@@ -79,6 +80,20 @@ void emit_bits(std::span<const uint64_t> words, Emitter& emitter) {
       word &= carried;
     }
   }
+}
+
+void pack_bits(std::span<const uint8_t> flags, uint64_t* words) {
+  std::fill_n(words, (flags.size() + 63) / 64, 0);
+  size_t key = 0;
+  for (; std::endian::native == std::endian::little && key + 8 <= flags.size(); key += 8) {
+    constexpr uint64_t low_bits = 0x7f7f7f7f7f7f7f7fU;
+    uint64_t eight = 0;
+    std::memcpy(&eight, &flags[key], 8);
+    // The sum sets the top bit of each byte that is not 0, and the product gathers those in the top byte.
+    const uint64_t tops = (((eight & low_bits) + low_bits) | eight) & ~low_bits;
+    words[key / 64] |= (tops * 0x0002040810204081U >> 56) << (key % 64);
+  }
+  for (; key < flags.size(); ++key) words[key / 64] |= uint64_t{flags[key] != 0} << (key % 64);
 }
 
 int64_t key_count(RunSpan runs) {

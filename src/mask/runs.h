@@ -50,6 +50,9 @@ void normalise(Runs& runs);
 /// Emits the set bits of `words`; key j is bit j % 64 of word j / 64.
 void emit_bits(std::span<const uint64_t> words, Emitter& emitter);
 
+/// The reverse: one bit for each byte of `flags` that is not 0.
+void pack_bits(std::span<const uint8_t> flags, uint64_t* words);
+
 int64_t key_count(RunSpan runs);
 
 /// Rounds toward minus infinity, since a query may sit before the first key.

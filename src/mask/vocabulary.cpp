@@ -32,9 +32,9 @@ std::vector<int64_t> numbers(const Call& call, const Value& value, bool flags = 
   return result;
 }
 
-Lists lists(const Call& call, bool flags = false) {
-  const List& items = expect<List>(call, call.arguments[0], "a list, such as [1, 2]");
-  if (items.empty() || !is_list(items[0])) return numbers(call, call.arguments[0], flags);
+Lists lists(const Call& call, size_t index = 0, bool flags = false) {
+  const List& items = expect<List>(call, call.arguments[index], "a list, such as [1, 2]");
+  if (items.empty() || !is_list(items[0])) return numbers(call, call.arguments[index], flags);
   std::vector<std::vector<int64_t>> rows;
   rows.reserve(items.size());
   for (const Value& item : items) rows.push_back(numbers(call, item, flags));
@@ -126,9 +126,23 @@ std::span<const Word> vocabulary() {
        2,
        [](const Call& call) { return neighborhood(sides(call, 0), sides(call, 1)); }},
       {"documents", {"lengths", "inner"}, 1, build_documents},
-      {"padding", {"keep"}, 1, [](const Call& call) { return padding(lists(call, true)); }},
+      {"padding", {"keep"}, 1, [](const Call& call) { return padding(lists(call, 0, true)); }},
       {"tree", {"parents"}, 1, [](const Call& call) { return tree(lists(call)); }},
       {"order", {"ranks", "strict"}, 1, build_order},
+      {"columns",
+       {"begin", "end"},
+       2,
+       [](const Call& call) { return columns(lists(call, 0), lists(call, 1)); }},
+      {"blocks",
+       {"n", "inner"},
+       2,
+       [](const Call& call) {
+         return blocks(number(call, 0), expect<Mask>(call, call.arguments[1], "a mask"));
+       }},
+      {"block_diffusion",
+       {"length", "block"},
+       2,
+       [](const Call& call) { return block_diffusion(number(call, 0), number(call, 1)); }},
       {"per_head", {"masks"}, 1, build_per_head},
       {"matrix", {"array"}, 1, build_matrix},
   };

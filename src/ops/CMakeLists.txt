@@ -1,1 +1,2 @@
-grille_layer(ops USES core mask kernels SOURCES attention.cpp linear.cpp rowwise.cpp)
+grille_layer(ops USES core mask kernels SOURCES
+  attention.cpp attention_backward.cpp head_jobs.cpp linear.cpp rowwise.cpp score_terms.cpp)

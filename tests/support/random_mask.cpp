@@ -166,6 +166,42 @@ MaskCase random_documents(Random& random, const Extent& extent, int depth) {
           }};
 }
 
+MaskCase random_columns(Random& random, const Extent& extent) {
+  const auto edges = [&](int64_t low, int64_t high) {
+    return random_data(random, extent.batch, [&] {
+      List list(extent.keys);
+      for (int64_t& edge : list) edge = random.between(low, high);
+      return list;
+    });
+  };
+  const Data begin = edges(0, extent.keys / 2);
+  const Data end = edges(extent.keys / 2, extent.keys + 2);
+  return {
+      fmt::format("columns({}, {})", begin.text, end.text),
+      [=](int64_t b, int64_t, int64_t i, int64_t j) { return begin.rows[b][j] <= i && i < end.rows[b][j]; }};
+}
+
+MaskCase random_blocks(Random& random, const Extent& extent, int depth) {
+  int64_t n = random.between(1, std::min<int64_t>(extent.keys, 7));
+  const bool ragged =
+      random.uniform() < 0.5;  // then the last block may be short, and the inner mask has no data
+  while (!ragged && extent.keys % n != 0) --n;
+  const Extent coarse{extent.keys / n, extent.keys / n, extent.batch, extent.heads, 0};
+  const MaskCase inner = ragged ? without_data(random, coarse.keys) : random_mask(random, coarse, depth - 1);
+  return {fmt::format("blocks({}, {})", n, inner.text),
+          [=](int64_t b, int64_t h, int64_t i, int64_t j) { return inner.sees(b, h, block(i, n), j / n); }};
+}
+
+MaskCase random_block_diffusion(Random& random, int64_t length) {
+  const int64_t n = random.between(1, length);
+  return {fmt::format("block_diffusion({}, {})", length, n), [=](int64_t, int64_t, int64_t i, int64_t j) {
+            if (i < 0 || i >= 2 * length) return false;
+            const int64_t lead = i % length / n - j % length / n;
+            if (j < length) return i < length && lead == 0;
+            return i < length ? lead > 0 : lead >= 0;
+          }};
+}
+
 MaskCase random_per_head(Random& random, const Extent& extent, int depth) {
   std::vector<MaskCase> each;
   std::string text;
@@ -188,7 +224,10 @@ std::vector<int64_t> random_permutation(Random& random, int64_t size) {
 }
 
 MaskCase random_mask(Random& random, const Extent& extent, int depth) {
-  const int64_t kind = random.between(0, depth > 0 ? 20 : 10);
+  const int64_t kind = random.between(-2, depth > 0 ? 22 : 10);
+  if (kind == -2 && extent.keys % 2 == 0) return random_block_diffusion(random, extent.keys / 2);
+  if (kind == -1) return random_columns(random, extent);
+  if (kind == 22) return random_blocks(random, extent, depth);
   if (kind <= 4) return without_data(random, extent.keys);
   if (kind == 5) return random_neighborhood(random, extent.keys);
   if (kind == 6) return random_padding(random, extent);

@@ -10,8 +10,26 @@ namespace grille {
 int thread_count();
 void set_thread_count(int64_t count);
 
+/// While it lives, jobs started from this thread call `poll` every so often, on this thread. To stop the
+/// job, `poll` throws.
+class InterruptScope {
+ public:
+  explicit InterruptScope(std::function<void()> poll);
+  ~InterruptScope();
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+
+ private:
+  std::function<void()> poll_;
+  const std::function<void()>* outer_;
+};
+
+/// For long loops that do not go through `parallel_for`.
+void poll_interrupt();
+
 /// Calls `body(index)` for each index below `count`, handing indices in order to whichever thread is
-/// free. The first exception is rethrown once all threads have stopped.
+/// free. An index is taken only to be run at once, so a body may wait for an earlier one. The first exception
+/// is rethrown once all threads have stopped.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body);
 
 /// Calls `body(begin, end)` on consecutive ranges of at most `grain` indices.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <type_traits>
 
@@ -58,5 +59,16 @@ struct HeadsOf {
 
 using Heads = HeadsOf<float>;
 using ConstHeads = HeadsOf<const float>;
+
+/// Four axes with any strides, in memory that someone else owns.
+template <class T>
+struct StridedOf {
+  T* data = nullptr;
+  std::array<int64_t, 4> shape{};
+  std::array<int64_t, 4> strides{};
+
+  /// An axis of 1 repeats.
+  int64_t step(int axis) const { return shape[axis] == 1 ? 0 : strides[axis]; }
+};
 
 }  // namespace grille

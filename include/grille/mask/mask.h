@@ -54,6 +54,9 @@ class Mask {
   /// the mask or one of its `&` factors, the number of kept tokens before it in its document.
   std::vector<int64_t> positions(int64_t keys, int64_t batch_row = 0) const;
 
+  /// Whether `positions` can be other than the indices.
+  bool renumbers() const;
+
   const masks::Node& node() const { return *node_; }
 
   /// Whether two masks are written alike and hold the same data.

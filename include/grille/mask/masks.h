@@ -57,6 +57,13 @@ Mask padding(Lists keep);
 Mask tree(Lists parents);
 /// rank[j] <= rank[i], or < when strict.
 Mask order(Lists ranks, bool strict = false);
+/// begin[j] <= i < end[j]: each key names the queries that see it, as in FlashMask.
+Mask columns(Lists begin, Lists end);
+/// `inner` holds on the numbers of i's and j's blocks of n.
+Mask blocks(int64_t n, const Mask& inner);
+/// Block diffusion (Arriola et al., 2025), on `length` noised tokens and then their clean copies. A noised
+/// token sees its own block and the clean blocks before it; a clean one sees the clean blocks up to its own.
+Mask block_diffusion(int64_t length, int64_t block);
 /// The head's own mask holds.
 Mask per_head(std::vector<Mask> masks);
 
@@ -67,5 +74,15 @@ Mask matrix(const BoolArray& visible, std::string file = {});
 using Predicate = std::function<bool(int64_t batch, int64_t head, int64_t i, int64_t j)>;
 /// The function says so. It is called for each pair that no other `&` factor hides, on the planning thread.
 Mask matrix(Predicate visible);
+
+/// A function that answers for many pairs at once, for languages in which a call is dear.
+struct RowsFunction {
+  /// Fills `visible`, which is [rows, keys], for the queries at positions from `first` on.
+  std::function<void(int64_t batch, int64_t head, int64_t first, int64_t keys, std::span<uint8_t> visible)>
+      fill;
+  bool reads_batch = true;
+  bool reads_head = true;
+};
+Mask matrix(RowsFunction function);
 
 }  // namespace grille::masks

@@ -52,6 +52,8 @@ class Plan {
     return patterns_[pattern_of_[batch_row * heads_ + head]];
   }
 
+  const Mask& mask() const { return mask_; }
+  Extent extent() const { return {queries_, keys_, batch_, heads_, q_offset_, q_index_}; }
   int64_t queries() const { return queries_; }
   int64_t keys() const { return keys_; }
   int64_t batch() const { return batch_; }
@@ -63,10 +65,13 @@ class Plan {
   bool reorders() const;
 
  private:
+  Mask mask_;
   int64_t queries_;
   int64_t keys_;
   int64_t batch_;
   int64_t heads_;
+  std::optional<int64_t> q_offset_;
+  std::vector<int64_t> q_index_;
   std::vector<Pattern> patterns_;
   std::vector<int32_t> pattern_of_;  // [batch, heads]
 };
