@@ -16,7 +16,6 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
-#include <set>
 
 namespace {
 
@@ -36,18 +35,6 @@ std::string template_for(const std::vector<std::string>& labels) {
     list += (index + 1 == labels.size() ? "or " : "") + labels[index];
   }
   return "{text} Is this movie " + list + "? This movie is ";
-}
-
-void check_nothing_is_overwritten(const std::vector<Split>& splits) {
-  const auto place = [](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-  };
-  std::set<std::filesystem::path> taken;
-  for (const Split& split : splits) taken.insert(place(split.data));
-  for (const Split& split : splits) {
-    if (!taken.insert(place(split.out)).second)
-      throw grille::Error(split.out + " is also an input or the other output.");
-  }
 }
 
 void evaluate(const grille::LanguageModel& model, const Split& split, const grille::ClassifyOptions& options,
@@ -117,11 +104,17 @@ int run(int argc, char** argv) {
     }
     if (use_attn_mask || split.out.empty()) split.out = usual;
     grille::io::check_writable(split.out);
+    for (const std::string& input : {splits[0].data, splits[1].data, label_names, model_path, tokenizer}) {
+      grille::io::check_not_an_input(split.out, input);
+    }
     const std::vector<grille::io::Example> rows = grille::io::read_examples(split.data, {}, observer);
-    split.gold = grille::io::gold_labels(rows, options.labels, split.data);
+    split.gold = grille::io::gold_labels(rows, options.labels, split.data, observer);
     for (const grille::io::Example& row : rows) split.texts.push_back(row.text);
   }
-  check_nothing_is_overwritten(splits);
+  if (std::filesystem::absolute(splits[0].out).lexically_normal() ==
+      std::filesystem::absolute(splits[1].out).lexically_normal()) {
+    throw grille::Error("--dev_out and --test_out name the same file.");
+  }
   const auto model = grille::LanguageModel::load(model_path, tokenizer, observer);
   for (const Split& split : splits) evaluate(model, split, options, observer);
   return 0;

@@ -34,16 +34,15 @@ ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer)
   if (flags.prompt_template.find("\\n") != std::string::npos) {
     observer.warn("the template holds a backslash and an n, not a line break. In bash, write $'...\\n...'.");
   }
+  if (flags.prompt_template.find("{label}") != std::string::npos) {
+    observer.warn("{label} in the template stays as it is: each label is put after the prompt.");
+  }
   return options;
 }
 
 void check_out(const ClassifyFlags& flags) {
   for (const std::string& input : {flags.data.path, flags.labels, flags.model.model, flags.model.tokenizer}) {
-    std::error_code ignored;
-    if (std::filesystem::is_regular_file(input, ignored) &&
-        std::filesystem::equivalent(flags.out, input, ignored)) {
-      fail("classify: --out would overwrite the input {}.", input);
-    }
+    io::check_not_an_input(flags.out, input);
   }
   io::check_writable(flags.out);
 }
@@ -73,7 +72,8 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   const ClassifyOptions options = options_of(flags, observer);
   if (!flags.out.empty()) check_out(flags);
   const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
-  const std::vector<std::optional<int>> gold = io::gold_labels(rows, options.labels, flags.data.path);
+  const std::vector<std::optional<int>> gold =
+      io::gold_labels(rows, options.labels, flags.data.path, observer);
   std::vector<std::string> texts;
   texts.reserve(rows.size());
   for (const io::Example& row : rows) texts.push_back(row.text);
@@ -81,7 +81,7 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   const Classification result = classify(flags.model.load(observer), texts, options, observer);
   const std::optional<Accuracy> accuracy =
       measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
-  const report::Predictions predictions{result, options.labels, texts};
+  const report::Predictions predictions{result, options.labels, texts, gold};
   if (flags.json) {
     print_json(as_json(predictions, accuracy));
   } else {

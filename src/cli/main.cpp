@@ -74,6 +74,36 @@ void check_names(const CLI::App& app, std::span<const Command> commands) {
   fail("there is no command '{}'. {}", unknown[0], suggest(unknown[0], names));
 }
 
+// CLI11 would take the next word as the value of `--prompt=`, and a flag as the value of the flag before it.
+// It wants the words last to first.
+std::vector<std::string> words_of(std::span<char*> arguments, std::span<const Command> commands) {
+  const auto find = [&](std::string_view name) -> const Flag* {
+    for (const Command& command : commands) {
+      const auto flag = std::ranges::find(command.flags, name, &Flag::name);
+      if (command.name == arguments[0] && name.starts_with("--") && flag != command.flags.end())
+        return &*flag;
+    }
+    return nullptr;
+  };
+  std::vector<std::string> words;
+  const Flag* waiting = nullptr;  // for its value
+  for (const std::string word : arguments) {
+    const size_t equals = word.find('=');
+    const Flag* flag = find(word.substr(0, equals));
+    if (waiting != nullptr && flag != nullptr)
+      fail("{}: the value is missing before {}.", waiting->name, flag->name);
+    waiting = flag != nullptr && equals == std::string::npos && !std::holds_alternative<bool*>(flag->target)
+                  ? flag
+                  : nullptr;
+    if (flag != nullptr && equals + 1 == word.size()) {
+      words.insert(words.begin(), {"", flag->name});
+    } else {
+      words.insert(words.begin(), word);
+    }
+  }
+  return words;
+}
+
 int run(int argc, char** argv) {
   const std::vector<Command> commands = {show_command(), tokenize_command(), classify_command(),
                                          generate_command()};
@@ -82,7 +112,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   for (const Command& command : commands) add_command(app, command);
   try {
-    app.parse(argc, argv);
+    app.parse(words_of(std::span(argv, argc).subspan(1), commands));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError&) {

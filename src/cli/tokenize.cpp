@@ -17,6 +17,8 @@ struct TokenizeFlags {
 
 int tokenize(const TokenizeFlags& flags, const Observer& observer) {
   if (flags.model.empty() && flags.tokenizer.empty()) fail("tokenize: --model or --tokenizer is required.");
+  if (!flags.model.empty() && !flags.tokenizer.empty())
+    observer.warn("--tokenizer decides the ids, so --model is not opened.");
   const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
   const Tokenizer tokenizer =
       Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer);

@@ -46,10 +46,11 @@ std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
                               gold.size()));
   }
   if (*majority == result.labelled && result.labelled > 1) {
-    observer.warn(fmt::format(
-        "every gold label is the same ({}), so the accuracy only counts how often that one answer "
-        "was given. The labels may be placeholders.",
-        result.majority_label));
+    observer.warn(
+        fmt::format("every gold label is the same (label number {}), so the accuracy only counts how often "
+                    "that one answer "
+                    "was given. The labels may be placeholders.",
+                    result.majority_label));
   }
   return result;
 }

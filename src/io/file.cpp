@@ -96,4 +96,18 @@ void write_file(const fs::path& path, std::string_view contents) {
   }
 }
 
+void check_not_an_input(const std::filesystem::path& output, const std::filesystem::path& input) {
+  const std::string name = output.filename();
+  const bool is_model_file = name.ends_with("config.json") || name.starts_with("tokenizer.") ||
+                             name.ends_with("_tokens_map.json") || name == "added_tokens.json" ||
+                             name.find(".safetensors") != std::string::npos ||
+                             name.starts_with("pytorch_model");
+  std::error_code ignored;
+  const bool in_folder = is_model_file && std::filesystem::is_directory(input, ignored);
+  if (std::filesystem::is_regular_file(output, ignored) &&
+      std::filesystem::equivalent(output, in_folder ? input / name : input, ignored)) {
+    fail_in(output, "it is an input, which the output would overwrite");
+  }
+}
+
 }  // namespace grille::io

@@ -76,7 +76,10 @@ std::optional<fs::path> ModelFiles::find(std::string_view file) const {
 fs::path ModelFiles::require(std::string_view file) const {
   if (repository_) return repository_->require(checked_name(name_, file));
   std::optional<fs::path> path = find(file);
-  if (!path) fail_in(name_, "the folder has no {}", file);
+  if (!path) {
+    fail_in(name_, "the folder has no {}{}", file,
+            file == "config.json" ? ". For a llama2.c checkpoint, name the file itself." : "");
+  }
   return *std::move(path);
 }
 

@@ -18,13 +18,20 @@ std::string excerpt(const nlohmann::json& value) {
 }
 
 bool suggests_architecture(std::string_view key) {
-  constexpr std::array words = {"act",  "alibi",      "attention", "attn",     "auto_map", "bias",
-                                "cap",  "causal",     "clip",      "dim",      "embed",    "expert",
-                                "ffn",  "head",       "layer",     "logit",    "mask",     "mlp",
-                                "moe",  "multiplier", "norm",      "position", "quant",    "residual",
-                                "rope", "rotary",     "scal",      "sink",     "spars",    "window"};
-  return std::ranges::any_of(words,
-                             [&](const char* word) { return key.find(word) != std::string_view::npos; });
+  constexpr std::array words = {
+      "act",  "alibi",      "attention",     "attn",     "auto_map", "bias",     "cap",   "causal", "clip",
+      "dim",  "embed",      "expert",        "ffn",      "head",     "layer",    "logit", "mask",   "mlp",
+      "moe",  "multiplier", "norm",          "position", "quant",    "residual", "rope",  "rotary", "scal",
+      "sink", "softcap",    "bidirectional", "mrope",    "spars",    "window"};
+  const std::string parts = "_" + std::string(key);
+  return std::ranges::any_of(
+      words, [&](const char* word) { return parts.find("_" + std::string(word)) != std::string::npos; });
+}
+
+// False is not always harmless: use_rope = false would change the model.
+bool is_off_by_default(std::string_view key) {
+  return key.ends_with("_bias") || key.ends_with("_interleaved") || key == "add_cross_attention" ||
+         key == "use_mrope" || key == "use_sliding_window" || key == "cross_attention";
 }
 
 bool is_within(const nlohmann::json& value, int64_t least, int64_t most) {
@@ -52,7 +59,8 @@ void ConfigReader::wrong_type(const std::string& key, std::string_view expected)
 }
 
 bool ConfigReader::has(const std::string& key) {
-  return find(key, false) != nullptr;
+  const nlohmann::json* value = find(key, false);
+  return value != nullptr && !(value->is_object() && value->empty());
 }
 
 bool ConfigReader::is_null(const std::string& key) const {
@@ -139,7 +147,8 @@ void ConfigReader::refuse(const std::string& key, std::string_view detail) const
 void ConfigReader::finish(const Observer& observer) const {
   std::string unknown;
   for (const auto& [key, value] : object_->items()) {
-    const bool switched_off = value.is_null() || value == false || (value.is_structured() && value.empty());
+    const bool switched_off = value.is_null() || (value.is_structured() && value.empty()) ||
+                              (value == false && (!suggests_architecture(key) || is_off_by_default(key)));
     if (asked_.contains(key) || switched_off || key.starts_with('_')) continue;
     if (!section_.empty() || suggests_architecture(key)) refuse(key);
     unknown += (unknown.empty() ? "" : ", ") + key;

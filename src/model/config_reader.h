@@ -18,7 +18,7 @@
 namespace grille {
 
 /// Reads a config.json and remembers which options were asked for, so that none is passed over in silence.
-/// An option that is null counts as absent.
+/// An option that is null or {} counts as absent.
 class ConfigReader {
  public:
   explicit ConfigReader(const std::filesystem::path& path);

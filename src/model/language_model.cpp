@@ -1,5 +1,6 @@
 #include "grille/model/language_model.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "core/fail.h"
@@ -17,6 +18,16 @@ void check_pair(const LanguageModel& pair, const std::string& tokenizer_name, co
   if (exact ? tokens != config.vocab_size : tokens > config.vocab_size + spare_tokens) {
     fail("{}: the tokenizer has {} tokens but the model has {}. Name the model's own with --tokenizer.",
          tokenizer_name, tokens, config.vocab_size);
+  }
+  const auto is_special = [&](Token token) {
+    return token < 0 || (token < tokens && pair.tokenizer.decode({&token, 1}).empty());
+  };
+  if (tokens != config.vocab_size && !config.stop_tokens.empty() &&
+      std::ranges::none_of(config.stop_tokens, is_special)) {
+    fail(
+        "{}: the tokenizer has {} tokens to the model's {}, and the model's EOS, {}, is none of its special "
+        "tokens. Name the model's own.",
+        tokenizer_name, tokens, config.vocab_size, config.stop_tokens[0]);
   }
   if (tokens < config.vocab_size * 9 / 10) {
     observer.warn(
@@ -42,7 +53,10 @@ std::string tokenizer_beside(const std::filesystem::path& checkpoint, int64_t vo
 
 std::string find_tokenizer(const std::string& source) {
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(source, ignored)) return source;
+  const std::filesystem::path path = source;
+  const bool is_tokenizer = path.extension() == ".json" || path.extension() == ".model" ||
+                            path.filename().string().starts_with("tok");
+  if (is_tokenizer || !std::filesystem::is_regular_file(path, ignored)) return source;
   return tokenizer_beside(source, io::read_llama2c(source).args.vocab_size);
 }
 

@@ -30,7 +30,9 @@ ReadWeights read_family(ConfigReader& options) {
 
 void read_common_options(ConfigReader& options) {
   for (const std::string& name : options.texts("architectures")) {
-    if (!name.ends_with("ForCausalLM") && !name.ends_with("Model")) {
+    constexpr std::array bare = {"LlamaModel", "MistralModel", "Qwen2Model",
+                                 "Qwen3Model", "GPT2Model",    "GPT2LMHeadModel"};
+    if (!name.ends_with("ForCausalLM") && std::ranges::find(bare, name) == bare.end()) {
       options.refuse("architectures", "Only causal language models are.");
     }
   }

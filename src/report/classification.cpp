@@ -24,6 +24,11 @@ std::string shortened(const std::string& text) {
   return text.substr(0, end) + "...";
 }
 
+const std::string* gold_label(const Predictions& predictions, size_t row) {
+  return row < predictions.gold.size() && predictions.gold[row] ? &predictions.labels[*predictions.gold[row]]
+                                                                : nullptr;
+}
+
 std::string csv_field(std::string_view text) {
   // A spreadsheet would run a cell that starts like a formula; the apostrophe marks it as text.
   std::string field = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
@@ -83,8 +88,10 @@ std::string predictions_as_json_lines(const Predictions& predictions) {
   std::string lines;
   for (size_t row = 0; row < predictions.texts.size(); ++row) {
     const int best = predictions.result.predictions[row];
+    const std::string* gold = gold_label(predictions, row);
     const nlohmann::json record = {{"prediction", best},
-                                   {"label", predictions.labels[best]},
+                                   {"predicted_label", predictions.labels[best]},
+                                   {"gold_label", gold != nullptr ? nlohmann::json(*gold) : nlohmann::json()},
                                    {"scores", predictions.result.scores[row]},
                                    {"text", predictions.texts[row]}};
     lines += record.dump() + '\n';
@@ -93,12 +100,14 @@ std::string predictions_as_json_lines(const Predictions& predictions) {
 }
 
 std::string predictions_as_csv(const Predictions& predictions, char separator) {
-  std::string csv = fmt::format("prediction{0}label{0}", separator);
+  std::string csv = fmt::format("prediction{0}predicted_label{0}gold_label{0}", separator);
   for (const std::string& label : predictions.labels) csv += csv_field("score " + label) + separator;
   csv += "text\n";
   for (size_t row = 0; row < predictions.texts.size(); ++row) {
     const int best = predictions.result.predictions[row];
-    csv += fmt::format("{1}{0}{2}{0}", separator, best, csv_field(predictions.labels[best]));
+    const std::string* gold = gold_label(predictions, row);
+    csv += fmt::format("{1}{0}{2}{0}{3}{0}", separator, best, csv_field(predictions.labels[best]),
+                       gold != nullptr ? csv_field(*gold) : "");
     for (const double score : predictions.result.scores[row])
       csv += fmt::format("{:.6f}{}", score, separator);
     csv += csv_field(predictions.texts[row]) + '\n';

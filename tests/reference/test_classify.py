@@ -107,6 +107,11 @@ def test_out_writes_the_predictions_in_the_format_of_its_name(grille, classify, 
         assert [(int(row["prediction"]), row["text"]) for row in rows] == expected
 
 
+def test_labels_that_could_be_names_or_indices_get_a_warning(grille, classify, tmp_path):
+    (tmp_path / "rows.txt").write_text("1 ||| so\n2 ||| so so\n")
+    assert "read as names" in grille.ok(*classify[:-1], "1,2,3", "--data", tmp_path / "rows.txt").stderr
+
+
 def test_bad_requests_are_refused_before_anything_is_lost(grille, classify, tmp_path):
     own = tmp_path / "rows.txt"
     own.write_text("7 ||| text\n")
@@ -173,6 +178,7 @@ def test_run_llama_attends_to_pads_unless_told_to_mask_them(dataset, question, p
         "--test_out",
         "test",
     )
+    assert "overwrite" in program("run_llama").error(*command[:-1], "model.pt", cwd=tmp_path)
     program("run_llama").ok(*command, cwd=tmp_path)
     program("run_llama").ok(*command, "--use_attn_mask", cwd=tmp_path)
 

@@ -51,6 +51,11 @@ def test_an_unseeded_sample_reports_the_seed_that_repeats_it(grille, data):
     assert grille.json(*command, "--seed", first["seed"], "--threads", 1) == first
 
 
+def test_a_smaller_tokenizer_of_another_model_is_refused(grille, gpt2, data):
+    other = data / "llama2-tokenizer/tokenizer.model"
+    assert "50256" in grille.error("generate", "--model", gpt2, "--tokenizer", other)
+
+
 def test_learned_positions_end_a_text(grille, gpt2):
     result = grille.ok("generate", "--model", gpt2, "--prompt", " a" * 1022, "--json")
     assert "only 1024 positions" in result.stderr
@@ -117,6 +122,8 @@ def test_a_syntax_error_points_at_its_column(grille):
         (["show", "causal", "full", "--length", 4], "unexpected argument 'full'"),
         (["show", "causal", "--length", 4, "--out", "mask.gif"], ".png or .svg"),
         (["show", "documents([2, 2])", "--length", 5], "covers 4 keys"),
+        (["show", "causal", "--out", "--json"], "value is missing before --json"),
+        (["show", "causal", "--out=", "--length", 4], "value is empty"),
         (["generate", "--model", "./nowhere"], "nowhere"),
         (["generate", "--model", "./nowhere", "--threads", 0], "threads"),
         (["generate", "--model", "./nowhere", "--top-p", 2], "top-p"),

@@ -99,7 +99,8 @@ def test_each_family_gives_transformers_logits(family, options, tmp_path, logits
     ("family", "changes"),
     [
         ("llama", {"rope_theta": 500000.0, "rope_scaling": LLAMA3_ROPE}),
-        ("llama", {"rope_scaling": {"type": "linear", "factor": 2.0}}),
+        ("llama", {"rope_scaling": {"type": "linear", "factor": 2.0}, "contact": "a note"}),
+        ("llama", {"rope_scaling": {}, "rope_parameters": {**LLAMA3_ROPE, "rope_theta": 500000.0}}),
         (
             "qwen2",
             {"sliding_window": 5, "use_sliding_window": False, "max_window_layers": 0, "rope_theta": 1e6},
@@ -172,6 +173,8 @@ def folder(saved, tmp_path):
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
         ({"attn_logit_softcapping": 30.0}, "attn_logit_softcapping"),
         ({"rope_interleaved": True}, "rope_interleaved"),
+        ({"use_rope": False}, "use_rope"),
+        ({"architectures": ["LlamaBidirectionalModel"]}, "architectures"),
         ({"sliding_window": 8}, "sliding_window"),
         ({"is_causal": False}, "is_causal"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "architectures"),

@@ -24,8 +24,8 @@ TEST(Predictions, KeepUsersTextAsText) {
   const std::vector<std::string> labels = {"no", "yes"};
   const std::vector<std::string> texts = {"=1,\"2\"\n\033[2J"};
   EXPECT_EQ(predictions_as_csv({result, labels, texts}, ','),
-            "prediction,label,\"score no\",\"score "
-            "yes\",text\n1,\"yes\",-2.000000,-1.000000,\"'=1,\"\"2\"\"\n\033[2J\"\n");
+            "prediction,predicted_label,gold_label,\"score no\",\"score "
+            "yes\",text\n1,\"yes\",,-2.000000,-1.000000,\"'=1,\"\"2\"\"\n\033[2J\"\n");
   EXPECT_EQ(predictions_as_lines({result, labels, texts}), "1 ||| =1,\"2\" \033[2J\n");
   EXPECT_EQ(predictions_as_table({result, labels, texts}), "yes   73%  =1,\"2\" \uFFFD[2J\n");
 }

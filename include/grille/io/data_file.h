@@ -36,6 +36,6 @@ std::vector<std::string> read_label_names(const std::string& list_or_path);
 /// or an index. `path` is for messages.
 std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
                                             std::span<const std::string> names,
-                                            const std::filesystem::path& path);
+                                            const std::filesystem::path& path, const Observer& observer = {});
 
 }  // namespace grille::io

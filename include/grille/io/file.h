@@ -16,4 +16,7 @@ void write_file(const std::filesystem::path& path, std::string_view contents);
 /// Throws the error that `write_file` would, if it can be foreseen: call it before a long job.
 void check_writable(const std::filesystem::path& path);
 
+/// Throws if `output` is the file `input`, or one that a model in the folder `input` is read from.
+void check_not_an_input(const std::filesystem::path& output, const std::filesystem::path& input);
+
 }  // namespace grille::io

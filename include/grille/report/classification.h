@@ -15,15 +15,17 @@ struct Predictions {
   const Classification& result;
   std::span<const std::string> labels;
   std::span<const std::string> texts;
+  std::span<const std::optional<int>> gold;  // may be empty
 };
 
 /// For a person: each text, shortened, with its label and that label's share of the labels' probability.
 std::string predictions_as_table(const Predictions& predictions);
 /// One `index ||| text` line for each text. A line break inside a text becomes a space.
 std::string predictions_as_lines(const Predictions& predictions);
-/// One object for each text, with `text`, `prediction`, `label` and `scores`.
+/// One object for each text, with `text`, `prediction`, `predicted_label`, `gold_label` and `scores`.
 std::string predictions_as_json_lines(const Predictions& predictions);
-/// A header, then the prediction, label, each score and the text. `separator` is ',' or '\t'.
+/// A header, then the prediction, its label, the gold label, each score and the text. `separator` is ',' or
+/// '\t'.
 std::string predictions_as_csv(const Predictions& predictions, char separator);
 
 }  // namespace grille::report

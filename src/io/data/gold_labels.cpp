@@ -46,7 +46,7 @@ class NameTable {
 
 std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
                                             std::span<const std::string> names,
-                                            const std::filesystem::path& path) {
+                                            const std::filesystem::path& path, const Observer& observer) {
   const NameTable table(names);
   const auto as_index = [&](const std::string& label) -> std::optional<int> {
     const int64_t number = parse_integer(loose_form(label)).value_or(-1);
@@ -63,6 +63,10 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
   const bool use_indices =
       !has_numeric_name ||
       (!holds_for_all([&](const auto& label) { return table.find(label); }) && holds_for_all(as_index));
+  if (!use_indices && holds_for_all(as_index) &&
+      !holds_for_all([&](const auto& label) { return table.find(label) == as_index(label); })) {
+    observer.warn(about(path, "its labels could be names or indices from 0, and are read as names."));
+  }
   std::vector<std::optional<int>> labels;
   labels.reserve(examples.size());
   for (const Example& example : examples) {
