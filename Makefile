@@ -20,11 +20,16 @@ build/%/build.ninja: | setup
 	.venv/bin/pip install --quiet --no-compile -r requirements-dev.txt
 	@touch $@
 
+# Adds the Python module to the release build. It lands in python/grille, where the tests find it.
+build/release/python-ready: build/release/build.ninja .venv/ready
+	cmake --preset release -DGRILLE_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
+	@touch $@
+
 demo: build/release/build.ninja
 	$(BUILD) --target grille
 	@scripts/demo
 
-test: build/release/build.ninja .venv/ready
+test: build/release/python-ready
 	$(BUILD)
 	ctest --preset release
 	.venv/bin/pytest
@@ -33,13 +38,13 @@ sanitize: build/sanitize/build.ninja
 	cmake --build --preset sanitize -j $(JOBS) --target unit_tests
 	OMP_WAIT_POLICY=passive ctest --preset sanitize -j $(JOBS)
 
-lint: build/release/build.ninja .venv/ready
+lint: build/release/python-ready
 	@scripts/setup --lint
 	scripts/lint
 
-bench: build/release/build.ninja .venv/ready
-	$(BUILD) --target grille bench_attention
-	.venv/bin/python benchmarks/run.py $(BENCH_FLAGS)
+bench: build/release/python-ready
+	$(BUILD) --target grille bench_attention _core
+	PYTHONPATH=python .venv/bin/python benchmarks/run.py $(BENCH_FLAGS)
 
 clean:
 	rm -rf build

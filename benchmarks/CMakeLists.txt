@@ -1,5 +1,2 @@
-foreach(name attention)
-  add_executable(bench_${name} ${name}.cpp)
-  target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(bench_${name} PRIVATE grille::grille fmt::fmt)
-endforeach()
+add_executable(bench_attention attention.cpp)
+target_link_libraries(bench_attention PRIVATE grille::grille fmt::fmt)

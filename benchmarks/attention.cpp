@@ -9,9 +9,9 @@
 #include <numeric>
 
 #include "grille/core/random.h"
+#include "grille/kernels/peak.h"
 #include "grille/kernels/simd.h"
 #include "grille/mask/masks.h"
-#include "kernels/peak.h"
 
 namespace {
 
@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
     std::vector<double> peaks;
     double operations = 0;
     for (int round = 0; round < rounds; ++round) {
-      peaks.push_back(kernels::measure_fma_peak());
+      peaks.push_back(measure_fma_peak());
       const auto start = std::chrono::steady_clock::now();
       const Plan plan(mask, {length, length, 1, heads});
       problem.plan = &plan;

@@ -30,14 +30,16 @@ def kernel_table(environment: dict[str, str]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="kernel, classify (default: all)")
+    parser.add_argument(
+        "parts", nargs="*", help="kernel, planner, attention, shapes, classify (default: all)"
+    )
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3, help="of classify")
     parser.add_argument(
         "--shared", type=Path, default=os.environ.get("GRILLE_SHARED", ROOT.parent / "shared")
     )
     arguments = parser.parse_args()
-    known = ["kernel", "classify"]
+    known = ["kernel", "planner", "attention", "shapes", "classify"]
     parts = arguments.parts or known
     if unknown := set(parts) - set(known):
         parser.error(f"there is no part called {unknown.pop()}")
@@ -46,10 +48,17 @@ def main() -> int:
     # core, which a child process would inherit; `cores` undoes that.
     cores = os.sched_getaffinity(0)
     os.environ.update(OMP_PROC_BIND="true", OMP_NUM_THREADS=str(arguments.threads))
-    print(f"{arguments.threads} threads.")
+    print(f"{arguments.threads} threads.", flush=True)
     met = True
     if "kernel" in parts:
         met &= kernel_table(dict(os.environ))
+    if "planner" in parts:
+        met &= subprocess.run([sys.executable, Path(__file__).with_name("planner.py")]).returncode == 0
+    if "attention" in parts or "shapes" in parts:
+        import attention
+
+        met &= "attention" not in parts or attention.mask_table()
+        met &= "shapes" not in parts or attention.shape_table()
     if "classify" in parts:
         from classify import classify_table
 

@@ -41,11 +41,6 @@ Sampling sampling_of(const GenerateFlags& flags, const Observer& observer) {
   return sampling;
 }
 
-const char* name_of(Generation::Stop stop) {
-  if (stop == Generation::Stop::eos) return "eos";
-  return stop == Generation::Stop::context ? "context" : "max_tokens";
-}
-
 int run(const GenerateFlags& flags, const Observer& observer) {
   GenerateOptions options{.sampling = sampling_of(flags, observer),
                           .mask = flags.model.chosen_mask(),
@@ -65,7 +60,7 @@ int run(const GenerateFlags& flags, const Observer& observer) {
   }
   print_json({{"text", result.text},
               {"tokens", result.tokens},
-              {"stop", name_of(result.stop)},
+              {"stop", to_string(result.stop)},
               {"prompt_tokens", result.prompt_tokens},
               {"computed_tokens", result.computed_tokens},
               {"seed",

@@ -15,19 +15,6 @@ std::string_view trim_spaces(std::string_view text) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
-// Tokens can merge across the end of a prompt: GPT-2 has one token for a final "\n\n" and two before a word.
-// The label then starts at the first token that spells any of it.
-int64_t label_start(const Tokenizer& tokenizer, std::span<const Token> prompt,
-                    std::span<const Token> joined) {
-  size_t start = std::ranges::mismatch(prompt, joined).in1 - prompt.begin();
-  if (start < prompt.size()) {
-    const size_t prompt_bytes = tokenizer.decode(prompt, true).size();
-    while (start < joined.size() && tokenizer.decode(joined.first(start + 1), true).size() <= prompt_bytes)
-      ++start;
-  }
-  return static_cast<int64_t>(start);
-}
-
 class QuestionBuilder {
  public:
   QuestionBuilder(const LanguageModel& language_model, const ClassifyOptions& options)
@@ -41,22 +28,11 @@ class QuestionBuilder {
     for (ByteRange& range : prompt.literal) {
       range = {std::min(range.begin, prompt.text.size()), std::min(range.end, prompt.text.size())};
     }
-    const Tokenizer& tokenizer = language_model_.tokenizer;
-    const std::vector<Token> alone = encode_open(tokenizer, prompt);
-    const std::string stem = prompt.text.ends_with('\n') ? prompt.text : prompt.text + ' ';
-    Question question;
-    for (const std::string& label : options_.labels) {
-      Choice choice{encode_open(tokenizer, {stem + std::string(trim_spaces(label)), prompt.literal})};
-      choice.first_scored = label_start(tokenizer, alone, choice.tokens);
-      if (choice.first_scored == std::ssize(choice.tokens))
-        fail("classify: the label '{}' has no tokens.", label);
-      if (choice.first_scored == 0) {
-        choice.tokens.insert(choice.tokens.begin(), start_token(language_model_));
-        choice.first_scored = 1;
-      }
-      question.push_back(std::move(choice));
-    }
-    return question;
+    std::vector<std::string> endings;
+    endings.reserve(options_.labels.size());
+    for (const std::string& label : options_.labels)
+      endings.push_back((prompt.text.ends_with('\n') ? "" : " ") + std::string(trim_spaces(label)));
+    return question_of(language_model_, prompt, endings);
   }
 
   bool fits(const Question& question) const {

@@ -53,6 +53,11 @@ std::vector<Token> stop_tokens(const LanguageModel& language_model) {
 
 }  // namespace
 
+std::string_view to_string(Generation::Stop stop) {
+  if (stop == Generation::Stop::eos) return "eos";
+  return stop == Generation::Stop::context ? "context" : "max_tokens";
+}
+
 Generation generate(const LanguageModel& language_model, std::string_view prompt,
                     const GenerateOptions& options, const Observer& observer) {
   constexpr int64_t most_tokens = int64_t{1} << 29;

@@ -1,8 +1,26 @@
 #include "infer/prompt.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 
 namespace grille {
+namespace {
+
+// Tokens can merge across the end of a prompt: GPT-2 has one token for a final "\n\n" and two before a word.
+// The ending then starts at the first token that spells any of it.
+int64_t ending_start(const Tokenizer& tokenizer, std::span<const Token> prompt,
+                     std::span<const Token> joined) {
+  size_t start = std::ranges::mismatch(prompt, joined).in1 - prompt.begin();
+  if (start < prompt.size()) {
+    const size_t prompt_bytes = tokenizer.decode(prompt, true).size();
+    while (start < joined.size() && tokenizer.decode(joined.first(start + 1), true).size() <= prompt_bytes)
+      ++start;
+  }
+  return static_cast<int64_t>(start);
+}
+
+}  // namespace
 
 Prompt fill_prompt(std::string_view prompt_template, std::string_view text) {
   constexpr std::string_view slot = "{text}";
@@ -23,6 +41,29 @@ std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt)
       tokenizer.encode(prompt.text, {.add_special_tokens = false, .literal = prompt.literal});
   tokens.insert(tokens.begin(), tokenizer.special().prefix.begin(), tokenizer.special().prefix.end());
   return tokens;
+}
+
+Question question_of(const LanguageModel& language_model, const Prompt& prompt,
+                     std::span<const std::string> endings) {
+  const Tokenizer& tokenizer = language_model.tokenizer;
+  const std::vector<Token> alone = encode_open(tokenizer, prompt);
+  Question question;
+  for (const std::string& ending : endings) {
+    Choice choice{encode_open(tokenizer, {prompt.text + ending, prompt.literal})};
+    choice.first_scored = ending_start(tokenizer, alone, choice.tokens);
+    if (choice.first_scored == std::ssize(choice.tokens)) fail("score: '{}' has no tokens.", ending);
+    if (choice.first_scored == 0) {
+      choice.tokens.insert(choice.tokens.begin(), start_token(language_model));
+      choice.first_scored = 1;
+    }
+    question.push_back(std::move(choice));
+  }
+  return question;
+}
+
+Question question_of(const LanguageModel& language_model, std::string_view context,
+                     std::span<const std::string> continuations) {
+  return question_of(language_model, Prompt{std::string(context)}, continuations);
 }
 
 Token start_token(const LanguageModel& language_model) {

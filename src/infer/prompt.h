@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grille/infer/score.h"
 #include "grille/model/language_model.h"
 
 namespace grille {
@@ -18,6 +19,10 @@ Prompt fill_prompt(std::string_view prompt_template, std::string_view text);
 
 /// The tokens of a text that is to be continued: BOS if the tokenizer adds one, and never EOS.
 std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt);
+
+/// The prompt and each ending, tokenized together.
+Question question_of(const LanguageModel& language_model, const Prompt& prompt,
+                     std::span<const std::string> endings);
 
 /// The token to start from when a text has none.
 Token start_token(const LanguageModel& language_model);

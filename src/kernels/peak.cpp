@@ -1,4 +1,4 @@
-#include "kernels/peak.h"
+#include "grille/kernels/peak.h"
 
 #include <atomic>
 #include <chrono>
@@ -40,13 +40,17 @@ namespace grille::kernels {
 
 HWY_EXPORT(multiply_add);
 
-double measure_fma_peak() {
-  std::atomic<int64_t> operations = 0;
-  const auto start = std::chrono::steady_clock::now();
-  parallel_for(64 * thread_count(), [&](int64_t) { operations += HWY_DYNAMIC_DISPATCH(multiply_add)(); });
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  return static_cast<double>(operations) / time.count() / 1e9;
+int64_t multiply_add() {
+  return HWY_DYNAMIC_DISPATCH(multiply_add)();
 }
 
 }  // namespace grille::kernels
+
+double grille::measure_fma_peak() {
+  std::atomic<int64_t> operations = 0;
+  const auto start = std::chrono::steady_clock::now();
+  parallel_for(64 * thread_count(), [&](int64_t) { operations += kernels::multiply_add(); });
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  return static_cast<double>(operations) / time.count() / 1e9;
+}
 #endif

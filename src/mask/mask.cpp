@@ -47,6 +47,10 @@ std::string Mask::to_string() const {
   return node_->print(masks::Spelling::text);
 }
 
+std::string Mask::to_full_text() const {
+  return node_->print(masks::Spelling::identity);
+}
+
 std::optional<int64_t> Mask::length() const {
   return value_of(node_->traits().length);
 }
@@ -100,8 +104,7 @@ bool Mask::renumbers() const {
 }
 
 bool operator==(const Mask& left, const Mask& right) {
-  return left.node_ == right.node_ ||
-         left.node_->print(masks::Spelling::identity) == right.node_->print(masks::Spelling::identity);
+  return left.node_ == right.node_ || left.to_full_text() == right.to_full_text();
 }
 
 }  // namespace grille

@@ -29,7 +29,7 @@ class Matrix final : public Node {
     if (rows != 1 && rows != frame.keys && rows != frame.queries) {
       fail(
           "matrix: the array has {} rows but there are {} queries and {} keys. It needs a row for each "
-          "query.",
+          "query (--queries in show).",
           rows, frame.queries, frame.keys);
     }
     const int64_t plane =
@@ -77,9 +77,13 @@ class Matrix final : public Node {
 }  // namespace
 
 Mask matrix(const BoolArray& visible, std::string file) {
-  Shape shape = visible.shape;
-  if (element_count(shape) != std::ssize(visible.values)) {
-    fail("matrix: {} values do not fill the shape {}.", visible.values.size(), to_string(shape));
+  return matrix(visible.shape, visible.values, std::move(file));
+}
+
+Mask matrix(const Shape& given, std::span<const uint8_t> visible, std::string file) {
+  Shape shape = given;
+  if (element_count(shape) != std::ssize(visible)) {
+    fail("matrix: {} values do not fill the shape {}.", visible.size(), to_string(shape));
   }
   if (shape.size() < 2 || shape.size() > 4 || (shape.size() == 3 && shape[0] != 1)) {
     fail(
@@ -88,13 +92,13 @@ Mask matrix(const BoolArray& visible, std::string file) {
         to_string(shape));
   }
   shape.insert(shape.begin(), 4 - shape.size(), 1);
-  if (visible.values.empty()) fail("matrix: the array is {}, which holds nothing.", to_string(visible.shape));
+  if (visible.empty()) fail("matrix: the array is {}, which holds nothing.", to_string(given));
   Traits traits{.length = Traits::Size{shape[3], "matrix"},
                 .varies_by_batch = shape[0] != 1,
                 .varies_by_head = shape[1] != 1};
   if (traits.varies_by_batch) traits.batch = {shape[0], "matrix"};
   if (traits.varies_by_head) traits.heads = {shape[1], "matrix"};
-  return make_mask<Matrix>(traits, shape, visible.values, std::move(file));
+  return make_mask<Matrix>(traits, shape, visible, std::move(file));
 }
 
 }  // namespace grille::masks

@@ -82,7 +82,7 @@ class Parser {
     return at_ < text_.size() ? text_[at_] : 0;
   }
 
-  bool take(char symbol) {
+  bool take(unsigned char symbol) {
     if (peek() != symbol) return false;
     ++at_;
     return true;
@@ -149,10 +149,11 @@ class Parser {
 
   // Calls `read` for each item before `closer`. A last comma is allowed.
   template <class Read>
-  void read_items(char closer, Read read) {
+  void read_items(unsigned char closer, Read read) {
     while (!take(closer)) {
       if (at_ < text_.size()) read();
-      if (!take(',') && peek() != closer) reject(at_, fmt::format("expected ',' or '{}'.", closer));
+      if (!take(',') && peek() != closer)
+        reject(at_, fmt::format("expected ',' or '{}'.", static_cast<char>(closer)));
     }
   }
 

@@ -60,7 +60,7 @@ void ConfigReader::wrong_type(const std::string& key, std::string_view expected)
 
 bool ConfigReader::has(const std::string& key) {
   const nlohmann::json* value = find(key, false);
-  return value != nullptr && !(value->is_object() && value->empty());
+  return value != nullptr && (!value->is_object() || !value->empty());
 }
 
 bool ConfigReader::is_null(const std::string& key) const {
@@ -78,7 +78,7 @@ int64_t ConfigReader::count(const std::string& key, std::optional<int64_t> fallb
 double ConfigReader::number(const std::string& key, std::optional<double> fallback) {
   const nlohmann::json* value = find(key, !fallback);
   if (value == nullptr) return *fallback;
-  if (!value->is_number() || !(value->get<double>() > 0 && value->get<double>() < 1e30))
+  if (!value->is_number() || value->get<double>() <= 0 || value->get<double>() >= 1e30)
     wrong_type(key, "a number above 0");
   return value->get<double>();
 }

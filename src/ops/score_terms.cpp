@@ -45,7 +45,7 @@ void check_stablemask(const StableMask& stablemask, const Mask& mask, const Exte
 }
 
 void check_terms(const ScoreTerms& terms, const Mask& mask, const Extent& extent) {
-  if (terms.softcap && !(*terms.softcap >= 1e-30F && *terms.softcap <= 1e30F)) {
+  if (terms.softcap && (std::isnan(*terms.softcap) || *terms.softcap < 1e-30F || *terms.softcap > 1e30F)) {
     fail("attention: softcap must be a finite number above 0, not {}.", *terms.softcap);
   }
   check_per_head("alibi", terms.alibi.size(), extent.heads);

@@ -35,6 +35,9 @@ struct Generation {
   int64_t computed_tokens = 0;  // tokens run through the model, those run again included
 };
 
+/// "max_tokens", "eos" or "context".
+std::string_view to_string(Generation::Stop stop);
+
 /// Continues `prompt`. An empty one starts from BOS.
 Generation generate(const LanguageModel& language_model, std::string_view prompt,
                     const GenerateOptions& options = {}, const Observer& observer = {});

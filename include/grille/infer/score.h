@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "grille/model/model.h"
+#include "grille/model/language_model.h"
 
 namespace grille {
 
@@ -17,6 +17,10 @@ struct Choice {
 
 /// Choices that share most of their context.
 using Question = std::vector<Choice>;
+
+/// Tokenizes the context together with each continuation, as they are. A token that spans both is scored.
+Question question_of(const LanguageModel& language_model, std::string_view context,
+                     std::span<const std::string> continuations);
 
 enum class Padding {
   removed,   // sequences run ragged

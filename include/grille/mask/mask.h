@@ -38,6 +38,8 @@ class Mask {
 
   /// Text that parses back to this mask, unless it holds a function.
   std::string to_string() const;
+  /// The same with each file's array written out, so that it needs no file.
+  std::string to_full_text() const;
 
   /// The number of keys, batch rows and heads that the mask's data is for; nothing where any will do.
   std::optional<int64_t> length() const;

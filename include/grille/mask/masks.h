@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -70,6 +71,7 @@ Mask per_head(std::vector<Mask> masks);
 /// The array says so. It is [rows, keys] or [batch, heads, rows, keys], where batch, heads and rows may be 1.
 /// With as many rows as keys it is indexed by position, otherwise by query row. `file` is what it prints as.
 Mask matrix(const BoolArray& visible, std::string file = {});
+Mask matrix(const Shape& given, std::span<const uint8_t> visible, std::string file = {});
 
 using Predicate = std::function<bool(int64_t batch, int64_t head, int64_t i, int64_t j)>;
 /// The function says so. It is called for each pair that no other `&` factor hides, on the planning thread.

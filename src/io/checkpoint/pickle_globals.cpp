@@ -4,6 +4,11 @@
 #include "io/strings.h"
 
 namespace grille::io {
+namespace {
+
+using Kind = PickleValue::Kind;
+
+}  // namespace
 
 bool is_permitted_global(std::string_view module, std::string_view name) {
   if (module == "torch") {
@@ -23,7 +28,6 @@ bool is_permitted_global(std::string_view module, std::string_view name) {
 }
 
 std::optional<PickleValue> result_of_call(const PickleValue& function, const PickleValue& arguments) {
-  using Kind = PickleValue::Kind;
   if (function.kind != Kind::global || arguments.kind != Kind::sequence) return std::nullopt;
   const std::string_view name = function.text;
   const std::vector<const PickleValue*>& items = arguments.items;

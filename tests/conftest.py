@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(os.environ.get("GRILLE_BIN", ROOT / "build/release/bin"))
 SHARED = Path(os.environ.get("GRILLE_SHARED", ROOT.parent / "shared"))
 

@@ -1,0 +1,21 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# The module links libgomp dynamically and has no RUNPATH, so that it shares PyTorch's threads and C++ library.
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS bindings/attention.cpp bindings/masks.cpp bindings/model.cpp bindings/module.cpp)
+target_link_libraries(_core PRIVATE grille::grille)
+target_compile_definitions(_core PRIVATE GRILLE_VERSION="${PROJECT_VERSION}")
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(_core PROPERTIES SKIP_BUILD_RPATH ON)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+
+target_compile_options(nanobind-static PRIVATE -w)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION grille)
+  install(TARGETS grille RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/grille)
+endif()

@@ -1,0 +1,22 @@
+"""Attention under any mask, paying only for the pairs that it shows."""
+
+from . import masks
+from ._attention import attention, attention_weights
+from ._core import Error, __version__
+from ._mask import Mask, Work
+from ._model import Classification, Generation, Model
+from ._terms import StableMask
+
+__all__ = [
+    "Classification",
+    "Error",
+    "Generation",
+    "Mask",
+    "Model",
+    "StableMask",
+    "Work",
+    "__version__",
+    "attention",
+    "attention_weights",
+    "masks",
+]

@@ -1,0 +1,130 @@
+import enum
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+_Array = NDArray[Any]
+__version__: str
+
+class Error(ValueError): ...
+
+class Lists:
+    def __init__(self, rows: Sequence[_Array], per_row: bool, /) -> None: ...
+
+class Extent:
+    def __init__(
+        self, queries: int, keys: int, batch: int, heads: int, q_offset: int | None, q_index: _Array | None
+    ) -> None: ...
+
+class Mask:
+    length: int | None
+    batch: int | None
+    heads: int | None
+    def to_full_text(self) -> str: ...
+    def equals(self, other: Mask, /) -> bool: ...
+    def positions(self, keys: int, row: int, /) -> _Array: ...
+    def is_exact_cut(self, cut: int, length: int, heads: int, /) -> bool: ...
+    def to_dense(self, extent: Extent, /) -> _Array: ...
+    def to_svg(self, extent: Extent, /) -> str: ...
+    def block_map(self, extent: Extent, size: int, /) -> tuple[_Array, _Array]: ...
+
+class Plan:
+    visible: int
+    computed: int
+    reordered: bool
+    def __init__(self, mask: Mask, extent: Extent, /) -> None: ...
+
+class Terms:
+    def __init__(
+        self,
+        scale: float | None,
+        softcap: float | None,
+        alibi: Sequence[float],
+        relative_bias: _Array | None,
+        bias: _Array | None,
+        sinks: Sequence[float],
+        horizon: int | None,
+        gamma: Sequence[float],
+        relative_gain: _Array | None,
+        dropout: float,
+        seed: int,
+        positions: _Array | None,
+    ) -> None: ...
+
+class Padding(enum.Enum):
+    removed = 0
+    masked = 1
+    attended = 2
+
+class Side(enum.Enum):
+    left = 0
+    right = 1
+
+class Sampling:
+    def __init__(self, temperature: float, top_k: int, top_p: float, min_p: float, seed: int, /) -> None: ...
+
+class Model:
+    def __init__(self, source: str, tokenizer: str, threads: int | None) -> None: ...
+    def encode(self, text: str, special: bool, /) -> list[int]: ...
+    def decode(self, tokens: Sequence[int], keep_special: bool, /) -> bytes: ...
+    def logits(self, tokens: Sequence[int], mask: Mask | None, threads: int | None) -> _Array: ...
+    def score(
+        self, context: str, continuations: Sequence[str], mask: Mask | None, threads: int | None
+    ) -> list[float]: ...
+    def classify(
+        self,
+        texts: Sequence[str],
+        labels: Sequence[str],
+        template: str,
+        mask: Mask | None,
+        padding: Padding,
+        batch_size: int | None,
+        pad_side: Side | None,
+        threads: int | None,
+    ) -> tuple[list[int], list[list[float]], list[int]]: ...
+    def generate(
+        self,
+        prompt: str,
+        max_tokens: int,
+        sampling: Sampling,
+        mask: Mask | None,
+        use_cache: bool,
+        ignore_eos: bool,
+        on_text: Callable[[str], object] | None,
+        threads: int | None,
+    ) -> tuple[str, list[int], str]: ...
+
+def measure_fma_peak() -> float: ...
+def simd_targets() -> list[str]: ...
+def use_simd_target(name: str, /) -> None: ...
+def parse(text: str, /) -> Mask: ...
+def per_head(masks: Sequence[Mask], /) -> Mask: ...
+def matrix(array: _Array, /) -> Mask: ...
+def function(
+    rows: Callable[[int, int, int, int, int], _Array], reads_batch: bool, reads_head: bool, /
+) -> Mask: ...
+def forward(
+    plan: Plan,
+    terms: Terms,
+    inputs: Sequence[_Array],
+    out: _Array,
+    saved: _Array | None,
+    lse: _Array | None,
+    weights: _Array | None,
+    threads: int | None,
+) -> None: ...
+def backward(
+    plan: Plan,
+    terms: Terms,
+    inputs: Sequence[_Array],
+    out: _Array,
+    saved: _Array,
+    d_out: _Array,
+    d_lse: _Array | None,
+    d_inputs: Sequence[_Array],
+    d_terms: Sequence[_Array | None],
+    threads: int,
+) -> None: ...
+def token_terms(plan: Plan, terms: Terms, /) -> tuple[_Array, _Array, _Array]: ...
+def dropout_keeps(plan: Plan, terms: Terms, /) -> _Array: ...

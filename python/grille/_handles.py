@@ -1,0 +1,33 @@
+"""Lets an array of one number stand for an object, since a compiled graph can only carry tensors.
+
+The object lives as long as the array, or a tensor that shares its memory.
+"""
+
+import itertools
+import weakref
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array
+from ._core import Error
+
+_held: dict[int, Any] = {}
+_numbers = itertools.count(1)
+
+
+def hold(value: object) -> Array:
+    number = next(_numbers)
+    handle = np.array([number], np.int64)
+    _held[number] = value
+    weakref.finalize(handle, _held.pop, number).atexit = False
+    return handle
+
+
+def held(handle: Any) -> Any:
+    try:
+        return _held[int(handle[0])]
+    except KeyError:
+        raise Error(
+            "A graph refers to a mask that is gone. Masks cannot be saved with an exported graph."
+        ) from None

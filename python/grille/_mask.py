@@ -1,0 +1,285 @@
+"""The Mask type."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core, _handles
+from ._arrays import Array, is_tensor, is_tracing, to_flags, to_integers, to_numpy
+from ._core import Error
+from ._functions import function_mask
+
+
+class Work(NamedTuple):
+    """What a mask costs, in pairs summed over batch rows and heads."""
+
+    visible: int
+    computed: int
+    reordered: bool
+
+
+class Mask:
+    """Which keys each query sees: an immutable value. `Mask(text)` parses one; `grille.masks` builds them."""
+
+    # A mask is the name of a constructor with its arguments, and the engine's mask that they make. Under
+    # torch.compile the engine cannot be called, so it is made on first use.
+    _recipe: tuple[str, tuple[Any, ...]]
+    _made: Compiled | None
+    _handle: Array | None
+
+    __array_ufunc__ = None  # so that `array & mask` comes here
+
+    def __init__(self, text: str) -> None:
+        self._start("parse", (text,))
+
+    def _start(self, name: str, arguments: tuple[Any, ...]) -> None:
+        self._recipe = (name, arguments)
+        self._made = self._handle = None
+        if not is_tracing():
+            self._handle = _handles.hold(self._compiled)
+
+    @property
+    def _compiled(self) -> Compiled:
+        if self._made is None:
+            self._made = Compiled(*self._recipe)
+            if not self._made.has_function:
+                self._recipe = ("", ())  # its data may be large, or changed later by its owner
+        return self._made
+
+    @property
+    def length(self) -> int | None:
+        """The number of keys that the mask's data covers, or None if it fits any."""
+        return self._compiled.native.length
+
+    def __invert__(self) -> Mask:
+        return build("invert", self)
+
+    def __and__(self, other: Any) -> Mask:
+        return build("both", self, as_mask(other))
+
+    def __rand__(self, other: Any) -> Mask:
+        return build("both", as_mask(other), self)
+
+    def __or__(self, other: Any) -> Mask:
+        return build("either", self, as_mask(other))
+
+    def __ror__(self, other: Any) -> Mask:
+        return build("either", as_mask(other), self)
+
+    def __bool__(self) -> bool:
+        raise TypeError(
+            "A mask is neither true nor false. Join masks with &, | and ~, not with and, or and not."
+        )
+
+    def __eq__(self, other: object) -> bool:
+        """Whether two masks are written alike and hold the same data."""
+        return isinstance(other, Mask) and self._compiled.native.equals(other._compiled.native)
+
+    def __hash__(self) -> int:
+        text = str(self)
+        return hash(self.length if "matrix" in text else text)  # a file and its array are equal
+
+    def __str__(self) -> str:
+        return str(self._compiled.native)
+
+    def __repr__(self) -> str:
+        text = str(self)
+        return f"Mask({text!r})" if len(text) <= 2000 else f"<Mask {text[:200]}...>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._compiled.has_function:
+            return build, (self._recipe[0], *self._recipe[1])
+        return Mask, (self._compiled.native.to_full_text(),)
+
+    def __deepcopy__(self, memo: object) -> Mask:
+        return self
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg(self.length or 32)
+
+    def _sizes(
+        self, queries: int, keys: int | None, batch: int | None, heads: int | None
+    ) -> tuple[int, int, int, int]:
+        native = self._compiled.native
+        return (
+            queries,
+            queries if keys is None else keys,
+            native.batch or 1 if batch is None else batch,
+            native.heads or 1 if heads is None else heads,
+        )
+
+    def to_dense(
+        self,
+        queries: int,
+        keys: int | None = None,
+        *,
+        batch: int | None = None,
+        heads: int | None = None,
+        q_offset: int | None = None,
+        q_index: Any = None,
+    ) -> Array:
+        """A Boolean array in which true means visible.
+
+        It is [queries, keys], or [batch, heads, queries, keys] when either is given or the mask's data has them.
+        """
+        if batch is None and q_index is not None and np.ndim(to_numpy(q_index)) == 2:
+            batch = len(q_index)
+        native = self._compiled.native
+        dense = native.to_dense(extent_of(self._sizes(queries, keys, batch, heads), q_offset, q_index))
+        is_plain = all(size is None for size in (batch, heads, native.batch, native.heads))
+        return dense[0, 0] if is_plain else dense
+
+    def to_svg(self, queries: int, keys: int | None = None) -> str:
+        """A picture, with queries running down and keys across."""
+        return self._compiled.native.to_svg(extent_of(self._sizes(queries, keys, None, None), None, None))
+
+    def to_flex(
+        self,
+        queries: int,
+        keys: int | None = None,
+        *,
+        batch: int | None = None,
+        heads: int | None = None,
+        q_offset: int | None = None,
+        q_index: Any = None,
+        device: Any = "cpu",
+        block_size: int = 128,
+    ) -> Any:
+        """FlexAttention's BlockMask. Only the blocks that are partly visible cost a step for each pair."""
+        from ._flex import block_mask
+
+        return block_mask(
+            self, self._sizes(queries, keys, batch, heads), q_offset, q_index, device, block_size
+        )
+
+    def work(
+        self, queries: int, keys: int | None = None, *, batch: int | None = None, heads: int | None = None
+    ) -> Work:
+        """Plans the mask, and says what attention under it would compute."""
+        plan = self._compiled.plan(self._sizes(queries, keys, batch, heads), None, None)
+        return Work(plan.visible, plan.computed, plan.reordered)
+
+    def positions(self, keys: int) -> Array:
+        """[batch, keys]: indices, or under `documents` and `padding` the kept tokens before each in its document."""
+        native = self._compiled.native
+        return np.stack([native.positions(keys, row) for row in range(native.batch or 1)])
+
+
+class Compiled:
+    """The engine's mask, and its last plan: a model's layers mostly ask for the same one."""
+
+    def __init__(self, name: str, arguments: tuple[Any, ...]) -> None:
+        parts = arguments[0] if name == "per_head" else arguments
+        self.has_function = name == "function" or any(
+            isinstance(part, Mask) and part._compiled.has_function for part in parts
+        )
+        self._last: dict[str, tuple[object, Any]] = {}
+        self.native: _core.Mask
+        if name == "function":
+            self.native = function_mask(arguments[0])
+        elif name == "matrix":
+            self.native = _core.matrix(dense_mask(arguments[0]))
+        elif name == "per_head":
+            self.native = _core.per_head([part._compiled.native for part in parts])
+        else:
+            converted = [engine_argument(name, argument) for argument in arguments]
+            try:
+                self.native = getattr(_core, name)(*converted)
+            except TypeError:
+                given = ", ".join(type(argument).__name__ for argument in arguments)
+                raise Error(
+                    f"{name}: it cannot be made from ({given}). See help(grille.masks.{name})."
+                ) from None
+
+    def remember(self, kind: str, key: object, make: Any) -> Any:
+        """A function may read data that has changed since, so nothing is kept for those."""
+        last = self._last.get(kind)
+        if last is not None and last[0] == key:
+            return last[1]
+        made = make()
+        if not self.has_function:
+            self._last[kind] = (key, made)
+        return made
+
+    def plan(self, sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> _core.Plan:
+        plan: _core.Plan = self.remember(
+            "plan",
+            extent_key(sizes, q_offset, q_index),
+            lambda: _core.Plan(self.native, extent_of(sizes, q_offset, q_index)),
+        )
+        return plan
+
+
+def extent_key(sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> object:
+    return (
+        sizes,
+        q_offset,
+        None if q_index is None else per_row("q_index", q_index, sizes[2], sizes[0]).tobytes(),
+    )
+
+
+def extent_of(sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> _core.Extent:
+    """`sizes` is queries, keys, batch and heads."""
+    index = None if q_index is None else per_row("q_index", q_index, sizes[2], sizes[0])
+    return _core.Extent(*sizes, q_offset, index)
+
+
+def per_row(name: str, value: Any, batch: int, length: int) -> Array:
+    array = to_integers(name, value)
+    if array.shape not in [(length,), (1, length), (batch, length)]:
+        raise Error(f"{name} is {list(array.shape)} but must be [{batch}, {length}] or [{length}].")
+    return np.ascontiguousarray(np.broadcast_to(array, (batch, length)))
+
+
+def dense_mask(value: Any) -> Array:
+    array = to_flags("the mask", value)
+    # Axes that were only expanded are shared again.
+    kept = tuple(slice(1 if stride == 0 else None) for stride in array.strides[:-1])
+    return np.ascontiguousarray(array[kept])
+
+
+def engine_argument(name: str, value: Any) -> Any:
+    if isinstance(value, Mask):
+        return value._compiled.native
+    if isinstance(value, (str, int)) or (name == "order" and isinstance(value, np.bool_)):
+        return value
+    is_nested = (
+        isinstance(value, (list, tuple))
+        and len(value) > 0
+        and hasattr(value[0], "__len__")
+        and getattr(value[0], "ndim", 1) > 0
+    )
+    convert = to_flags if name == "padding" else to_integers
+    rows = [convert(f"{name}: the data", row) for row in (value if is_nested else [value])]
+    if not is_nested and rows[0].ndim == 0:
+        return int(rows[0])
+    if not is_nested and rows[0].ndim == 2:
+        rows, is_nested = list(rows[0]), True
+    if any(row.ndim != 1 for row in rows):
+        raise Error(f"{name}: expected a list, or a list for each batch row.")
+    return _core.Lists([np.ascontiguousarray(row, np.int64) for row in rows], is_nested)
+
+
+def build(name: str, *arguments: Any) -> Mask:
+    mask = Mask.__new__(Mask)
+    mask._start(name, arguments)
+    return mask
+
+
+def as_mask(value: Any) -> Mask:
+    """From a mask, its text, a Boolean array, a .npy file's path, or a function."""
+    if isinstance(value, Mask):
+        return value
+    if isinstance(value, str):
+        return Mask(value)
+    if isinstance(value, os.PathLike):
+        quoted = os.fspath(value).replace("\\", "\\\\").replace('"', '\\"')
+        return Mask(f'matrix("{quoted}")')
+    if is_tensor(value) or isinstance(value, (np.ndarray, list, tuple)):
+        return build("matrix", value)
+    if callable(value):
+        return build("function", value)
+    raise TypeError(f"Expected a mask, its text, a Boolean array or a function, not {type(value).__name__}.")

@@ -1,0 +1,122 @@
+"""The options of one attention call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array, to_numpy
+from ._core import Error
+from ._mask import per_row
+
+
+@dataclass(frozen=True)
+class StableMask:
+    """StableMask (Yin et al., ICML 2024): each future position t below `horizon` adds exp(-gamma t) to the
+    softmax's denominator. `gamma` is a number or one for each head; by default 2^(-8h/H), h = 1...H.
+    """
+
+    horizon: int
+    gamma: float | Sequence[float] | None = None
+
+
+class Options(NamedTuple):
+    """The options that have no gradient."""
+
+    scale: float | None
+    q_offset: int | None
+    q_index: Any
+    positions: Any
+    softcap: float | None
+    alibi: Any
+    horizon: int | None
+    gamma: Any
+    dropout: float
+    seed: Any
+
+
+class Learned(NamedTuple):
+    """The terms that have one, each an array, a tensor or None."""
+
+    bias: Any
+    relative_bias: Any
+    relative_gain: Any
+    sinks: Any
+
+
+def sizes_of(q: Any, k: Any) -> tuple[int, int, int, int]:
+    return q.shape[2], k.shape[2], q.shape[0], q.shape[1]
+
+
+def per_head(name: str, value: Any, heads: int) -> list[float]:
+    if value is None:
+        return []
+    array = to_numpy(value)
+    if array.shape not in [(), (heads,)]:
+        raise Error(
+            f"attention: {name} is {list(array.shape)} but must be one number, or one for each of {heads} heads."
+        )
+    return [float(number) for number in np.broadcast_to(array, (heads,))]
+
+
+def table(name: str, value: Any) -> Array | None:
+    if value is None:
+        return None
+    array = np.ascontiguousarray(to_numpy(value), np.float32)
+    if array.ndim != 2 or array.size == 0:
+        raise Error(f"attention: {name} is {list(array.shape)} but must be [heads, 2R + 1].")
+    return array
+
+
+def four_axes(bias: Any) -> Any:
+    if bias.ndim > 4:
+        raise Error(
+            f"attention: bias is {list(bias.shape)}, which does not broadcast to [batch, heads, queries, keys]."
+        )
+    return bias[(None,) * (4 - bias.ndim)]
+
+
+def engine_terms(options: Options, learned: Learned, sizes: tuple[int, int, int, int]) -> _core.Terms:
+    _, keys, batch, heads = sizes
+    return _core.Terms(
+        options.scale,
+        options.softcap,
+        per_head("alibi", options.alibi, heads),
+        table("relative_bias", learned.relative_bias),
+        None if learned.bias is None else four_axes(to_numpy(learned.bias).astype(np.float32, copy=False)),
+        per_head("sinks", learned.sinks, heads),
+        options.horizon,
+        per_head("StableMask's gamma", options.gamma, heads),
+        table("relative_gain", learned.relative_gain),
+        options.dropout,
+        0 if options.seed is None else int(options.seed) % 2**64,
+        None if options.positions is None else per_row("positions", options.positions, batch, keys),
+    )
+
+
+class Tokens(NamedTuple):
+    """What the engine works out for each token, for the routes that do not use its kernel."""
+
+    query_positions: Array  # [batch, queries], if a term needs them
+    key_positions: Array  # [batch, keys], likewise
+    stable_log_z: Array | None  # [batch, heads, queries]
+
+
+def tokens_of(
+    plan: _core.Plan, options: Options, learned: Learned, sizes: tuple[int, int, int, int]
+) -> Tokens:
+    """Also checks the terms."""
+    queries, keys, batch, heads = sizes
+    per_head("sinks", learned.sinks, heads)
+    # Only the shape of the bias matters here, and it may be large or on another device.
+    stand_in = None if learned.bias is None else np.broadcast_to(np.float32(0), tuple(learned.bias.shape))
+    terms = engine_terms(options, learned._replace(bias=stand_in, sinks=None), sizes)
+    query_positions, key_positions, log_z = _core.token_terms(plan, terms)
+    rows = batch if query_positions.size or key_positions.size else 0
+    return Tokens(
+        query_positions.astype(np.int64).reshape(rows, queries),
+        key_positions.astype(np.int64).reshape(rows, keys),
+        None if options.horizon is None else log_z.reshape(batch, heads, queries),
+    )

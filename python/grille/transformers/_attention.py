@@ -1,0 +1,174 @@
+"""AttentionInterface's function."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import masks
+from .._arrays import Array, to_numpy
+from .._attention import attention, attention_weights
+from .._core import Error
+from .._mask import Mask
+from ._choice import NO_CHOICE, Choice, choice_of
+from ._layout import Layout, LazyMask
+
+
+def packed_starts(layout: Layout, options: dict[str, Any], queries: int, keys: int) -> Array | None:
+    """transformers overlooks packing when a call also has a cache or a padding mask, so this looks again."""
+    if layout.starts is not None or not layout.is_translated or layout.q_offset != 0 or queries != keys:
+        return layout.starts
+    starts = np.zeros((len(layout.dropped), keys), bool)
+    positions, totals = options.get("position_ids"), options.get("cu_seq_lens_q")
+    if positions is not None and positions.ndim == 2 and positions.shape[1] == keys:
+        starts |= to_numpy(positions) == 0
+    if totals is not None:
+        edges = to_numpy(totals)
+        if len(starts) > 1 or edges[-1] != keys:
+            raise Error(
+                f"cu_seq_lens_q ends at {edges[-1]}, but must describe one batch row of {keys} tokens."
+            )
+        starts[0, edges[edges < keys]] = True
+    if layout.keep is not None:
+        starts &= layout.keep
+    starts[:, 0] = False
+    return starts if starts.any() else None
+
+
+def lengths_of(starts: Array) -> list[Array]:
+    return [np.diff([0, *np.flatnonzero(row), len(row)]) for row in starts]
+
+
+def check_cache(layout: Layout, mask: Mask, heads: int, queries: int) -> None:
+    if layout.has_dropped:
+        raise Error(
+            "The model's sliding cache has dropped keys that your mask may show. Pass past_key_values=DynamicCache()."
+        )
+    native = mask._compiled.native
+    if layout.q_offset > 0 and not native.is_exact_cut(
+        layout.q_offset, native.length or layout.q_offset + queries, heads
+    ):
+        raise Error(
+            "Under your mask a cached token sees a new one, so the cache is stale. Pass use_cache=False."
+        )
+
+
+def compose(
+    layout: Layout, choice: Choice, options: dict[str, Any], q: Any, keys: int
+) -> tuple[Mask, dict[str, Any]]:
+    """The whole mask of a pass, and the options that place its queries."""
+    queries = q.shape[2]
+    starts, keep = packed_starts(layout, options, queries, keys), layout.keep
+    mask = layout.structure if choice.mask is None else choice.mask
+    if choice is not NO_CHOICE and not layout.is_translated:
+        raise Error("use_mask: this model builds its mask in a way that cannot be taken apart to replace it.")
+    if not layout.is_translated:
+        return mask, {}
+    if choice.mask is not None and choice.mask.length is None and keep is not None and not keep[:, 0].all():
+        # Left pads are a document of their own, so that the mask counts from the first real token.
+        first_real = np.arange(keys) == keep.argmax(1)[:, None]
+        starts = first_real if starts is None else starts | first_real
+    if starts is not None and mask.length is None:
+        mask = masks.documents(lengths_of(starts), mask)
+    elif starts is not None:
+        mask = mask & masks.documents(lengths_of(starts))
+    if keep is not None:
+        mask = mask & masks.padding(keep)
+    if choice.mask is not None:
+        check_cache(layout, mask, q.shape[1], queries)
+        if layout.q_offset + queries < keys:  # a static cache's empty places
+            mask = mask & masks.prefix(layout.q_offset + queries)
+    placement: dict[str, Any] = {"q_offset": layout.q_offset}
+    if choice.stablemask is not None and layout.has_dropped:
+        placement["positions"] = mask.positions(keys) + layout.dropped[:, None]
+    return mask, placement
+
+
+def from_tensor(given: torch.Tensor, keys: int) -> tuple[Any, Any]:
+    """A 4D mask as what it hides and what it adds. transformers hides a pair with the lowest number."""
+    if given.ndim != 4:
+        raise Error(
+            f"The attention mask is {list(given.shape)}, but the back end takes [batch, heads, queries, keys]."
+        )
+    given = given[..., :keys].expand(-1, -1, -1, keys)
+    if not given.is_floating_point():
+        return masks.matrix(given), None
+    visible = ~(given <= torch.finfo(given.dtype).min / 2)
+    added = given.masked_fill(~visible, 0)
+    is_plain = not torch.compiler.is_compiling() and not given.requires_grad and not added.any()
+    return masks.matrix(visible), None if is_plain else added
+
+
+def without_mask(module: Any, options: dict[str, Any], queries: int) -> tuple[Mask, dict[str, Any]]:
+    """For the models that build no mask. As in `sdpa`, several causal queries start at the first key."""
+    is_causal = options.get("is_causal")
+    is_causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
+    window = options.get("sliding_window")
+    if is_causal:
+        mask = masks.causal() if window is None else masks.window(window)
+    else:
+        mask = masks.full() if window is None else masks.band(window - 1, window - 1)
+    if options.get("cu_seq_lens_q") is not None:
+        mask = masks.from_cu_seqlens(options["cu_seq_lens_q"], mask)
+    return mask, {"q_offset": 0} if is_causal and queries > 1 else {}
+
+
+def attention_forward(
+    module: Any, query: Any, key: Any, value: Any, attention_mask: Any, **options: Any
+) -> tuple[Any, Any]:
+    leaves_graph = torch.compiler.is_compiling() and isinstance(attention_mask, LazyMask)
+    run = torch.compiler.disable(attend) if leaves_graph else attend
+    result: tuple[Any, Any] = run(module, query, key, value, attention_mask, options)
+    return result
+
+
+def attend(
+    module: Any, query: Any, key: Any, value: Any, attention_mask: Any, options: dict[str, Any]
+) -> tuple[Any, Any]:
+    for name in ("indices", "block_indices"):
+        if options.get(name) is not None:
+            raise Error(
+                f"The model passes {name} to its attention, which the grille back end does not implement."
+            )
+    choice, keys = choice_of(module), key.shape[2]
+    placement: dict[str, Any] = {}
+    added = None
+    if isinstance(attention_mask, LazyMask):
+        layout = attention_mask.layout_of_keys
+        made = next((made for made in layout.composed if made[0] is choice), None)
+        if made is None:
+            is_decoder = getattr(
+                module, "is_causal", False
+            )  # an encoder's positions may restart for other reasons
+            made = (
+                choice,
+                *compose(
+                    layout, choice, options if is_decoder else {**options, "position_ids": None}, query, keys
+                ),
+            )
+            layout.composed.append(made)
+        _, mask, placement = made
+    elif choice is not NO_CHOICE:
+        raise Error(
+            "use_mask: this layer got a finished 4D mask or none, so there is no mask of the model's to replace."
+        )
+    elif attention_mask is None:
+        mask, placement = without_mask(module, options, query.shape[2])
+    else:
+        mask, added = from_tensor(attention_mask, keys)
+
+    bias = options.get("position_bias")
+    terms = {
+        "scale": options.get("scaling"),
+        "softcap": options.get("softcap"),
+        "sinks": options.get("s_aux"),
+        "bias": added if bias is None else bias if added is None else bias + added,
+        "stablemask": choice.stablemask,
+        "dropout": options.get("dropout", 0.0),
+        **placement,
+    }
+    weights = None
+    if options.get("output_attentions"):
+        terms["seed"] = int(torch.randint(2**62, ())) if terms["dropout"] else None
+        weights = attention_weights(query, key, mask, **terms)
+    return attention(query, key, value, mask, **terms).transpose(1, 2).contiguous(), weights

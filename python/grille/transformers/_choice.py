@@ -1,0 +1,63 @@
+"""Puts a mask of the user's choice, or StableMask, on a transformers model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .._core import Error
+from .._mask import Mask, as_mask
+from .._terms import StableMask
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    mask: Mask | None = None
+    stablemask: StableMask | None = None
+
+
+NO_CHOICE = Choice()
+CHOSEN_CONFIGS: set[type] = set()  # of the models that have been given a choice
+
+
+def choice_of(module: Any) -> Choice:
+    return getattr(module, "_grille_choice", NO_CHOICE)
+
+
+def check_back_end(model: Any, _arguments: Any = None) -> None:
+    if choice_of(model) is not NO_CHOICE and model.config._attn_implementation != "grille":
+        raise Error(
+            "The model has a grille mask, which another back end would ignore. Clear it with use_mask(model)."
+        )
+
+
+def use_mask(model: Any, mask: Any = None, *, stablemask: StableMask | None = None) -> None:
+    """Runs every attention layer of `model` under `mask` instead of its own, and with `stablemask`.
+
+    Padding and packing still apply, and the mask counts from the start of each sequence. This switches the
+    model to the grille back end, and holds until the next call; `use_mask(model)` clears it. It is not saved
+    with the model.
+    """
+    if stablemask is not None and not isinstance(stablemask, StableMask):
+        raise TypeError("use_mask: stablemask must be a grille.StableMask.")
+    choice = (
+        NO_CHOICE
+        if mask is None and stablemask is None
+        else Choice(None if mask is None else as_mask(mask), stablemask)
+    )
+    if choice is not NO_CHOICE:
+        config = model.config
+        if (
+            config.is_encoder_decoder
+            or getattr(config, "add_cross_attention", False)
+            or "vision_config" in config.sub_configs
+        ):
+            raise Error(
+                "use_mask: the model has several kinds of attention, so one mask cannot stand for all of them."
+            )
+        if not model._can_set_attn_implementation():
+            raise Error(f"use_mask: {type(model).__name__} does not use transformers' attention interface.")
+        model.set_attn_implementation("grille")
+        CHOSEN_CONFIGS.add(type(config))
+    if not hasattr(model, "_grille_choice"):
+        model.register_forward_pre_hook(check_back_end)
+    for module in model.modules():
+        module._grille_choice = choice

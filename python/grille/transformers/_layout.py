@@ -1,0 +1,99 @@
+"""The mask that transformers builds once for each pass, and hands to every layer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_map_only
+from transformers import masking_utils
+
+from .. import masks
+from .._arrays import Array, to_numpy
+from .._mask import Mask
+from ._choice import CHOSEN_CONFIGS
+from ._translate import translate
+
+
+METADATA = {"shape", "ndim", "dtype", "device", "layout", "requires_grad", "is_cuda", "is_floating_point"}
+METADATA |= {"size", "dim", "numel", "stride", "storage_offset"}
+
+
+@dataclass
+class Layout:
+    """The keys of one pass. Indices count from the first key that the cache still holds."""
+
+    structure: Mask  # the model's own mask, without padding or packing
+    is_translated: bool  # else `structure` is an array that holds those too
+    keep: Array | None  # [batch, keys]
+    starts: Array | None  # [batch, keys]: true where a packed document starts
+    q_offset: int
+    dropped: Array  # [batch]: real tokens that a sliding cache no longer holds
+    has_dropped: bool
+    composed: list[tuple[Any, Any, Any]] = field(default_factory=list)  # what the layers have made of it
+
+
+class LazyMask(torch.Tensor):
+    """A 4D tensor to transformers, and a `Layout` to the back end.
+
+    A model that computes with its mask gets the tensor that `eager` would have given it.
+    """
+
+    layout_of_keys: Layout
+    make_dense: Callable[[], torch.Tensor]
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(getattr(function, "__self__", function), "__name__", "")
+        with torch._C.DisableTorchFunctionSubclass():
+            if name not in METADATA:
+                args, kwargs = tree_map_only(LazyMask, lambda lazy: lazy.make_dense(), (args, kwargs))
+            return function(*args, **(kwargs or {}))
+
+
+def make_mask(**request: Any) -> Any:
+    """AttentionMaskInterface's function. It never returns None, which would leave the mask to be guessed."""
+    request["allow_is_bidirectional_skip"] = False
+    if not torch.compiler.is_compiling():
+        return lazy_mask(request)
+    # A graph can carry a dense mask. Replacing the model's mask takes the layout, and so a break in the graph.
+    if request.get("config").__class__ in CHOSEN_CONFIGS:
+        return torch.compiler.disable(lazy_mask)(request)
+    return masking_utils.eager_mask(**request)
+
+
+def lazy_mask(request: dict[str, Any]) -> LazyMask:
+    batch, queries, keys = request["batch_size"], request["q_length"], request["kv_length"]
+    kv_offset = int(request.get("kv_offset", 0))
+    padding = masking_utils.prepare_padding_mask(request.get("attention_mask"), keys, kv_offset)
+    real = np.ones((batch, kv_offset + keys), bool) if padding is None else to_numpy(padding).astype(bool)
+    keep = real[:, kv_offset : kv_offset + keys]
+    translation = translate(request.get("mask_function", masking_utils.causal_mask_function))
+    # A static cache counts its tokens in a tensor that the layers then change.
+    request["q_offset"] = int(request.get("q_offset", 0))
+    if translation is None:
+        structure = masks.matrix(masking_utils.sdpa_mask(**{**request, "allow_is_causal_skip": False}))
+    else:
+        structure = translation.structure()
+    packing = None if translation is None else translation.packing
+    dense: list[torch.Tensor] = []
+
+    def make_dense() -> torch.Tensor:
+        if not dense:
+            dense.append(masking_utils.eager_mask(**request))
+        return dense[0]
+
+    blank = torch.zeros((), dtype=request.get("dtype", torch.float32), device=request.get("device", "cpu"))
+    lazy: LazyMask = blank.expand(batch, 1, queries, keys).as_subclass(LazyMask)
+    lazy.make_dense = make_dense
+    lazy.layout_of_keys = Layout(
+        structure=structure,
+        is_translated=translation is not None,
+        keep=None if keep.all() else keep,
+        starts=None if packing is None else np.diff(packing, prepend=packing[:, :1]) != 0,
+        q_offset=request["q_offset"] - kv_offset,
+        dropped=real[:, :kv_offset].sum(1),
+        has_dropped=kv_offset > 0,
+    )
+    return lazy
