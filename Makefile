@@ -2,7 +2,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 BUILD = cmake --build --preset release -j $(JOBS)
 
-.PHONY: all setup demo test sanitize lint bench clean
+.PHONY: all setup demo test test-install sanitize lint bench clean
 .NOTPARALLEL:
 
 all: build/release/build.ninja
@@ -33,6 +33,9 @@ test: build/release/python-ready
 	$(BUILD)
 	ctest --preset release
 	.venv/bin/pytest
+
+test-install: | setup
+	PYTHON=$(PYTHON) scripts/test-install
 
 sanitize: build/sanitize/build.ninja
 	cmake --build --preset sanitize -j $(JOBS) --target unit_tests

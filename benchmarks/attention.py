@@ -96,7 +96,9 @@ def one_pass(attend: Attend, inputs: list[Any], backward: bool) -> Any:
 def race(
     arms: list[Attend], inputs: list[Any], backward: bool, budget: float = 3
 ) -> tuple[list[list[float]], list[Any]]:
-    """Each arm's times and result. After a round to warm up, they take turns for `budget` seconds, at least thrice."""
+    """Each arm's times and result. After a round to warm up, they take turns for `budget` seconds, at least
+    thrice.
+    """
     results = [one_pass(arm, inputs, backward) for arm in arms]
     times: list[list[float]] = [[] for _ in arms]
     end = time.perf_counter() + budget
@@ -128,7 +130,8 @@ def compare(
 
 def mask_table() -> bool:
     print(
-        f"\nAttention in ms: fp32, 8 heads of 64, length 4,096, torch {torch.__version__}. Targets in brackets.\n"
+        f"\nAttention in ms: fp32, 8 heads of 64, length 4,096, torch {torch.__version__}. "
+        "Targets in brackets.\n"
     )
     print(
         "| mask | forward | SDPA | Flex | speed-up | forward + backward | SDPA | speed-up |\n"
@@ -151,7 +154,8 @@ def mask_table() -> bool:
         plain, stable = race(arms, inputs_of(causal), backward, 6)[0]
         cost = statistics.median(after / before for before, after in zip(plain, stable, strict=True)) - 1
         print(
-            f"\nStableMask over causal, {'forward + backward' if backward else 'forward'}: {cost:+.1%} ({STABLEMASK_COST:.0%}).",
+            f"\nStableMask over causal, {'forward + backward' if backward else 'forward'}: "
+            f"{cost:+.1%} ({STABLEMASK_COST:.0%}).",
             end="",
         )
         met &= cost <= STABLEMASK_COST

@@ -85,7 +85,9 @@ def attention_weights(
     dropout: float = 0.0,
     seed: int | None = None,
 ) -> Any:
-    """[batch, heads, queries, keys]: what `attention` multiplies each value by. For pictures; it has no gradient."""
+    """[batch, heads, queries, keys]: what `attention` multiplies each value by. For pictures; it has no
+    gradient.
+    """
     options = options_of(scale, q_offset, q_index, positions, softcap, alibi, stablemask, dropout, seed)
     learned = Learned(bias, relative_bias, relative_gain, sinks)
     if not is_tensor(q):
@@ -111,12 +113,7 @@ def options_of(
     if stablemask is not None and not isinstance(stablemask, StableMask):
         raise TypeError("attention: stablemask must be a grille.StableMask.")
     horizon, gamma = (None, None) if stablemask is None else (stablemask.horizon, stablemask.gamma)
-    for name, value in (
-        ("scale", scale),
-        ("softcap", softcap),
-        ("alibi", alibi),
-        ("StableMask's gamma", gamma),
-    ):
+    XX
         if is_tensor(value) and value.requires_grad:
             raise Error(
                 f"attention: {name} has no gradient here. Detach it; bias and relative_bias can be learned."
@@ -149,11 +146,13 @@ def check_shapes(q: Any, k: Any, v: Any) -> None:
         )
     if k.shape[:3] != v.shape[:3]:
         raise Error(
-            f"attention: k is {list(k.shape)} but v is {list(v.shape)}. They need the same batch, heads and length."
+            f"attention: k is {list(k.shape)} but v is {list(v.shape)}. They need the same batch, "
+            "heads and length."
         )
     if k.shape[1] == 0 or q.shape[1] % k.shape[1] != 0:
         raise Error(
-            f"attention: q has {q.shape[1]} heads and k has {k.shape[1]}. The first must be a multiple of the second."
+            f"attention: q has {q.shape[1]} heads and k has {k.shape[1]}. "
+            "The first must be a multiple of the second."
         )
 
 
@@ -193,7 +192,8 @@ def numpy_attention(
     q, k, v = inputs
     if q.dtype not in (np.float16, np.float32, np.float64) or k.dtype != q.dtype or v.dtype != q.dtype:
         raise Error(
-            f"attention: q, k and v must have one floating-point type, not {q.dtype}, {k.dtype} and {v.dtype}."
+            f"attention: q, k and v must have one floating-point type, not {q.dtype}, "
+            f"{k.dtype} and {v.dtype}."
         )
     learned = Learned(*(None if term is None else to_numpy(term) for term in learned))
     if learned.bias is not None and learned.bias.dtype == bool:

@@ -123,7 +123,8 @@ class Mask:
     ) -> Array:
         """A Boolean array in which true means visible.
 
-        It is [queries, keys], or [batch, heads, queries, keys] when either is given or the mask's data has them.
+        It is [queries, keys], or [batch, heads, queries, keys] when either is given or the mask's data has
+        them.
         """
         if batch is None and q_index is not None and np.ndim(to_numpy(q_index)) == 2:
             batch = len(q_index)
@@ -163,7 +164,9 @@ class Mask:
         return Work(plan.visible, plan.computed, plan.reordered)
 
     def positions(self, keys: int) -> Array:
-        """[batch, keys]: indices, or under `documents` and `padding` the kept tokens before each in its document."""
+        """[batch, keys]: indices, or under `documents` and `padding` the kept tokens before each in its
+        document.
+        """
         native = self._compiled.native
         return np.stack([native.positions(keys, row) for row in range(native.batch or 1)])
 
@@ -173,7 +176,7 @@ class Compiled:
 
     def __init__(self, name: str, arguments: tuple[Any, ...]) -> None:
         parts = arguments[0] if name == "per_head" else arguments
-        self.has_function = name == "function" or any(
+        self.has_function: bool = name == "function" or any(
             isinstance(part, Mask) and part._compiled.has_function for part in parts
         )
         self._last: dict[str, tuple[object, Any]] = {}

@@ -122,7 +122,9 @@ class Model:
         ignore_eos: bool = False,
         on_text: Callable[[str], object] | None = None,
     ) -> Generation:
-        """Continues the prompt: greedily, unless a temperature, a filter or a seed is given. `on_text` streams."""
+        """Continues the prompt: greedily, unless a temperature, a filter or a seed is given. `on_text`
+        streams.
+        """
         if temperature is None:
             temperature = 0.0 if (top_k, top_p, min_p, seed) == (0, 1, 0, None) else 1.0
         sampling = _core.Sampling(

@@ -56,7 +56,8 @@ def per_head(name: str, value: Any, heads: int) -> list[float]:
     array = to_numpy(value)
     if array.shape not in [(), (heads,)]:
         raise Error(
-            f"attention: {name} is {list(array.shape)} but must be one number, or one for each of {heads} heads."
+            f"attention: {name} is {list(array.shape)} but must be one number, "
+            f"or one for each of {heads} heads."
         )
     return [float(number) for number in np.broadcast_to(array, (heads,))]
 
@@ -73,7 +74,8 @@ def table(name: str, value: Any) -> Array | None:
 def four_axes(bias: Any) -> Any:
     if bias.ndim > 4:
         raise Error(
-            f"attention: bias is {list(bias.shape)}, which does not broadcast to [batch, heads, queries, keys]."
+            f"attention: bias is {list(bias.shape)}, which does not broadcast to [batch, heads, "
+            "queries, keys]."
         )
     return bias[(None,) * (4 - bias.ndim)]
 

@@ -69,7 +69,8 @@ def torch_attention(
     device = q.device.type
     if device not in ("cpu", "cuda") or k.device != q.device or v.device != q.device:
         raise Error(
-            f"attention: q, k and v must share the CPU or one CUDA device, not {q.device}, {k.device} and {v.device}."
+            f"attention: q, k and v must share the CPU or one CUDA device, not {q.device}, "
+            f"{k.device} and {v.device}."
         )
     if torch.is_autocast_enabled(device):
         q, k, v = (
@@ -77,7 +78,8 @@ def torch_attention(
         )
     if q.dtype not in TYPES or k.dtype != q.dtype or v.dtype != q.dtype:
         raise Error(
-            f"attention: q, k and v must have one floating-point type, not {q.dtype}, {k.dtype} and {v.dtype}."
+            f"attention: q, k and v must have one floating-point type, not {q.dtype}, "
+            f"{k.dtype} and {v.dtype}."
         )
     learned = Learned(
         as_term("bias", learned.bias, q),

@@ -69,7 +69,8 @@ def unpack(tensors: Sequence[Any], numbers: Sequence[Any]) -> tuple[Options, Lea
 
 
 SHARED = (
-    "Tensor q, Tensor k, Tensor v, Tensor? bias, Tensor? relative_bias, Tensor? relative_gain, Tensor? sinks, "
+    "Tensor q, Tensor k, Tensor v, Tensor? bias, Tensor? relative_bias, Tensor? relative_gain, "
+    "Tensor? sinks, "
     "Tensor? positions, Tensor? alibi, Tensor? gamma, Tensor? seed, "
     "float? scale, float? softcap, SymInt? horizon, float dropout"
 )
@@ -78,7 +79,8 @@ SHARED = (
 @torch.library.custom_op(
     "grille::attention",
     mutates_args=(),
-    schema=f"({SHARED}, str recipe, Tensor[] operands, Tensor? q_offset, Tensor? q_index, bool wants_lse) -> (Tensor, Tensor, Tensor, Tensor)",
+    schema=f"({SHARED}, str recipe, Tensor[] operands, Tensor? q_offset, Tensor? q_index, "
+    "bool wants_lse) -> (Tensor, Tensor, Tensor, Tensor)",
 )
 def attention_op(*arguments: Any) -> tuple[Any, ...]:
     recipe, operands, q_offset, q_index, wants_lse = arguments[15:]
@@ -98,7 +100,8 @@ def _(*arguments: Any) -> tuple[Any, ...]:
 @torch.library.custom_op(
     "grille::attention_backward",
     mutates_args=(),
-    schema=f"({SHARED}, Tensor plan, Tensor out, Tensor saved, Tensor? d_out, Tensor? d_lse, bool[] wanted) -> Tensor[]",
+    schema=f"({SHARED}, Tensor plan, Tensor out, Tensor saved, Tensor? d_out, Tensor? d_lse, "
+    "bool[] wanted) -> Tensor[]",
 )
 def backward_op(*arguments: Any) -> list[Tensor]:
     plan, out, saved, d_out, d_lse, wanted = arguments[15:]

@@ -103,7 +103,9 @@ def test_the_bits_depend_neither_on_the_run_nor_on_the_threads(mask):
 
 @pytest.mark.parametrize("gamma", [None, 0.0, 0.5])
 def test_stablemask_is_the_papers_two_masks(gamma):
-    """softmax(A * C + P) * C, with C the causal matrix and P the pseudo-scores -t gamma in each future column t."""
+    """softmax(A * C + P) * C, with C the causal matrix and P the pseudo-scores -t gamma in each future column
+    t.
+    """
     length, heads = 70, 4
     inputs, _, tensors = leaves(
         [normal(2, heads, length, 8, seed=seed) for seed in range(3)], {}, torch.float64

@@ -74,7 +74,7 @@ def by_head(b, h, i, j):
 @pytest.mark.parametrize(
     ("function", "expected"),
     [
-        (by_head, lambda b, h: (J <= I) & (I - J < 3 + h)),
+        (by_head, lambda b, h: (J <= I) & (3 + h > I - J)),
         (
             lambda b, h, i, j: (TABLE[i] == TABLE[j]) & (torch.abs(i - j) > b),
             lambda b, h: (I // 5 == J // 5) & (abs(I - J) > b),
@@ -151,7 +151,7 @@ def families():
         "causal_blockwise": causal & ((block[I] == block[J]) | (block[I] == 3)),
         "qk_sparse": causal & ~np.isin(J, [3, 9]) & ~np.isin(I, [6, 7]),
         "hash_sparse": causal & (bucket[I] == bucket[J]),
-        "random_eviction": causal & (I < evicted[J]),
+        "random_eviction": causal & (evicted[J] > I),
         "block_diffusion": noised_j & noised_i & (lead == 0)
         | ~noised_j & noised_i & (lead > 0)
         | ~noised_j & ~noised_i & (lead >= 0),

@@ -42,7 +42,8 @@ def lengths_of(starts: Array) -> list[Array]:
 def check_cache(layout: Layout, mask: Mask, heads: int, queries: int) -> None:
     if layout.has_dropped:
         raise Error(
-            "The model's sliding cache has dropped keys that your mask may show. Pass past_key_values=DynamicCache()."
+            "The model's sliding cache has dropped keys that your mask may show. "
+            "Pass past_key_values=DynamicCache()."
         )
     native = mask._compiled.native
     if layout.q_offset > 0 and not native.is_exact_cut(
@@ -88,7 +89,8 @@ def from_tensor(given: torch.Tensor, keys: int) -> tuple[Any, Any]:
     """A 4D mask as what it hides and what it adds. transformers hides a pair with the lowest number."""
     if given.ndim != 4:
         raise Error(
-            f"The attention mask is {list(given.shape)}, but the back end takes [batch, heads, queries, keys]."
+            f"The attention mask is {list(given.shape)}, but the back end takes [batch, heads, "
+            "queries, keys]."
         )
     given = given[..., :keys].expand(-1, -1, -1, keys)
     if not given.is_floating_point():
@@ -150,7 +152,8 @@ def attend(
         _, mask, placement = made
     elif choice is not NO_CHOICE:
         raise Error(
-            "use_mask: this layer got a finished 4D mask or none, so there is no mask of the model's to replace."
+            "use_mask: this layer got a finished 4D mask or none, "
+            "so there is no mask of the model's to replace."
         )
     elif attention_mask is None:
         mask, placement = without_mask(module, options, query.shape[2])

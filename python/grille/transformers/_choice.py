@@ -51,7 +51,8 @@ def use_mask(model: Any, mask: Any = None, *, stablemask: StableMask | None = No
             or "vision_config" in config.sub_configs
         ):
             raise Error(
-                "use_mask: the model has several kinds of attention, so one mask cannot stand for all of them."
+                "use_mask: the model has several kinds of attention, "
+                "so one mask cannot stand for all of them."
             )
         if not model._can_set_attn_implementation():
             raise Error(f"use_mask: {type(model).__name__} does not use transformers' attention interface.")

@@ -15,7 +15,6 @@ from .._mask import Mask
 from ._choice import CHOSEN_CONFIGS
 from ._translate import translate
 
-
 METADATA = {"shape", "ndim", "dtype", "device", "layout", "requires_grad", "is_cuda", "is_floating_point"}
 METADATA |= {"size", "dim", "numel", "stride", "storage_offset"}
 
@@ -57,7 +56,8 @@ def make_mask(**request: Any) -> Any:
     request["allow_is_bidirectional_skip"] = False
     if not torch.compiler.is_compiling():
         return lazy_mask(request)
-    # A graph can carry a dense mask. Replacing the model's mask takes the layout, and so a break in the graph.
+    # A graph can carry a dense mask. Replacing the model's mask takes the layout, and so a break in the
+    # graph.
     if request.get("config").__class__ in CHOSEN_CONFIGS:
         return torch.compiler.disable(lazy_mask)(request)
     return masking_utils.eager_mask(**request)
