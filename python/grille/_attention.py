@@ -113,7 +113,8 @@ def options_of(
     if stablemask is not None and not isinstance(stablemask, StableMask):
         raise TypeError("attention: stablemask must be a grille.StableMask.")
     horizon, gamma = (None, None) if stablemask is None else (stablemask.horizon, stablemask.gamma)
-    XX
+    fixed: dict[str, Any] = {"scale": scale, "softcap": softcap, "alibi": alibi, "StableMask's gamma": gamma}
+    for name, value in fixed.items():
         if is_tensor(value) and value.requires_grad:
             raise Error(
                 f"attention: {name} has no gradient here. Detach it; bias and relative_bias can be learned."

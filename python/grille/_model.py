@@ -78,7 +78,7 @@ class Model:
         return self._model.logits(ids.tolist(), engine_mask(mask), self._threads)
 
     def score(self, context: str, continuations: Sequence[str], *, mask: Any = None) -> list[float]:
-        """The log-probability of each continuation. They follow the context as they are, and share one pass."""
+        """The log-probability of each continuation, joined to the context as it is. They share one pass."""
         return self._model.score(
             context, strings("continuations", continuations), engine_mask(mask), self._threads
         )

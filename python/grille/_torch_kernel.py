@@ -65,7 +65,7 @@ def backward(
     given: Sequence[Any],
     wanted: Sequence[bool],
 ) -> list[torch.Tensor]:
-    """`kept` is the output and what forward saved; `given` the gradients of the output and of lse, or None."""
+    """`kept` is the output and what forward saved; `given` is d_out and d_lse, each of which may be None."""
     out, saved = kept
     d_out, d_lse = given
     gradients = empty_gradients(inputs, learned, wanted)

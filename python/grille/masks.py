@@ -98,7 +98,7 @@ def block_causal(n: int) -> Mask:
 
 
 def neighborhood(grid: Sequence[int], patch: Sequence[int]) -> Mask:
-    """On a row-major grid of [height, width], j lies in the patch centred on i, shifted inward at the edges."""
+    """On a row-major [height, width] grid, j lies in the patch around i, shifted inward at the edges."""
     return build("neighborhood", grid, patch)
 
 

@@ -214,7 +214,8 @@ shared(x[rank : rank + 1]).backward()
 torch.distributed.barrier()
 if child:
     os.waitpid(child, 0)
-    print(max(float((a.grad - b.grad).abs().max()) for a, b in zip(whole.parameters(), shared.parameters())), flush=True)
+    pairs = zip(whole.parameters(), shared.parameters())
+    print(max(float((a.grad - b.grad).abs().max()) for a, b in pairs), flush=True)
 os._exit(0)
 """
 
@@ -226,12 +227,8 @@ def test_two_ranks_get_the_whole_batchs_gradients(tmp_path):
 @pytest.mark.parametrize("order", ["grille, torch", "torch, grille"])
 def test_either_import_order_shares_one_openmp(order):
     code = f"import {order}; x = torch.ones(1, 4, 99, 8); assert grille.attention(x, x, x).mean() > 0.99\n"
-    assert (
-        run_python(
-            code + "print(len({line.split()[-1] for line in open('/proc/self/maps') if 'libgomp' in line}))"
-        )
-        == "1"
-    )
+    code += "print(len({line.split()[-1] for line in open('/proc/self/maps') if 'libgomp' in line}))"
+    assert run_python(code) == "1"
 
 
 def test_importing_needs_only_numpy_and_ctrl_c_stops_a_call():
