@@ -115,14 +115,21 @@ def options_of(
     horizon, gamma = (None, None) if stablemask is None else (stablemask.horizon, stablemask.gamma)
     fixed: dict[str, Any] = {"scale": scale, "softcap": softcap, "alibi": alibi, "StableMask's gamma": gamma}
     for name, value in fixed.items():
-        if is_tensor(value) and value.requires_grad:
+        items = value if isinstance(value, (list, tuple)) else [value]
+        if any(is_tensor(item) and item.requires_grad for item in items):
             raise Error(
                 f"attention: {name} has no gradient here. Detach it; bias and relative_bias can be learned."
             )
     if not is_tracing() and scale is not None and not math.isfinite(scale):
         raise Error(f"attention: scale is {scale}.")
-    if not is_tracing() and q_offset is not None:
-        q_offset = q_offset.__index__()
+    for name, value in (("q_offset", q_offset), ("seed", seed)):
+        if isinstance(value, float) or (is_tensor(value) and value.is_floating_point()):
+            raise Error(f"attention: {name} must be a whole number.")
+    if not is_tracing():  # copies, since the backward pass reads them again
+        q_offset, seed = (None if value is None else int(value) for value in (q_offset, seed))
+        gamma = None if gamma is None else to_numpy(gamma).tolist()
+    if isinstance(seed, int):
+        seed %= 2**63
     return Options(
         None if scale is None else float(scale),
         q_offset,
@@ -174,6 +181,9 @@ def run(
     check_shapes(q, k, v)
     if mask is None:
         raise TypeError('attention: the mask is None. Pass "full" to hide nothing.')
+    if (is_tensor(mask) or isinstance(mask, np.ndarray)) and mask.ndim > 1 and mask.shape[-1] == 1:
+        shape = (*mask.shape[:-1], k.shape[2])
+        mask = np.broadcast_to(mask, shape) if isinstance(mask, np.ndarray) else mask.expand(shape)
     if is_tensor(q):
         from ._torch import torch_attention
 

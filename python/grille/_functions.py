@@ -72,6 +72,20 @@ def reads(function: Function, batch: Any, head: Any) -> bool:
     return False
 
 
+def axes_read(function: Function) -> set[str]:
+    """Which of batch and heads it is seen to read, by any way of calling it."""
+
+    def works(batch: Any, head: Any) -> bool:
+        try:
+            evaluate(function, batch, head, 0, 2, 2)
+        except Exception:
+            return False
+        return True
+
+    reading = {"batch": not works(Unused(), 0), "heads": not works(0, Unused())}
+    return {name for name, read in reading.items() if read and works(0, 0)}
+
+
 def function_mask(function: Function) -> _core.Mask:
     reads_batch = reads(function, Unused(), 0)
     reads_head = reads(function, 0, Unused())

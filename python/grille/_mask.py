@@ -10,7 +10,7 @@ import numpy as np
 from . import _core, _handles
 from ._arrays import Array, is_tensor, is_tracing, to_flags, to_integers, to_numpy
 from ._core import Error
-from ._functions import function_mask
+from ._functions import axes_read, function_mask
 
 
 class Work(NamedTuple):
@@ -111,6 +111,18 @@ class Mask:
             native.heads or 1 if heads is None else heads,
         )
 
+    def _check_axes(self, batch: int | None, heads: int | None) -> None:
+        """A function has no sizes of its own, and its first head must not pass for all of them."""
+        native = self._compiled.native
+        sizes = {
+            "batch": native.batch if batch is None else batch,
+            "heads": native.heads if heads is None else heads,
+        }
+        for function in self._compiled.functions:
+            for name in sorted(axes_read(function)):
+                if sizes[name] is None:
+                    raise Error(f"The mask's function differs along {name}. Pass {name}=N.")
+
     def to_dense(
         self,
         queries: int,
@@ -128,6 +140,7 @@ class Mask:
         """
         if batch is None and q_index is not None and np.ndim(to_numpy(q_index)) == 2:
             batch = len(q_index)
+        self._check_axes(batch, heads)
         native = self._compiled.native
         dense = native.to_dense(extent_of(self._sizes(queries, keys, batch, heads), q_offset, q_index))
         is_plain = all(size is None for size in (batch, heads, native.batch, native.heads))
@@ -151,6 +164,8 @@ class Mask:
     ) -> Any:
         """FlexAttention's BlockMask. Only the blocks that are partly visible cost a step for each pair."""
         from ._flex import block_mask
+
+        self._check_axes(batch, heads)
 
         return block_mask(
             self, self._sizes(queries, keys, batch, heads), q_offset, q_index, device, block_size
@@ -176,9 +191,11 @@ class Compiled:
 
     def __init__(self, name: str, arguments: tuple[Any, ...]) -> None:
         parts = arguments[0] if name == "per_head" else arguments
-        self.has_function: bool = name == "function" or any(
-            isinstance(part, Mask) and part._compiled.has_function for part in parts
+        inner = [part._compiled for part in parts if isinstance(part, Mask)]
+        self.functions: list[Any] = (
+            [arguments[0]] if name == "function" else [f for x in inner for f in x.functions]
         )
+        self.has_function: bool = bool(self.functions)
         self._last: dict[str, tuple[object, Any]] = {}
         self.native: _core.Mask
         if name == "function":
@@ -227,6 +244,8 @@ def extent_key(sizes: tuple[int, int, int, int], q_offset: int | None, q_index: 
 def extent_of(sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> _core.Extent:
     """`sizes` is queries, keys, batch and heads."""
     index = None if q_index is None else per_row("q_index", q_index, sizes[2], sizes[0])
+    if q_offset is not None and abs(q_offset) > 2**60:
+        raise Error(f"q_offset must be at most 2^60, not {q_offset}.")
     return _core.Extent(*sizes, q_offset, index)
 
 

@@ -21,6 +21,10 @@ class StableMask:
     horizon: int
     gamma: float | Sequence[float] | None = None
 
+    def __post_init__(self) -> None:
+        if not hasattr(self.horizon, "__index__"):
+            raise Error(f"StableMask: horizon must be a whole number, not {self.horizon!r}.")
+
 
 class Options(NamedTuple):
     """The options that have no gradient."""
@@ -93,7 +97,7 @@ def engine_terms(options: Options, learned: Learned, sizes: tuple[int, int, int,
         per_head("StableMask's gamma", options.gamma, heads),
         table("relative_gain", learned.relative_gain),
         options.dropout,
-        0 if options.seed is None else int(options.seed) % 2**64,
+        0 if options.seed is None else int(options.seed),
         None if options.positions is None else per_row("positions", options.positions, batch, keys),
     )
 

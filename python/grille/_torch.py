@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from . import _torch_kernel as kernel
 from ._core import Error
@@ -28,8 +30,9 @@ class Attention(torch.autograd.Function):
         return out, lse
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *given: Any) -> tuple[Any, ...]:
+        if torch.is_grad_enabled():
+            raise Error("attention: create_graph=True asks for a second derivative, which only float64 has.")
         tensors = ctx.saved_tensors
         needed = ctx.needs_input_grad[3:]
         gradients = kernel.backward(
@@ -48,7 +51,12 @@ def with_seed(options: Options) -> Options:
 def as_tensor(value: Any, like: torch.Tensor, dtype: Any = None) -> Any:
     if value is None or isinstance(value, torch.Tensor):
         return value
-    return torch.as_tensor(value, device=like.device, dtype=dtype)
+    if isinstance(value, (list, tuple)) and any(isinstance(item, torch.Tensor) for item in value):
+        return torch.stack([torch.as_tensor(item, device=like.device, dtype=dtype) for item in value])
+    # An array is copied: nothing would notice a change to it before the backward pass.
+    return torch.as_tensor(
+        value.copy() if isinstance(value, np.ndarray) else value, device=like.device, dtype=dtype
+    )
 
 
 def as_term(name: str, value: Any, q: torch.Tensor) -> Any:
@@ -102,7 +110,9 @@ def torch_attention(
         out, lse = compiled_attention(q, k, v, mask, options, learned, wants_lse)
     else:
         plan = mask._compiled.plan(sizes_of(q, k), options.q_offset, options.q_index)
-        if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, *learned)):
+        tensors = [x for x in (q, k, v, *learned) if x is not None]
+        has_tangent = any(unpack_dual(x).tangent is not None for x in tensors)  # the Function refuses those
+        if has_tangent or (torch.is_grad_enabled() and any(x.requires_grad for x in tensors)):
             out, lse = Attention.apply(plan, options, wants_lse, q, k, v, *learned)
         else:
             out, lse, _ = kernel.forward(plan, (q, k, v), options, learned, wants_lse)

@@ -1,6 +1,7 @@
 #include "grille/core/threads.h"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -45,6 +46,10 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
     }
     return;
   }
+  // A forked child has none of the pool's threads and would wait for them for ever, so the pool ends before a
+  // fork.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
   std::atomic<int64_t> next = 0;
   std::atomic_flag failed;
   std::exception_ptr failure;

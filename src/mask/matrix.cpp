@@ -29,7 +29,7 @@ class Matrix final : public Node {
     if (rows != 1 && rows != frame.keys && rows != frame.queries) {
       fail(
           "matrix: the array has {} rows but there are {} queries and {} keys. It needs a row for each "
-          "query (--queries in show).",
+          "query.",
           rows, frame.queries, frame.keys);
     }
     const int64_t plane =

@@ -94,7 +94,10 @@ def test_functions_in_any_style(function, expected):
 
 def test_functions_compose_pickle_and_see_changed_data():
     mask = pickle.loads(pickle.dumps(masks.documents([6, 10], by_head)))
-    assert (mask.to_dense(16) == masks.documents([6, 10], "window(3)").to_dense(16)).all()
+    assert (mask.to_dense(16, heads=1) == masks.documents([6, 10], "window(3)").to_dense(16)).all()
+    for lower in (mask.to_dense, mask.to_flex):
+        with pytest.raises(grille.Error, match="heads=N"):
+            lower(16)
     limit = torch.tensor(1)
     mask = masks.matrix(lambda b, h, i, j: j < limit)
     v = np.arange(4, dtype=np.float32).reshape(1, 1, 4, 1)

@@ -79,6 +79,41 @@ def test_sixteen_bits_are_the_fp32_result_rounded_once(dtype):
     assert all(torch.equal(x.grad, y.grad.to(dtype)) for x, y in zip(narrow, wide, strict=True))
 
 
+def test_no_derivative_is_dropped_in_silence():
+    q, k, v = inputs_of(1, 2, 9, 8)
+    with pytest.raises(grille.Error, match="second derivative"):
+        torch.autograd.grad(grille.attention(q, k, v).sum(), q, create_graph=True)
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError):
+        grille.attention(torch.autograd.forward_ad.make_dual(q.detach(), k.detach()), k.detach(), v.detach())
+    sinks = [torch.zeros((), requires_grad=True) for _ in range(2)]
+    assert all(torch.autograd.grad(grille.attention(q, k, v, sinks=sinks).sum(), sinks))
+
+
+def test_changing_an_array_or_a_seed_before_backward_changes_nothing():
+    inputs = inputs_of(1, 2, 9, 8)
+    options = {
+        "bias": torch.randn(9, 9).numpy()[::-1],
+        "alibi": torch.rand(2).double().numpy(),
+        "seed": torch.tensor(4),
+    }
+    expected = with_gradients(grille.attention(*inputs, dropout=0.5, **options), inputs)
+    out = grille.attention(*inputs, dropout=0.5, **options)
+    for value in options.values():
+        value += 1 + value
+    assert_agree(with_gradients(out, inputs), expected, 0)
+
+
+def test_a_forked_child_can_use_threads():
+    code = """
+import multiprocessing, numpy, grille
+x = numpy.ones((1, 4, 300, 16), numpy.float32)
+def total(_):
+    return round(float(grille.attention(x, x, x, "causal").mean()), 3)
+print(total(0), *multiprocessing.get_context("fork").Pool(1).map_async(total, [0]).get(20), total(0))
+"""
+    assert run_python(code) == "1.0 1.0 1.0"
+
+
 def test_autocast_gives_its_type_and_fp32_gradients():
     q, k, v = inputs_of(1, 2, 9, 8)
     with torch.autocast("cpu", torch.bfloat16):

@@ -106,6 +106,42 @@ def test_packed_position_ids_keep_documents_apart(family, extra):
     assert_agree([expected[0][:, 20:]], [eager(IDS[:, 20:]).logits], 2e-5)
 
 
+def test_packing_holds_however_the_model_is_called():
+    eager, ours = pair("llama")
+    positions = torch.cat([torch.arange(20), torch.arange(25)])[None]
+    expected = [eager(IDS[:1], position_ids=positions, use_cache=False).logits]
+    totals = torch.tensor([0, 20, 45])
+    for model, options in [
+        (ours, {"position_ids": positions, "past_key_values": transformers.StaticCache(ours.config, 60)}),
+        (ours, {"position_ids": positions + 2}),
+        (ours, {"cu_seq_lens_q": totals}),
+        (ours, {"cu_seq_lens_q": totals, "attention_mask": as_4d(masks.causal())}),
+        (
+            torch.compile(ours, backend="eager", fullgraph=True),
+            {"position_ids": positions, "attention_mask": RIGHT[:1]},
+        ),
+    ]:
+        assert_agree([model(IDS[:1], **options).logits], expected, 2e-5)
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_checkpointing_keeps_the_mask_of_the_forward_pass(family, reentrant):
+    gradients = []
+    for checkpointed in (False, True):
+        model = pair(family)[1].train()
+        if checkpointed:
+            model.gradient_checkpointing_enable({"use_reentrant": reentrant})
+        use_mask(model, "window(2)")
+        torch.manual_seed(0)
+        loss = model(IDS, labels=IDS, use_cache=False).loss
+        use_mask(model)
+        loss.backward()
+        gradients.append([parameter.grad for parameter in model.parameters()])
+    assert_agree(*gradients, 1e-6)
+    copy.deepcopy(model)(IDS, attention_mask=as_4d(masks.causal()))
+
+
 def test_4d_masks_hide_and_add():
     eager, ours = models = pair("llama")
     mask = masks.causal() | masks.prefix(10)
@@ -170,6 +206,12 @@ def test_a_mask_function_that_is_not_known_is_evaluated():
     ours.set_attn_implementation("grille")
     keep = RIGHT.flip(1)
     assert_same((eager, ours), keep.bool(), attention_mask=keep)
+    positions = (torch.arange(45) % 20)[None]
+    assert_agree(
+        [ours(IDS[:1], position_ids=positions, cu_seq_lens_q=torch.tensor([0, 20, 40, 45])).logits],
+        [eager(IDS[:1], position_ids=positions, use_cache=False).logits],
+        2e-5,
+    )
 
 
 @pytest.mark.parametrize(
@@ -218,7 +260,7 @@ def test_a_chosen_mask_is_never_dropped_in_silence():
         ours(IDS, attention_mask=as_4d(masks.causal()))
     ours.set_attn_implementation("sdpa")
     with pytest.raises(grille.Error, match="another back end"):
-        ours(IDS)
+        ours.model(IDS)
 
 
 def test_a_compiled_model_agrees():

@@ -6,32 +6,28 @@ import numpy as np
 import torch
 
 from .. import masks
-from .._arrays import Array, to_numpy
+from .._arrays import Array
 from .._attention import attention, attention_weights
 from .._core import Error
 from .._mask import Mask
-from ._choice import NO_CHOICE, Choice, choice_of
+from ._choice import Choice, choice_of
 from ._layout import Layout, LazyMask
+from ._packing import document_starts, same_document
 
 
-def packed_starts(layout: Layout, options: dict[str, Any], queries: int, keys: int) -> Array | None:
-    """transformers overlooks packing when a call also has a cache or a padding mask, so this looks again."""
-    if layout.starts is not None or not layout.is_translated or layout.q_offset != 0 or queries != keys:
+def packed_starts(layout: Layout, packing: tuple[Any, Any], queries: int, keys: int) -> Array | None:
+    """[batch, keys], for the call that starts the sequences. `packing` is the position ids and cu_seq_lens_q."""
+    if layout.q_offset != 0 or layout.has_dropped or queries > keys:
+        if packing[1] is not None and len(packing[1]) > 2:
+            raise Error("cu_seq_lens_q describes packed documents, which cannot follow tokens in a cache.")
         return layout.starts
-    starts = np.zeros((len(layout.dropped), keys), bool)
-    positions, totals = options.get("position_ids"), options.get("cu_seq_lens_q")
-    if positions is not None and positions.ndim == 2 and positions.shape[1] == keys:
-        starts |= to_numpy(positions) == 0
-    if totals is not None:
-        edges = to_numpy(totals)
-        if len(starts) > 1 or edges[-1] != keys:
-            raise Error(
-                f"cu_seq_lens_q ends at {edges[-1]}, but must describe one batch row of {keys} tokens."
-            )
-        starts[0, edges[edges < keys]] = True
-    if layout.keep is not None:
-        starts &= layout.keep
-    starts[:, 0] = False
+    positions, totals = (None if x is None else x.cpu() for x in packing)
+    found = document_starts(
+        positions, totals, None if layout.keep is None else torch.from_numpy(layout.keep), queries
+    )
+    starts = np.zeros((len(layout.dropped), keys), bool) if layout.starts is None else layout.starts.copy()
+    if found is not None:
+        starts[:, :queries] |= found.numpy()
     return starts if starts.any() else None
 
 
@@ -55,16 +51,16 @@ def check_cache(layout: Layout, mask: Mask, heads: int, queries: int) -> None:
 
 
 def compose(
-    layout: Layout, choice: Choice, options: dict[str, Any], q: Any, keys: int
+    layout: Layout, choice: Choice, packing: tuple[Any, Any], q: Any, keys: int
 ) -> tuple[Mask, dict[str, Any]]:
     """The whole mask of a pass, and the options that place its queries."""
     queries = q.shape[2]
-    starts, keep = packed_starts(layout, options, queries, keys), layout.keep
+    starts, keep = packed_starts(layout, packing, queries, keys), layout.keep
     mask = layout.structure if choice.mask is None else choice.mask
-    if choice is not NO_CHOICE and not layout.is_translated:
+    if choice.is_made and not layout.is_translated:
         raise Error("use_mask: this model builds its mask in a way that cannot be taken apart to replace it.")
     if not layout.is_translated:
-        return mask, {}
+        return (mask, {}) if starts is None else (mask & masks.documents(lengths_of(starts)), {"q_offset": 0})
     if choice.mask is not None and choice.mask.length is None and keep is not None and not keep[:, 0].all():
         # Left pads are a document of their own, so that the mask counts from the first real token.
         first_real = np.arange(keys) == keep.argmax(1)[:, None]
@@ -135,22 +131,19 @@ def attend(
     choice, keys = choice_of(module), key.shape[2]
     placement: dict[str, Any] = {}
     added = None
+    # An encoder's positions may restart for other reasons than packing.
+    positions = options.get("position_ids") if getattr(module, "is_causal", False) else None
+    totals, (batch, _, queries, _) = options.get("cu_seq_lens_q"), query.shape
+    if totals is not None and not torch.compiler.is_compiling() and (batch != 1 or totals[-1] != queries):
+        raise Error(
+            f"cu_seq_lens_q ends at {int(totals[-1])}, but must describe one batch row of {queries} tokens."
+        )
     if isinstance(attention_mask, LazyMask):
         layout = attention_mask.layout_of_keys
-        made = next((made for made in layout.composed if made[0] is choice), None)
-        if made is None:
-            is_decoder = getattr(
-                module, "is_causal", False
-            )  # an encoder's positions may restart for other reasons
-            made = (
-                choice,
-                *compose(
-                    layout, choice, options if is_decoder else {**options, "position_ids": None}, query, keys
-                ),
-            )
-            layout.composed.append(made)
-        _, mask, placement = made
-    elif choice is not NO_CHOICE:
+        if layout.composed is None:
+            layout.composed = (choice, *compose(layout, choice, (positions, totals), query, keys))
+        choice, mask, placement = layout.composed
+    elif choice.is_made:
         raise Error(
             "use_mask: this layer got a finished 4D mask or none, "
             "so there is no mask of the model's to replace."
@@ -159,6 +152,17 @@ def attend(
         mask, placement = without_mask(module, options, query.shape[2])
     else:
         mask, added = from_tensor(attention_mask, keys)
+        # A caller's own 4D mask comes with any positions, such as a tree's.
+        padding = getattr(attention_mask, "grille_padding", None)
+        if queries == keys and (padding is not None or totals is not None):
+            starts = (
+                document_starts(None, totals, None, keys)
+                if padding is None
+                else document_starts(positions, totals, padding[0], keys)
+            )
+            mask = mask if starts is None else mask & masks.matrix(same_document(starts))
+        elif totals is not None:
+            raise Error("cu_seq_lens_q cannot be joined with a 4D mask that has more keys than queries.")
 
     bias = options.get("position_bias")
     terms = {

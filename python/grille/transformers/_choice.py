@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from transformers import PreTrainedModel
+
 from .._core import Error
 from .._mask import Mask, as_mask
 from .._terms import StableMask
@@ -12,6 +14,10 @@ from .._terms import StableMask
 class Choice:
     mask: Mask | None = None
     stablemask: StableMask | None = None
+
+    @property
+    def is_made(self) -> bool:
+        return self.mask is not None or self.stablemask is not None
 
 
 NO_CHOICE = Choice()
@@ -23,7 +29,7 @@ def choice_of(module: Any) -> Choice:
 
 
 def check_back_end(model: Any, _arguments: Any = None) -> None:
-    if choice_of(model) is not NO_CHOICE and model.config._attn_implementation != "grille":
+    if choice_of(model).is_made and model.config._attn_implementation != "grille":
         raise Error(
             "The model has a grille mask, which another back end would ignore. Clear it with use_mask(model)."
         )
@@ -38,12 +44,8 @@ def use_mask(model: Any, mask: Any = None, *, stablemask: StableMask | None = No
     """
     if stablemask is not None and not isinstance(stablemask, StableMask):
         raise TypeError("use_mask: stablemask must be a grille.StableMask.")
-    choice = (
-        NO_CHOICE
-        if mask is None and stablemask is None
-        else Choice(None if mask is None else as_mask(mask), stablemask)
-    )
-    if choice is not NO_CHOICE:
+    choice = Choice(None if mask is None else as_mask(mask), stablemask)
+    if choice.is_made:
         config = model.config
         if (
             config.is_encoder_decoder
@@ -58,7 +60,7 @@ def use_mask(model: Any, mask: Any = None, *, stablemask: StableMask | None = No
             raise Error(f"use_mask: {type(model).__name__} does not use transformers' attention interface.")
         model.set_attn_implementation("grille")
         CHOSEN_CONFIGS.add(type(config))
-    if not hasattr(model, "_grille_choice"):
-        model.register_forward_pre_hook(check_back_end)
     for module in model.modules():
+        if isinstance(module, PreTrainedModel) and not hasattr(module, "_grille_choice"):
+            module.register_forward_pre_hook(check_back_end)
         module._grille_choice = choice

@@ -1,7 +1,7 @@
 """The mask that transformers builds once for each pass, and hands to every layer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,9 @@ class Layout:
     q_offset: int
     dropped: Array  # [batch]: real tokens that a sliding cache no longer holds
     has_dropped: bool
-    composed: list[tuple[Any, Any, Any]] = field(default_factory=list)  # what the layers have made of it
+    # The user's choice, the whole mask and its placement, as the first layer made them. Checkpointing runs a
+    # layer again later, when the choice may have changed.
+    composed: tuple[Any, Mask, dict[str, Any]] | None = None
 
 
 class LazyMask(torch.Tensor):
@@ -45,6 +47,8 @@ class LazyMask(torch.Tensor):
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(getattr(function, "__self__", function), "__name__", "")
+        if name == "detach":  # as checkpointing does to its arguments
+            return args[0]
         with torch._C.DisableTorchFunctionSubclass():
             if name not in METADATA:
                 args, kwargs = tree_map_only(LazyMask, lambda lazy: lazy.make_dense(), (args, kwargs))
@@ -60,7 +64,9 @@ def make_mask(**request: Any) -> Any:
     # graph.
     if request.get("config").__class__ in CHOSEN_CONFIGS:
         return torch.compiler.disable(lazy_mask)(request)
-    return masking_utils.eager_mask(**request)
+    dense = masking_utils.eager_mask(**request)
+    dense.grille_padding = (request.get("attention_mask"),)  # tells it from a mask of the caller's own
+    return dense
 
 
 def lazy_mask(request: dict[str, Any]) -> LazyMask:
