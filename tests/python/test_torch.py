@@ -272,6 +272,7 @@ def test_importing_needs_only_numpy_and_ctrl_c_stops_a_call():
 import os, signal, sys, threading, numpy, grille
 assert "torch" not in sys.modules
 x = numpy.zeros((1, 1, 200_000, 64), numpy.float32)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
     grille.attention(numpy.broadcast_to(x, (1, 200, 200_000, 64)), x, x[..., :1])
