@@ -24,6 +24,7 @@ using Contiguous = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
 
 void bind_masks(nb::module_& module);
 void bind_attention(nb::module_& module);
+void bind_check(nb::module_& module);
 void bind_model(nb::module_& module);
 
 /// While it lives the GIL is released, Ctrl-C stops the job, and `threads` are used if given.

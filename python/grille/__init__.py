@@ -2,6 +2,7 @@
 
 from . import masks
 from ._attention import attention, attention_weights
+from ._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
 from ._core import Error, __version__
 from ._mask import Mask, Work
 from ._model import Classification, Generation, Model
@@ -9,14 +10,20 @@ from ._terms import StableMask
 
 __all__ = [
     "Classification",
+    "Comparison",
     "Error",
+    "Finding",
     "Generation",
     "Mask",
+    "MaskFacts",
+    "MaskReport",
     "Model",
     "StableMask",
     "Work",
     "__version__",
     "attention",
     "attention_weights",
+    "check",
+    "compare_masks",
     "masks",
 ]

@@ -57,6 +57,10 @@ class Padding(enum.Enum):
     masked = 1
     attended = 2
 
+class Objective(enum.Enum):
+    next_token = 0
+    permutation = 1
+
 class Side(enum.Enum):
     left = 0
     right = 1
@@ -126,5 +130,17 @@ def backward(
     d_terms: Sequence[_Array | None],
     threads: int,
 ) -> None: ...
+def check(
+    masks: Sequence[Mask],
+    length: int,
+    layers: int,
+    objective: Objective,
+    unscored: int,
+    documents: Lists | None,
+    padding: Lists | None,
+    ranks: Lists | None,
+    query_mask: Mask | None,
+) -> tuple[list[Any], list[Any], str]: ...
+def compare(first: Mask, second: Mask, length: int, /) -> tuple[str, Any, Any]: ...
 def token_terms(plan: Plan, terms: Terms, /) -> tuple[_Array, _Array, _Array]: ...
 def dropout_keeps(plan: Plan, terms: Terms, /) -> _Array: ...

@@ -12,8 +12,8 @@
 namespace grille::cli {
 
 struct Flag {
-  using Target = std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<int64_t>*,
-                              std::optional<double>*>;
+  using Target = std::variant<bool*, std::string*, std::vector<std::string>*, std::optional<std::string>*,
+                              std::optional<int64_t>*, std::optional<double>*>;
 
   std::string name;  // "--model", or without dashes for a positional argument
   Target target;
@@ -32,6 +32,7 @@ struct Command {
   std::function<int(const Observer&)> run;
 };
 
+Command check_command();
 Command classify_command();
 Command generate_command();
 Command show_command();

@@ -41,6 +41,10 @@ CLI::Option* declare(CLI::App& app, const Flag& flag, std::string* target) {
   return app.add_option_function<std::string>(flag.name, assign, flag.help);
 }
 
+CLI::Option* declare(CLI::App& app, const Flag& flag, std::vector<std::string>* target) {
+  return app.add_option(flag.name, *target, flag.help);
+}
+
 CLI::Option* declare(CLI::App& app, const Flag& flag, bool* target) {
   return app.add_flag(flag.name, *target, flag.help);
 }
@@ -105,9 +109,9 @@ std::vector<std::string> words_of(std::span<char*> arguments, std::span<const Co
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands = {show_command(), tokenize_command(), classify_command(),
-                                         generate_command()};
-  CLI::App app("Draw attention masks, and run language models under them.", "grille");
+  const std::vector<Command> commands = {show_command(), check_command(), tokenize_command(),
+                                         classify_command(), generate_command()};
+  CLI::App app("Draw and check attention masks, and run language models under them.", "grille");
   app.set_version_flag("--version", "grille " GRILLE_VERSION);
   app.require_subcommand(0, 1);
   for (const Command& command : commands) add_command(app, command);

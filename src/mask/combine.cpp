@@ -128,6 +128,12 @@ class Chain final : public Node {
     for (const Mask& part : parts_) part.node().suggest_order(frame, origin, keys);
   }
 
+  const Lists* ranks() const override {
+    const auto has_ranks = [](const Mask& part) { return part.node().ranks() != nullptr; };
+    if (kind_ != Precedence::both || std::ranges::count_if(parts_, has_ranks) != 1) return nullptr;
+    return std::ranges::find_if(parts_, has_ranks)->node().ranks();
+  }
+
   bool renumbers() const override {
     return kind_ == Precedence::both && std::ranges::any_of(parts_, &Mask::renumbers);
   }

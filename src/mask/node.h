@@ -108,6 +108,9 @@ class Node {
   /// Says how keys should be sorted to bring this mask's pairs together. The frame starts at `origin`.
   virtual void suggest_order(const Frame& /*frame*/, int64_t /*origin*/, SortKeys& /*keys*/) const {}
 
+  /// The ranks of the one `order` that is the mask or among its `&` factors.
+  virtual const Lists* ranks() const { return nullptr; }
+
   virtual bool renumbers() const { return false; }
   virtual void number(int64_t /*batch_row*/, Numbering& /*numbering*/) const {}
 

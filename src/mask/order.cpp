@@ -42,6 +42,8 @@ class Order final : public Node {
     std::ranges::copy(ranks_.row(frame.batch_row), keys.column(SortKeys::rank).begin() + origin);
   }
 
+  const Lists* ranks() const override { return &ranks_; }
+
   std::string print(Spelling /*spelling*/) const override {
     return fmt::format("order({}{})", print_lists(ranks_), strict_ ? ", strict=true" : "");
   }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "grille/mask/check.h"
+
+namespace grille::report {
+
+/// The findings, or what was proved, and then the facts.
+std::string check_as_text(const MaskReport& report, const CheckOptions& options);
+std::string comparison_as_text(const Comparison& comparison);
+
+}  // namespace grille::report

@@ -1,0 +1,137 @@
+"""Proofs about what a mask lets through."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from . import _core
+from ._core import Error
+from ._mask import as_mask, engine_argument
+from ._model import choose, engine_mask
+
+
+class Hop(NamedTuple):
+    """In `layer`, counted from 1, the state at `reader` takes in the state at `key`."""
+
+    reader: int
+    key: int
+    layer: int
+    head: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str  # "future", "packing" or "padding"
+    message: str
+    batch_row: int
+    positions: int  # how many have this fault
+    path: list[Hop]  # one with the fewest hops
+
+
+class ReceptiveField(NamedTuple):
+    tokens: int  # that the last position reaches
+    back: int  # the farthest that any position reaches
+    ahead: int
+
+
+@dataclass(frozen=True)
+class MaskFacts:
+    empty_rows: list[int]
+    unseen_keys: list[int]
+    receptive_field: list[ReceptiveField]  # after each layer
+    cache_exact_from: int
+    exact_cuts: int
+    cache_entries: int
+
+
+@dataclass(frozen=True)
+class MaskReport:
+    findings: list[Finding]
+    facts: list[MaskFacts]  # for each batch row
+    _text: str = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    def __bool__(self) -> bool:
+        """So that `assert grille.check(...)` cannot pass by accident."""
+        return self.ok
+
+    def __str__(self) -> str:
+        return self._text
+
+    def raise_if_failed(self) -> None:
+        if self.findings:
+            raise AssertionError(
+                "\n".join(f"{finding.check}: {finding.message}" for finding in self.findings)
+            )
+
+
+class Pair(NamedTuple):
+    batch_row: int
+    head: int
+    query: int
+    key: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    relation: str  # of the first to the second: "equal", "contains", "contained" or "different"
+    only_first: Pair | None
+    only_second: Pair | None
+
+
+def lists(name: str, value: Any) -> _core.Lists | None:
+    converted = None if value is None else engine_argument(name, value)
+    if converted is not None and not isinstance(converted, _core.Lists):
+        raise Error(f"check: {name} must be a list, or a list for each batch row.")
+    return converted
+
+
+def check(
+    mask: Any,
+    length: int,
+    layers: int,
+    *,
+    unscored: int = 0,
+    documents: Any = None,
+    padding: Any = None,
+    objective: Literal["next_token", "permutation"] = "next_token",
+    ranks: Any = None,
+    query_mask: Any = None,
+) -> MaskReport:
+    """Follows information through `layers` layers, and finds what gets where it should not.
+
+    `mask` is a mask, or a list that repeats over the layers. The options are those of `grille check`.
+    """
+    each = mask if isinstance(mask, (list, tuple)) else [mask]
+    findings, facts, text = _core.check(
+        [as_mask(part)._compiled.native for part in each],
+        length,
+        layers,
+        choose("objective", _core.Objective, objective),
+        unscored,
+        lists("documents", documents),
+        lists("padding", padding),
+        lists("ranks", ranks),
+        engine_mask(query_mask),
+    )
+    return MaskReport(
+        [
+            Finding(name, message, row, count, [Hop(*hop) for hop in path])
+            for name, message, row, count, path in findings
+        ],
+        [
+            MaskFacts(empty, unseen, [ReceptiveField(*x) for x in fields], *cache)
+            for empty, unseen, fields, *cache in facts
+        ],
+        text,
+    )
+
+
+def compare_masks(first: Any, second: Any, length: int) -> Comparison:
+    """Whether two masks show the same pairs at this length, with a pair for each side that shows more."""
+    relation, one, other = _core.compare(
+        as_mask(first)._compiled.native, as_mask(second)._compiled.native, length
+    )
+    return Comparison(relation, one and Pair(*one), other and Pair(*other))

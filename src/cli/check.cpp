@@ -1,0 +1,144 @@
+#include "grille/mask/check.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/shared.h"
+#include "core/fail.h"
+#include "grille/io/npy.h"
+#include "grille/mask/parse.h"
+#include "grille/report/mask_check.h"
+
+namespace grille::cli {
+namespace {
+
+struct CheckFlags {
+  std::vector<std::string> masks;
+  std::optional<int64_t> length;
+  std::optional<int64_t> layers;
+  std::optional<int64_t> unscored;
+  std::string documents;
+  std::string padding;
+  std::string objective = "next_token";
+  std::string ranks;
+  std::string query_mask;
+  std::string against;
+  bool json = false;
+};
+
+std::optional<masks::Lists> lists_of(const char* flag, const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const auto is_list = [](const nlohmann::json& value) {
+    return value.is_array() && std::ranges::all_of(value, &nlohmann::json::is_number_integer);
+  };
+  const auto value = nlohmann::json::parse(text.starts_with('[') ? text : '[' + text + ']', nullptr, false);
+  if (is_list(value)) return value.get<std::vector<int64_t>>();
+  if (value.is_array() && std::ranges::all_of(value, is_list))
+    return value.get<std::vector<std::vector<int64_t>>>();
+  fail("check: {} takes whole numbers such as 3,5, or a list for each batch row such as [[3,5],[4,4]].",
+       flag);
+}
+
+CheckOptions check_options_of(const CheckFlags& flags, std::span<const Mask> masks) {
+  const auto sized = std::ranges::find_if(masks, [](const Mask& mask) { return mask.length().has_value(); });
+  if (!flags.length && sized == masks.end())
+    fail("check: this mask fits any length. Choose one with --length.");
+  if (!flags.layers && masks.size() == 1 && flags.against.empty())
+    fail("check: a leak may take several layers. Say how many with --layers.");
+  if (!flags.against.empty() && masks.size() > 1)
+    fail("check: --against compares one mask, not {}.", masks.size());
+  CheckOptions options{
+      .length = flags.length ? *flags.length : *sized->length(),
+      .layers = flags.layers.value_or(std::ssize(masks)),
+      .objective = flags.objective == "permutation" ? Objective::permutation : Objective::next_token,
+      .unscored = flags.unscored.value_or(0),
+      .documents = lists_of("--documents", flags.documents),
+      .padding = lists_of("--padding", flags.padding),
+      .ranks = lists_of("--ranks", flags.ranks)};
+  if (!flags.query_mask.empty()) options.query_mask = parse_mask(flags.query_mask, io::read_npy_mask);
+  return options;
+}
+
+nlohmann::json pair_as_json(const std::optional<VisiblePair>& pair) {
+  if (!pair) return nullptr;
+  return {{"batch_row", pair->batch_row}, {"head", pair->head}, {"query", pair->query}, {"key", pair->key}};
+}
+
+nlohmann::json report_as_json(const MaskReport& report) {
+  nlohmann::json result = {{"ok", report.ok()}, {"findings", nlohmann::json::array()}};
+  for (const Finding& finding : report.findings) {
+    nlohmann::json path;
+    for (const Hop& hop : finding.path)
+      path.push_back({{"reader", hop.reader}, {"key", hop.key}, {"layer", hop.layer}, {"head", hop.head}});
+    result["findings"].push_back({{"check", finding.check},
+                                  {"message", finding.message},
+                                  {"batch_row", finding.batch_row},
+                                  {"positions", finding.positions},
+                                  {"path", path}});
+  }
+  for (const MaskFacts& facts : report.facts) {
+    nlohmann::json fields;
+    for (const ReceptiveField& field : facts.receptive_field)
+      fields.push_back({{"tokens", field.tokens}, {"back", field.back}, {"ahead", field.ahead}});
+    result["facts"].push_back({{"empty_rows", facts.empty_rows},
+                               {"unseen_keys", facts.unseen_keys},
+                               {"receptive_field", fields},
+                               {"cache_exact_from", facts.cache_exact_from},
+                               {"exact_cuts", facts.exact_cuts},
+                               {"cache_entries", facts.cache_entries}});
+  }
+  return result;
+}
+
+int run(const CheckFlags& flags) {
+  std::vector<Mask> masks;
+  masks.reserve(flags.masks.size());
+  for (const std::string& text : flags.masks) masks.push_back(parse_mask(text, io::read_npy_mask));
+  const CheckOptions options = check_options_of(flags, masks);
+  const MaskReport report = check(masks, options);
+  std::optional<Comparison> comparison;
+  if (!flags.against.empty())
+    comparison = compare(masks[0], parse_mask(flags.against, io::read_npy_mask), options.length);
+  if (flags.json) {
+    nlohmann::json result = report_as_json(report);
+    if (comparison) {
+      result["against"] = {{"relation", comparison->relation()},
+                           {"only_first", pair_as_json(comparison->only_first)},
+                           {"only_second", pair_as_json(comparison->only_second)}};
+    }
+    print_json(result);
+  } else {
+    print(report::check_as_text(report, options) +
+          (comparison ? "\n" + report::comparison_as_text(*comparison) : ""));
+  }
+  return report.ok() ? 0 : 1;
+}
+
+}  // namespace
+
+Command check_command() {
+  const auto flags = std::make_shared<CheckFlags>();
+  return {
+      "check",
+      "Prove what a mask lets through; the exit status is 1 if it leaks",
+      "grille check 'causal | prefix(8)' --length 64 --layers 4 --unscored 4",
+      {{"masks", &flags->masks, "The mask, or several that repeat over the layers", true},
+       {"--length", &flags->length, "Tokens (default: as many as the mask's data covers)"},
+       {"--layers", &flags->layers, "Layers (default with several masks: one for each)"},
+       {"--unscored", &flags->unscored, "The first N positions in the order of prediction have no loss"},
+       {"--documents", &flags->documents, "The lengths of documents that must stay apart, such as 3,5"},
+       {"--padding", &flags->padding, "1 for each token and 0 for each pad, which must not be read"},
+       {"--objective",
+        &flags->objective,
+        "What is predicted (default: next_token)",
+        false,
+        {"next_token", "permutation"}},
+       {"--ranks", &flags->ranks, "For permutation: each token's rank (default: those of the mask's order)"},
+       {"--query-mask", &flags->query_mask,
+        "For permutation: the query stream's mask (default: the mask, with lower ranks only)"},
+       {"--against", &flags->against, "Also say whether this mask is equal, or one contains the other"},
+       json_flag(flags->json)},
+      [flags](const Observer&) { return run(*flags); }};
+}
+
+}  // namespace grille::cli
