@@ -42,7 +42,7 @@ nb::tuple check_masks(const std::vector<Mask>& masks, int64_t length, int64_t la
   nb::list facts;
   for (const Finding& finding : report.findings) findings.append(finding_as_tuple(finding));
   for (const MaskFacts& row : report.facts) facts.append(facts_as_tuple(row));
-  return nb::make_tuple(findings, facts, report::check_as_text(report, options));
+  return nb::make_tuple(report.checked, findings, facts, report::check_as_text(report, options));
 }
 
 nb::tuple compare_masks(const Mask& first, const Mask& second, int64_t length) {

@@ -1,5 +1,6 @@
 """Proofs about what a mask lets through."""
 
+import operator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -45,6 +46,7 @@ class MaskFacts:
 
 @dataclass(frozen=True)
 class MaskReport:
+    checked: list[str]  # the checks that ran
     findings: list[Finding]
     facts: list[MaskFacts]  # for each batch row
     _text: str = field(repr=False)
@@ -104,8 +106,10 @@ def check(
 
     `mask` is a mask, or a list that repeats over the layers. The options are those of `grille check`.
     """
-    each = mask if isinstance(mask, (list, tuple)) else [mask]
-    findings, facts, text = _core.check(
+    length, layers, unscored = map(operator.index, (length, layers, unscored))
+    is_stack = isinstance(mask, (list, tuple)) and not any(isinstance(part, list) for part in mask)
+    each = mask if is_stack else [mask]
+    checked, findings, facts, text = _core.check(
         [as_mask(part)._compiled.native for part in each],
         length,
         layers,
@@ -117,6 +121,7 @@ def check(
         engine_mask(query_mask),
     )
     return MaskReport(
+        checked,
         [
             Finding(name, message, row, count, [Hop(*hop) for hop in path])
             for name, message, row, count, path in findings

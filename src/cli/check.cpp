@@ -40,21 +40,24 @@ std::optional<masks::Lists> lists_of(const char* flag, const std::string& text) 
 }
 
 CheckOptions check_options_of(const CheckFlags& flags, std::span<const Mask> masks) {
-  const auto sized = std::ranges::find_if(masks, [](const Mask& mask) { return mask.length().has_value(); });
-  if (!flags.length && sized == masks.end())
-    fail("check: this mask fits any length. Choose one with --length.");
   if (!flags.layers && masks.size() == 1 && flags.against.empty())
     fail("check: a leak may take several layers. Say how many with --layers.");
   if (!flags.against.empty() && masks.size() > 1)
     fail("check: --against compares one mask, not {}.", masks.size());
   CheckOptions options{
-      .length = flags.length ? *flags.length : *sized->length(),
+
       .layers = flags.layers.value_or(std::ssize(masks)),
       .objective = flags.objective == "permutation" ? Objective::permutation : Objective::next_token,
       .unscored = flags.unscored.value_or(0),
       .documents = lists_of("--documents", flags.documents),
       .padding = lists_of("--padding", flags.padding),
       .ranks = lists_of("--ranks", flags.ranks)};
+  std::optional<int64_t> length = flags.length;
+  for (const Mask& mask : masks) length = length ? length : mask.length();
+  if (!length && options.documents) length = masks::documents(*options.documents).length();
+  if (!length && options.padding) length = masks::padding(*options.padding).length();
+  if (!length) fail("check: this mask fits any length. Choose one with --length.");
+  options.length = *length;
   if (!flags.query_mask.empty()) options.query_mask = parse_mask(flags.query_mask, io::read_npy_mask);
   return options;
 }
@@ -65,7 +68,8 @@ nlohmann::json pair_as_json(const std::optional<VisiblePair>& pair) {
 }
 
 nlohmann::json report_as_json(const MaskReport& report) {
-  nlohmann::json result = {{"ok", report.ok()}, {"findings", nlohmann::json::array()}};
+  nlohmann::json result = {
+      {"ok", report.ok()}, {"checked", report.checked}, {"findings", nlohmann::json::array()}};
   for (const Finding& finding : report.findings) {
     nlohmann::json path;
     for (const Hop& hop : finding.path)
@@ -121,9 +125,10 @@ Command check_command() {
   return {
       "check",
       "Prove what a mask lets through; the exit status is 1 if it leaks",
-      "grille check 'causal | prefix(8)' --length 64 --layers 4 --unscored 4",
+      "grille check 'causal | prefix(8)' --length 64 --layers 4 --unscored 8",
       {{"masks", &flags->masks, "The mask, or several that repeat over the layers", true},
-       {"--length", &flags->length, "Tokens (default: as many as the mask's data covers)"},
+       {"--length", &flags->length,
+        "Tokens (default: as many as the mask's data, the documents or the padding cover)"},
        {"--layers", &flags->layers, "Layers (default with several masks: one for each)"},
        {"--unscored", &flags->unscored, "The first N positions in the order of prediction have no loss"},
        {"--documents", &flags->documents, "The lengths of documents that must stay apart, such as 3,5"},

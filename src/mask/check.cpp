@@ -26,11 +26,25 @@ void check_options(std::span<const Mask> given, const CheckOptions& options) {
     fail("check: the length must be from 1 to {}, not {}.", longest, options.length);
   if (options.layers < 1 || options.layers > deepest)
     fail("check: there must be from 1 to {} layers, not {}.", deepest, options.layers);
-  if (given.empty() || options.layers % std::ssize(given) != 0) {
-    fail("check: {} masks cannot repeat evenly over {} layers.", given.size(), options.layers);
+  if (given.empty() || options.layers < std::ssize(given)) {
+    fail("check: there are {} masks, but there must be from 1 to the number of layers, {}.", given.size(),
+         options.layers);
   }
   if (options.unscored < 0 || options.unscored > options.length) {
     fail("check: unscored must be from 0 to the length, {}, not {}.", options.length, options.unscored);
+  }
+  const auto check_length = [&](const char* name, const Mask& data) {
+    if (data.length() != options.length)
+      fail("check: the {} cover {} tokens but the length is {}.", name, *data.length(), options.length);
+  };
+  if (options.documents) check_length("documents", masks::documents(*options.documents));
+  if (options.ranks) check_length("ranks", masks::order(*options.ranks));
+  if (options.padding) {
+    check_length("padding flags", masks::padding(*options.padding));
+    if (std::ranges::none_of(options.padding->rows,
+                             [](const auto& row) { return std::ranges::count(row, 1) > 0; })) {
+      fail("check: the padding holds only pads. It takes 1 for a token and 0 for a pad.");
+    }
   }
   if (options.objective != Objective::permutation && (options.ranks || options.query_mask)) {
     fail("check: ranks and a query mask belong to the permutation objective.");
@@ -103,27 +117,35 @@ class RowCheck {
     Labels document;
     for (const int64_t length : options_.documents->row(batch_row_))
       document.insert(document.end(), length, static_cast<int32_t>(document.size()));
-    std::optional<Leak> leak = masks::find_leak(content_, observed_, among_tokens(document));
+    std::optional<Leak> leak = in_either_stream(among_tokens(document));
     for (int32_t& start : document) start = -start;
-    if (std::optional<Leak> backward = masks::find_leak(content_, observed_, among_tokens(document))) {
-      if (leak) {
-        std::transform(leak->positions.begin(), leak->positions.end(), backward->positions.begin(),
-                       backward->positions.begin(), std::logical_or());
-        if (leak->path.size() < backward->path.size()) backward->path = leak->path;
-      }
-      leak = std::move(backward);
-    }
+    merge(leak, in_either_stream(among_tokens(document)));
     return leak ? std::optional(finding("packing", *leak, "another document")) : std::nullopt;
   }
 
   std::optional<Finding> padding() const {
     LeakQuestion question = among_tokens(Labels(options_.length, 0));
     std::ranges::replace(question.tokens, no_label, 1);
-    const std::optional<Leak> leak = masks::find_leak(content_, observed_, question);
+    const std::optional<Leak> leak = in_either_stream(question);
     return leak ? std::optional(finding("padding", *leak, "a pad")) : std::nullopt;
   }
 
  private:
+  std::optional<Leak> in_either_stream(const LeakQuestion& question) const {
+    std::optional<Leak> leak = masks::find_leak(content_, content_, question);
+    if (observed_ != content_) merge(leak, masks::find_leak(content_, observed_, question));
+    return leak;
+  }
+
+  static void merge(std::optional<Leak>& leak, std::optional<Leak> other) {
+    if (leak && other) {
+      std::transform(leak->positions.begin(), leak->positions.end(), other->positions.begin(),
+                     other->positions.begin(), std::logical_or());
+      if (leak->path.size() < other->path.size()) other->path = leak->path;
+    }
+    if (other) leak = std::move(other);
+  }
+
   /// No token may reach one with a higher label than its own.
   LeakQuestion among_tokens(const Labels& labels) const {
     LeakQuestion question{labels, labels};
@@ -206,6 +228,9 @@ MaskReport check(std::span<const Mask> masks, const CheckOptions& options) {
   const Plans content_plans = plan_layers(masks, extent, options.layers);
   const Plans query_plans = ranks ? plan_layers(query_masks, extent, options.layers) : Plans();
   MaskReport report;
+  if (options.unscored < options.length) report.checked.emplace_back("future");
+  if (options.documents) report.checked.emplace_back("packing");
+  if (options.padding) report.checked.emplace_back("padding");
   for (int64_t row = 0; row < extent.batch; ++row) {
     const masks::Layers content = flows_of(content_plans, row);
     const RowCheck own(options, row, content, ranks ? flows_of(query_plans, row) : content);

@@ -49,16 +49,17 @@ std::string pair_as_text(const VisiblePair& pair, const char* mask) {
 
 std::string check_as_text(const MaskReport& report, const CheckOptions& options) {
   std::string text;
-  const auto verdict = [&](std::string_view name, bool asked, std::string_view otherwise) {
+  const auto verdict = [&](std::string_view name, std::string_view otherwise) {
+    const bool asked = std::ranges::find(report.checked, name) != report.checked.end();
     const size_t before = text.size();
     for (const Finding& finding : report.findings) {
       if (finding.check == name) text += fmt::format("{:8}  LEAK  {}\n", name, finding.message);
     }
     if (text.size() == before) text += fmt::format("{:8}  {}\n", name, asked ? "ok" : otherwise);
   };
-  verdict("future", options.unscored < options.length, "not checked: no position is scored");
-  verdict("packing", options.documents.has_value(), "not checked: no documents were given");
-  verdict("padding", options.padding.has_value(), "not checked: no pads were given");
+  verdict("future", "not checked: no position is scored");
+  verdict("packing", "not checked: no documents were given");
+  verdict("padding", "not checked: no pads were given");
   for (size_t row = 0; row < report.facts.size(); ++row) {
     text += report.facts.size() > 1 ? fmt::format("\nbatch row {}\n", row) : "\n";
     text += facts_as_text(report.facts[row], options.length);

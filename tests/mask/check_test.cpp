@@ -60,7 +60,8 @@ struct BruteForce {
     for (int64_t i = 0; i < length; ++i) {
       int own = unreached;
       for (int64_t token = 0; token < length; ++token)
-        own = std::min(own, is_fault(i, token) ? observed[i][token] : unreached);
+        own = std::min(
+            own, is_fault(i, token) ? (name == "future" ? observed : after.back())[i][token] : unreached);
       positions += own < unreached ? 1 : 0;
       fewest = std::min(fewest, own);
     }
@@ -135,6 +136,7 @@ TEST(Check, AgreesWithBruteForceReachability) {
     const int64_t edge = random.between(0, length);
     std::vector<int64_t> keep(length);
     for (int64_t& flag : keep) flag = random.uniform() < 0.75 ? 1 : 0;
+    keep[random.between(0, length - 1)] = 1;
     options.documents = {edge, length - edge};
     options.padding = keep;
 
@@ -191,12 +193,13 @@ TEST(Check, SaysWhereACacheIsExactAndHowLargeItGets) {
 }
 
 TEST(Check, NamesWhatDoesNotFit) {
-  EXPECT_TRUE(fails_with("documents covers 3 keys",
+  EXPECT_TRUE(fails_with("documents cover 3 tokens",
                          [] { check_text("causal", {.length = 4, .documents = {{1, 2}}}); }));
   EXPECT_TRUE(fails_with("Give the ranks", [] { check_text("causal", {4, 1, Objective::permutation}); }));
   EXPECT_TRUE(
       fails_with("permutation objective", [] { check_text("causal", {.length = 2, .ranks = {{1, 0}}}); }));
-  EXPECT_TRUE(fails_with("evenly", [] { check(std::array{masks::full(), masks::full()}, {4, 3}); }));
+  EXPECT_TRUE(fails_with("2 masks", [] { check(std::array{masks::full(), masks::full()}, {4, 1}); }));
+  EXPECT_TRUE(fails_with("only pads", [] { check_text("full", {.length = 2, .padding = {{0, 0}}}); }));
   EXPECT_TRUE(fails_with("its array",
                          [] { check(std::array{masks::matrix([](auto...) { return true; })}, {4, 3}); }));
 }

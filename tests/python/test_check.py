@@ -41,12 +41,12 @@ def test_it_agrees_with_the_measured_dependencies_of_a_random_model(data, tmp_pa
 
 def test_the_command_and_the_function_give_one_report(grille):
     stack, keep = ["window(3)", "causal | global_tokens([0])"], [1] * 7 + [0]
-    report = check(stack, 8, 4, unscored=1, documents=[3, 5], padding=keep)
-    options = ("--length", 8, "--layers", 4, "--unscored", 1, "--documents", "3,5", "--padding", keep)
+    report = check(stack, 8, 5, unscored=1, documents=[3, 5], padding=keep)
+    options = ("--length", 8, "--layers", 5, "--unscored", 1, "--documents", "3,5", "--padding", keep)
     result = grille.run("check", *stack, *options)
     assert (result.returncode, result.stdout, bool(report)) == (1, str(report), False)
     printed = json.loads(grille.run("check", *stack, *options, "--json").stdout)
-    assert [x["check"] for x in printed["findings"]] == ["future", "packing", "padding"]
+    assert [x["check"] for x in printed["findings"]] == printed["checked"] == ["future", "packing", "padding"]
     assert printed["findings"] == [
         dataclasses.asdict(x) | {"path": [hop._asdict() for hop in x.path]} for x in report.findings
     ]

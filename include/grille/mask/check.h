@@ -20,7 +20,7 @@ enum class Objective {
 
 struct CheckOptions {
   int64_t length = 0;
-  /// The masks repeat over the layers, so this is a multiple of their number.
+  /// The masks repeat over the layers, so this is at least their number.
   int64_t layers = 1;
   Objective objective = Objective::next_token;
   /// How many positions, the first in the order of prediction, have no loss.
@@ -71,6 +71,7 @@ struct MaskFacts {
 };
 
 struct MaskReport {
+  std::vector<std::string> checked;  // the checks that ran
   std::vector<Finding> findings;
   std::vector<MaskFacts> facts;  // for each batch row
 
