@@ -16,7 +16,7 @@ from ._packing import document_starts, same_document
 
 
 def packed_starts(layout: Layout, packing: tuple[Any, Any], queries: int, keys: int) -> Array | None:
-    """[batch, keys], for the call that starts the sequences. `packing` is the position ids and cu_seq_lens_q."""
+    """[batch, keys], for the call that starts the sequences. `packing` is position ids and cu_seq_lens_q."""
     if layout.q_offset != 0 or layout.has_dropped or queries > keys:
         if packing[1] is not None and len(packing[1]) > 2:
             raise Error("cu_seq_lens_q describes packed documents, which cannot follow tokens in a cache.")
