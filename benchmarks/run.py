@@ -34,7 +34,7 @@ def main() -> int:
         "parts", nargs="*", help="kernel, planner, check, attention, shapes, classify (default: all)"
     )
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=3, help="of classify")
+    parser.add_argument("--rounds", type=int, default=1, help="of classify; each takes minutes")
     parser.add_argument(
         "--shared", type=Path, default=os.environ.get("GRILLE_SHARED", ROOT.parent / "shared")
     )

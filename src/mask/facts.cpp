@@ -28,9 +28,10 @@ class LastField {
 
   int64_t size_after(std::span<const std::shared_ptr<const Flow>> layers) {
     size_t set = 0;
-    for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-      const auto [step, is_new] = steps_.try_emplace({set, layer->get()}, set);
-      if (is_new) step->second = widen(set, **layer);
+    for (size_t depth = layers.size(); depth > 0; --depth) {
+      const Flow* layer = layers[depth - 1].get();
+      const auto [step, is_new] = steps_.try_emplace({set, layer}, set);
+      if (is_new) step->second = widen(set, *layer);
       set = step->second;
     }
     return std::ranges::count(sets_[set], true);
