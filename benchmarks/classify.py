@@ -120,7 +120,7 @@ def classify_table(program: Path, data: Path, rounds: int, cores: set[int]) -> b
     print(f"\nclassify: a 42M Llama, torch {torch.__version__}, transformers {transformers.__version__}.\n")
     print("| data | grille | transformers | speed-up | transformers on oneDNN | speed-up |")
     print("|---|---|---|---|---|---|")
-    met = True
+    least = {"transformers": float("inf"), "transformers on oneDNN": float("inf")}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         model = save_model(folder, data)
@@ -137,6 +137,11 @@ def classify_table(program: Path, data: Path, rounds: int, cores: set[int]) -> b
             ours, stock, tuned = race(arms, rounds, json.loads(task.labels.read_text()).index("good"))
             theirs = " | ".join(f"{seconds:.1f} s | {seconds / ours:.2f}x" for seconds in (stock, tuned))
             print(f"| {dataset} dev | {ours:.1f} s | {theirs} |", flush=True)
-            met &= min(stock, tuned) / ours >= TARGET
-    print(f"\nTarget, {TARGET}x the faster of the two: {'met' if met else 'MISSED'}.")
-    return met
+            least = {
+                peer: min(least[peer], seconds / ours)
+                for peer, seconds in zip(least, (stock, tuned), strict=True)
+            }
+    print()
+    for peer, speed_up in least.items():
+        print(f"Target, {TARGET}x {peer}: {'met' if speed_up >= TARGET else 'MISSED'}.")
+    return min(least.values()) >= TARGET
