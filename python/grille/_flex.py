@@ -10,7 +10,7 @@ from ._core import Error
 from ._mask import Mask, extent_key, extent_of
 from ._terms import Learned, Options, four_axes, per_head, sizes_of, tokens_of
 
-HIDDEN, VISIBLE = 0, 1
+VISIBLE = 1  # BlockMap's kinds: 0 is hidden, and those above are partly visible
 
 
 def block_mask(
@@ -22,7 +22,7 @@ def block_mask(
     kinds, patterns = (torch.from_numpy(array).to(device) for array in arrays)
     by_batch, by_head = kinds.shape[0] > 1, kinds.shape[1] > 1
 
-    # Every mask lowers to these two look-ups, so FlexAttention compiles one kernel for all of them.
+    # Every mask lowers to these two look-ups.
     def mask_mod(b: Any, h: Any, i: Any, j: Any) -> Any:
         return patterns[
             kinds[b if by_batch else 0, h if by_head else 0, i // size, j // size], i % size, j % size

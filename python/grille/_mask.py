@@ -45,7 +45,7 @@ class Mask:
     def _compiled(self) -> Compiled:
         if self._made is None:
             self._made = Compiled(*self._recipe)
-            if not self._made.has_function:
+            if not self._made.functions:
                 self._recipe = ("", ())  # its data may be large, or changed later by its owner
         return self._made
 
@@ -90,7 +90,7 @@ class Mask:
         return f"Mask({text!r})" if len(text) <= 2000 else f"<Mask {text[:200]}...>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._compiled.has_function:
+        if self._compiled.functions:
             return build, (self._recipe[0], *self._recipe[1])
         return Mask, (self._compiled.native.to_full_text(),)
 
@@ -195,7 +195,7 @@ class Compiled:
         self.functions: list[Any] = (
             [arguments[0]] if name == "function" else [f for x in inner for f in x.functions]
         )
-        self.has_function: bool = bool(self.functions)
+
         self._last: dict[str, tuple[object, Any]] = {}
         self.native: _core.Mask
         if name == "function":
@@ -220,7 +220,7 @@ class Compiled:
         if last is not None and last[0] == key:
             return last[1]
         made = make()
-        if not self.has_function:
+        if not self.functions:
             self._last[kind] = (key, made)
         return made
 
@@ -256,6 +256,11 @@ def per_row(name: str, value: Any, batch: int, length: int) -> Array:
     return np.ascontiguousarray(np.broadcast_to(array, (batch, length)))
 
 
+def document_lengths(starts: Array) -> list[Array]:
+    """For each row of [batch, tokens], the lengths between the tokens at which a document starts."""
+    return [np.diff([0, *np.flatnonzero(row), len(row)]) for row in starts]
+
+
 def dense_mask(value: Any) -> Array:
     array = to_flags("the mask", value)
     # Axes that were only expanded are shared again.
@@ -266,7 +271,7 @@ def dense_mask(value: Any) -> Array:
 def engine_argument(name: str, value: Any) -> Any:
     if isinstance(value, Mask):
         return value._compiled.native
-    if isinstance(value, (str, int)) or (name == "order" and isinstance(value, np.bool_)):
+    if isinstance(value, (str, int)):
         return value
     is_nested = (
         isinstance(value, (list, tuple))

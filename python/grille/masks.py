@@ -12,7 +12,7 @@ import numpy as np
 
 from ._arrays import to_integers
 from ._core import Error
-from ._mask import Mask, as_mask, build
+from ._mask import Mask, as_mask, build, document_lengths
 
 __all__ = [
     "Mask",
@@ -163,7 +163,6 @@ def from_position_ids(position_ids: Any, inner: Any = "full") -> Mask:
     positions = to_integers("position_ids", position_ids)
     if positions.ndim not in (1, 2):
         raise Error(f"from_position_ids: expected [length] or [batch, length], not {list(positions.shape)}.")
-    rows = [
-        np.diff([0, *(np.flatnonzero(np.diff(row) != 1) + 1), len(row)]) for row in np.atleast_2d(positions)
-    ]
+    positions = np.atleast_2d(positions)
+    rows = document_lengths(np.diff(positions, prepend=positions[:, :1] - 1) != 1)
     return documents(rows if len(rows) > 1 else rows[0], inner)

@@ -9,7 +9,7 @@ from .. import masks
 from .._arrays import Array
 from .._attention import attention, attention_weights
 from .._core import Error
-from .._mask import Mask
+from .._mask import Mask, document_lengths
 from ._choice import Choice, choice_of
 from ._layout import Layout, LazyMask
 from ._packing import document_starts, same_document
@@ -29,10 +29,6 @@ def packed_starts(layout: Layout, packing: tuple[Any, Any], queries: int, keys: 
     if found is not None:
         starts[:, :queries] |= found.numpy()
     return starts if starts.any() else None
-
-
-def lengths_of(starts: Array) -> list[Array]:
-    return [np.diff([0, *np.flatnonzero(row), len(row)]) for row in starts]
 
 
 def check_cache(layout: Layout, mask: Mask, heads: int, queries: int) -> None:
@@ -60,15 +56,19 @@ def compose(
     if choice.is_made and not layout.is_translated:
         raise Error("use_mask: this model builds its mask in a way that cannot be taken apart to replace it.")
     if not layout.is_translated:
-        return (mask, {}) if starts is None else (mask & masks.documents(lengths_of(starts)), {"q_offset": 0})
+        return (
+            (mask, {})
+            if starts is None
+            else (mask & masks.documents(document_lengths(starts)), {"q_offset": 0})
+        )
     if choice.mask is not None and choice.mask.length is None and keep is not None and not keep[:, 0].all():
         # Left pads are a document of their own, so that the mask counts from the first real token.
         first_real = np.arange(keys) == keep.argmax(1)[:, None]
         starts = first_real if starts is None else starts | first_real
     if starts is not None and mask.length is None:
-        mask = masks.documents(lengths_of(starts), mask)
+        mask = masks.documents(document_lengths(starts), mask)
     elif starts is not None:
-        mask = mask & masks.documents(lengths_of(starts))
+        mask = mask & masks.documents(document_lengths(starts))
     if keep is not None:
         mask = mask & masks.padding(keep)
     if choice.mask is not None:
