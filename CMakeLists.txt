@@ -24,7 +24,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(layer core mask kernels ops io text model infer report cli)
+foreach(layer core mask kernels ops io text model infer audit report cli)
   add_subdirectory(src/${layer})
 endforeach()
 if(GRILLE_PYTHON OR SKBUILD)

@@ -11,6 +11,7 @@
 #include <memory>
 #include <vector>
 
+#include "grille/core/observer.h"
 #include "grille/core/tensor.h"
 #include "grille/core/threads.h"
 
@@ -24,8 +25,12 @@ using Contiguous = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
 
 void bind_masks(nb::module_& module);
 void bind_attention(nb::module_& module);
+void bind_audit(nb::module_& module);
 void bind_check(nb::module_& module);
 void bind_model(nb::module_& module);
+
+/// Warnings become Python's. Downloads show their progress on standard error, and other jobs if asked to.
+Observer python_observer(bool show_progress = false);
 
 /// While it lives the GIL is released, Ctrl-C stops the job, and `threads` are used if given.
 class Unlocked {

@@ -1,25 +1,11 @@
 #include "bindings.h"
 #include "grille/infer/classify.h"
 #include "grille/infer/generate.h"
-#include "grille/report/console.h"
 
 namespace grille::python {
 namespace {
 
 using Threads = std::optional<int64_t>;
-
-/// Warnings become Python's, and downloads show their progress on standard error.
-Observer python_observer() {
-  const Observer console = report::console_observer(stderr);
-  return {[console](const Progress& report) {
-            poll_interrupt();
-            if (report.unit == Progress::Unit::bytes) console.progress(report);
-          },
-          [](const std::string& message) {
-            const nb::gil_scoped_acquire lock;
-            if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 2) != 0) throw nb::python_error();
-          }};
-}
 
 nb::ndarray<nb::numpy, float> logits(const LanguageModel& self, const std::vector<Token>& tokens,
                                      const std::optional<Mask>& mask, Threads threads) {

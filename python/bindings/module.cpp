@@ -16,4 +16,5 @@ NB_MODULE(_core, module) {
   python::bind_attention(module);
   python::bind_check(module);
   python::bind_model(module);
+  python::bind_audit(module);
 }

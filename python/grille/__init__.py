@@ -2,6 +2,7 @@
 
 from . import masks
 from ._attention import attention, attention_weights
+from ._audit import AuditFinding, AuditReport, audit
 from ._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
 from ._core import Error, __version__
 from ._mask import Mask, Work
@@ -9,6 +10,8 @@ from ._model import Classification, Generation, Model
 from ._terms import StableMask
 
 __all__ = [
+    "AuditFinding",
+    "AuditReport",
     "Classification",
     "Comparison",
     "Error",
@@ -23,6 +26,7 @@ __all__ = [
     "__version__",
     "attention",
     "attention_weights",
+    "audit",
     "check",
     "compare_masks",
     "masks",

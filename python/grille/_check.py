@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from . import _core
 from ._core import Error
-from ._mask import as_mask, engine_argument
+from ._mask import as_mask, as_masks, engine_argument
 from ._model import choose, engine_mask
 
 
@@ -107,10 +107,8 @@ def check(
     `mask` is a mask, or a list that repeats over the layers. The options are those of `grille check`.
     """
     length, layers, unscored = map(operator.index, (length, layers, unscored))
-    is_stack = isinstance(mask, (list, tuple)) and not any(isinstance(part, list) for part in mask)
-    each = mask if is_stack else [mask]
     checked, findings, facts, text = _core.check(
-        [as_mask(part)._compiled.native for part in each],
+        [part._compiled.native for part in as_masks(mask)],
         length,
         layers,
         choose("objective", _core.Objective, objective),

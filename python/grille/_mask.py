@@ -310,3 +310,11 @@ def as_mask(value: Any) -> Mask:
     if callable(value):
         return build("function", value)
     raise TypeError(f"Expected a mask, its text, a Boolean array or a function, not {type(value).__name__}.")
+
+
+def as_masks(value: Any) -> list[Mask]:
+    """From one mask, or a list of them that repeats over the layers."""
+    is_stack = isinstance(value, (list, tuple)) and not any(isinstance(part, list) for part in value)
+    if is_stack and not value:
+        raise Error("The list of masks is empty.")
+    return [as_mask(part) for part in (value if is_stack else [value])]

@@ -58,6 +58,7 @@ class Model:
         threads: int | None = None,
     ) -> None:
         self._threads = threads
+        self._source = os.fspath(source)
         self._model = _core.Model(
             os.fspath(source), "" if tokenizer is None else os.fspath(tokenizer), threads
         )

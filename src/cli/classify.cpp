@@ -90,7 +90,8 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
     if (list_rows) print(report::predictions_as_table(predictions) + (accuracy ? "\n" : ""));
     if (accuracy) print(report::accuracy_as_text(*accuracy, options.labels));
   }
-  if (!flags.out.empty()) io::write_file(flags.out, as_file(extension_of(flags.out), predictions, accuracy));
+  if (!flags.out.empty())
+    io::write_file(flags.out, as_file(io::extension_of(flags.out), predictions, accuracy));
   return 0;
 }
 

@@ -32,6 +32,7 @@ struct Command {
   std::function<int(const Observer&)> run;
 };
 
+Command audit_command();
 Command check_command();
 Command classify_command();
 Command generate_command();

@@ -33,9 +33,6 @@ struct DataFlags {
 
 Flag json_flag(bool& target);
 
-/// The extension of a file's name, in lower case.
-std::string extension_of(const std::string& path);
-
 /// Writes to standard output at once, and throws if that fails.
 void print(std::string_view text);
 void print_json(const nlohmann::json& result);

@@ -43,7 +43,7 @@ int64_t terminal_cells(const Extent& extent) {
 }
 
 void write_image(const std::string& path, const Mask& mask, const Extent& extent) {
-  const std::string kind = extension_of(path);
+  const std::string kind = io::extension_of(path);
   if (kind == ".png") {
     io::write_file(
         path, report::mask_as_png(picture_mask(mask, extent, extent.batch * extent.heads > 1 ? 512 : 1024)));

@@ -128,6 +128,12 @@ Tensor Tensor::clone() const {
   return copy;
 }
 
+Tensor Tensor::reshaped(Shape shape) const {
+  if (element_count(shape) != size_)
+    fail("tensor: {} cannot become {}.", to_string(shape_), to_string(shape));
+  return borrow(std::move(shape), dtype_, data_, owner_);
+}
+
 Tensor Tensor::rows(int64_t begin, int64_t end) const {
   if (shape_.empty() || begin < 0 || begin > end || end > shape_[0]) {
     fail("tensor: rows {} to {} lie outside the shape {}.", begin, end, to_string(shape_));

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "core/utf8.h"
 #include "grille/core/threads.h"
 #include "infer/prompt.h"
 
@@ -51,7 +52,7 @@ class QuestionBuilder {
     while (too_long - fitting > 1) {
       const size_t bytes = std::min(2 * fitting + limit_, (fitting + too_long) / 2);
       size_t end = bytes;
-      while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80U) --end;
+      while (end > 0 && is_continuation(text[end])) --end;
       Question question = build(text.substr(0, end));
       if (fits(question)) {
         best = std::move(question);

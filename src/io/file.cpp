@@ -10,6 +10,7 @@
 #include "io/descriptor.h"
 #include "io/message.h"
 #include "io/placeholder.h"
+#include "io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -54,6 +55,10 @@ std::string read_file(const fs::path& path, int64_t max_bytes) {
   }
   refuse_lfs_pointer(path, contents);
   return contents;
+}
+
+std::string extension_of(const std::filesystem::path& path) {
+  return lower_case(path.extension().string());
 }
 
 void check_writable(const fs::path& path) {

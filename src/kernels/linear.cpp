@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/numbers.h"
 #include "grille/core/threads.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -127,7 +128,6 @@ namespace grille::kernels {
 HWY_EXPORT(linear_block);
 
 void linear(const LinearJob& job) {
-  const auto divide_up = [](int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; };
   const int64_t rows = job.out.rows;
   if (rows == 0) return;
   const int64_t block_rows = divide_up(divide_up(rows, divide_up(rows, 192)), 6) * 6;

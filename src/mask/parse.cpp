@@ -10,6 +10,7 @@
 
 #include "core/fail.h"
 #include "core/nearest.h"
+#include "core/utf8.h"
 #include "mask/node.h"
 #include "mask/vocabulary.h"
 
@@ -19,12 +20,8 @@ namespace {
 using masks::Value;
 using masks::Word;
 
-bool continues_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U;
-}
-
 size_t characters_in(std::string_view text) {
-  return text.size() - std::ranges::count_if(text, continues_character);
+  return text.size() - std::ranges::count_if(text, is_continuation);
 }
 
 std::string signature(const Word& word) {
@@ -237,8 +234,8 @@ MaskSyntaxError::MaskSyntaxError(std::string_view text, size_t offset, std::stri
   constexpr size_t context = 36;
   size_t begin = offset > context ? offset - context : 0;
   size_t end = std::min(text.size(), offset + context);
-  while (begin < offset && continues_character(text[begin])) ++begin;
-  while (end < text.size() && continues_character(text[end])) ++end;
+  while (begin < offset && is_continuation(text[begin])) ++begin;
+  while (end < text.size() && is_continuation(text[end])) ++end;
   pointer_ = text.substr(begin, end - begin);
   std::ranges::replace_if(pointer_, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, ' ');
   pointer_ += '\n' + std::string(characters_in(text.substr(begin, offset - begin)), ' ') + '^';

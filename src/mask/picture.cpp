@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "mask/rows.h"
 
 namespace grille {
@@ -42,7 +43,7 @@ MaskPicture picture_one(const Mask& mask, const Extent& extent, MaskPicture pict
 std::vector<MaskPicture> picture_mask(const Mask& mask, const Extent& extent, int64_t most_cells) {
   mask.check(extent);
   if (most_cells < 1) fail("picture: it needs at least one cell, not {}.", most_cells);
-  const auto divide_up = [](int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; };
+
   const int64_t side = std::max<int64_t>(1, divide_up(std::max(extent.queries, extent.keys), most_cells));
   std::vector<MaskPicture> pictures;
   for (int64_t batch_row = 0; batch_row < extent.batch; ++batch_row) {

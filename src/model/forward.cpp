@@ -82,6 +82,7 @@ class Pass {
       for (int64_t first = 0; first < x.rows; first += ffn_block) {
         feed_forward(layer, x.slice_rows(first, std::min(ffn_block, x.rows - first)), normed.view, wide.view);
       }
+      show_states(index, x);
     }
     Tensor states = Tensor::empty({x.rows, config_.width});
     network_.final_norm.apply(x, matrix_of(states));
@@ -224,6 +225,15 @@ class Pass {
       first_query += queries;
     }
     attention(problems);
+  }
+
+  void show_states(int64_t layer, ConstMatrix x) const {
+    int64_t first = 0;
+    for (const Span& span : spans_) {
+      const int64_t rows = span.plans[layer]->queries();
+      if (span.sequence->on_layer) span.sequence->on_layer(layer, x.slice_rows(first, rows));
+      first += rows;
+    }
   }
 
   void feed_forward(const Layer& layer, Matrix x, Matrix normed, Matrix wide) const {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/utf8.h"
 #include "grille/report/console.h"
 
 namespace grille::report {
@@ -20,7 +21,7 @@ size_t widest(std::span<const std::string> labels) {
 std::string shortened(const std::string& text) {
   size_t end = 80;
   if (text.size() <= end + 3) return text;
-  while ((static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80U) --end;
+  while (is_continuation(text[end])) --end;
   return text.substr(0, end) + "...";
 }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "grille/report/console.h"
 #include "grille/report/mask_drawing.h"
+#include "report/html.h"
 #include "report/panel_name.h"
 
 namespace grille::report {
@@ -60,18 +60,6 @@ struct Sheet {
   int64_t height;
 };
 
-std::string escape_xml(std::string_view text) {
-  std::string escaped;
-  for (const char letter : printable(text)) {
-    if (letter == '&' || letter == '<' || letter == '>') {
-      escaped += fmt::format("&#{};", static_cast<int>(letter));
-    } else {
-      escaped += letter;
-    }
-  }
-  return escaped;
-}
-
 std::string svg_cells(const MaskPicture& picture) {
   const auto rectangle = [](int64_t x, int64_t y, int64_t width, int64_t height, Colour colour) {
     return fmt::format("<rect x=\"{}\" y=\"{}\" width=\"{}\" height=\"{}\" fill=\"#{:02x}{:02x}{:02x}\"/>\n",
@@ -105,7 +93,7 @@ std::string mask_as_svg(std::span<const MaskPicture> pictures, const std::string
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" viewBox=\"0 0 {0} {1}\" "
       "shape-rendering=\"crispEdges\" font-family=\"sans-serif\" font-size=\"13\">\n<title>{2}</title>\n"
       "<rect width=\"{0}\" height=\"{1}\" fill=\"#fff\"/>\n",
-      sheet.width, sheet.height, escape_xml(title));
+      sheet.width, sheet.height, escape_markup(title));
   for (int64_t panel = 0; panel < std::ssize(pictures); ++panel) {
     const MaskPicture& picture = pictures[panel];
     if (pictures.size() > 1) {

@@ -4,11 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace grille::text {
+#include "core/utf8.h"
 
-inline bool is_continuation(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
-}
+namespace grille::text {
 
 /// The character at `position` of valid UTF-8. Moves `position` past it.
 inline char32_t next_character(std::string_view text, size_t& position) {

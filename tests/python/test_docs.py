@@ -4,7 +4,7 @@ import pytest
 from conftest import ROOT
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/checking.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/checking.md", "docs/auditing.md"])
 def test_the_python_examples_run(page, gpt2):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples

@@ -54,6 +54,8 @@ class Tensor {
   Tensor to_f32() const;
   /// A copy with storage of its own.
   Tensor clone() const;
+  /// The same numbers in another shape, sharing storage.
+  Tensor reshaped(Shape shape) const;
   /// Rows [begin, end) of the first axis, sharing storage.
   Tensor rows(int64_t begin, int64_t end) const;
 

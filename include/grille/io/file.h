@@ -13,6 +13,9 @@ std::string read_file(const std::filesystem::path& path, int64_t max_bytes = int
 /// Replaces the file in one step, so that a failure leaves what was there.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
+/// The extension of a file's name, with its dot, in lower case.
+std::string extension_of(const std::filesystem::path& path);
+
 /// Throws the error that `write_file` would, if it can be foreseen: call it before a long job.
 void check_writable(const std::filesystem::path& path);
 

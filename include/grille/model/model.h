@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,8 @@ struct Sequence {
   std::optional<std::vector<int64_t>> outputs;
   /// The tokens' keys and values are added to it. It is an error if a cached token would see a new one.
   KvCache* cache = nullptr;
+  /// Gets the tokens' states after each layer; after the last, those of `outputs`.
+  std::function<void(int64_t layer, ConstMatrix states)> on_layer;
 };
 
 /// A transformer with frozen weights. Copies share them, and any number of threads may use one.

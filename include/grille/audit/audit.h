@@ -1,0 +1,90 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grille/audit/subject.h"
+#include "grille/core/observer.h"
+
+/// Experiments that find mask faults in a model. Unlike the proofs of mask/check.h they see the whole model,
+/// but only on the inputs that they try.
+namespace grille::audit {
+
+constexpr std::array<std::string_view, 6> check_names = {"future", "padding", "packing",
+                                                         "cache",  "batch",   "nan"};
+
+struct Options {
+  // Each of these is empty for all. One that is named and cannot be probed is an error.
+  std::vector<std::string> checks;
+  std::vector<std::string> modes;
+  std::vector<std::string> calls;
+  /// By default a short, a medium and a long one, as far as the model goes.
+  std::vector<int64_t> lengths;
+  /// Probes many more cut points, a length past 1,024, and every length in every mode.
+  bool thorough = false;
+  /// The largest difference that is no fault, in place of the limit that follows from the measured noise.
+  std::optional<double> tolerance;
+  uint64_t seed = 0;
+};
+
+struct Finding {
+  std::string check;
+  std::string message;
+  std::string cause;               // the likely one
+  std::vector<std::string> modes;  // that have it; the rest describes the first
+  std::string call;
+  std::vector<std::string> safe_calls;  // those that passed this check in every mode
+  int64_t length = 0;
+  Place output;
+  /// The token that moves it. Where no token's contents do, the nearest pad or boundary.
+  Place token;
+  double size = 0;
+  double noise = 0;
+  std::string layer;  // the first that differs; empty if none could be watched
+  std::string reproduce;
+};
+
+/// The experiments of one kind in one mode.
+struct Probe {
+  std::string check;
+  std::string mode;
+  std::string call;
+  std::string what;
+  std::vector<int64_t> lengths;
+  int64_t experiments = 0;
+  double difference = 0;  // the largest
+  double noise = 0;       // measured beside it; 0 if no difference called for that
+  double limit = 0;       // above which it is a fault
+  bool passed = true;
+};
+
+/// What each output depends on, measured by changing one token at a time.
+struct DependencyMap {
+  std::string mode;
+  int64_t length = 0;
+  // Each is [outputs, tokens].
+  std::vector<float> sizes;
+  std::vector<uint8_t> declared;  // some layer's mask shows the token
+  std::vector<uint8_t> allowed;   // it can get there through the layers
+  double limit = 0;
+};
+
+struct Report {
+  std::string subject;
+  std::string declared;  // the masks, as text
+  std::optional<int64_t> layers;
+  std::vector<Finding> findings;
+  std::vector<Probe> probes;
+  std::vector<Skipped> skipped;
+  std::vector<DependencyMap> maps;  // of the first mode, and of any other that leaks
+
+  bool ok() const { return findings.empty(); }
+};
+
+Report run(Subject& subject, const Options& options = {}, const Observer& observer = {});
+
+}  // namespace grille::audit

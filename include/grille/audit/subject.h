@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "grille/core/error.h"
+#include "grille/core/tensor.h"
+#include "grille/core/token.h"
+#include "grille/mask/mask.h"
+
+/// A model seen as a function from tokens to outputs.
+namespace grille::audit {
+
+struct Place {
+  static constexpr int64_t pooled = -1;  // the position of a row's pooled output
+
+  int64_t row = 0;
+  int64_t position = 0;
+
+  bool operator==(const Place&) const = default;
+};
+
+/// One run. At most one of `keep`, `documents` and `chunks` is given.
+struct Input {
+  int64_t batch = 1;
+  int64_t length = 0;
+  std::vector<Token> tokens;  // [batch, length]
+  std::string mode;
+  std::string call;                // how the model learns of `keep` or `documents`
+  std::vector<uint8_t> keep;       // [batch, length]: 0 for a pad
+  std::vector<int64_t> documents;  // the lengths of those packed in the one row
+  std::vector<int64_t> chunks;     // the lengths of the pieces that go through the cache
+  uint64_t seed = 0;               // of dropout
+  std::optional<Place> watch;      // asks for the layers' states here
+  bool gradient = false;           // asks whether the gradient of the real tokens' outputs is finite
+
+  bool operator==(const Input&) const = default;
+};
+
+struct LayerState {
+  std::string name;
+  std::vector<float> values;
+};
+
+/// At least one of the tensors is defined.
+struct Outputs {
+  Tensor tokens;                   // f32 [batch, length, features]
+  Tensor pooled;                   // f32 [batch, features]
+  std::vector<LayerState> layers;  // in the order in which they ran
+  bool gradient_is_finite = true;
+};
+
+/// An input that the model does not take. The audit lists it and goes on.
+class Refusal : public Error {
+ public:
+  using Error::Error;
+};
+
+/// One way to tell a model about pads or documents.
+struct Call {
+  std::string check;  // "padding" or "packing"
+  std::string name;
+  std::string description;
+  bool reads_pad_token = false;  // pads are known by their token, so their contents cannot change
+};
+
+/// Something that could not be probed.
+struct Skipped {
+  std::string check;  // empty for all
+  std::string mode;   // likewise
+  std::string reason;
+
+  bool operator==(const Skipped&) const = default;
+};
+
+struct Description {
+  std::string name;
+  int64_t vocab_size = 0;
+  std::vector<Token> special_tokens;  // never used as ordinary ones
+  std::optional<Token> pad;
+  std::optional<int64_t> max_length;
+  /// What it is declared to run under; they repeat over the layers.
+  std::vector<Mask> masks;
+  /// If unknown, whatever any number of layers would let through is allowed.
+  std::optional<int64_t> layers;
+  /// Its back ends and states. The first is probed the most.
+  std::vector<std::string> modes = {"default"};
+  std::vector<Call> calls;
+  bool has_cache = false;
+  double epsilon = 0x1p-23;  // of its coarsest arithmetic
+  bool routed = false;       // it has experts, so a token's rounding depends on the other tokens
+  std::vector<Skipped> skipped;
+};
+
+/// Two outputs that should be equal: one of the first input, and one of the second.
+struct Match {
+  Place first;
+  Place second;
+};
+
+class Subject {
+ public:
+  virtual ~Subject() = default;
+  virtual const Description& description() const = 0;
+  virtual Outputs run(const Input& input) = 0;
+  /// A few lines that print the difference between two outputs.
+  virtual std::string reproduce(const Input& first, const Input& second, const Match& match) const = 0;
+};
+
+}  // namespace grille::audit

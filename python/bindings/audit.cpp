@@ -1,0 +1,113 @@
+#include <nanobind/stl/tuple.h>
+
+#include "bindings.h"
+#include "grille/audit/model_subject.h"
+#include "grille/io/file.h"
+#include "grille/model/language_model.h"
+#include "grille/report/audit.h"
+
+namespace grille::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Tensor borrow_array(nb::handle value) {
+  if (value.is_none()) return {};
+  const auto array = std::make_shared<Contiguous<const float>>(nb::cast<Contiguous<const float>>(value));
+  return Tensor::borrow({array->shape_ptr(), array->shape_ptr() + array->ndim()}, DType::f32, array->data(),
+                        array);
+}
+
+nb::tuple place_as_tuple(audit::Place place) {
+  return nb::make_tuple(place.row, place.position);
+}
+
+nb::tuple input_as_tuple(const audit::Input& input) {
+  return nb::make_tuple(input.batch, input.tokens, input.mode, input.call, input.keep, input.documents,
+                        input.chunks, input.seed,
+                        input.watch ? nb::object(place_as_tuple(*input.watch)) : nb::none(), input.gradient);
+}
+
+/// A model behind an adapter of grille._audit.
+class PythonSubject : public audit::Subject {
+ public:
+  PythonSubject(nb::object adapter, std::vector<Mask> masks) : adapter_(std::move(adapter)) {
+    const auto read = [&]<class T>(const char* name, T& field) { field = nb::cast<T>(adapter_.attr(name)); };
+    read("name", description_.name);
+    read("vocab_size", description_.vocab_size);
+    read("special_tokens", description_.special_tokens);
+    read("pad", description_.pad);
+    read("max_length", description_.max_length);
+    read("layers", description_.layers);
+    read("modes", description_.modes);
+    read("has_cache", description_.has_cache);
+    read("epsilon", description_.epsilon);
+    read("routed", description_.routed);
+    description_.masks = std::move(masks);
+    const auto text = [](nb::handle row, int index) { return nb::cast<std::string>(row[index]); };
+    for (const nb::handle call : adapter_.attr("calls"))
+      description_.calls.push_back({text(call, 0), text(call, 1), text(call, 2), nb::cast<bool>(call[3])});
+    for (const nb::handle entry : adapter_.attr("skipped"))
+      description_.skipped.push_back({text(entry, 0), text(entry, 1), text(entry, 2)});
+  }
+
+  const audit::Description& description() const override { return description_; }
+
+  audit::Outputs run(const audit::Input& input) override {
+    const nb::gil_scoped_acquire lock;
+    const nb::object result = adapter_.attr("answer")(input_as_tuple(input));
+    if (nb::isinstance<nb::str>(result)) throw audit::Refusal(nb::cast<std::string>(result));
+    audit::Outputs outputs{borrow_array(result[0]), borrow_array(result[1]), {}, nb::cast<bool>(result[3])};
+    for (const nb::handle layer : result[2]) {
+      const Tensor values = borrow_array(layer[1]);
+      outputs.layers.push_back(
+          {nb::cast<std::string>(layer[0]), {values.floats().begin(), values.floats().end()}});
+    }
+    return outputs;
+  }
+
+  std::string reproduce(const audit::Input& first, const audit::Input& second,
+                        const audit::Match& match) const override {
+    const nb::gil_scoped_acquire lock;
+    return nb::cast<std::string>(adapter_.attr("reproduce")(input_as_tuple(first), input_as_tuple(second),
+                                                            place_as_tuple(match.first),
+                                                            place_as_tuple(match.second)));
+  }
+
+ private:
+  nb::object adapter_;
+  audit::Description description_;
+};
+
+}  // namespace
+
+void bind_audit(nb::module_& module) {
+  nb::class_<audit::Options>(module, "AuditOptions")
+      .def(nb::init<Names, Names, Names, std::vector<int64_t>, bool, std::optional<double>, uint64_t>(),
+           "checks"_a, "modes"_a, "calls"_a, "lengths"_a, "thorough"_a, "tolerance"_a.none(), "seed"_a);
+  nb::class_<audit::Report>(module, "AuditReport")
+      .def("to_text", report::audit_as_text)
+      .def("to_json", report::audit_as_json)
+      .def("to_html", report::audit_as_html)
+      .def("save", [](const audit::Report& self, const std::string& path) {
+        io::write_file(path, report::audit_as_file(self, path));
+      });
+  module.def("audit", [](nb::object adapter, std::vector<Mask> masks, const audit::Options& options,
+                         bool show_progress) {
+    PythonSubject subject(std::move(adapter), std::move(masks));
+    const Unlocked unlocked;
+    return audit::run(subject, options, python_observer(show_progress));
+  });
+  module.def(
+      "audit_model",
+      [](const LanguageModel& model, std::string source, std::optional<Mask> mask,
+         const audit::Options& options, bool show_progress, std::optional<int64_t> threads) {
+        const Unlocked unlocked(threads);
+        const Observer observer = python_observer(show_progress);
+        return audit::run(*audit::subject_of(model.model, {std::move(source), std::move(mask)}, observer),
+                          options, observer);
+      },
+      "model"_a, "source"_a, "mask"_a.none(), "options"_a, "progress"_a, "threads"_a.none());
+}
+
+}  // namespace grille::python

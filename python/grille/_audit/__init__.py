@@ -1,0 +1,103 @@
+"""Experiments that find mask faults in a model. The probes are the engine's; this package adapts models."""
+
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from .. import _core
+from .._core import Error
+from .._mask import as_masks
+from .._model import Model, engine_mask, strings
+from .adapter import Adapter, Setting
+from .function import FunctionAdapter
+from .report import AuditFinding, AuditReport
+
+__all__ = ["AuditFinding", "AuditReport", "audit"]
+
+
+def is_transformers_model(model: Any) -> bool:
+    inner = model.get_base_model() if hasattr(model, "get_base_model") else model
+    return "transformers" in sys.modules and any(c.__name__ == "PreTrainedModel" for c in type(inner).__mro__)
+
+
+def refuse(kind: str, **arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise Error(f"audit: {name} does not apply to {kind}.")
+
+
+def audit(
+    model: Any,
+    *,
+    mask: Any = None,
+    vocab_size: int | None = None,
+    layers: int | None = None,
+    max_length: int | None = None,
+    pad_token: int | None = None,
+    decode: Callable[[Any, Any], tuple[Any, Any]] | None = None,
+    arrays: Literal["torch", "numpy"] | None = None,
+    device: Any = None,
+    checks: Sequence[str] | None = None,
+    modes: Sequence[str] | None = None,
+    calls: Sequence[str] | None = None,
+    lengths: Sequence[int] | None = None,
+    thorough: bool = False,
+    tolerance: float | None = None,
+    seed: int = 0,
+    progress: bool = False,
+) -> AuditReport:
+    """Probes a model for leaks from the future, pads, other documents and other rows, for a cache that
+    differs from a full pass, and for NaN.
+
+    `model` is a transformers model, a `grille.Model`, or a function or module from token ids [batch, length]
+    to outputs [batch, length, ...], which needs `vocab_size`. A function is also probed with pads if it takes
+    `attention_mask`, with packed documents if it takes `document_ids`, and through its cache if
+    `decode(ids, cache) -> (outputs, cache)` is given.
+
+    `mask` declares what each layer may see (`causal` by default), and `layers` how often it applies.
+    `checks`, `modes` and `calls` choose among those that the report names. The model is left as it was.
+    """
+    chosen = {"checks": checks, "modes": modes, "calls": calls, "lengths": lengths}
+    for name, values in chosen.items():
+        if values is not None and len(values) == 0:
+            raise Error(f"audit: {name} is empty. Leave it out to probe all.")
+    sizes = [operator.index(length) for length in ([] if lengths is None else lengths)]
+    named = [strings(name, chosen[name] or []) for name in ("checks", "modes", "calls")]  # type: ignore[arg-type]
+    options = _core.AuditOptions(
+        named[0], named[1], named[2], sizes, bool(thorough), tolerance, operator.index(seed) % 2**64
+    )
+    for_functions = {"decode": decode, "arrays": arrays, "device": device}
+    if isinstance(model, Model):
+        refuse(
+            "a grille.Model",
+            vocab_size=vocab_size,
+            layers=layers,
+            max_length=max_length,
+            pad_token=pad_token,
+            **for_functions,
+        )
+        return AuditReport(
+            _core.audit_model(
+                model._model, model._source, engine_mask(mask), options, progress, model._threads
+            )
+        )
+    if not callable(model):
+        raise TypeError(f"audit: expected a model or a function, not {type(model).__name__}.")
+
+    masks = None if mask is None else as_masks(mask)
+    for each in masks or []:
+        each._check_axes(None, None)
+    setting = Setting(masks, vocab_size, layers, max_length, pad_token, sizes, named[2])
+    adapter: Adapter
+    if is_transformers_model(model):
+        from .pretrained import TransformersAdapter
+
+        refuse("a transformers model", **for_functions)
+        adapter = TransformersAdapter(model, setting)
+    else:
+        adapter = FunctionAdapter(model, setting, decode, arrays, device)
+    with adapter.borrowed():
+        adapter.try_out()
+        native = [each._compiled.native for each in adapter.masks]
+        return AuditReport(_core.audit(adapter, native, options, progress))

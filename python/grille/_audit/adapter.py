@@ -1,0 +1,338 @@
+"""What the engine's probes ask of a model in Python."""
+
+import random
+import sys
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array, is_tensor
+from .._core import Error
+from .._mask import Mask
+from .outputs import Path, epsilon_of, find_outputs, flattened
+from .source import rows_source
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the user said about the model."""
+
+    masks: list[Mask] | None
+    vocab_size: int | None
+    layers: int | None
+    max_length: int | None
+    pad_token: int | None
+    lengths: list[int]
+    calls: list[str]
+
+
+@dataclass(frozen=True)
+class Input:
+    """As in include/grille/audit/subject.h."""
+
+    ids: Array
+    mode: str
+    call: str = ""
+    keep: Array | None = None
+    documents: tuple[int, ...] = ()
+    chunks: tuple[int, ...] = ()
+    seed: int = 0
+    watch: tuple[int, int] | None = None
+    gradient: bool = False
+
+    @classmethod
+    def of(cls, fields: tuple[Any, ...]) -> "Input":
+        batch, tokens, mode, call, keep, documents, chunks, *rest = fields
+        ids = np.array(tokens, np.int64).reshape(batch, -1)
+        kept = np.array(keep, np.int64).reshape(ids.shape) if keep else None
+        return cls(ids, mode, call, kept, tuple(documents), tuple(chunks), *rest)
+
+    def attention_mask(self) -> Array:
+        return np.ones_like(self.ids) if self.keep is None else self.keep
+
+    def position_ids(self) -> Array:
+        if self.documents:
+            return np.concatenate([np.arange(size) for size in self.documents])[None]
+        return np.maximum(self.attention_mask().cumsum(1) - 1, 0)
+
+    def document_ids(self) -> Array:
+        if not self.documents:
+            return np.zeros_like(self.ids)
+        return np.repeat(np.arange(len(self.documents)), self.documents)[None]
+
+
+class Call(NamedTuple):
+    check: str
+    name: str
+    description: str
+    reads_pad_token: bool = False
+
+
+class Argument(NamedTuple):
+    value: Any
+    source: str
+
+
+def cause_of(error: Exception) -> str:
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0][:200].rstrip('.')}." if lines else f"{type(error).__name__}."
+
+
+class Adapter(ABC):
+    """The public attributes are read by the engine, after `try_out`."""
+
+    def __init__(self, model: Any, setting: Setting, name: str, vocab_size: int) -> None:
+        self.model = model
+        self.setting = setting
+        self.name = name
+        self.vocab_size = vocab_size
+        self.masks = setting.masks or [Mask("causal")]
+        self.layers = setting.layers
+        self.max_length = setting.max_length
+        self.pad = setting.pad_token
+        self.special_tokens: list[int] = []
+        self.modes = ["default"]
+        self.calls: list[Call] = []
+        self.skipped: list[tuple[str, str, str]] = []
+        self.has_cache = False
+        self.epsilon = 2.0**-23
+        self.routed = False
+        self.torch: Any = sys.modules.get("torch")  # None when the model takes NumPy arrays
+        self.device: Any = "cpu"
+        self.tokens: Path | None = None
+        self.pooled: Path | None = None
+        self._keeper: Any = None
+        self._names: dict[Any, str] = {}
+        self._mode = ""
+
+    @abstractmethod
+    def arguments(self, given: Input) -> dict[str, Argument]:
+        """Those of a call, besides the ids."""
+
+    @abstractmethod
+    def step(self, ids: Any, cache: Any) -> tuple[Any, Any]:
+        """The result for these tokens after those in `cache`, which is None at first, and the new cache."""
+
+    @abstractmethod
+    def step_source(self) -> str:
+        """Sets `out` and `cache` from `ids` and `cache`."""
+
+    def forward(self, ids: Any, keywords: dict[str, Any]) -> Any:
+        return self.model(ids, **keywords)
+
+    def forward_source(self, ids: str) -> str:
+        return ids
+
+    def enter(self, mode: str) -> None:
+        if mode != "default":
+            self.model.train(mode.endswith("training"))
+
+    def enter_source(self, mode: str) -> list[str]:
+        return [] if mode == "default" else ["model.train()" if mode.endswith("training") else "model.eval()"]
+
+    def surroundings(self, given: Input) -> Any:
+        """A context for one run."""
+        return nullcontext()
+
+    def array(self, values: Array) -> Argument:
+        if self.torch is None:
+            return Argument(values.copy(), f"numpy.array({rows_source(values)})")
+        place = "" if str(self.device) == "cpu" else f", device={str(self.device)!r}"
+        return Argument(
+            self.torch.tensor(values, device=self.device), f"torch.tensor({rows_source(values)}{place})"
+        )
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Puts the model and the random generators back afterwards."""
+        with ExitStack() as stack:
+            stack.callback(random.setstate, random.getstate())
+            stack.callback(np.random.set_state, np.random.get_state())
+            if self.torch is not None:
+                from .modules import Keeper
+
+                cuda = self.torch.cuda
+                stack.enter_context(
+                    self.torch.random.fork_rng(range(cuda.device_count() * cuda.is_initialized()))
+                )
+                self._keeper = Keeper()
+                stack.callback(self._keeper.restore)
+                if isinstance(self.model, self.torch.nn.Module):
+                    self._keeper.keep(self.model)
+            yield
+
+    def try_out(self) -> None:
+        """Finds the outputs, and the precision that they are computed in."""
+        fixed = [mask.length for mask in self.masks if mask.length is not None]
+        length = max(2, min(fixed or self.setting.lengths or [min(7, self.max_length or 7)]))
+        ordinary = [
+            token
+            for token in range(min(self.vocab_size, 64))
+            if token not in (self.pad, *self.special_tokens)
+        ]
+        given = Input(np.resize(np.array(ordinary or [0], np.int64), (1, length)), self.modes[0])
+        try:
+            result = self.first_result(given)
+        except Exception as error:
+            raise Error(f"audit: the model failed on ids of [1, {length}]. {cause_of(error)}") from error
+        try:
+            other = self.result(replace(given, ids=given.ids[:, 1:]))
+        except Exception:
+            other = None
+        self.tokens, self.pooled = find_outputs(result, length, other)
+        for path in filter(None, (self.tokens, self.pooled)):
+            self.epsilon = max(self.epsilon, epsilon_of(flattened(path(result), 1)))
+
+    def first_result(self, given: Input) -> Any:
+        if self.torch is None:
+            return self.result(given)
+        from .modules import each_call, first_tensor
+
+        def note(module: Any, _arguments: Any, output: Any) -> None:
+            name = type(module).__name__.lower()
+            self.routed = self.routed or any(word in name for word in ("moe", "expert", "router"))
+            if (state := first_tensor(output)) is not None:
+                self.epsilon = max(self.epsilon, self.torch.finfo(state.dtype).eps)
+
+        with each_call(after=note):
+            return self.result(given)
+
+    @contextmanager
+    def running(self, given: Input) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")
+            stack.enter_context(np.errstate(all="ignore"))
+            if given.mode != self._mode:
+                self._mode = ""
+                self.enter(given.mode)
+                self._mode = given.mode
+            random.seed(given.seed)
+            np.random.seed(given.seed % 2**32)
+            if self._keeper is not None:
+                from .modules import each_call
+
+                torch = sys.modules["torch"]
+                torch.manual_seed(given.seed)
+                stack.enter_context(torch.set_grad_enabled(given.gradient))
+                if given.mode == "default":
+                    stack.enter_context(each_call(before=self._keeper.keep))
+                if given.mode == "default" or given.mode.endswith("training"):
+                    stack.callback(self._keeper.restore_statistics)
+            stack.enter_context(self.surroundings(given))
+            yield
+
+    def call(self, given: Input) -> Any:
+        keywords = {name: argument.value for name, argument in self.arguments(given).items()}
+        return self.forward(self.array(given.ids).value, keywords)
+
+    def result(self, given: Input) -> Any:
+        with self.running(given):
+            return self.call(given)
+
+    def watching(self, given: Input, start: int, length: int) -> Any:
+        if given.watch is None or self.torch is None or not 0 <= given.watch[1] - start < length:
+            return nullcontext([])
+        from .modules import name_modules, watching
+
+        if isinstance(self.model, self.torch.nn.Module):
+            name_modules(self.model, self._names)
+        return watching(len(given.ids), length, given.watch[0], given.watch[1] - start, self._names)
+
+    def run_cached(self, given: Input) -> tuple[Array, list[Any]]:
+        assert self.tokens is not None
+        pieces, layers, cache, start = [], [], None, 0
+        for size in given.chunks:
+            with self.watching(given, start, size) as own:
+                result, cache = self.step(self.array(given.ids[:, start : start + size]).value, cache)
+            pieces.append(flattened(self.step_output(result)(result), 2).copy())
+            layers += own
+            start += size
+        return np.concatenate(pieces, 1), layers
+
+    def step_output(self, result: Any) -> Path:
+        assert self.tokens is not None
+        return self.tokens
+
+    def gradient_is_finite(self, given: Input, result: Any) -> bool:
+        keep = given.attention_mask().astype(bool)
+        wanted = [
+            (path(result), rows) for path, rows in ((self.tokens, keep), (self.pooled, keep.any(1))) if path
+        ]
+        if not all(is_tensor(output) for output, _ in wanted):
+            raise ValueError("its outputs are not PyTorch tensors")
+        from .modules import gradient_is_finite
+
+        real = [output[output.new_tensor(rows).bool()] for output, rows in wanted]
+        return gradient_is_finite(real, self.gradient_sources())
+
+    def gradient_sources(self) -> list[Any] | None:
+        return None
+
+    def answer(self, fields: tuple[Any, ...]) -> tuple[Array | None, Array | None, list[Any], bool] | str:
+        """The engine's `Outputs`, or why the model refused."""
+        given = Input.of(fields)
+        try:
+            with self.running(given):
+                if given.chunks:
+                    outputs, layers = self.run_cached(given)
+                    return outputs, None, layers, True
+                with self.watching(given, 0, given.ids.shape[1]) as layers:
+                    result = self.call(given)
+                is_finite = not given.gradient or self.gradient_is_finite(given, result)
+                tokens = self.tokens and self.own(self.tokens(result), 2)
+                return tokens, self.pooled and self.own(self.pooled(result), 1), layers, is_finite
+        except Exception as error:
+            return cause_of(error)
+
+    def own(self, output: Any, axes: int) -> Array:
+        """A model may write each result into the same memory."""
+        return flattened(output, axes).copy()
+
+    def output_source(self, name: str, given: Input, place: tuple[int, int]) -> tuple[list[str], str]:
+        """Lines that run `given`, and an expression for its output at `place`."""
+        row, position = place
+        lines = (
+            [f"torch.manual_seed({given.seed})"] if self.torch and not self.is_evaluating(given.mode) else []
+        )
+        if given.chunks:
+            starts = np.cumsum((0, *given.chunks))
+            cuts = [int(start) for start in starts if start <= position]
+            end = int(starts[len(cuts)])
+            return [
+                *lines,
+                f"tokens, cache = {self.array(given.ids[:, :end]).source}, None",
+                f"for begin, end in {list(zip(cuts, [*cuts[1:], end], strict=True))}:",
+                "    ids = tokens[:, begin:end]",
+                f"    {self.step_source()}",
+            ], f"out{self.cached_path_source()}[{row}, {position - cuts[-1]}]"
+        keywords = "".join(f", {key}={argument.source}" for key, argument in self.arguments(given).items())
+        path = self.pooled if position < 0 else self.tokens
+        lines.append(f"{name} = model({self.forward_source(self.array(given.ids).source)}{keywords}){path}")
+        return lines, f"{name}[{row}]" if position < 0 else f"{name}[{row}, {position}]"
+
+    def cached_path_source(self) -> str:
+        return str(self.tokens)
+
+    def is_evaluating(self, mode: str) -> bool:
+        return mode != "default" and not mode.endswith("training")
+
+    def reproduce(
+        self, first: tuple[Any, ...], second: tuple[Any, ...], one: tuple[int, int], other: tuple[int, int]
+    ) -> str:
+        given = Input.of(first)
+        lines, value = self.output_source("a", given, one)
+        if given.gradient:
+            real = "a" if given.keep is None or one[1] < 0 else f"a[{self.array(given.keep).source}.bool()]"
+            lines += ["with torch.autograd.detect_anomaly():", f"    {real}.square().sum().backward()"]
+        elif first == second:
+            lines.append(f"print({value})")
+        else:
+            more, other_value = self.output_source("b", Input.of(second), other)
+            lines += [*more, f"print(abs({value} - {other_value}).max())"]
+        return "\n".join(self.enter_source(given.mode) + lines)

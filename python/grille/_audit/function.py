@@ -1,0 +1,134 @@
+"""Adapts a function or a PyTorch module of the user's own."""
+
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core import Error
+from .adapter import Adapter, Argument, Call, Input, Setting
+from .outputs import Path, is_array, paths_in
+
+KEYWORDS = ("attention_mask", "position_ids", "document_ids")
+
+
+class FunctionAdapter(Adapter):
+    def __init__(
+        self,
+        model: Any,
+        setting: Setting,
+        decode: Callable[[Any, Any], tuple[Any, Any]] | None,
+        arrays: str | None,
+        device: Any,
+    ) -> None:
+        if setting.vocab_size is None:
+            raise Error("audit: say how many token ids the model takes, with vocab_size=N.")
+        name = getattr(model, "__name__", type(model).__name__)
+        super().__init__(model, setting, name, operator.index(setting.vocab_size))
+        if arrays not in (None, "torch", "numpy"):
+            raise Error(f"audit: arrays must be 'torch' or 'numpy', not {arrays!r}.")
+        if arrays == "torch" or device is not None:
+            import torch
+
+            self.torch = torch
+        if arrays == "numpy":
+            if device is not None:
+                raise Error("audit: NumPy arrays have no device.")
+            self.torch = None
+        is_module = self.torch is not None and isinstance(model, self.torch.nn.Module)
+        self._may_be_numpy = arrays is None and device is None and not is_module
+        self.device = device or "cpu"
+        if is_module:
+            self.modes = ["eval", "training"]
+            self.device = device or next((weight.device for weight in model.parameters()), "cpu")
+        self._decode = decode
+        self._cached_path = Path()
+        self.has_cache = decode is not None
+        try:
+            inner = getattr(model, "_orig_mod", model)  # under torch.compile
+            parameters = dict(inspect.signature(inner.forward if is_module else model).parameters)
+        except ValueError:
+            parameters = {}
+        self._takes = {
+            name: parameters[name].default is inspect.Parameter.empty
+            for name in KEYWORDS
+            if name in parameters
+        }
+        self.choose_calls()
+
+    def choose_calls(self) -> None:
+        positions = " and position_ids" if "position_ids" in self._takes else ""
+        if "attention_mask" in self._takes:
+            self.calls.append(Call("padding", "mask", "attention_mask" + positions))
+        elif self.pad is not None:
+            self.calls.append(Call("padding", "pad_token", f"the pad token {self.pad}{positions}", True))
+        else:
+            self.skipped.append(
+                ("padding", "", "it takes no attention_mask (1 for a token), and has no pad_token.")
+            )
+        if "document_ids" in self._takes:
+            self.calls.append(Call("packing", "documents", "document_ids" + positions))
+        # Most functions take positions for the sake of pads or a cache, and promise nothing about documents.
+        if positions and "positions" in self.setting.calls:
+            self.calls.append(Call("packing", "positions", "position_ids that restart"))
+        if not any(call.check == "packing" for call in self.calls):
+            hint = (
+                " If it finds documents by their position_ids, ask for calls=['positions']."
+                if positions
+                else ""
+            )
+            self.skipped.append(("packing", "", "it takes no document_ids." + hint))
+        if not self.has_cache:
+            self.skipped.append(("cache", "", "no decode(ids, cache) -> (outputs, cache) was given."))
+
+    def arguments(self, given: Input) -> dict[str, Argument]:
+        wanted = {
+            "mask": ("attention_mask", "position_ids"),
+            "pad_token": ("position_ids",),
+            "documents": ("document_ids", "position_ids"),
+            "positions": ("position_ids",),
+        }.get(given.call, ())
+        return {
+            name: self.array(getattr(given, name)())
+            for name, is_required in self._takes.items()
+            if is_required or name in wanted
+        }
+
+    def first_result(self, given: Input) -> Any:
+        """Tries tensors, and then NumPy arrays."""
+        if self.torch is None or not self._may_be_numpy:
+            return super().first_result(given)
+        failure = None
+        try:
+            result = super().first_result(given)
+            if not any(isinstance(path(result), np.ndarray) for path in paths_in(result)):
+                return result
+        except Exception as error:
+            failure = error
+        torch, self.torch = self.torch, None
+        try:
+            return super().first_result(given)
+        except Exception:
+            self.torch = torch
+            if failure is not None:
+                raise failure from None
+            return result
+
+    def step(self, ids: Any, cache: Any) -> tuple[Any, Any]:
+        assert self._decode is not None
+        pair = self._decode(ids, cache)
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+            raise TypeError("decode must return (outputs, cache)")
+        return pair[0], pair[1]
+
+    def step_output(self, result: Any) -> Path:
+        self._cached_path = Path() if is_array(result) else super().step_output(result)
+        return self._cached_path
+
+    def cached_path_source(self) -> str:
+        return str(self._cached_path)
+
+    def step_source(self) -> str:
+        return "out, cache = decode(ids, cache)"

@@ -1,0 +1,122 @@
+"""What an audit found."""
+
+import json
+import math
+import os
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._arrays import Array
+
+
+class Place(NamedTuple):
+    row: int
+    position: int | None  # None for the row's pooled output
+
+
+@dataclass(frozen=True)
+class AuditFinding:
+    check: str  # "future", "padding", "packing", "cache", "batch" or "nan"
+    message: str
+    cause: str  # the likely one
+    modes: list[str]  # that have it; the rest describes the first
+    call: str | None
+    safe_calls: list[str]
+    length: int
+    output: Place
+    token: Place  # that moves it, or else the nearest pad or boundary
+    size: float
+    noise: float
+    layer: str | None  # the first that differs
+    reproduce: str  # Python, in which `model` is what was audited
+
+
+@dataclass(frozen=True)
+class Probe:
+    check: str
+    mode: str
+    call: str | None
+    what: str
+    lengths: list[int]
+    experiments: int
+    difference: float  # the largest
+    noise: float
+    limit: float
+    passed: bool
+
+
+class Skipped(NamedTuple):
+    check: str | None  # None for all
+    mode: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class DependencyMap:
+    """Each array is [outputs, tokens]."""
+
+    mode: str
+    sizes: Array  # how far the output moves when the token changes
+    declared: Array  # the mask shows it
+    allowed: Array  # it can get there through the layers
+
+
+def number(value: float | None) -> float:
+    return math.inf if value is None else value
+
+
+def finding_of(fields: dict[str, Any]) -> AuditFinding:
+    places = {name: Place(**fields[name]) for name in ("output", "token")}
+    return AuditFinding(**{**fields, **places, "size": number(fields["size"])})
+
+
+def map_of(fields: dict[str, Any]) -> DependencyMap:
+    shape = (fields["length"], fields["length"])
+    return DependencyMap(
+        fields["mode"],
+        np.reshape([number(size) for size in fields["sizes"]], shape),
+        np.reshape(fields["declared"], shape).astype(bool),
+        np.reshape(fields["allowed"], shape).astype(bool),
+    )
+
+
+class AuditReport:
+    """`print` it, or `save` it as a page."""
+
+    def __init__(self, native: _core.AuditReport) -> None:
+        self._native = native
+        fields = json.loads(native.to_json())
+        self.findings = [finding_of(finding) for finding in fields["findings"]]
+        self.probes = [Probe(**{**p, "difference": number(p["difference"])}) for p in fields["probes"]]
+        self.skipped = [Skipped(**entry) for entry in fields["skipped"]]
+        self.maps = [map_of(each) for each in fields["maps"]]
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    def __bool__(self) -> bool:
+        """So that `assert grille.audit(...)` cannot pass by accident."""
+        return self.ok
+
+    def __str__(self) -> str:
+        return self._native.to_text()
+
+    __repr__ = __str__
+
+    def to_json(self) -> str:
+        return self._native.to_json()
+
+    def to_html(self) -> str:
+        return self._native.to_html()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As a page if the name ends in .html, as JSON if in .json, else as text."""
+        self._native.save(os.fspath(path))
+
+    def raise_if_failed(self) -> None:
+        if self.findings:
+            raise AssertionError(str(self).partition("\nProbed\n")[0])

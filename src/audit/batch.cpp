@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include "audit/lab.h"
+
+namespace grille::audit {
+namespace {
+
+constexpr int64_t batch_rows = 3;
+
+void probe_rows(Lab& lab, int64_t length) {
+  const Input batch = lab.input(length, batch_rows);
+  const auto report = [&](const Fault& fault, const std::string& effect, const char* cause) {
+    lab.find(fault, {}, fmt::format("{} moves {}", effect, name_of(fault.difference.match.first, batch)),
+             cause);
+  };
+  // Of the middle row, so that a leak shows whichever way it runs.
+  const Place middle{1, 0};
+  const Input others = lab.changed(lab.changed(batch, 0, length), 2 * length, length);
+  if (const auto fault = lab.test(
+          {"batch", "other rows changed", batch, others, matches_from(middle, middle, length, true)})) {
+    return report(
+        *fault, fmt::format("Changing token {} of row {}", fault->token.position, fault->token.row),
+        "Rows are mixed: by batch normalisation, by a reshape or an axis that confuses batch and time, or by "
+        "experts with a capacity.");
+  }
+  if (lab.is_stochastic()) return lab.skip("batch", "against a row alone: " + why_not_resized(lab));
+  if (const auto fault = lab.test({"batch", "against a row alone", batch, row_of(batch, 1),
+                                   matches_from(middle, {}, length, true)})) {
+    return report(
+        *fault, "Running a row in a batch instead of alone",
+        "Something depends on a row's index or on the batch's size, as when positions are added along the "
+        "batch axis.");
+  }
+  for (const Call& call : lab.calls("padding")) {
+    const int64_t pads = length / 2;
+    const Input one_padded = with_pads(lab, batch, call, 2 * length - 1, 1);
+    const Input all_padded =
+        with_pads(lab, with_pads(lab, one_padded, call, length - pads, pads), call, 2 * length, pads);
+    if (auto fault = lab.test({"batch", "other rows padded", one_padded, all_padded,
+                               matches_from(middle, middle, length - 1, true)})) {
+      fault->token = {0, length - 1};
+      return report(
+          *fault, "Padding the other rows",
+          "A row gets another row's padding mask, as when it is spread over the heads in the wrong order.");
+    }
+  }
+}
+
+}  // namespace
+
+void probe_batch(Lab& lab) {
+  for (const int64_t length : lab.options().thorough ? lab.lengths() : std::vector{lab.lengths()[0]})
+    lab.attempt("batch", fmt::format("{} rows", batch_rows), [&] { probe_rows(lab, length); });
+}
+
+}  // namespace grille::audit

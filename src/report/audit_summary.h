@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "grille/audit/audit.h"
+#include "report/table.h"
+
+/// What the text and the page of an audit share.
+namespace grille::report {
+
+/// "2 findings." or "No finding in 120 experiments."
+std::string audit_verdict(const audit::Report& report);
+/// The declared mask and the modes that ran.
+std::string audit_setting(const audit::Report& report);
+/// With the modes taken together.
+Table probes_table(const audit::Report& report);
+std::vector<std::string> skipped_lines(const audit::Report& report);
+
+}  // namespace grille::report

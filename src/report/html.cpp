@@ -1,0 +1,39 @@
+#include "report/html.h"
+
+#include <fmt/core.h>
+
+#include "grille/report/console.h"
+
+namespace grille::report {
+
+std::string escape_markup(std::string_view text) {
+  std::string escaped;
+  for (const char letter : printable(text, true)) {
+    const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
+    escaped += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return escaped;
+}
+
+std::string html_page(std::string_view title, std::string_view body) {
+  constexpr std::string_view style = R"(
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b2330; background: #fff; max-width: 64em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+h1 { font-size: 1.5em } h2 { font-size: 1.2em; margin-top: 1.8em } h3 { font-size: 1em; margin: 0 }
+.good { color: #17663a } .bad { color: #b3261e } .note { color: #566072 }
+.card { border: 1px solid #d8dde6; border-left: 4px solid #b3261e; border-radius: 4px; padding: .8em 1em; margin: 1em 0 }
+.card p { margin: .4em 0 }
+pre { background: #f4f6f9; padding: .7em; overflow-x: auto; font-size: 13px }
+.panels { display: flex; flex-wrap: wrap; gap: 1.5em }
+figure { margin: 0; flex: 1 1 14em; max-width: 26em } figure svg { width: 100%; height: auto }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { text-align: left; padding: .25em 1em .25em 0; border-bottom: 1px solid #e3e7ee; white-space: nowrap }
+)";
+  return fmt::format(
+      "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>{}</title>\n"
+      "<style>{}</style>\n</head>\n<body>\n{}</body>\n</html>\n",
+      escape_markup(title), style, body);
+}
+
+}  // namespace grille::report

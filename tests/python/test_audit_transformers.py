@@ -1,0 +1,144 @@
+"""grille.audit and `grille audit` on transformers' models and on grille's own."""
+
+import json
+import os
+import sys
+
+import pytest
+import torch
+import transformers
+from conftest import ROOT, Program
+from test_audit import reproduced
+
+import grille
+import grille.transformers
+
+SIZES = {"vocab_size": 99, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+DECODER = {**SIZES, "intermediate_size": 48, "num_key_value_heads": 2}
+
+
+def tiny(family, kind=transformers.AutoModelForCausalLM, dtype=torch.float32, **options):
+    sizes = {"gpt2": SIZES, "roformer": {**SIZES, "embedding_size": 32, "intermediate_size": 48}}.get(
+        family, DECODER
+    )
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(family, **sizes, bos_token_id=1, eos_token_id=2, **options)
+    return kind.from_config(config).to(dtype).eval()
+
+
+def found(report):
+    return {(finding.check, finding.call) for finding in report.findings}
+
+
+def test_roformer_sees_the_future():
+    model = tiny("roformer", is_decoder=True)
+    finding = grille.audit(model).findings[0]
+    assert finding.check == "future"
+    assert "layer.0.attention.self" in finding.layer
+    assert float(reproduced(finding, model=model)) == pytest.approx(finding.size, 1e-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_gpt2_shifts_its_positions_under_left_padding(dtype):
+    model = tiny("gpt2", dtype=dtype)
+    report = grille.audit(model)
+    assert {finding.check for finding in report.findings} == {"padding", "packing"}
+    (finding,) = [finding for finding in report.findings if finding.check == "padding"]
+    assert (finding.call, finding.safe_calls) == ("mask", ["mask+positions"])
+    assert "on the left" in finding.message
+    assert "safe with attention_mask and position_ids" in finding.message
+    assert "wpe" in finding.layer
+    assert {probe.mode for probe in report.probes} >= {"sdpa", "eager", "sdpa+training", "eager+training"}
+    assert (model.training, model.config._attn_implementation) == (False, "sdpa")
+    assert float(reproduced(finding, model=model)) == pytest.approx(finding.size, 1e-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_llama_crosses_documents_under_an_all_ones_mask(dtype):
+    model = tiny("llama", dtype=dtype)
+    report = grille.audit(model)
+    assert found(report) == {("packing", "positions+ones"), ("packing", "positions+cache")}
+    assert report.findings[0].safe_calls == ["positions", "positions+4d"]
+    assert "flex_attention" in {probe.mode for probe in report.probes}
+    assert {probe.check for probe in report.probes} == {
+        "future",
+        "padding",
+        "packing",
+        "cache",
+        "batch",
+        "nan",
+    }
+    assert max(max(probe.lengths) for probe in report.probes) > 512
+    assert float(reproduced(report.findings[0], model=model)) == pytest.approx(report.findings[0].size, 1e-2)
+
+
+SAFE = {"calls": ["mask+positions", "positions"], "modes": ["sdpa", "eager+training"]}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_experts_and_windows_raise_no_false_alarm(dtype):
+    report = grille.audit(tiny("mixtral", dtype=dtype, num_local_experts=4), **SAFE)
+    report.raise_if_failed()
+    windowed = tiny("mistral", dtype=dtype, sliding_window=5)
+    grille.audit(windowed, mask="window(5)", **SAFE).raise_if_failed()
+    assert not grille.audit(windowed, mask="window(4)", checks=["future"], modes=["sdpa"]).ok
+
+
+@pytest.mark.parametrize(
+    ("mask", "stablemask"), [("causal | prefix(6)", None), ("window(7)", grille.StableMask(64))]
+)
+def test_a_mask_put_on_a_model_is_its_declared_one(mask, stablemask):
+    model = tiny("llama")
+    grille.transformers.use_mask(model, mask, stablemask=stablemask)
+    grille.audit(model).raise_if_failed()
+
+
+def test_encoders_classifiers_and_decoders_of_pairs():
+    bert = tiny("bert", transformers.AutoModelForSequenceClassification, pad_token_id=0)
+    report = grille.audit(bert, mask="full", checks=["padding"], calls=["mask+positions"], modes=["sdpa"])
+    (finding,) = report.findings  # it pools column 0
+    assert finding.output.position is None
+    assert "left" in finding.message
+    config = transformers.T5Config(vocab_size=99, d_model=32, d_kv=8, d_ff=48, num_layers=2, num_heads=4)
+    report = grille.audit(transformers.T5ForConditionalGeneration(config), lengths=[19], modes=["eager"])
+    report.raise_if_failed()
+    assert {"future", "cache", "padding"} <= {probe.check for probe in report.probes}
+
+
+def test_the_command_audits_both_kinds_of_model(tmp_path):
+    command = Program("grille")
+    tiny("llama").save_pretrained(tmp_path / "model")
+    assert command.json("audit", "--model", tmp_path / "model", "--mask", "causal | prefix(4)")["ok"]
+    result = command.run(
+        "audit", "--model", tmp_path / "model", "--mask", "full", "--declare", "causal", "--json"
+    )
+    assert (result.returncode, json.loads(result.stdout)["findings"][0]["check"]) == (1, "future")
+    assert "either" in command.error("audit")
+    assert "--dtype" in command.error("audit", "--model", tmp_path / "model", "--dtype", "float16")
+
+    arguments = [
+        "audit",
+        "--transformers",
+        tmp_path / "model",
+        "--modes",
+        "sdpa",
+        "--out",
+        tmp_path / "a.html",
+    ]
+    assert "pip install" in command.error(*arguments, env={"PATH": "/nowhere"})
+    helper = tmp_path / "grille-audit-transformers"  # as pip writes it
+    helper.write_text(
+        f"#!{sys.executable}\nfrom grille._audit.command import main\nraise SystemExit(main())\n"
+    )
+    helper.chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT / "python")}
+    result = command.run(*arguments, "--json", env=env)
+    assert (result.returncode, json.loads(result.stdout)["findings"][0]["check"]) == (1, "packing")
+    assert "all-ones" in (tmp_path / "a.html").read_text()
+
+
+def test_a_model_of_grille(data):
+    model = grille.Model(data / "stories260K/stories260K.bin")
+    grille.audit(model, mask="window(9)").raise_if_failed()
+    with pytest.raises(grille.Error, match="vocab_size does not apply"):
+        grille.audit(model, vocab_size=5)
