@@ -43,6 +43,7 @@ class PythonSubject : public audit::Subject {
     read("has_cache", description_.has_cache);
     read("epsilon", description_.epsilon);
     read("routed", description_.routed);
+    read("is_large", description_.is_large);
     description_.masks = std::move(masks);
     const auto text = [](nb::handle row, int index) { return nb::cast<std::string>(row[index]); };
     for (const nb::handle call : adapter_.attr("calls"))

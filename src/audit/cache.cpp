@@ -75,7 +75,8 @@ void probe_cache(Lab& lab) {
       probe("one token at a time", {length - 4, length - 3, length - 2, length - 1});
       probe("in chunks", thirds);
     }
-    if (length > lab.lengths()[0] && (lab.is_first_mode() || lab.options().thorough || length <= 256)) {
+    const bool is_due = !lab.is_lean() || (lab.is_first_mode() && length == lab.lengths().back());
+    if (length > lab.lengths()[0] && is_due) {
       std::vector<int64_t> both = steps;
       both.push_back(thirds[0]);
       probe("chunks, then single tokens", both);

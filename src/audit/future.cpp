@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "audit/lab.h"
@@ -25,17 +26,14 @@ Experiment change_tokens(Lab& lab, const Reach& reach, const Input& base, const 
 /// The outputs to hold still while all that is hidden from them changes. Under a causal mask each is the last
 /// before a cut, and chunked kernels cut at powers of two.
 std::set<int64_t> outputs_to_hold(const Lab& lab, int64_t length) {
-  std::set<int64_t> outputs = {length - 2, length - 1};
+  std::set<int64_t> outputs = {length - 1};
   const bool is_long = length > 256;
-  if (!is_long || lab.is_first_mode()) outputs.insert(0);
-  if (!is_long) outputs.insert(length * 3 / 4);
-  for (int64_t cut = !is_long              ? length / 4
-                     : lab.is_first_mode() ? 256
-                                           : 512,
-               power = 8;
-       power < length; power *= 2) {
-    if (power >= cut) outputs.insert(power - 1);
-  }
+  const auto boundary = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length - 1)));
+  outputs.insert(boundary - 1);
+  if (lab.is_first_mode() || !is_long) outputs.insert((boundary + length - 2) / 2);
+  if (length <= longest_map || (lab.is_first_mode() && !is_long))
+    outputs.insert({0, std::max<int64_t>(boundary / 4 - 1, 0)});
+  if (lab.is_first_mode()) outputs.insert(std::max<int64_t>(boundary / 2 - 1, 0));
   if (lab.options().thorough) {
     for (int64_t cut = 1; cut < length; ++cut) {
       if (length <= 160 || cut % 64 <= 1 || cut % 64 == 63 || cut % 50 == 0) outputs.insert(cut - 1);
@@ -199,11 +197,17 @@ void probe_future(Lab& lab) {
   bool leaks = false;
   for (const int64_t length : lab.lengths()) {
     if (leaks) return;
+    // In its later modes a large model gets one length beside the shortest: a long one, unless it drops out.
+    const bool is_spared = lab.is_lean() && !lab.is_first_mode() && lab.options().lengths.empty() &&
+                           length > lab.lengths()[0] &&
+                           (lab.is_stochastic() ? length > 256 : length < lab.lengths().back());
+    if (is_spared) continue;
     lab.attempt("future", fmt::format("length {}", length),
                 [&] { leaks = leaks_at(lab, length, was_probed()); });
   }
   if (leaks) return;
   if (!was_probed()) return lab.skip("future", "the declared mask hides nothing at the lengths that ran.");
+  if (lab.is_lean() && lab.is_stochastic()) return;
   for (const char* check : {"padding", "packing"}) {
     for (const Call& call : lab.calls(check))
       lab.attempt("future", "the call " + call.name, [&] { probe_with_call(lab, call); });

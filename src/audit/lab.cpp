@@ -46,7 +46,7 @@ std::optional<std::string> Lab::prepare() {
 
 std::vector<int64_t> Lab::few_lengths() const {
   if (options_.thorough || !options_.lengths.empty()) return lengths_;
-  if (!is_first_mode_ || lengths_.size() == 1) return {lengths_[0]};
+  if (!is_first_mode_ || is_lean() || lengths_.size() == 1) return {lengths_[0]};
   return {lengths_[0], lengths_.back()};
 }
 
@@ -95,6 +95,10 @@ std::optional<Fault> Lab::test(const Experiment& experiment) {
     };
     failed = recurs(1) || (recurs(2) && recurs(3));
   }
+  const bool is_known = std::ranges::any_of(report().probes, [&](const Probe& probe) {
+    return !probe.passed && probe.mode != mode() && probe.what == experiment.what &&
+           probe.call == experiment.first.call;
+  });
   count({.check = experiment.check,
          .call = experiment.first.call,
          .what = experiment.what,
@@ -105,7 +109,7 @@ std::optional<Fault> Lab::test(const Experiment& experiment) {
         experiment.first.length);
   if (!failed) return std::nullopt;
   Fault fault{experiment, difference, noise->floor(same_shape)};
-  if (same_shape) narrow(fault, limit);
+  if (same_shape && !(is_known && is_lean())) narrow(fault, limit);
   return fault;
 }
 

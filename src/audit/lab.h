@@ -49,6 +49,7 @@ class Lab : public Runner {
   const std::vector<int64_t>& lengths() const { return lengths_; }
   /// Those for the probes whose faults hardly depend on the length.
   std::vector<int64_t> few_lengths() const;
+  bool is_lean() const { return description().is_large && !options_.thorough; }
   bool is_first_mode() const { return is_first_mode_; }
   bool is_stochastic() const { return stochastic_; }
   /// Whether runs of another length can be compared.

@@ -17,14 +17,16 @@ Runner::Runner(Subject& subject, std::string mode, uint64_t seed)
   if (ordinary_.size() < 2) fail("audit: changing a token takes two that are neither pads nor special.");
 }
 
-// The tokens repeat after a prime number of them, so that a long input can be written in one line.
+// After a random start the tokens count up, so that a long input can be written in one line. Repeats would do
+// that too, but trained models magnify their rounding on those.
 Input Runner::input(int64_t length, int64_t batch) const {
-  constexpr int64_t period = 23;
+  constexpr int64_t random_tokens = 23;
   Input made{.batch = batch, .length = length, .mode = mode_, .seed = seed_};
   Random random(Random(seed_).bits());
   for (int64_t index = 0; index < batch * length; ++index) {
-    made.tokens.push_back(index % length < period ? ordinary_[random.between(0, std::ssize(ordinary_) - 1)]
-                                                  : made.tokens[index - period]);
+    made.tokens.push_back(index % length < random_tokens
+                              ? ordinary_[random.between(0, std::ssize(ordinary_) - 1)]
+                              : shifted(made.tokens.back(), 1));
   }
   return made;
 }

@@ -136,7 +136,7 @@ def test_a_finding_names_its_cause_and_layer(name, cause, layer):
     assert finding.layer is None if layer is None else finding.layer.startswith(layer)
     if name == "one pair at 512":
         assert (finding.output.position, finding.token.position) == (511, 512)
-        assert len(finding.reproduce) < 700
+        assert len(finding.reproduce) < 1000
 
 
 def test_a_correct_model_gives_exactly_zero_and_the_map_is_the_mask():

@@ -91,6 +91,7 @@ struct Description {
   bool has_cache = false;
   double epsilon = 0x1p-23;  // of its coarsest arithmetic
   bool routed = false;       // it has experts, so a token's rounding depends on the other tokens
+  bool is_large = false;     // a run is dear, so fewer are made unless the audit is thorough
   std::vector<Skipped> skipped;
 };
 

@@ -88,7 +88,7 @@ def audit(
     masks = None if mask is None else as_masks(mask)
     for each in masks or []:
         each._check_axes(None, None)
-    setting = Setting(masks, vocab_size, layers, max_length, pad_token, sizes, named[2])
+    setting = Setting(masks, vocab_size, layers, max_length, pad_token, sizes, named[1], named[2], thorough)
     adapter: Adapter
     if is_transformers_model(model):
         from .pretrained import TransformersAdapter

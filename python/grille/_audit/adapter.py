@@ -28,7 +28,9 @@ class Setting:
     max_length: int | None
     pad_token: int | None
     lengths: list[int]
+    modes: list[str]
     calls: list[str]
+    thorough: bool
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ class Adapter(ABC):
         self.has_cache = False
         self.epsilon = 2.0**-23
         self.routed = False
+        self.is_large = False
         self.torch: Any = sys.modules.get("torch")  # None when the model takes NumPy arrays
         self.device: Any = "cpu"
         self.tokens: Path | None = None

@@ -44,6 +44,7 @@ class TransformersAdapter(Adapter):
         vocab_size = config.vocab_size if setting.vocab_size is None else setting.vocab_size
         super().__init__(model, setting, inner.name_or_path or type(inner).__name__, vocab_size)
         self.device = inner.device
+        self.is_large = inner.num_parameters() > 50e6 and self.device.type == "cpu"
         self.read_config(config)
         choice = getattr(inner, "_grille_choice", None)
         if setting.masks is None and choice is not None and choice.mask is not None:
@@ -89,7 +90,12 @@ class TransformersAdapter(Adapter):
             )
             self.skipped += [("", name, reason) for name in others]
             others = []
-        self.modes = [own, *others, *(f"{name}+training" for name in [own, *others])]
+        self.modes = [own, *others, f"{own}+training"]
+        for mode in (f"{name}+training" for name in others):
+            if self.is_large and not self.setting.thorough and mode not in self.setting.modes:
+                self.skipped.append(("", mode, "on a large model only a thorough audit runs this."))
+            else:
+                self.modes.append(mode)
         if self._prefix:
             self.skipped.append(("", "", "the encoder, which gets the same tokens each time."))
 

@@ -15,15 +15,13 @@ def piece_at(values: list[int], start: int) -> tuple[str, int]:
         return int(np.append(condition, False).argmin())
 
     counted = holding(rest == rest[0] + np.arange(len(rest)))
-    if counted >= 8:
-        return f"list(range({rest[0]}, {rest[0] + counted}))", counted
     for period in range(1, min(32, len(rest))):
         count = period + holding(rest[period:] == rest[:-period])
         if count >= 2 * period + 6:
             unit = values[start : start + period]
             whole = f"{unit} * {-(-count // period)}"
             return (f"({whole})[:{count}]" if count % period else whole), count
-    return "", 0
+    return (f"list(range({rest[0]}, {rest[0] + counted}))", counted) if counted >= 8 else ("", 0)
 
 
 def list_source(values: list[int]) -> str:

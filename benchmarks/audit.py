@@ -1,0 +1,19 @@
+"""The time of a default audit of GPT-2 in transformers."""
+
+import time
+
+import grille
+import transformers
+
+TARGET = 60
+
+
+def audit_table() -> bool:
+    transformers.logging.disable_progress_bar()
+    model = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
+    start = time.perf_counter()
+    report = grille.audit(model)
+    seconds = time.perf_counter() - start
+    print(f"\naudit: GPT-2, {sum(probe.experiments for probe in report.probes)} experiments in {seconds:.0f} s.")
+    print(f"Target, {TARGET} s: {'met' if seconds < TARGET else 'MISSED'}.", flush=True)
+    return seconds < TARGET
