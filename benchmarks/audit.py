@@ -2,8 +2,9 @@
 
 import time
 
-import grille
 import transformers
+
+import grille
 
 TARGET = 60
 
@@ -14,6 +15,8 @@ def audit_table() -> bool:
     start = time.perf_counter()
     report = grille.audit(model)
     seconds = time.perf_counter() - start
-    print(f"\naudit: GPT-2, {sum(probe.experiments for probe in report.probes)} experiments in {seconds:.0f} s.")
+    print(
+        f"\naudit: GPT-2, {sum(probe.experiments for probe in report.probes)} experiments in {seconds:.0f} s."
+    )
     print(f"Target, {TARGET} s: {'met' if seconds < TARGET else 'MISSED'}.", flush=True)
     return seconds < TARGET

@@ -31,7 +31,7 @@ def kernel_table(environment: dict[str, str]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", help="kernel, planner, check, attention, shapes, classify (default: all)"
+        "parts", nargs="*", help="kernel, planner, check, audit, attention, shapes, classify (default: all)"
     )
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=1, help="of classify; each takes minutes")
@@ -39,7 +39,7 @@ def main() -> int:
         "--shared", type=Path, default=os.environ.get("GRILLE_SHARED", ROOT.parent / "shared")
     )
     arguments = parser.parse_args()
-    known = ["kernel", "planner", "check", "attention", "shapes", "classify"]
+    known = ["kernel", "planner", "check", "audit", "attention", "shapes", "classify"]
     parts = arguments.parts or known
     if unknown := set(parts) - set(known):
         parser.error(f"there is no part called {unknown.pop()}")
@@ -58,6 +58,10 @@ def main() -> int:
         from check import check_table
 
         met &= check_table()
+    if "audit" in parts:
+        from audit import audit_table
+
+        met &= audit_table()
     if "attention" in parts or "shapes" in parts:
         import attention
 

@@ -84,8 +84,10 @@ class PythonSubject : public audit::Subject {
 
 void bind_audit(nb::module_& module) {
   nb::class_<audit::Options>(module, "AuditOptions")
-      .def(nb::init<Names, Names, Names, std::vector<int64_t>, bool, std::optional<double>, uint64_t>(),
-           "checks"_a, "modes"_a, "calls"_a, "lengths"_a, "thorough"_a, "tolerance"_a.none(), "seed"_a);
+      .def(nb::init<Names, Names, Names, std::vector<int64_t>, std::string, bool, std::optional<double>,
+                    uint64_t>(),
+           "checks"_a, "modes"_a, "calls"_a, "lengths"_a, "pad_side"_a, "thorough"_a, "tolerance"_a.none(),
+           "seed"_a);
   nb::class_<audit::Report>(module, "AuditReport")
       .def("to_text", report::audit_as_text)
       .def("to_json", report::audit_as_json)

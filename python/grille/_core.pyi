@@ -106,6 +106,7 @@ class AuditOptions:
         modes: Sequence[str],
         calls: Sequence[str],
         lengths: Sequence[int],
+        pad_side: str,
         thorough: bool,
         tolerance: float | None,
         seed: int,

@@ -36,6 +36,9 @@ void check_setting(const Description& model, const Options& options) {
   std::ranges::transform(model.calls, std::back_inserter(calls),
                          [](const Call& call) -> std::string_view { return call.name; });
   check_known("call", options.calls, calls);
+  if (!options.pad_side.empty() && options.pad_side != "left" && options.pad_side != "right")
+    fail("audit: the pad side must be left or right, not '{}'.", options.pad_side);
+  if (model.layers.value_or(1) < 1) fail("audit: there must be at least 1 layer, not {}.", *model.layers);
   if (options.tolerance && !(*options.tolerance >= 0 && std::isfinite(*options.tolerance)))
     fail("audit: the tolerance must be 0 or more, not {}.", *options.tolerance);
   if (model.vocab_size < 2 || model.vocab_size > 1 << 24)
@@ -59,7 +62,7 @@ void check_setting(const Description& model, const Options& options) {
     fail("audit: it needs from 2 to {} tokens, not {}.", most, fixed.value_or(most));
 }
 
-/// The lengths are odd, and unlike any width, so that an axis is known by its size.
+/// Fast paths often need a round length, and edge cases an odd one.
 std::vector<int64_t> choose_lengths(Runner& runner, const Options& options, Report& report) {
   const Description& model = runner.description();
   std::vector<int64_t> lengths = options.lengths;
@@ -78,8 +81,8 @@ std::vector<int64_t> choose_lengths(Runner& runner, const Options& options, Repo
       return false;
     }
   };
-  for (const int64_t wanted : {19, 133, 523, 1035}) {
-    if (wanted > 1024 && !options.thorough) break;
+  for (const int64_t wanted : {19, 128, 523, 1024, 1035}) {
+    if (wanted >= 1024 && !options.thorough) break;
     if (takes(wanted)) {
       lengths.push_back(wanted);
       continue;
@@ -149,7 +152,9 @@ void check_probed(const Options& options, const Report& report) {
     for (const Skipped& skipped : report.skipped) {
       const bool bears =
           name.empty() || field != &Probe::check || skipped.check == name || skipped.check.empty();
-      if (bears && std::ranges::count(reasons, skipped.reason) == 0) reasons.push_back(skipped.reason);
+      if (bears && !skipped.reason.ends_with("not asked for.") &&
+          std::ranges::count(reasons, skipped.reason) == 0)
+        reasons.push_back(skipped.reason);
     }
     fail("audit: {} could be probed: {}", name.empty() ? "nothing" : "nothing of " + name,
          fmt::join(reasons, " And "));

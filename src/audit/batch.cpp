@@ -33,12 +33,16 @@ void probe_rows(Lab& lab, int64_t length) {
   }
   for (const Call& call : lab.calls("padding")) {
     const int64_t pads = length / 2;
-    const Input one_padded = with_pads(lab, batch, call, 2 * length - 1, 1);
-    const Input all_padded =
-        with_pads(lab, with_pads(lab, one_padded, call, length - pads, pads), call, 2 * length, pads);
+    const auto pad = [&](const Input& input, int64_t row, int64_t count, bool left) {
+      return with_pads(lab, input, call, left ? row * length : (row + 1) * length - count, count);
+    };
+    const bool left = !lab.pads_on("right");
+    const Input one_padded = pad(batch, 1, 1, left);
+    const Input all_padded = pad(pad(one_padded, 0, pads, left), 2, pads, lab.pads_on("left"));
+    const Place start{1, left ? 1 : 0};
     if (auto fault = lab.test({"batch", "other rows padded", one_padded, all_padded,
-                               matches_from(middle, middle, length - 1, true)})) {
-      fault->token = {0, length - 1};
+                               matches_from(start, start, length - 1, true)})) {
+      fault->token = {0, left ? 0 : length - 1};
       return report(
           *fault, "Padding the other rows",
           "A row gets another row's padding mask, as when it is spread over the heads in the wrong order.");

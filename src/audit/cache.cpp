@@ -35,16 +35,17 @@ bool probe_chunks(Lab& lab, const char* what, const std::vector<int64_t>& chunks
   size_t chunk = 0;
   for (; start + chunks[chunk] <= position; ++chunk) start += chunks[chunk];
   fault->token = {0, start > 0 ? start - 1 : chunks[0]};
-  const char* cause = start == 0 ? "The first chunk has no cache, so a full pass lets later tokens, or the "
-                                   "length, change earlier ones."
-                      : length > lab.lengths()[0] ? "Shorter inputs agree. The cache may drop or overwrite "
-                                                    "entries, or positions may depend on the length."
-                      : chunks[chunk] == 1 ? "Positions may not count the cached tokens, or the causal mask "
-                                             "is aligned top-left, so that a new token sees "
-                                             "only the first key."
-                                           : "With a cache the causal mask may be missing or aligned "
-                                             "top-left (as `is_causal=True` does), or positions may "
-                                             "not count the cached tokens.";
+  const char* cause =
+      start == 0                  ? "The first chunk has no cache, so a full pass lets later tokens, or the "
+                                    "length, change earlier ones."
+      : length > lab.lengths()[0] ? "Shorter inputs agree. The cache may drop or overwrite "
+                                    "entries, or positions may depend on the length."
+      : chunks[chunk] == 1
+          ? "Positions may not count the cached tokens, or the causal mask "
+            "is aligned top-left, so that a new token sees "
+            "only the first key."
+          : "With a cache the causal mask may be missing or aligned top-left (as `is_causal=True` does), "
+            "positions may not count the cached tokens, or a recurrent state may be lost.";
   lab.find(*fault, {},
            fmt::format("Through the cache in chunks of {}, position {} differs from one full pass",
                        fmt::join(chunks, ", "), position),
@@ -72,7 +73,7 @@ void probe_cache(Lab& lab) {
                   [&] { found = found || probe_chunks(lab, what, chunks_between(cuts, exact), length); });
     };
     if (length == lab.lengths()[0] || lab.options().thorough) {
-      probe("one token at a time", {length - 4, length - 3, length - 2, length - 1});
+      probe("a prompt, then single tokens", {length - 4, length - 3, length - 2, length - 1});
       probe("in chunks", thirds);
     }
     const bool is_due = !lab.is_lean() || (lab.is_first_mode() && length == lab.lengths().back());

@@ -31,8 +31,13 @@ std::set<int64_t> outputs_to_hold(const Lab& lab, int64_t length) {
   const auto boundary = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length - 1)));
   outputs.insert(boundary - 1);
   if (lab.is_first_mode() || !is_long) outputs.insert((boundary + length - 2) / 2);
+  // Output 0 is also the one that sees exactly a prefix.
+  if (length <= longest_map || lab.is_first_mode()) outputs.insert(0);
   if (length <= longest_map || (lab.is_first_mode() && !is_long))
-    outputs.insert({0, std::max<int64_t>(boundary / 4 - 1, 0)});
+    outputs.insert(std::max<int64_t>(boundary / 4 - 1, 0));
+  for (int64_t cut = 1; cut < length && lab.is_first_mode() && !lab.is_lean(); ++cut) {
+    if (cut % (is_long ? 32 : 8) == 0 || cut % 50 == 0) outputs.insert(cut - 1);
+  }
   if (lab.is_first_mode()) outputs.insert(std::max<int64_t>(boundary / 2 - 1, 0));
   if (lab.options().thorough) {
     for (int64_t cut = 1; cut < length; ++cut) {
@@ -119,7 +124,7 @@ std::string likely_cause(const Fault& fault, const Reach& reach, const Dependenc
     return "Shorter inputs do not leak. Look at chunk boundaries, and at code that only long inputs reach.";
   if (map != nullptr) {
     const Leaks leaks = leaks_in(*map);
-    if (leaks.leaked > 0 && leaks.shown_used == 0)
+    if (leaks.leaked > map->length && leaks.shown_used == 0)
       return "It reads only what the mask hides: the mask is inverted.";
     if (leaks.leaked > 0 && leaks.farthest < map->length / 2) {
       return fmt::format(
@@ -185,6 +190,19 @@ void probe_with_call(Lab& lab, const Call& call) {
   }
 }
 
+// A window that the layers carry past the longest input is no stricter than a causal mask.
+void note_unreached_edge(Lab& lab) {
+  const Description& model = lab.description();
+  const int64_t length = lab.lengths().back();
+  if (fixed_length(model) || std::ranges::count(Reach(model, length).read_by(length - 1), false) > 0) return;
+  const auto hides_the_past = [](const Mask& mask) {
+    return std::ranges::count(mask.to_dense({1, 1 << 17, 1, mask.heads().value_or(1)}).values, 0) > 0;
+  };
+  if (!std::ranges::all_of(model.masks, hides_the_past)) return;
+  lab.skip("future", model.layers ? "how far back it reads: the layers reach past the longest length."
+                                  : "how far back it reads, which needs the number of layers.");
+}
+
 }  // namespace
 
 void probe_future(Lab& lab) {
@@ -207,6 +225,7 @@ void probe_future(Lab& lab) {
   }
   if (leaks) return;
   if (!was_probed()) return lab.skip("future", "the declared mask hides nothing at the lengths that ran.");
+  note_unreached_edge(lab);
   if (lab.is_lean() && lab.is_stochastic()) return;
   for (const char* check : {"padding", "packing"}) {
     for (const Call& call : lab.calls(check))

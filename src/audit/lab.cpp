@@ -172,7 +172,9 @@ void Lab::find(const Fault& fault, const std::string& kind, const std::string& e
                   .token = fault.token,
                   .size = difference.size,
                   .noise = fault.noise};
-  if (description().epsilon > 1e-6 && difference.size <= 2 * description().epsilon * difference.scale)
+  if (!std::isfinite(difference.size))
+    finding.cause = "One of the two outputs is not finite, as when a row sees nothing.";
+  if (description().epsilon > 1e-6 && difference.size <= 8 * description().epsilon * difference.scale)
     finding.cause += " The size is within the rounding of 16 bits: audit the model in f32 to be sure.";
   if (std::ranges::count(record_.kinds, fault.check + kind) == 0) {
     finding.layer = first_layer(fault);

@@ -50,6 +50,7 @@ class Lab : public Runner {
   /// Those for the probes whose faults hardly depend on the length.
   std::vector<int64_t> few_lengths() const;
   bool is_lean() const { return description().is_large && !options_.thorough; }
+  bool pads_on(std::string_view side) const { return options_.pad_side.empty() || options_.pad_side == side; }
   bool is_first_mode() const { return is_first_mode_; }
   bool is_stochastic() const { return stochastic_; }
   /// Whether runs of another length can be compared.

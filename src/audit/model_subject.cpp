@@ -24,12 +24,14 @@ class ModelSubject : public Subject {
         setting_(std::move(setting)),
         masks_(model_.config(), setting_.mask, observer) {
     const ModelConfig& config = model_.config();
-    description_ = {.name = setting_.source,
-                    .vocab_size = config.vocab_size,
-                    .max_length = config.max_length,
-                    .masks = setting_.declared ? std::vector{*setting_.declared} : masks_.of_each_layer(),
-                    .layers = config.layers,
-                    .has_cache = true};
+    description_ = {
+        .name = setting_.source,
+        .vocab_size = config.vocab_size,
+        .max_length = config.max_length,
+        .masks = setting_.declared ? std::vector{*setting_.declared} : masks_.of_each_layer(),
+        .layers = config.layers,
+        .has_cache = true,
+        .is_large = (12 * config.layers * config.width + config.vocab_size) * config.width > 50'000'000};
     std::vector<Mask>& declared = description_.masks;
     if (std::ranges::count(declared, declared[0]) == std::ssize(declared))
       declared.erase(declared.begin() + 1, declared.end());
@@ -94,7 +96,8 @@ class ModelSubject : public Subject {
         sequence.positions =
             masks::padding(std::vector<int64_t>(keep.begin(), keep.end())).positions(input.length);
       } else if (!input.documents.empty()) {
-        own = masks_.wrapped([&](const Mask& mask) { return masks::documents(input.documents, mask); });
+        own =
+            masks_.wrapped([&](const Mask& mask) { return masks::documents(input.documents_of(row), mask); });
       }
       sequence.masks = own.of_each_layer();
       if (input.watch && input.watch->row == row) watch(sequence, input.watch->position, outputs);

@@ -92,7 +92,8 @@ void probe_nan(Lab& lab) {
   if (calls.empty()) return;
   const Call& call = calls.back();
   lab.attempt("nan", "the call " + call.name, [&] {
-    if (!probe_finite(lab, "with left pads", with_pads(lab, lab.input(length), call, 0, length / 2), Place()))
+    if (!lab.pads_on("left") ||
+        !probe_finite(lab, "with left pads", with_pads(lab, lab.input(length), call, 0, length / 2), Place()))
       probe_finite(lab, "with a row of pads only", with_pads(lab, lab.input(length, 2), call, length, length),
                    Place{1, 0});
   });

@@ -44,7 +44,19 @@ bool probe_documents(Lab& lab, const Call& call, int64_t length) {
     }
     start += size;
   }
-  return false;
+  if (length > lab.lengths()[0]) return false;
+  Input rows = lab.input(length, 2);
+  rows.call = call.name;
+  rows.documents = packed.documents;
+  auto fault = lab.test({"packing", "beside a row with other documents", rows, row_of(rows, 1),
+                         matches_from({1, 0}, {}, length, false)});
+  if (!fault) return false;
+  fault->token = {0, packed.documents[0]};
+  lab.find(*fault, call.name,
+           fmt::format("{}, {} differs from the same row alone", called,
+                       name_of(fault->difference.match.first, rows)),
+           "One row's documents are taken for every row's, or rows are mixed.");
+  return true;
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ const char* padding_cause(bool pooled, bool by_contents, bool left) {
                 : "The pooling counts the pads, or takes the last column.";
   }
   if (by_contents)
-    return "The pads are read: the padding mask is lost, or some part of the model does not use it.";
+    return "The pads are read: the padding mask is lost, or some part of the model ignores it or finds the "
+           "pads by their token.";
   return left ? "Positions count the pads, or a convolution or a recurrence runs over them."
               : "Something depends on the padded length: a scale, a mean, or the positions.";
 }
@@ -41,19 +42,31 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
   for (const bool pooled : {false, true}) {
     if (!(pooled ? lab.run(padded).pooled.defined() : lab.has_token_outputs())) continue;
     const int64_t count = pooled ? 0 : real;
+    std::optional<Fault> by_contents;
+    std::optional<Fault> by_presence;
     if (!call.reads_pad_token && (length == lab.lengths()[0] || !lab.can_resize())) {
-      const auto fault =
+      by_contents =
           lab.test({"padding", fmt::format("{} pads' contents changed", side), padded,
                     lab.changed(padded, first_pad, pads), matches_from(start, start, count, pooled)});
-      if (fault)
-        return report(*fault, fmt::format("changing the {} pad at {}", side, fault->token.position), true);
     }
-    if (!lab.can_resize()) continue;
-    auto fault = lab.test({"padding", fmt::format("{} pads against none", side), padded, alone,
-                           matches_from(start, {}, count, pooled)});
-    if (!fault) continue;
-    fault->token = {0, left ? pads - 1 : real};
-    return report(*fault, fmt::format("adding {} pads on the {}", pads, side), call.reads_pad_token && !left);
+    if (lab.can_resize()) {
+      by_presence = lab.test({"padding", fmt::format("{} pads against none", side), padded, alone,
+                              matches_from(start, {}, count, pooled)});
+    }
+    if (by_contents) {
+      const bool needs_token = lab.can_resize() && !by_presence;
+      return report(
+          *by_contents,
+          fmt::format(
+              "{}changing the {} pad at {}",
+              needs_token ? fmt::format("pads are safe only while they hold the token {}: ", lab.pad()) : "",
+              side, by_contents->token.position),
+          true);
+    }
+    if (!by_presence) continue;
+    by_presence->token = {0, left ? pads - 1 : real};
+    return report(*by_presence, fmt::format("adding {} pads on the {}", pads, side),
+                  call.reads_pad_token && !left);
   }
   return false;
 }
@@ -64,6 +77,11 @@ void probe_padding(Lab& lab) {
   for (const Call& call : lab.calls("padding")) {
     if (!lab.can_resize()) lab.skip("padding", "against no pads: " + why_not_resized(lab));
     for (const bool left : {false, true}) {
+      const std::string side = left ? "left" : "right";
+      if (!lab.pads_on(side)) {
+        lab.skip("padding", "the " + side + " side, which was not asked for.");
+        continue;
+      }
       lab.attempt("padding", "the call " + call.name, [&] {
         for (const int64_t length : lab.few_lengths()) {
           if (probe_side(lab, call, length, left)) return;

@@ -89,6 +89,7 @@ Input row_of(const Input& input, int64_t row) {
   alone.batch = 1;
   alone.tokens = own(input.tokens);
   alone.keep = own(input.keep);
+  alone.documents = input.documents_of(row);
   return alone;
 }
 

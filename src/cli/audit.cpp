@@ -26,6 +26,7 @@ struct AuditFlags {
   std::string modes;
   std::string calls;
   std::string lengths;
+  std::string pad_side;
   bool thorough = false;
   std::optional<double> tolerance;
   std::optional<int64_t> seed;
@@ -45,6 +46,7 @@ audit::Options audit_options_of(const AuditFlags& flags) {
   audit::Options options{.checks = names_in(flags.checks),
                          .modes = names_in(flags.modes),
                          .calls = names_in(flags.calls),
+                         .pad_side = flags.pad_side,
                          .thorough = flags.thorough,
                          .tolerance = flags.tolerance,
                          .seed = static_cast<uint64_t>(flags.seed.value_or(0))};
@@ -69,6 +71,7 @@ audit::Options audit_options_of(const AuditFlags& flags) {
   if (!options.modes.empty()) keywords["modes"] = options.modes;
   if (!options.calls.empty()) keywords["calls"] = options.calls;
   if (!options.lengths.empty()) keywords["lengths"] = options.lengths;
+  if (!options.pad_side.empty()) keywords["pad_side"] = options.pad_side;
   if (options.tolerance) keywords["tolerance"] = *options.tolerance;
   const std::string request =
       json{{"name", flags.transformers}, {"dtype", flags.dtype}, {"threads", flags.threads.value_or(0)},
@@ -128,7 +131,12 @@ Command audit_command() {
        {"--checks", &flags->checks, "Some of future,padding,packing,cache,batch,nan (default: all)"},
        {"--modes", &flags->modes, "Some of the modes that the report names, such as sdpa,eager"},
        {"--calls", &flags->calls, "Some of the ways to pass pads and documents that the report names"},
-       {"--lengths", &flags->lengths, "The lengths to probe (default: 19,133,523)"},
+       {"--lengths", &flags->lengths, "The lengths to probe (default: 19,128,523)"},
+       {"--pad-side",
+        &flags->pad_side,
+        "Put pads on this side only (default: both)",
+        false,
+        {"left", "right"}},
        {"--thorough", &flags->thorough, "Probe many more cut points, and a length past 1,024"},
        {"--tolerance", &flags->tolerance,
         "The largest difference that is no fault (default: from the measured noise)"},

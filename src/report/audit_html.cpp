@@ -49,11 +49,13 @@ std::string map_as_html(const audit::DependencyMap& map) {
     if (size == 0 || (!allowed && size <= map.limit)) return {.note = note};
     constexpr double decades = 4;
     return {allowed ? shown_colour : leak_colour,
-            std::clamp(1 + std::log10(size / largest) / decades, 0.25, 1.0), note};
+            std::clamp(1 + std::log10(size / largest) / decades, allowed ? 0.25 : 0.6, 1.0), note};
   };
   return "<div class=\"panels\">\n" +
          grid_figure(map.length, "Declared. Pale cells are reached through the layers.", declared) +
-         grid_figure(map.length, fmt::format("Measured in {}. Darker moves more; red is a leak.", map.mode),
+         grid_figure(map.length,
+                     fmt::format("Measured in {}, on {} tokens. The darkest moves by {:.2g}; red is a leak.",
+                                 map.mode, map.length, largest),
                      measured) +
          "</div>\n";
 }

@@ -52,17 +52,22 @@ Table probes_table(const audit::Report& report) {
       const audit::Probe* worst = &probe;
       std::set<int64_t> lengths;
       int modes = 0;
+      int faulty = 0;
       for (const audit::Probe& other : report.probes) {
         if (other.check != check || other.call != probe.call || other.what != probe.what) continue;
         if (std::pair(!other.passed, other.difference) > std::pair(!worst->passed, worst->difference))
           worst = &other;
         lengths.insert(other.lengths.begin(), other.lengths.end());
         ++modes;
+        faulty += other.passed ? 0 : 1;
       }
       const auto number = [&](double value) { return check == "nan" ? "" : fmt::format("{:.2g}", value); };
       table.push_back({probe.check, probe.call, probe.what, fmt::format("{}", fmt::join(lengths, " ")),
                        std::to_string(modes), number(worst->difference), number(worst->noise),
-                       number(worst->limit), worst->passed ? "ok" : "FAULT"});
+                       number(worst->limit),
+                       worst->passed     ? "ok"
+                       : faulty == modes ? "FAULT"
+                                         : "FAULT in " + worst->mode});
     }
   }
   return table;

@@ -41,6 +41,10 @@ class Block(nn.Module):
             return h.mean(1, keepdim=True)
         if style == "faint mean over time":
             return 2e-3 * h.mean(1, keepdim=True)
+        if style == "leak at round lengths" and h.shape[1] % 64 == 0:
+            return h.mean(1, keepdim=True)
+        if style == "leak under autograd" and torch.is_grad_enabled():
+            return h.mean(1, keepdim=True)
         if style == "running mean":
             return h.cumsum(1) / torch.arange(1, h.shape[1] + 1)[:, None]
         if style in ("centred convolution", "causal convolution"):
@@ -103,6 +107,8 @@ class Net(nn.Module):
             same = documents[:, :, None] == documents[:, None, :]
             if style != "positions run on":
                 positions = same.tril(-1).sum(-1)
+            if style == "documents of row 0":
+                same = same[:1]
             if style == "boundary off by one":
                 same = same | (j == i - 1)
             if style != "documents ignored":

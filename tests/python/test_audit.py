@@ -1,6 +1,7 @@
 """grille.audit on functions and modules: planted faults, their correct twins, and bad input."""
 
 import copy
+import functools
 import json
 
 import numpy as np
@@ -26,7 +27,7 @@ def cached(style=""):
 
 STRICT = {"mask": "causal & ~diagonal"}
 WINDOW = {"mask": "window(4)", "layers": 2}
-PREFIX = {"mask": "causal | prefix(40)"}
+PREFIX = {"mask": "causal | prefix(201)"}
 
 # name: the check that must find it, the faulty model and its twin; each model may come with options
 FAULTS = {
@@ -55,9 +56,13 @@ FAULTS = {
     ),
     "prefix too long": (
         "future",
-        (Net(sees=lambda i, j: (j <= i) | (j <= 40)), PREFIX),
-        (Net(sees=lambda i, j: (j <= i) | (j < 40)), PREFIX),
+        (Net(sees=lambda i, j: (j <= i) | (j <= 201)), PREFIX),
+        (Net(sees=lambda i, j: (j <= i) | (j < 201)), PREFIX),
     ),
+    "one pair at 200": ("future", Net(sees=lambda i, j: (j <= i) | (i == 199) & (j == 200)), Net()),
+    "leak at round lengths": ("future", Net("leak at round lengths"), Net()),
+    "leak under autograd": ("future", Net("leak under autograd"), Net()),
+    "documents of row 0": ("packing", Packed("documents of row 0"), Packed()),
     "padding replaces causal": ("future", Padded("padding replaces causal"), Padded()),
     "batch norm": ("batch", Net("batch norm"), (Net("batch norm"), {"modes": ["eval"]})),
     "shift across rows": ("batch", Net("shift across rows"), Net("shift by pad")),
@@ -84,6 +89,17 @@ def with_options(entry):
     return entry if isinstance(entry, tuple) else (entry, {})
 
 
+@functools.cache
+def report_on(name):
+    model, options = with_options(FAULTS[name][1])
+    return audit(model, **options)
+
+
+@functools.cache
+def plain_report(kind):
+    return audit(kind())
+
+
 def reproduced(finding, **names):
     printed = []
     exec(finding.reproduce, {"torch": torch, "numpy": np, "grille": grille, "print": printed.append, **names})
@@ -95,7 +111,7 @@ def reproduced(finding, **names):
 def test_a_planted_fault_is_found_and_its_twin_passes(name):
     check, faulty, twin = FAULTS[name]
     model, options = with_options(faulty)
-    report = audit(model, **options)
+    report = report_on(name)
     finding = next(finding for finding in report.findings if finding.check == check)
     if name == "NaN zeroed late":
         with pytest.raises(RuntimeError, match="nan values"):
@@ -110,7 +126,7 @@ def test_a_planted_fault_is_found_and_its_twin_passes(name):
         report.raise_if_failed()
 
     model, options = with_options(twin)
-    report = audit(model, **options)
+    report = audit(model, **options) if model.style or options else plain_report(type(model))
     report.raise_if_failed()
     assert any(probe.check == check for probe in report.probes)
 
@@ -130,8 +146,7 @@ def test_a_planted_fault_is_found_and_its_twin_passes(name):
     ],
 )
 def test_a_finding_names_its_cause_and_layer(name, cause, layer):
-    model, options = with_options(FAULTS[name][1])
-    finding = audit(model, **options).findings[0]
+    finding = report_on(name).findings[0]
     assert cause in finding.cause
     assert finding.layer is None if layer is None else finding.layer.startswith(layer)
     if name == "one pair at 512":
@@ -220,6 +235,14 @@ def test_pads_known_by_their_token_and_masks_with_data():
     assert not audit(lambda ids: packed(ids), **options).ok
 
 
+def test_every_output_is_probed_and_an_untested_window_is_named():
+    model = Net().eval()
+    assert not audit(lambda ids: {"logits": model(ids), "value": model(ids).flip(1)[..., 0]}).ok
+    assert audit(lambda ids: (model(ids), 2 * model(ids)), decode=model.decode).ok
+    assert any("number of layers" in entry.reason for entry in audit(model, mask="window(8)").skipped)
+    assert audit(Padded("count - 1 pooling"), pad_side="right").ok
+
+
 def test_the_report_is_saved_in_three_forms(tmp_path):
     report = audit(Net("mean over time"))
     for name in ("a.json", "a.html", "a.txt"):
@@ -248,6 +271,8 @@ def test_the_report_is_saved_in_three_forms(tmp_path):
         (Net(), {"pad_token": 50}, "outside the vocabulary"),
         (lambda ids: ids.T.float(), {}, r"must give \[batch, length"),
         (lambda ids: None, {}, "NoneType"),
+        (Net(), {"decode": lambda ids, cache: 1 / 0}, "cache check. ZeroDivisionError"),
+        (lambda ids: torch.ones(len(ids), 1, 5) * ids[:, -1:, None], {}, "last position only"),
     ],
 )
 def test_bad_input_is_named(model, options, message):

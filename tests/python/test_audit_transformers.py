@@ -105,6 +105,15 @@ def test_encoders_classifiers_and_decoders_of_pairs():
     assert {"future", "cache", "padding"} <= {probe.check for probe in report.probes}
 
 
+def test_a_model_that_rescales_its_own_weights_is_left_as_it_was():
+    config = transformers.RwkvConfig(vocab_size=99, hidden_size=16, num_hidden_layers=3, rescale_every=1)
+    model = transformers.RwkvForCausalLM(config).eval()
+    ids = torch.arange(3, 12)[None]
+    before = model(ids).logits
+    grille.audit(model, lengths=[9], checks=["future"])
+    assert torch.equal(model(ids).logits, before)
+
+
 def test_the_command_audits_both_kinds_of_model(tmp_path):
     command = Program("grille")
     tiny("llama").save_pretrained(tmp_path / "model")

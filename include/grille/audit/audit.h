@@ -24,6 +24,7 @@ struct Options {
   std::vector<std::string> calls;
   /// By default a short, a medium and a long one, as far as the model goes.
   std::vector<int64_t> lengths;
+  std::string pad_side;  // "left" or "right"; empty for both
   /// Probes many more cut points, a length past 1,024, and every length in every mode.
   bool thorough = false;
   /// The largest difference that is no fault, in place of the limit that follows from the measured noise.

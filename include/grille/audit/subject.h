@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,14 +29,20 @@ struct Input {
   int64_t length = 0;
   std::vector<Token> tokens;  // [batch, length]
   std::string mode;
-  std::string call;                // how the model learns of `keep` or `documents`
-  std::vector<uint8_t> keep;       // [batch, length]: 0 for a pad
-  std::vector<int64_t> documents;  // the lengths of those packed in the one row
-  std::vector<int64_t> chunks;     // the lengths of the pieces that go through the cache
-  uint64_t seed = 0;               // of dropout
-  std::optional<Place> watch;      // asks for the layers' states here
-  bool gradient = false;           // asks whether the gradient of the real tokens' outputs is finite
+  std::string call;           // how the model learns of `keep` or `documents`
+  std::vector<uint8_t> keep;  // [batch, length]: 0 for a pad
+  std::vector<int64_t>
+      documents;                // the lengths of those packed in row 0; each later row starts one further on
+  std::vector<int64_t> chunks;  // the lengths of the pieces that go through the cache
+  uint64_t seed = 0;            // of dropout
+  std::optional<Place> watch;   // asks for the layers' states here
+  bool gradient = false;        // asks whether the gradient of the real tokens' outputs is finite
 
+  std::vector<int64_t> documents_of(int64_t row) const {
+    std::vector<int64_t> own = documents;
+    if (!own.empty()) std::ranges::rotate(own, own.begin() + row % std::ssize(own));
+    return own;
+  }
   bool operator==(const Input&) const = default;
 };
 

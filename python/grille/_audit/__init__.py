@@ -42,6 +42,7 @@ def audit(
     modes: Sequence[str] | None = None,
     calls: Sequence[str] | None = None,
     lengths: Sequence[int] | None = None,
+    pad_side: Literal["left", "right"] | None = None,
     thorough: bool = False,
     tolerance: float | None = None,
     seed: int = 0,
@@ -60,12 +61,21 @@ def audit(
     """
     chosen = {"checks": checks, "modes": modes, "calls": calls, "lengths": lengths}
     for name, values in chosen.items():
+        if isinstance(values, int):
+            raise TypeError(f"{name} must be a list, not one number.")
         if values is not None and len(values) == 0:
             raise Error(f"audit: {name} is empty. Leave it out to probe all.")
     sizes = [operator.index(length) for length in ([] if lengths is None else lengths)]
     named = [strings(name, chosen[name] or []) for name in ("checks", "modes", "calls")]  # type: ignore[arg-type]
     options = _core.AuditOptions(
-        named[0], named[1], named[2], sizes, bool(thorough), tolerance, operator.index(seed) % 2**64
+        named[0],
+        named[1],
+        named[2],
+        sizes,
+        pad_side or "",
+        bool(thorough),
+        tolerance,
+        operator.index(seed) % 2**64,
     )
     for_functions = {"decode": decode, "arrays": arrays, "device": device}
     if isinstance(model, Model):
@@ -88,7 +98,9 @@ def audit(
     masks = None if mask is None else as_masks(mask)
     for each in masks or []:
         each._check_axes(None, None)
-    setting = Setting(masks, vocab_size, layers, max_length, pad_token, sizes, named[1], named[2], thorough)
+    setting = Setting(
+        masks, vocab_size, layers, max_length, pad_token, sizes, named[1], named[0], named[2], thorough
+    )
     adapter: Adapter
     if is_transformers_model(model):
         from .pretrained import TransformersAdapter
@@ -100,4 +112,10 @@ def audit(
     with adapter.borrowed():
         adapter.try_out()
         native = [each._compiled.native for each in adapter.masks]
-        return AuditReport(_core.audit(adapter, native, options, progress))
+        try:
+            report = AuditReport(_core.audit(adapter, native, options, progress))
+        except Error:
+            adapter.check_complete()
+            raise
+        adapter.check_complete()
+        return report

@@ -14,8 +14,10 @@ import numpy as np
 from .._arrays import Array, is_tensor
 from .._core import Error
 from .._mask import Mask
-from .outputs import Path, epsilon_of, find_outputs, flattened
+from .outputs import Path, epsilon_of, find_outputs, flattened, is_array
 from .source import rows_source
+
+LARGE = 50e6  # parameters on a CPU
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Setting:
     pad_token: int | None
     lengths: list[int]
     modes: list[str]
+    checks: list[str]
     calls: list[str]
     thorough: bool
 
@@ -54,18 +57,27 @@ class Input:
         kept = np.array(keep, np.int64).reshape(ids.shape) if keep else None
         return cls(ids, mode, call, kept, tuple(documents), tuple(chunks), *rest)
 
+    @property
+    def has_gradients(self) -> bool:
+        return self.gradient or self.mode.endswith("training")
+
     def attention_mask(self) -> Array:
         return np.ones_like(self.ids) if self.keep is None else self.keep
 
     def position_ids(self) -> Array:
         if self.documents:
-            return np.concatenate([np.arange(size) for size in self.documents])[None]
-        return np.maximum(self.attention_mask().cumsum(1) - 1, 0)
+            return np.array(
+                [np.concatenate([np.arange(size) for size in row]) for row in self.documents_by_row()]
+            )
+        return np.asarray(self.attention_mask().cumsum(1) - 1).clip(0)
 
     def document_ids(self) -> Array:
         if not self.documents:
             return np.zeros_like(self.ids)
-        return np.repeat(np.arange(len(self.documents)), self.documents)[None]
+        return np.array([np.repeat(np.arange(len(row)), row) for row in self.documents_by_row()])
+
+    def documents_by_row(self) -> list[list[int]]:
+        return [np.roll(self.documents, -row).tolist() for row in range(len(self.ids))]
 
 
 class Call(NamedTuple):
@@ -107,11 +119,14 @@ class Adapter(ABC):
         self.is_large = False
         self.torch: Any = sys.modules.get("torch")  # None when the model takes NumPy arrays
         self.device: Any = "cpu"
-        self.tokens: Path | None = None
+        self.tokens: list[Path] = []
+        self.failures: dict[str, str] = {}  # for a check, why none of its calls has run
         self.pooled: Path | None = None
         self._keeper: Any = None
         self._names: dict[Any, str] = {}
         self._mode = ""
+        self._cached_path = Path()
+        self._has_infinities = False
 
     @abstractmethod
     def arguments(self, given: Input) -> dict[str, Argument]:
@@ -182,14 +197,29 @@ class Adapter(ABC):
         try:
             result = self.first_result(given)
         except Exception as error:
-            raise Error(f"audit: the model failed on ids of [1, {length}]. {cause_of(error)}") from error
+            raise Error(
+                f"audit: the model failed on ids of [1, {length}]. {cause_of(error)} "
+                "If it takes only some lengths, name them."
+            ) from error
+        if self.device == "cpu":  # on a GPU a bad index ends the process
+            try:
+                self.result(replace(given, ids=np.full_like(given.ids, self.vocab_size - 1)))
+            except IndexError as error:
+                raise Error(
+                    f"audit: vocab_size is {self.vocab_size}, but the last id gives {cause_of(error)}"
+                ) from error
         try:
             other = self.result(replace(given, ids=given.ids[:, 1:]))
         except Exception:
             other = None
         self.tokens, self.pooled = find_outputs(result, length, other)
-        for path in filter(None, (self.tokens, self.pooled)):
-            self.epsilon = max(self.epsilon, epsilon_of(flattened(path(result), 1)))
+        self.pooled_shape = tuple(self.pooled(result).shape) if self.pooled else ()
+        if self._keeper is not None:
+            self.is_large = self._keeper.parameter_count > LARGE
+        for path in filter(None, (*self.tokens, self.pooled)):
+            values = flattened(path(result), 1)
+            self.epsilon = max(self.epsilon, epsilon_of(values))
+            self._has_infinities |= bool(np.isinf(values).any())
 
     def first_result(self, given: Input) -> Any:
         if self.torch is None:
@@ -222,7 +252,7 @@ class Adapter(ABC):
 
                 torch = sys.modules["torch"]
                 torch.manual_seed(given.seed)
-                stack.enter_context(torch.set_grad_enabled(given.gradient))
+                stack.enter_context(torch.set_grad_enabled(given.has_gradients))
                 if given.mode == "default":
                     stack.enter_context(each_call(before=self._keeper.keep))
                 if given.mode == "default" or given.mode.endswith("training"):
@@ -248,25 +278,24 @@ class Adapter(ABC):
         return watching(len(given.ids), length, given.watch[0], given.watch[1] - start, self._names)
 
     def run_cached(self, given: Input) -> tuple[Array, list[Any]]:
-        assert self.tokens is not None
         pieces, layers, cache, start = [], [], None, 0
         for size in given.chunks:
             with self.watching(given, start, size) as own:
                 result, cache = self.step(self.array(given.ids[:, start : start + size]).value, cache)
-            pieces.append(flattened(self.step_output(result)(result), 2).copy())
+            self._cached_path = Path() if is_array(result) else self.tokens[0]
+            pieces.append(flattened(self._cached_path(result), 2).copy())
             layers += own
             start += size
-        return np.concatenate(pieces, 1), layers
-
-    def step_output(self, result: Any) -> Path:
-        assert self.tokens is not None
-        return self.tokens
+        outputs = np.concatenate(pieces, 1)
+        if len(self.tokens) > 1:  # only the first output goes through the cache
+            whole = self.call(replace(given, chunks=()))
+            outputs = np.concatenate([outputs, *(flattened(path(whole), 2) for path in self.tokens[1:])], 2)
+        return outputs, layers
 
     def gradient_is_finite(self, given: Input, result: Any) -> bool:
         keep = given.attention_mask().astype(bool)
-        wanted = [
-            (path(result), rows) for path, rows in ((self.tokens, keep), (self.pooled, keep.any(1))) if path
-        ]
+        wanted: list[tuple[Any, Any]] = [(path(result), keep) for path in self.tokens]
+        wanted += [(self.pooled(result), keep.any(1))] if self.pooled else []
         if not all(is_tensor(output) for output, _ in wanted):
             raise ValueError("its outputs are not PyTorch tensors")
         from .modules import gradient_is_finite
@@ -280,29 +309,39 @@ class Adapter(ABC):
     def answer(self, fields: tuple[Any, ...]) -> tuple[Array | None, Array | None, list[Any], bool] | str:
         """The engine's `Outputs`, or why the model refused."""
         given = Input.of(fields)
+        check = "cache" if given.chunks else "packing" if given.documents else "padding" if given.call else ""
         try:
             with self.running(given):
-                if given.chunks:
-                    outputs, layers = self.run_cached(given)
-                    return outputs, None, layers, True
-                with self.watching(given, 0, given.ids.shape[1]) as layers:
-                    result = self.call(given)
-                is_finite = not given.gradient or self.gradient_is_finite(given, result)
-                tokens = self.tokens and self.own(self.tokens(result), 2)
-                return tokens, self.pooled and self.own(self.pooled(result), 1), layers, is_finite
+                answer = self.outputs_for(given)
         except Exception as error:
+            self.failures.setdefault(check, cause_of(error))
             return cause_of(error)
+        self.failures[check] = ""
+        return answer
 
-    def own(self, output: Any, axes: int) -> Array:
-        """A model may write each result into the same memory."""
-        return flattened(output, axes).copy()
+    def outputs_for(self, given: Input) -> tuple[Array | None, Array | None, list[Any], bool]:
+        if given.chunks:
+            outputs, layers = self.run_cached(given)
+            return outputs, None, layers, True
+        with self.watching(given, 0, given.ids.shape[1]) as layers:
+            result = self.call(given)
+        is_finite = not given.gradient or self.gradient_is_finite(given, result)
+        tokens = self.joined([flattened(path(result), 2) for path in self.tokens]) if self.tokens else None
+        pooled = flattened(self.pooled(result), 1).copy() if self.pooled else None
+        return tokens, pooled, layers, is_finite
 
-    def output_source(self, name: str, given: Input, place: tuple[int, int]) -> tuple[list[str], str]:
-        """Lines that run `given`, and an expression for its output at `place`."""
+    def joined(self, outputs: list[Array]) -> Array:
+        """A copy, since a model may write each result into the same memory."""
+        return np.concatenate(outputs, 2)
+
+    def check_complete(self) -> None:  # noqa: B027
+        """Raises if the report would pass over something that the user meant to have probed."""
+
+    def output_source(self, name: str, given: Input, place: tuple[int, int]) -> tuple[list[str], list[str]]:
+        """Lines that run `given`, and an expression for each of its outputs at `place`."""
         row, position = place
-        lines = (
-            [f"torch.manual_seed({given.seed})"] if self.torch and not self.is_evaluating(given.mode) else []
-        )
+        is_seeded = self.torch and (given.mode == "default" or given.mode.endswith("training"))
+        lines = [f"torch.manual_seed({given.seed})"] if is_seeded else []
         if given.chunks:
             starts = np.cumsum((0, *given.chunks))
             cuts = [int(start) for start in starts if start <= position]
@@ -313,29 +352,34 @@ class Adapter(ABC):
                 f"for begin, end in {list(zip(cuts, [*cuts[1:], end], strict=True))}:",
                 "    ids = tokens[:, begin:end]",
                 f"    {self.step_source()}",
-            ], f"out{self.cached_path_source()}[{row}, {position - cuts[-1]}]"
+            ], [f"out{self._cached_path}[{row}, {position - cuts[-1]}]"]
         keywords = "".join(f", {key}={argument.source}" for key, argument in self.arguments(given).items())
-        path = self.pooled if position < 0 else self.tokens
-        lines.append(f"{name} = model({self.forward_source(self.array(given.ids).source)}{keywords}){path}")
-        return lines, f"{name}[{row}]" if position < 0 else f"{name}[{row}, {position}]"
-
-    def cached_path_source(self) -> str:
-        return str(self.tokens)
-
-    def is_evaluating(self, mode: str) -> bool:
-        return mode != "default" and not mode.endswith("training")
+        lines.append(f"{name} = model({self.forward_source(self.array(given.ids).source)}{keywords})")
+        if position < 0:
+            return lines, [f"{name}{self.pooled}[{row}]"]
+        return lines, [f"{name}{path}[{row}, {position}]" for path in self.tokens]
 
     def reproduce(
         self, first: tuple[Any, ...], second: tuple[Any, ...], one: tuple[int, int], other: tuple[int, int]
     ) -> str:
         given = Input.of(first)
-        lines, value = self.output_source("a", given, one)
+        lines, values = self.output_source("a", given, one)
         if given.gradient:
-            real = "a" if given.keep is None or one[1] < 0 else f"a[{self.array(given.keep).source}.bool()]"
+            kept = (
+                "" if given.keep is None or not self.tokens else f"[{self.array(given.keep).source}.bool()]"
+            )
+            real = f"a{self.tokens[0] if self.tokens else self.pooled}{kept}"
             lines += ["with torch.autograd.detect_anomaly():", f"    {real}.square().sum().backward()"]
         elif first == second:
-            lines.append(f"print({value})")
+            lines.append(f"print({', '.join(values)})")
         else:
-            more, other_value = self.output_source("b", Input.of(second), other)
-            lines += [*more, f"print(abs({value} - {other_value}).max())"]
+            more, others = self.output_source("b", Input.of(second), other)
+            # Equal infinities are no difference.
+            gaps = [
+                f"abs({x} - {y})[{x} != {y}].max()" if self._has_infinities else f"abs({x} - {y}).max()"
+                for x, y in zip(values, others, strict=False)
+            ]
+            lines += [*more, f"print({', '.join(gaps)})"]
+        if self.torch and not given.has_gradients:  # PyTorch then takes other kernels
+            lines = ["with torch.no_grad():", *("    " + line for line in lines)]
         return "\n".join(self.enter_source(given.mode) + lines)

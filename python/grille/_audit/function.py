@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core import Error
 from .adapter import Adapter, Argument, Call, Input, Setting
-from .outputs import Path, is_array, paths_in
+from .outputs import paths_in
 
 KEYWORDS = ("attention_mask", "position_ids", "document_ids")
 
@@ -44,7 +44,6 @@ class FunctionAdapter(Adapter):
             self.modes = ["eval", "training"]
             self.device = device or next((weight.device for weight in model.parameters()), "cpu")
         self._decode = decode
-        self._cached_path = Path()
         self.has_cache = decode is not None
         try:
             inner = getattr(model, "_orig_mod", model)  # under torch.compile
@@ -123,12 +122,23 @@ class FunctionAdapter(Adapter):
             raise TypeError("decode must return (outputs, cache)")
         return pair[0], pair[1]
 
-    def step_output(self, result: Any) -> Path:
-        self._cached_path = Path() if is_array(result) else super().step_output(result)
-        return self._cached_path
+    def try_out(self) -> None:
+        super().try_out()
+        if (
+            not self.tokens
+            and self.pooled_shape[1:2] == (1,)
+            and len(self.pooled_shape) > 2
+            and not self.setting.checks
+        ):
+            raise Error(
+                "audit: the model gives its last position only, so no leak from the future could show. "
+                "Wrap it in a function that returns every position, or name the checks."
+            )
 
-    def cached_path_source(self) -> str:
-        return str(self._cached_path)
+    def check_complete(self) -> None:
+        for check, cause in self.failures.items():
+            if check and cause:
+                raise Error(f"audit: the model failed on every input for the {check} check. {cause}")
 
     def step_source(self) -> str:
         return "out, cache = decode(ids, cache)"

@@ -1,6 +1,8 @@
 """Watches and guards the PyTorch modules that a model runs, whether or not it is one itself."""
 
+import copy
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,44 +14,72 @@ from .._arrays import Array
 
 
 class Keeper:
-    """Remembers modules as they were found: their modes, attributes, buffers and configs."""
+    """Remembers modules as they were found: their modes, attributes, configs, buffers and weights."""
+
+    MOST_BYTES = 2**31  # of weights to copy
 
     def __init__(self) -> None:
-        self._attributes: dict[int, tuple[Any, dict[str, Any]]] = {}
-        self._buffers: list[tuple[Any, dict[str, Any], dict[str, Any]]] = []
+        self._owners: dict[int, Any] = {}
+        self._containers: list[tuple[Any, Any]] = []
+        self._buffers: list[tuple[Any, Any]] = []
+        self._weights: dict[int, tuple[Any, Any, int]] = {}
+        self._modes: list[tuple[Any, bool]] = []
+        self._bytes = 0
 
     def keep(self, root: Any, _arguments: Any = None) -> None:
-        if id(root) in self._attributes:
+        if id(root) in self._owners:
             return
         for module in root.modules():
-            if id(module) in self._attributes:
+            # A lazy module's first call makes its weights, and that cannot be undone.
+            if id(module) in self._owners or isinstance(module, torch.nn.modules.lazy.LazyModuleMixin):
                 continue
-            if isinstance(module, torch.nn.modules.lazy.LazyModuleMixin):
-                continue  # its first call makes its weights, and that cannot be undone
             config = getattr(module, "config", None)
             parts = [getattr(config, name, None) for name in getattr(config, "sub_configs", ())]
             for owner in (module, config, *parts):
-                if hasattr(owner, "__dict__"):
-                    self._attributes.setdefault(id(owner), (owner, dict(vars(owner))))
-            buffers = dict(module._buffers)
-            copies = {name: value.clone() for name, value in buffers.items() if value is not None}
-            self._buffers.append((module, buffers, copies))
+                if hasattr(owner, "__dict__") and id(owner) not in self._owners:
+                    self._owners[id(owner)] = owner
+                    held = [value for value in vars(owner).values() if isinstance(value, (list, dict, set))]
+                    self._containers += [(each, copy.copy(each)) for each in (vars(owner), *held)]
+            self._modes.append((module, module.training))
+            self._buffers += [(buffer, buffer.clone()) for buffer in module.buffers(recurse=False)]
+            for weight in module.parameters(recurse=False):
+                if id(weight) not in self._weights:
+                    self._bytes += weight.nbytes
+                    saved = weight.detach().clone() if self._bytes <= self.MOST_BYTES else None
+                    self._weights[id(weight)] = (weight, saved, weight._version)
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(weight.numel() for weight, _, _ in self._weights.values() if weight.device.type == "cpu")
 
     def restore_statistics(self) -> None:
         """Undoes what a pass in training mode wrote into the buffers."""
-        for _, buffers, copies in self._buffers:
-            for name, copy in copies.items():
-                if not copy.is_meta and not torch.equal(buffers[name], copy):
-                    buffers[name].data.copy_(copy)
+        for buffer, saved in self._buffers:
+            write_back(buffer, saved)
 
     def restore(self) -> None:
         self.restore_statistics()
-        for module, buffers, _ in self._buffers:
-            module._buffers.clear()
-            module._buffers.update(buffers)
-        for owner, attributes in self._attributes.values():
-            vars(owner).clear()
-            vars(owner).update(attributes)
+        if any(
+            saved is None and weight._version != version for weight, saved, version in self._weights.values()
+        ):
+            # RWKV rescales its weights and notes that in an attribute, so both go back or neither does.
+            warnings.warn(
+                "audit: the model changed weights too large to copy, so only its modes are put back.",
+                stacklevel=2,
+            )
+            for module, training in self._modes:
+                module.training = training
+            return
+        for weight, saved, _ in self._weights.values():
+            write_back(weight, saved)
+        for container, contents in self._containers:
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(contents)
+
+
+def write_back(tensor: Any, saved: Any) -> None:
+    if saved is not None and not saved.is_meta and not torch.equal(tensor, saved):
+        tensor.data.copy_(saved)
 
 
 @contextmanager
@@ -76,7 +106,7 @@ def first_tensor(output: Any) -> Any:
 
 def state_at(state: Any, batch: int, length: int, row: int, position: int) -> Any:
     shape = tuple(state.shape)
-    if shape[:2] == (batch, length) and length not in shape[2:]:
+    if shape[:2] == (batch, length) and (len(shape) <= 3 or length not in shape[2:]):
         return state[row, position]
     if len(shape) == 3 and shape[:2] == (1, length):  # shared by the rows, as positions are
         return state[0, position]

@@ -36,30 +36,35 @@ def paths_in(result: Any) -> list[Path]:
     if is_array(result):
         paths = [Path()]
     elif isinstance(result, Mapping):
-        paths = [Path((key,)) for key in [name for name in NAMES if name in result] or result]
+        paths = [
+            Path((key,))
+            for key in sorted(result, key=lambda key: NAMES.index(key) if key in NAMES else len(NAMES))
+        ]
         if "hidden_states" in result and isinstance(result["hidden_states"], tuple):
             paths.append(Path(("hidden_states", -1)))
     elif isinstance(result, (tuple, list)):
-        paths = [Path((index,)) for index in range(min(2, len(result)))]
+        paths = [Path((index,)) for index in range(len(result))]
     else:
         paths = [Path(attribute=name) for name in NAMES if hasattr(result, name)]
     return [path for path in paths if is_array(path(result)) and len(path(result).shape) > 0]
 
 
-def find_outputs(result: Any, length: int, other: Any) -> tuple[Path | None, Path | None]:
+def find_outputs(result: Any, length: int, other: Any) -> tuple[list[Path], Path | None]:
     """The paths to the tokens' outputs and to the pooled one, in a result for [1, length].
 
     `other` is the result for one token fewer, if there is one: `length` classes are not `length` tokens.
     """
-    tokens = pooled = None
+    tokens: list[Path] = []
+    pooled = None
     for path in paths_in(result):
         shape = tuple(path(result).shape)
-        is_fixed = other is not None and tuple(path(other).shape) == shape
-        if shape[:2] == (1, length) and not is_fixed:
-            tokens = tokens or path
-        elif shape[0] == 1 and (is_fixed or other is None) and (tokens is None or len(shape) <= 2):
+        shorter = None if other is None else tuple(path(other).shape)
+        if shape[:2] == (1, length) and shape != shorter:
+            if not tokens or shorter is None or shape[2:] == shorter[2:]:  # not attention weights
+                tokens.append(path)
+        elif shape[0] == 1 and shorter in (shape, None) and (not tokens or len(shape) <= 2):
             pooled = pooled or path
-    if tokens is None and pooled is None:
+    if not tokens and pooled is None:
         found = ", ".join(str(list(path(result).shape)) for path in paths_in(result)) or type(result).__name__
         raise Error(
             f"audit: for ids of [1, {length}] the model gave {found}. It must give [batch, length, ...], "

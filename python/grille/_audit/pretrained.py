@@ -13,8 +13,7 @@ from transformers.utils import logging
 from .. import masks
 from .._arrays import Array
 from .._core import Error
-from .adapter import Adapter, Argument, Call, Input, Setting
-from .outputs import flattened
+from .adapter import LARGE, Adapter, Argument, Call, Input, Setting
 
 BACK_ENDS = {"eager": None, "sdpa": "_supports_sdpa", "flex_attention": "_supports_flex_attn"}
 FLASH = {"flash_attention_2": "flash_attn", "flash_attention_3": "flash_attn_3"}
@@ -44,7 +43,7 @@ class TransformersAdapter(Adapter):
         vocab_size = config.vocab_size if setting.vocab_size is None else setting.vocab_size
         super().__init__(model, setting, inner.name_or_path or type(inner).__name__, vocab_size)
         self.device = inner.device
-        self.is_large = inner.num_parameters() > 50e6 and self.device.type == "cpu"
+        self.is_large = inner.num_parameters() > LARGE and self.device.type == "cpu"
         self.read_config(config)
         choice = getattr(inner, "_grille_choice", None)
         if setting.masks is None and choice is not None and choice.mask is not None:
@@ -116,9 +115,10 @@ class TransformersAdapter(Adapter):
 
     def try_out(self) -> None:
         super().try_out()
-        if self.tokens is None and not self._prefix:  # a classifier: its last states stand for the tokens
+        if not self.tokens and not self._prefix:  # a classifier: its last states stand for the tokens
             self._extra = {"output_hidden_states": True}
             super().try_out()
+        self.tokens = self.tokens[:1]  # the others are states on the way to it
         given = Input(np.full((1, 2), self.vocab_size // 2), self.modes[0])
         try:
             with self.running(given):
@@ -174,14 +174,14 @@ class TransformersAdapter(Adapter):
 
     def documents_mask(self, given: Input) -> Argument:
         mask, length, dtype = (
-            masks.documents(given.documents, self.masks[0]),
+            masks.documents(given.documents_by_row(), self.masks[0]),
             given.ids.shape[1],
             self._inner.dtype,
         )
-        visible = torch.tensor(mask.to_dense(length, batch=1), device=self.device)
+        visible = torch.tensor(mask.to_dense(length), device=self.device)
         return Argument(
             torch.where(visible, 0.0, torch.finfo(dtype).min).to(dtype),
-            f"torch.where(torch.tensor(grille.Mask({str(mask)!r}).to_dense({length}, batch=1)), "
+            f"torch.where(torch.tensor(grille.Mask({str(mask)!r}).to_dense({length})), "
             "0.0, torch.finfo(model.dtype).min).to(model.device, model.dtype)",
         )
 
@@ -223,5 +223,5 @@ class TransformersAdapter(Adapter):
         name = self._cache
         return f"out = model({self.forward_source('ids')}{keywords}, {name}=cache); cache = out.{name}"
 
-    def own(self, output: Any, axes: int) -> Array:
-        return flattened(output, axes)  # each call makes new tensors, and logits are large
+    def joined(self, outputs: list[Array]) -> Array:
+        return outputs[0]  # each call makes new tensors, and logits are large
