@@ -3,6 +3,7 @@ project(grille VERSION 0.1.0 LANGUAGES CXX)
 
 option(GRILLE_TESTS "Build the tests and benchmarks" OFF)
 option(GRILLE_PYTHON "Build the Python module; pip always does" OFF)
+option(GRILLE_MPI "Let the command train on several machines, if MPI is found" ON)
 option(GRILLE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -24,7 +25,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(layer core mask kernels ops io text model infer audit report cli)
+foreach(layer core mask kernels ops io text model infer train audit report cli)
   add_subdirectory(src/${layer})
 endforeach()
 if(GRILLE_PYTHON OR SKBUILD)

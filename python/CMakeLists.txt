@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 # The module links libgomp dynamically and has no RUNPATH, so that it shares PyTorch's threads and C++ library.
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS 
   bindings/attention.cpp bindings/audit.cpp bindings/check.cpp bindings/masks.cpp bindings/model.cpp bindings/module.cpp
-  bindings/observer.cpp)
+  bindings/observer.cpp bindings/train.cpp)
 target_link_libraries(_core PRIVATE grille::grille)
 target_compile_definitions(_core PRIVATE GRILLE_VERSION="${PROJECT_VERSION}")
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -14,10 +14,9 @@ nb::ndarray<nb::numpy, float> logits(const LanguageModel& self, const std::vecto
     const Unlocked unlocked(threads);
     *result = self.model.logits(tokens, mask);
   }
+  const auto outputs = static_cast<size_t>(result->extent(1));
   const nb::capsule owner(result.get(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  return {result.release()->floats().data(),
-          {tokens.size(), static_cast<size_t>(self.model.config().vocab_size)},
-          owner};
+  return {result.release()->floats().data(), {tokens.size(), outputs}, owner};
 }
 
 nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::string>& texts,
@@ -32,7 +31,7 @@ nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::strin
         {std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side},
         python_observer());
   }
-  return nb::make_tuple(result.predictions, result.scores, result.cut);
+  return nb::make_tuple(result.predictions, result.scores, result.cut, result.labels);
 }
 
 std::vector<double> score_texts(const LanguageModel& self, const std::string& context,

@@ -17,4 +17,5 @@ NB_MODULE(_core, module) {
   python::bind_check(module);
   python::bind_model(module);
   python::bind_audit(module);
+  python::bind_train(module);
 }

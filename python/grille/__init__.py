@@ -8,6 +8,7 @@ from ._core import Error, __version__
 from ._mask import Mask, Work
 from ._model import Classification, Generation, Model
 from ._terms import StableMask
+from ._train import train
 
 __all__ = [
     "AuditFinding",
@@ -30,4 +31,5 @@ __all__ = [
     "check",
     "compare_masks",
     "masks",
+    "train",
 ]

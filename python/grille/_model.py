@@ -19,6 +19,7 @@ class Classification:
     predictions: list[int]  # indices into the labels
     scores: Array  # [texts, labels]: log-probabilities
     cut: list[int]  # the texts whose end was dropped to fit the model
+    labels: list[str]
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Model:
     def classify(
         self,
         texts: Sequence[str],
-        labels: Sequence[str],
+        labels: Sequence[str] = (),
         template: str = "{text}",
         *,
         mask: Any = None,
@@ -95,8 +96,8 @@ class Model:
         batch_size: int | None = None,
         pad_side: Literal["left", "right"] | None = None,
     ) -> Classification:
-        """Zero-shot labels, as `grille classify` gives them."""
-        predictions, scores, cut = self._model.classify(
+        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them."""
+        predictions, scores, cut, names = self._model.classify(
             strings("texts", texts),
             strings("labels", labels),
             template,
@@ -106,7 +107,7 @@ class Model:
             None if pad_side is None else choose("pad_side", _core.Side, pad_side),
             self._threads,
         )
-        return Classification(predictions, np.array(scores).reshape(len(scores), len(labels)), cut)
+        return Classification(predictions, np.array(scores).reshape(len(scores), len(names)), cut, names)
 
     def generate(
         self,

@@ -1,6 +1,13 @@
-add_executable(grille audit.cpp check.cpp classify.cpp generate.cpp main.cpp shared.cpp show.cpp tokenize.cpp)
+add_executable(grille audit.cpp check.cpp classify.cpp generate.cpp main.cpp ranks.cpp shared.cpp show.cpp tag.cpp
+                      tokenize.cpp train.cpp)
 target_include_directories(grille PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(grille PRIVATE GRILLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(grille PRIVATE grille::grille CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # Nothing here is hot, and CLI11 and the JSON library are slow to optimise.
 target_compile_options(grille PRIVATE -O0)
+
+# MPI stays out of the libraries: it brings a RUNPATH, which the Python module must not have.
+if(GRILLE_MPI AND mpi_FOUND)
+  target_compile_definitions(grille PRIVATE GRILLE_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(grille PRIVATE PkgConfig::mpi)
+endif()

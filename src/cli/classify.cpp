@@ -23,10 +23,11 @@ struct ClassifyFlags {
 };
 
 ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer) {
-  ClassifyOptions options{.labels = io::read_label_names(flags.labels),
-                          .prompt_template = flags.prompt_template,
-                          .mask = flags.model.chosen_mask(),
-                          .batch_size = flags.batch_size};
+  ClassifyOptions options{
+      .labels = flags.labels.empty() ? std::vector<std::string>() : io::read_label_names(flags.labels),
+      .prompt_template = flags.prompt_template,
+      .mask = flags.model.chosen_mask(),
+      .batch_size = flags.batch_size};
   if (flags.padding != "removed")
     options.padding = flags.padding == "masked" ? Padding::masked : Padding::attended;
   if (!flags.pad_side.empty()) options.pad_side = flags.pad_side == "left" ? Side::left : Side::right;
@@ -69,16 +70,21 @@ std::string as_file(const std::string& kind, const report::Predictions& predicti
 }
 
 int run(const ClassifyFlags& flags, const Observer& observer) {
-  const ClassifyOptions options = options_of(flags, observer);
+  ClassifyOptions options = options_of(flags, observer);
   if (!flags.out.empty()) check_out(flags);
   const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
+  std::optional<LanguageModel> model;
+  if (options.labels.empty())
+    options.labels = model.emplace(flags.model.load(observer)).model.config().labels;
+  if (options.labels.empty()) fail("classify: --labels is required, since the model has no head of labels.");
   const std::vector<std::optional<int>> gold =
       io::gold_labels(rows, options.labels, flags.data.path, observer);
   std::vector<std::string> texts;
   texts.reserve(rows.size());
   for (const io::Example& row : rows) texts.push_back(row.text);
 
-  const Classification result = classify(flags.model.load(observer), texts, options, observer);
+  const Classification result =
+      classify(model ? *model : flags.model.load(observer), texts, options, observer);
   const std::optional<Accuracy> accuracy =
       measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
   const report::Predictions predictions{result, options.labels, texts, gold};
@@ -100,7 +106,7 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
 Command classify_command() {
   const auto flags = std::make_shared<ClassifyFlags>();
   Command command{"classify",
-                  "Give each text the label that is the likeliest continuation of its prompt",
+                  "Label each text: by a fine-tuned head, or by the likeliest continuation of a prompt",
                   "grille classify --model openai-community/gpt2 --data examples/reviews.txt \\\n"
                   "      --labels bad,good --template '{text} Overall, the film was'",
                   {},
@@ -109,7 +115,8 @@ Command classify_command() {
   flags->data.add_to(command);
   command.flags.insert(
       command.flags.end(),
-      {{"--labels", &flags->labels, "The label names: a list such as bad,good, or a JSON file", true},
+      {{"--labels", &flags->labels,
+        "The label names: a list such as bad,good, or a JSON file (default: a fine-tuned head's)"},
        {"--template", &flags->prompt_template,
         "The prompt, with {text} where each text goes (default: {text})"},
        {"--padding",

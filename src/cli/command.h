@@ -37,6 +37,8 @@ Command check_command();
 Command classify_command();
 Command generate_command();
 Command show_command();
+Command tag_command();
 Command tokenize_command();
+Command train_command();
 
 }  // namespace grille::cli

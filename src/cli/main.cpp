@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <csignal>
 
 #include "cli/command.h"
 #include "core/fail.h"
@@ -42,7 +43,7 @@ CLI::Option* declare(CLI::App& app, const Flag& flag, std::string* target) {
 }
 
 CLI::Option* declare(CLI::App& app, const Flag& flag, std::vector<std::string>* target) {
-  return app.add_option(flag.name, *target, flag.help);
+  return app.add_option(flag.name, *target, flag.help)->allow_extra_args(!flag.name.starts_with("--"));
 }
 
 CLI::Option* declare(CLI::App& app, const Flag& flag, bool* target) {
@@ -109,9 +110,10 @@ std::vector<std::string> words_of(std::span<char*> arguments, std::span<const Co
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands = {show_command(),     check_command(),    tokenize_command(),
-                                         classify_command(), generate_command(), audit_command()};
-  CLI::App app("Draw and check attention masks, and run language models under them.", "grille");
+  const std::vector<Command> commands = {show_command(),     check_command(), tokenize_command(),
+                                         classify_command(), tag_command(),   generate_command(),
+                                         train_command(),    audit_command()};
+  CLI::App app("Draw and check attention masks, and run or train language models under them.", "grille");
   app.set_version_flag("--version", "grille " GRILLE_VERSION);
   app.require_subcommand(0, 1);
   for (const Command& command : commands) add_command(app, command);
@@ -140,6 +142,7 @@ int complain(const char* message) {
 
 int main(int argc, char** argv) {
   using grille::cli::complain;
+  std::signal(SIGXFSZ, SIG_IGN);  // a file that may not grow is then an error like a full disk
   try {
     return grille::cli::run(argc, argv);
   } catch (const grille::MaskSyntaxError& error) {

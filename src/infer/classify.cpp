@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/utf8.h"
 #include "grille/core/threads.h"
+#include "infer/label_head.h"
 #include "infer/prompt.h"
 
 namespace grille {
@@ -70,12 +71,31 @@ class QuestionBuilder {
   int64_t limit_;
 };
 
-Token pad_token(const LanguageModel& language_model) {
-  const SpecialTokens& special = language_model.tokenizer.special();
-  if (special.pad || special.eos) return special.pad ? *special.pad : *special.eos;
-  const std::vector<Token>& stops = language_model.model.config().stop_tokens;
-  if (stops.empty()) fail("classify: the tokenizer has neither a pad token nor EOS to pad with.");
-  return stops[0];
+Classification classify_by_prompt(const LanguageModel& language_model, std::span<const std::string> texts,
+                                  const ClassifyOptions& options, const Observer& observer) {
+  if (options.labels.empty())
+    fail("classify: this model has no head of labels, so name the labels to score.");
+  const QuestionBuilder builder(language_model, options);
+  std::vector<Question> questions(texts.size());
+  std::vector<uint8_t> was_cut(texts.size());
+  parallel_for(std::ssize(texts), [&](int64_t row) {
+    questions[row] = builder.build(texts[row]);
+    was_cut[row] = builder.fits(questions[row]) ? 0 : 1;
+    if (was_cut[row] != 0) questions[row] = builder.build_cut(texts[row]);
+  });
+  Classification result{.labels = options.labels};
+  for (int64_t row = 0; row < std::ssize(texts); ++row) {
+    if (was_cut[row] != 0) result.cut.push_back(row);
+  }
+  result.scores =
+      score(language_model.model, questions,
+            {.mask = options.mask,
+             .padding = options.padding,
+             .batch_size = options.batch_size,
+             .pad_side = options.pad_side,
+             .pad = options.padding == Padding::removed ? 0 : pad_token(language_model.tokenizer)},
+            observer);
+  return result;
 }
 
 }  // namespace
@@ -88,7 +108,7 @@ void check(const ClassifyOptions& options) {
   if (fill_prompt(options.prompt_template, {}).literal.empty()) {
     fail("classify: the template has no {{text}}, which marks where each text goes.");
   }
-  if (options.labels.size() < 2)
+  if (options.labels.size() == 1)
     fail("classify: it needs at least two labels, not {}.", options.labels.size());
   std::set<std::string_view> seen;
   for (const std::string& label : options.labels) {
@@ -102,32 +122,15 @@ void check(const ClassifyOptions& options) {
 Classification classify(const LanguageModel& language_model, std::span<const std::string> texts,
                         const ClassifyOptions& options, const Observer& observer) {
   check(options);
-  const QuestionBuilder builder(language_model, options);
-  std::vector<Question> questions(texts.size());
-  std::vector<uint8_t> was_cut(texts.size());
-  parallel_for(std::ssize(texts), [&](int64_t row) {
-    questions[row] = builder.build(texts[row]);
-    was_cut[row] = builder.fits(questions[row]) ? 0 : 1;
-    if (was_cut[row] != 0) questions[row] = builder.build_cut(texts[row]);
-  });
-  Classification result;
-  for (int64_t row = 0; row < std::ssize(texts); ++row) {
-    if (was_cut[row] != 0) result.cut.push_back(row);
-  }
+  const bool has_head = !language_model.model.config().labels.empty();
+  Classification result =
+      (has_head ? classify_by_head : classify_by_prompt)(language_model, texts, options, observer);
   if (!result.cut.empty()) {
     observer.warn(fmt::format(
         "{} of {} texts are too long for the model's {} tokens, first text {}. Their ends were cut; "
         "the template is whole.",
         result.cut.size(), texts.size(), language_model.model.config().max_length, result.cut[0] + 1));
   }
-
-  result.scores = score(language_model.model, questions,
-                        {.mask = options.mask,
-                         .padding = options.padding,
-                         .batch_size = options.batch_size,
-                         .pad_side = options.pad_side,
-                         .pad = options.padding == Padding::removed ? 0 : pad_token(language_model)},
-                        observer);
   for (const std::vector<double>& row : result.scores) {
     result.predictions.push_back(static_cast<int>(std::ranges::max_element(row) - row.begin()));
   }

@@ -66,6 +66,7 @@ Generation generate(const LanguageModel& language_model, std::string_view prompt
   }
   Sampler sampler(options.sampling);
   const ModelConfig& config = language_model.model.config();
+  check_predicts_tokens(config, "generate");
   std::vector<Token> tokens = encode_open(language_model.tokenizer, {std::string(prompt)});
   if (tokens.empty()) tokens.push_back(start_token(language_model));
   Generation result{.prompt_tokens = std::ssize(tokens)};
@@ -79,7 +80,7 @@ Generation generate(const LanguageModel& language_model, std::string_view prompt
         *masks.length(), result.prompt_tokens, options.max_tokens, length);
   }
   Decoder decoder(language_model.model, masks, length, options.use_cache);
-  if (config.learned_positions && decoder.position_of(result.prompt_tokens - 1) >= config.max_length) {
+  if (config.bounded && decoder.position_of(result.prompt_tokens - 1) >= config.max_length) {
     fail("generate: the prompt has {} tokens but the model has only {} positions.", result.prompt_tokens,
          config.max_length);
   }
@@ -93,7 +94,7 @@ Generation generate(const LanguageModel& language_model, std::string_view prompt
   bool past_context = false;
   while (std::ssize(tokens) < length) {
     if (!past_context && decoder.position_of(std::ssize(tokens) - 1) >= config.max_length) {
-      if (config.learned_positions) {
+      if (config.bounded) {
         observer.warn(
             fmt::format("the text stops here: the model has only {} positions.", config.max_length));
         result.stop = Generation::Stop::context;

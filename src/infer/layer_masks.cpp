@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "grille/mask/cache.h"
-#include "grille/mask/masks.h"
+#include "grille/mask/check.h"
 #include "mask/placement.h"
 
 namespace grille {
@@ -23,6 +23,25 @@ LayerMasks::LayerMasks(const ModelConfig& config, const std::optional<Mask>& cho
   if (special != config.masks.end()) {
     observer.warn(fmt::format("the chosen mask replaces the model's own {}.", special->to_string()));
   }
+}
+
+NextTokenCheck check_next_token(std::span<const Mask> masks, int64_t heads, int64_t length,
+                                std::optional<int64_t> unscored) {
+  const auto leak_after = [&](int64_t skipped) -> std::optional<std::string> {
+    const MaskReport report =
+        check(masks, {.length = length, .layers = std::ssize(masks), .unscored = std::min(skipped, length)});
+    return report.ok() ? std::nullopt : std::optional(report.findings[0].message);
+  };
+  NextTokenCheck result{unscored.value_or(0), leak_after(unscored.value_or(0))};
+  if (unscored || !result.leak) return result;
+  int64_t last_seen = 0;
+  for (const Mask& mask : masks) {
+    const BoolArray first_row = mask.to_dense({1, length, 1, heads, 0});
+    for (int64_t at = 0; at < heads * length; ++at)
+      last_seen = std::max(last_seen, first_row.values[at] * (at % length));
+  }
+  return last_seen > 0 && last_seen + 1 < length && !leak_after(last_seen) ? NextTokenCheck{last_seen}
+                                                                           : result;
 }
 
 std::vector<Mask> LayerMasks::of_each_layer() const {

@@ -36,4 +36,14 @@ class LayerMasks {
   int64_t heads_;
 };
 
+struct NextTokenCheck {
+  int64_t unscored = 0;             // the first positions, which have no loss
+  std::optional<std::string> leak;  // the path by which another position reaches its target or beyond
+};
+
+/// Checks each layer's mask. Unless `unscored` is given, a prefix LM is found as such: its prefix is what
+/// position 0 sees.
+NextTokenCheck check_next_token(std::span<const Mask> masks, int64_t heads, int64_t length,
+                                std::optional<int64_t> unscored = {});
+
 }  // namespace grille

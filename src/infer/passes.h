@@ -8,6 +8,8 @@
 
 namespace grille {
 
+constexpr int64_t default_padded_batch = 10;
+
 /// One sequence to run for a question, and the log-probabilities to read from it.
 struct ScoringPass {
   struct Read {

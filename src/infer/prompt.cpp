@@ -66,6 +66,24 @@ Question question_of(const LanguageModel& language_model, std::string_view conte
   return question_of(language_model, Prompt{std::string(context)}, continuations);
 }
 
+std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text) {
+  const auto plain = [&](std::string_view part) {
+    return tokenizer.encode(part, {false, {{0, part.size()}}});
+  };
+  if (context.empty()) return plain(text);
+  const std::vector<Token> before = plain(context);
+  std::vector<Token> joined = plain(std::string(context).append(text));
+  if (std::ranges::mismatch(before, joined).in1 != before.end()) return plain(text);
+  joined.erase(joined.begin(), joined.begin() + std::ssize(before));
+  return joined;
+}
+
+Token pad_token(const Tokenizer& tokenizer) {
+  const SpecialTokens& special = tokenizer.special();
+  if (!special.pad && !special.eos) fail("tokenizer: it has neither a pad token nor EOS to pad with.");
+  return special.pad ? *special.pad : *special.eos;
+}
+
 Token start_token(const LanguageModel& language_model) {
   const SpecialTokens& special = language_model.tokenizer.special();
   if (special.bos || special.eos) return special.bos ? *special.bos : *special.eos;

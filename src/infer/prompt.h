@@ -24,6 +24,12 @@ std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt)
 Question question_of(const LanguageModel& language_model, const Prompt& prompt,
                      std::span<const std::string> endings);
 
+/// The tokens that `text` adds after `context`, with no special ones. A special token's spelling stays text.
+std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text);
+
+/// The tokenizer's own, else EOS.
+Token pad_token(const Tokenizer& tokenizer);
+
 /// The token to start from when a text has none.
 Token start_token(const LanguageModel& language_model);
 

@@ -14,7 +14,6 @@ namespace {
 // Enough tokens to hide the cost of streaming the weights, and few enough that activations stay in cache.
 constexpr int64_t tokens_per_run = 1024;
 constexpr int64_t rows_per_head_run = 192;
-constexpr int64_t default_padded_batch = 10;
 
 /// Runs passes a batch at a time and adds up what they read.
 class Runner {
@@ -109,6 +108,7 @@ void pad_attended(std::span<Question> batch, Side side, Token pad) {
 
 std::vector<std::vector<double>> score(const Model& model, std::span<const Question> questions,
                                        const ScoreOptions& options, const Observer& observer) {
+  check_predicts_tokens(model.config(), "score");
   check_questions(questions, model.config().vocab_size);
   const bool padded = options.padding != Padding::removed;
   const int64_t batch_size = options.batch_size.value_or(padded ? default_padded_batch : 1);

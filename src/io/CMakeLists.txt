@@ -4,10 +4,10 @@ grille_layer(io
           checkpoint/llama2c.cpp checkpoint/llama2c_bin.cpp checkpoint/llama2c_pt.cpp checkpoint/pickle.cpp
           checkpoint/pickle_globals.cpp checkpoint/safetensors.cpp checkpoint/torch_file.cpp
           checkpoint/weights.cpp checkpoint/zip_archive.cpp
-          data/columns.cpp data/data_file.cpp data/encoding.cpp data/format.cpp data/gold_labels.cpp
+          data/columns.cpp data/corpus_file.cpp data/data_file.cpp data/encoding.cpp data/format.cpp data/gold_labels.cpp
           data/header.cpp data/headerless.cpp data/json_rows.cpp data/label_names.cpp data/pipes.cpp
           data/records.cpp data/source.cpp data/table.cpp
-          hub/cache.cpp hub/digest.cpp hub/download.cpp hub/file_lock.cpp hub/http.cpp hub/remote_file.cpp
+          hub/cache.cpp digest.cpp hub/download.cpp file_lock.cpp hub/http.cpp hub/remote_file.cpp
           hub/repository.cpp hub/settings.cpp
   USES core
   LINKS nlohmann_json::nlohmann_json ICU::uc PkgConfig::libzip CURL::libcurl OpenSSL::Crypto ${CSV_LIBRARY})

@@ -78,9 +78,14 @@ void check_writable(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
+  write_file(path, std::span(&contents, 1));
+}
+
+void write_file(const fs::path& path, std::span<const std::string_view> pieces) {
   check_writable(path);
   if (is_stream(path)) {
-    Descriptor(path, O_WRONLY).write(contents);
+    Descriptor stream(path, O_WRONLY);
+    for (const std::string_view piece : pieces) stream.write(piece);
     return;
   }
   static std::atomic<int> serial = 0;
@@ -91,7 +96,7 @@ void write_file(const fs::path& path, std::string_view contents) {
     Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC, path);
     const fs::file_status old = fs::status(target, error);
     if (!error) fs::permissions(draft, old.permissions(), error);
-    file.write(contents);
+    for (const std::string_view piece : pieces) file.write(piece);
     file.flush();
     fs::rename(draft, target, error);
     if (error) fail_in(path, "cannot write: {}", system_cause(error.value()));

@@ -11,10 +11,6 @@ namespace grille::kernels {
 constexpr uint32_t dropout_first_factor = 0x85ebca6bU;
 constexpr uint32_t dropout_second_factor = 0xc2b2ae35U;
 
-inline uint64_t dropout_stream(uint64_t seed, int64_t plane) {
-  return Random(Random(seed).bits() + plane).bits();
-}
-
 inline uint32_t dropout_row_code(uint64_t stream, int64_t row) {
   return static_cast<uint32_t>(Random(stream + 2 * row).bits());
 }

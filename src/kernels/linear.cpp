@@ -15,11 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
 namespace {
 
-// Six rows by four vectors of sums, four of weights and a broadcast take 29 of 32 registers; by two, 15
-// of 16.
-constexpr int tile_rows = 6;
-constexpr int tile_vectors = vector_registers == 32 ? 4 : 2;
-constexpr int64_t tile_columns = tile_vectors * lanes;
 // A block of the input (192 rows: 384 KB) and of the weights (128 KB at most) stay in L2.
 constexpr int64_t block_inputs = 512;
 // Sums restart after this many inputs. Real models have a few huge activations, and every term that is added

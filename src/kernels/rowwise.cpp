@@ -13,6 +13,14 @@ HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
 namespace {
 
+// (1 + tanh(u)) / 2 = sigmoid(2u), with u = sqrt(2 / pi) (x + 0.044715 x^3)
+constexpr float gelu_slope = 1.5957691216F;
+constexpr float gelu_cubic = 0.044715F;
+
+HWY_INLINE Vector gelu_sigmoid(Vector x) {
+  return sigmoid(hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(gelu_cubic * gelu_slope), splat(gelu_slope))));
+}
+
 template <Activation activation>
 HWY_INLINE Vector activated(Vector x) {
   if constexpr (activation == Activation::silu) {
@@ -20,24 +28,81 @@ HWY_INLINE Vector activated(Vector x) {
   } else if constexpr (activation == Activation::gelu) {
     return hn::Mul(x, normal_cdf(x));
   } else if constexpr (activation == Activation::gelu_tanh) {
-    // (1 + tanh(u)) / 2 = sigmoid(2u), with u = sqrt(2 / pi) (x + 0.044715 x^3)
-    constexpr float slope = 1.5957691216F;
-    return hn::Mul(x, sigmoid(hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(0.044715F * slope), splat(slope)))));
+    return hn::Mul(x, gelu_sigmoid(x));
   } else {
     return hn::IfThenZeroElse(hn::Lt(x, zero()), x);
   }
 }
 
 template <Activation activation>
-void activate_as(Matrix x, ConstMatrix gate) {
+HWY_INLINE Vector slope_at(Vector x) {
+  if constexpr (activation == Activation::silu) {
+    const Vector s = sigmoid(x);
+    return hn::MulAdd(hn::Mul(x, s), hn::Sub(splat(1), s), s);
+  } else if constexpr (activation == Activation::gelu) {
+    const Vector density = hn::Mul(exp2(hn::Mul(hn::Mul(x, x), splat(-0.5F * log2_e))), splat(0.39894228F));
+    return hn::MulAdd(x, density, normal_cdf(x));
+  } else if constexpr (activation == Activation::gelu_tanh) {
+    const Vector s = gelu_sigmoid(x);
+    const Vector inner = hn::MulAdd(hn::Mul(x, x), splat(3 * gelu_cubic * gelu_slope), splat(gelu_slope));
+    return hn::MulAdd(hn::Mul(hn::Mul(x, s), hn::Sub(splat(1), s)), inner, s);
+  } else {
+    return hn::IfThenElseZero(hn::Gt(x, zero()), splat(1));
+  }
+}
+
+template <Activation activation>
+void activate_as(ConstMatrix x, ConstMatrix gate, Matrix out) {
   for (int64_t row = 0; row < x.rows; ++row) {
     for (int64_t column = 0; column < x.columns; column += lanes) {
       const int64_t left = x.columns - column;
       Vector value = activated<activation>(load_first(x.row(row) + column, left));
       if (gate.data != nullptr) value = hn::Mul(value, load_first(gate.row(row) + column, left));
-      store_first(value, x.row(row) + column, left);
+      store_first(value, out.row(row) + column, left);
     }
   }
+}
+
+template <Activation activation>
+void activate_backward_as(Matrix x, Matrix gate, ConstMatrix d_out) {
+  for (int64_t row = 0; row < x.rows; ++row) {
+    for (int64_t column = 0; column < x.columns; column += lanes) {
+      const int64_t left = x.columns - column;
+      const Vector value = load_first(x.row(row) + column, left);
+      const Vector d = load_first(d_out.row(row) + column, left);
+      Vector d_x = hn::Mul(d, slope_at<activation>(value));
+      if (gate.data != nullptr) {
+        d_x = hn::Mul(d_x, load_first(gate.row(row) + column, left));
+        store_first(hn::Mul(d, activated<activation>(value)), gate.row(row) + column, left);
+      }
+      store_first(d_x, x.row(row) + column, left);
+    }
+  }
+}
+
+/// (x - mean) * scale has a mean square of 1.
+struct Moments {
+  float mean = 0;
+  float scale = 0;
+
+  HWY_INLINE Vector standardise(const float* x, int64_t left) const {
+    return hn::Mul(hn::Sub(load_first(x, left, mean), splat(mean)), splat(scale));
+  }
+};
+
+HWY_INLINE Moments moments_of(const float* x, int64_t width, const NormWeights& weights) {
+  float mean = 0;
+  if (weights.centre) {
+    Vector sum = zero();
+    for (int64_t at = 0; at < width; at += lanes) sum = hn::Add(sum, load_first(x + at, width - at));
+    mean = sum_of(sum) / static_cast<float>(width);
+  }
+  Vector squares = zero();
+  for (int64_t at = 0; at < width; at += lanes) {
+    const Vector offset = hn::Sub(load_first(x + at, width - at, mean), splat(mean));
+    squares = hn::MulAdd(offset, offset, squares);
+  }
+  return {mean, 1 / std::sqrt(sum_of(squares) / static_cast<float>(width) + weights.epsilon)};
 }
 
 }  // namespace
@@ -45,49 +110,70 @@ void activate_as(Matrix x, ConstMatrix gate) {
 void normalize_rows(ConstMatrix in, const NormWeights& weights, Matrix out) {
   const int64_t width = in.columns;
   for (int64_t row = 0; row < in.rows; ++row) {
-    const float* x = in.row(row);
-    float mean = 0;
-    if (weights.centre) {
-      Vector sum = zero();
-      for (int64_t at = 0; at < width; at += lanes) sum = hn::Add(sum, load_first(x + at, width - at));
-      mean = sum_of(sum) / static_cast<float>(width);
-    }
-    Vector squares = zero();
-    for (int64_t at = 0; at < width; at += lanes) {
-      const Vector offset = hn::Sub(load_first(x + at, width - at, mean), splat(mean));
-      squares = hn::MulAdd(offset, offset, squares);
-    }
-    const Vector scale = splat(1 / std::sqrt(sum_of(squares) / static_cast<float>(width) + weights.epsilon));
+    const Moments moments = moments_of(in.row(row), width, weights);
     for (int64_t at = 0; at < width; at += lanes) {
       const int64_t left = width - at;
-      Vector value = hn::Mul(hn::Sub(load_first(x + at, left), splat(mean)), scale);
-      value = hn::Mul(value, load_first(weights.gain + at, left));
+      Vector value =
+          hn::Mul(moments.standardise(in.row(row) + at, left), load_first(weights.gain + at, left));
       if (weights.bias != nullptr) value = hn::Add(value, load_first(weights.bias + at, left));
       store_first(value, out.row(row) + at, left);
     }
   }
 }
 
-void activate_rows(Activation activation, Matrix x, ConstMatrix gate) {
-  switch (activation) {
-    case Activation::silu:
-      return activate_as<Activation::silu>(x, gate);
-    case Activation::gelu:
-      return activate_as<Activation::gelu>(x, gate);
-    case Activation::gelu_tanh:
-      return activate_as<Activation::gelu_tanh>(x, gate);
-    case Activation::relu:
-      return activate_as<Activation::relu>(x, gate);
+// With n the standardised input and g = gain * d_out: d_in = scale * (g - mean(g) - n * mean(g n)). RMSNorm
+// has no mean(g).
+void normalize_backward_rows(ConstMatrix in, const NormWeights& weights, const NormGradients& d) {
+  const int64_t width = in.columns;
+  for (int64_t row = 0; row < in.rows; ++row) {
+    const Moments moments = moments_of(in.row(row), width, weights);
+    Vector plain = zero();
+    Vector along = zero();
+    for (int64_t at = 0; at < width; at += lanes) {
+      const int64_t left = width - at;
+      const Vector standard = moments.standardise(in.row(row) + at, left);
+      const Vector d_out = load_first(d.out.row(row) + at, left);
+      const Vector gained = hn::Mul(d_out, load_first(weights.gain + at, left));
+      plain = hn::Add(plain, gained);
+      along = hn::MulAdd(gained, standard, along);
+      store_first(hn::MulAdd(d_out, standard, load_first(d.gain + at, left)), d.gain + at, left);
+    }
+    plain = splat(weights.centre ? sum_of(plain) / static_cast<float>(width) : 0);
+    along = splat(sum_of(along) / static_cast<float>(width));
+    for (int64_t at = 0; at < width; at += lanes) {
+      const int64_t left = width - at;
+      const Vector gained =
+          hn::Mul(load_first(d.out.row(row) + at, left), load_first(weights.gain + at, left));
+      const Vector own =
+          hn::NegMulAdd(moments.standardise(in.row(row) + at, left), along, hn::Sub(gained, plain));
+      store_first(
+          hn::MulAdd(own, splat(moments.scale), d.adds_to_in ? load_first(d.in.row(row) + at, left) : zero()),
+          d.in.row(row) + at, left);
+    }
   }
 }
 
-void rotate_rows(Matrix heads, ConstMatrix angles) {
+void activate_rows(Activation activation, ConstMatrix x, ConstMatrix gate, Matrix out) {
+  using enum Activation;
+  static constexpr std::array each = {activate_as<silu>, activate_as<gelu>, activate_as<gelu_tanh>,
+                                      activate_as<relu>};
+  each[static_cast<size_t>(activation)](x, gate, out);
+}
+
+void activate_backward_rows(Activation activation, Matrix x, Matrix gate, ConstMatrix d_out) {
+  using enum Activation;
+  static constexpr std::array each = {activate_backward_as<silu>, activate_backward_as<gelu>,
+                                      activate_backward_as<gelu_tanh>, activate_backward_as<relu>};
+  each[static_cast<size_t>(activation)](x, gate, d_out);
+}
+
+void rotate_rows(Matrix heads, ConstMatrix angles, bool backward) {
   const int64_t half = angles.columns / 2;
   for (int64_t row = 0; row < heads.rows; ++row) {
     for (int64_t d = 0; d < half; d += lanes) {
       const int64_t left = half - d;
       const Vector cosine = load_first(angles.row(row) + d, left);
-      const Vector sine = load_first(angles.row(row) + half + d, left);
+      const Vector sine = hn::Mul(load_first(angles.row(row) + half + d, left), splat(backward ? -1 : 1));
       for (int64_t head = 0; head < heads.columns; head += 2 * half) {
         float* x = heads.row(row) + head + d;
         const Vector first = load_first(x, left);
@@ -135,7 +221,9 @@ HWY_AFTER_NAMESPACE();
 namespace grille::kernels {
 
 HWY_EXPORT(normalize_rows);
+HWY_EXPORT(normalize_backward_rows);
 HWY_EXPORT(activate_rows);
+HWY_EXPORT(activate_backward_rows);
 HWY_EXPORT(rotate_rows);
 HWY_EXPORT(dot_rows);
 HWY_EXPORT(log_sum_exp_row);
@@ -144,12 +232,20 @@ void normalize(ConstMatrix in, const NormWeights& weights, Matrix out) {
   HWY_DYNAMIC_DISPATCH(normalize_rows)(in, weights, out);
 }
 
-void activate(Activation activation, Matrix x, ConstMatrix gate) {
-  HWY_DYNAMIC_DISPATCH(activate_rows)(activation, x, gate);
+void normalize_backward(ConstMatrix in, const NormWeights& weights, const NormGradients& d) {
+  HWY_DYNAMIC_DISPATCH(normalize_backward_rows)(in, weights, d);
 }
 
-void rotate(Matrix heads, ConstMatrix angles) {
-  HWY_DYNAMIC_DISPATCH(rotate_rows)(heads, angles);
+void activate(Activation activation, ConstMatrix x, ConstMatrix gate, Matrix out) {
+  HWY_DYNAMIC_DISPATCH(activate_rows)(activation, x, gate, out);
+}
+
+void activate_backward(Activation activation, Matrix x, Matrix gate, ConstMatrix d_out) {
+  HWY_DYNAMIC_DISPATCH(activate_backward_rows)(activation, x, gate, d_out);
+}
+
+void rotate(Matrix heads, ConstMatrix angles, bool backward) {
+  HWY_DYNAMIC_DISPATCH(rotate_rows)(heads, angles, backward);
 }
 
 float dot(std::span<const float> left, std::span<const float> right) {

@@ -26,6 +26,12 @@ constexpr int lanes = static_cast<int>(hn::MaxLanes(Floats()));
 constexpr int vector_registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 constexpr float log2_e = 1.4426950408889634F;
 
+// The register tile of a product. Six rows by four vectors of sums, four of weights and a broadcast take 29
+// of 32 registers; by two, 15 of 16.
+constexpr int tile_rows = 6;
+constexpr int tile_vectors = vector_registers == 32 ? 4 : 2;
+constexpr int64_t tile_columns = tile_vectors * lanes;
+
 HWY_INLINE Vector splat(float value) {
   return hn::Set(Floats(), value);
 }

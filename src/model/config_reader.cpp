@@ -1,5 +1,7 @@
 #include "model/config_reader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
@@ -41,8 +43,10 @@ bool is_within(const nlohmann::json& value, int64_t least, int64_t most) {
 
 }  // namespace
 
-ConfigReader::ConfigReader(const std::filesystem::path& path)
-    : file_(path), object_(std::make_shared<nlohmann::json>(io::read_json(path))) {
+ConfigReader::ConfigReader(const std::filesystem::path& path) : ConfigReader(io::read_json(path), path) {}
+
+ConfigReader::ConfigReader(const nlohmann::json& object, std::string file)
+    : file_(std::move(file)), object_(std::make_shared<nlohmann::json>(object)) {
   if (!object_->is_object()) fail("{}: expected a JSON object of options.", file_);
 }
 
@@ -105,6 +109,34 @@ std::vector<std::string> ConfigReader::texts(const std::string& key) {
   return value->get<std::vector<std::string>>();
 }
 
+size_t ConfigReader::choice(const std::string& key, std::initializer_list<std::string_view> choices) {
+  const auto* found = std::ranges::find(choices, text(key));
+  if (found == choices.end()) wrong_type(key, fmt::format("one of {}", fmt::join(choices, ", ")));
+  return found - choices.begin();
+}
+
+std::vector<double> ConfigReader::numbers(const std::string& key) {
+  const nlohmann::json* value = find(key, false);
+  if (value == nullptr) return {};
+  if (!std::ranges::all_of(*value, &nlohmann::json::is_number)) wrong_type(key, "a number or a list of them");
+  return value->is_array() ? value->get<std::vector<double>>() : std::vector{value->get<double>()};
+}
+
+std::vector<std::string> ConfigReader::labels() {
+  if (!has("id2label")) return default_labels(2);
+  ConfigReader table = section("id2label");
+  std::vector<std::string> names(table.whole().size());
+  for (size_t index = 0; index < names.size(); ++index) names[index] = table.text(std::to_string(index));
+  if (names.size() < 2) refuse("id2label", "A classifier has two labels or more.");
+  return names;
+}
+
+std::vector<std::string> ConfigReader::default_labels(int64_t count) {
+  std::vector<std::string> names(count);
+  for (int64_t index = 0; index < count; ++index) names[index] = fmt::format("LABEL_{}", index);
+  return names;
+}
+
 std::vector<Token> ConfigReader::tokens(const std::string& key) {
   const nlohmann::json* value = find(key, false);
   std::vector<Token> ids;
@@ -144,13 +176,13 @@ void ConfigReader::refuse(const std::string& key, std::string_view detail) const
        detail.empty() ? "" : " ", detail);
 }
 
-void ConfigReader::finish(const Observer& observer) const {
+void ConfigReader::finish(const Observer& observer, bool strictly) const {
   std::string unknown;
   for (const auto& [key, value] : object_->items()) {
     const bool switched_off = value.is_null() || (value.is_structured() && value.empty()) ||
                               (value == false && (!suggests_architecture(key) || is_off_by_default(key)));
     if (asked_.contains(key) || switched_off || key.starts_with('_')) continue;
-    if (!section_.empty() || suggests_architecture(key)) refuse(key);
+    if (strictly || !section_.empty() || suggests_architecture(key)) refuse(key);
     unknown += (unknown.empty() ? "" : ", ") + key;
   }
   if (!unknown.empty())

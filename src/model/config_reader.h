@@ -23,7 +23,10 @@ class ConfigReader {
  public:
   explicit ConfigReader(const std::filesystem::path& path);
 
+  ConfigReader(const nlohmann::json& object, std::string file);
+
   const std::string& file() const { return file_; }
+  const nlohmann::json& whole() const { return *object_; }
 
   bool has(const std::string& key);
   bool is_null(const std::string& key) const;
@@ -34,6 +37,13 @@ class ConfigReader {
   bool flag(const std::string& key, bool fallback);
   std::string text(const std::string& key, std::optional<std::string> fallback = std::nullopt);
   std::vector<std::string> texts(const std::string& key);
+  /// The index of a string among `choices`.
+  size_t choice(const std::string& key, std::initializer_list<std::string_view> choices);
+  /// One number or a list of them.
+  std::vector<double> numbers(const std::string& key);
+  /// Those of id2label, or two as transformers names them.
+  std::vector<std::string> labels();
+  static std::vector<std::string> default_labels(int64_t count);
   /// One id or a list of them.
   std::vector<Token> tokens(const std::string& key);
   Activation activation(const std::string& key, const std::string& fallback);
@@ -47,7 +57,8 @@ class ConfigReader {
 
   /// Deals with the options that nothing asked for. Publishers add notes of their own, so those whose name
   /// suggests the architecture are refused and the others get a warning. In a section all are refused.
-  void finish(const Observer& observer) const;
+  void finish(const Observer& observer, bool strictly = false) const;
+  void finish_strictly() const { finish({}, true); }
 
  private:
   const nlohmann::json* find(const std::string& key, bool required);

@@ -1,23 +1,39 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
 
+#include "model/architecture.h"
 #include "model/config_reader.h"
-#include "model/network.h"
-#include "model/weight_reader.h"
 
 namespace grille {
 
-/// A family reads its config first, so that a refusal comes before any download, and returns the step
-/// that reads the weights.
-using ReadWeights = std::function<Network(WeightReader&)>;
-
 /// Llama, Mistral, Qwen2 and Qwen3, told apart by `family`.
-ReadWeights read_llama(ConfigReader& options, const std::string& family);
-ReadWeights read_gpt2(ConfigReader& options, const std::string& family);
+Architecture read_llama(ConfigReader& options, const std::string& family);
+Architecture read_gpt2(ConfigReader& options, const std::string& family);
+Architecture read_bloom(ConfigReader& options, const std::string& family);
 
-Network load_llama2c(const std::filesystem::path& path);
+/// What a family's config calls one of a recipe's keys.
+struct Spelling {
+  std::string_view recipe;
+  std::string_view config;
+};
+
+struct Family {
+  std::string_view model_type;
+  Architecture (*read)(ConfigReader&, const std::string&);
+  std::span<const Spelling> spellings;  // empty if no recipe can start one
+};
+
+extern const std::span<const Spelling> llama_spellings;
+extern const std::span<const Spelling> gpt2_spellings;
+extern const std::span<const Spelling> bloom_spellings;
+
+std::span<const Family> families();
+
+/// Applies what a family's own config cannot say. The keys are those of docs/training.md.
+void apply_changes(Architecture& architecture, ConfigReader& changes);
 
 /// Throws unless the sizes fit each other and the attention kernel.
 void check_sizes(const ModelConfig& config, const std::string& file);

@@ -1,16 +1,30 @@
 #include "grille/model/model.h"
 
 #include "core/fail.h"
+#include "model/blueprint.h"
 #include "model/network.h"
+#include "ops/row_blocks.h"
 
 namespace grille {
+
+Model Model::load(const std::string& source, const Observer& observer) {
+  Blueprint blueprint = read_blueprint(source, observer);
+  WeightReader weights(std::move(blueprint.weights), blueprint.source);
+  Network network = assemble(architecture_of(blueprint), weights);
+  if (blueprint.is_llama2c) network.config.family = "llama2.c";
+  return Model(std::make_shared<Network>(std::move(network)));
+}
 
 const ModelConfig& Model::config() const {
   return network_->config;
 }
 
 Tensor Model::hidden(std::span<const Sequence> batch) const {
-  return forward(*network_, batch);
+  Tape tape;
+  const Value states = forward(tape, *network_, batch);
+  Tensor result = Tensor::empty({states->rows(), states->columns()});
+  copy_rows(matrix_of(result), states->value.view);
+  return result;
 }
 
 Tensor Model::head(const Tensor& states) const {
@@ -18,8 +32,8 @@ Tensor Model::head(const Tensor& states) const {
     fail("model: the states are {} but must be [rows, {}].", to_string(states.shape()), config().width);
   }
   Tensor in = states;
-  Tensor logits = Tensor::empty({states.extent(0), config().vocab_size});
-  network_->head.apply(matrix_of(in), matrix_of(logits));
+  Tensor logits = Tensor::empty({states.extent(0), network_->head.outputs()});
+  network_->head.packed.apply(matrix_of(in), matrix_of(logits));
   return logits;
 }
 
@@ -27,6 +41,19 @@ Tensor Model::logits(std::span<const Token> tokens, const std::optional<Mask>& m
   Sequence sequence{.tokens = {tokens.begin(), tokens.end()}};
   if (mask) sequence.masks.push_back(*mask);
   return head(hidden({&sequence, 1}));
+}
+
+void pool(Sequence& sequence, Pooling pooling) {
+  if (sequence.tokens.empty()) fail("model: a sequence has no tokens to pool.");
+  if (pooling == Pooling::first) sequence.outputs = {{0}};
+  if (pooling == Pooling::last) sequence.outputs = {{std::ssize(sequence.tokens) - 1}};
+  sequence.averages = pooling == Pooling::mean;
+}
+
+void check_predicts_tokens(const ModelConfig& config, std::string_view job) {
+  if (!config.labels.empty())
+    fail("{}: this model gives labels, not tokens. Use it with {}.", job,
+         config.pooling == Pooling::none ? "tag" : "classify");
 }
 
 }  // namespace grille

@@ -1,46 +1,53 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "grille/model/model.h"
-#include "grille/ops/linear.h"
-#include "grille/ops/rowwise.h"
+#include "grille/ops/projection.h"
+#include "grille/ops/ragged_attention.h"
+#include "model/architecture.h"
+#include "model/weight_reader.h"
 
 namespace grille {
 
+/// A part that the architecture lacks is empty.
 struct Layer {
   Norm attention_norm;
-  Linear query;
-  Linear key_value;
-  std::optional<Norm> query_norm;  // over each head
-  std::optional<Norm> key_norm;
-  std::optional<float> scale;
-  Linear attention_out;
+  Projection query;
+  Projection key;
+  Projection value;
+  Norm query_norm;  // over each head
+  Norm key_norm;
+  AttentionSetting attention;
+  Projection attention_out;
   Norm ffn_norm;
-  Linear up;  // when gated, the gate's outputs and then the others
-  Linear down;
+  Projection gate;
+  Projection up;
+  Projection down;
 };
 
-/// The one transformer that every family is mapped onto.
-struct Network {
-  ModelConfig config;
-  Linear token_embedding;
-  Linear position_embedding;            // when config.learned_positions
-  std::vector<float> rope_frequencies;  // empty without RoPE
-  Activation activation = Activation::silu;
-  bool gated = false;
+/// An architecture with its weights, frozen or learning.
+struct Network : Architecture {
+  Projection token_embedding;
+  Projection position_embedding;
+  Projection prefix_embedding;
+  Norm first_norm;
   std::vector<Layer> layers;
   Norm final_norm;
-  Linear head;
+  Projection head;
 };
 
-/// `Model::hidden`.
-Tensor forward(const Network& network, std::span<const Sequence> batch);
+Network assemble(const Architecture& architecture, WeightReader& weights);
 
-inline Matrix matrix_of(Tensor& tensor) {
-  return {tensor.floats().data(), tensor.extent(0), tensor.extent(1), tensor.extent(1)};
-}
+struct Dropout {
+  double rate = 0;  // of the embeddings, and of each branch before it joins the residual
+  double attention_rate = 0;
+  std::span<const uint64_t> seeds;  // for each sequence, whose draws then do not depend on the batch
+};
+
+/// `Model::hidden`, on a tape.
+Value forward(Tape& tape, const Network& network, std::span<const Sequence> batch,
+              const Dropout& dropout = {});
 
 }  // namespace grille

@@ -1,41 +1,83 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "grille/io/checkpoint.h"
-#include "grille/ops/linear.h"
-#include "grille/ops/rowwise.h"
+#include "grille/ops/projection.h"
 
 namespace grille {
 
-/// Hands out a checkpoint's tensors, each checked against the shape that the config implies.
+/// The values that a new tensor starts from.
+struct Start {
+  double mean = 0;
+  double spread = 0;      // in units of `Training::deviation`
+  bool is_extra = false;  // no pretrained model need have it, and it learns under LoRA too
+};
+
+struct Lora {
+  int64_t rank = 0;
+  double alpha = 0;
+  std::vector<std::string> targets;  // the ends of modules' names; empty for all of a layer's projections
+};
+
+struct Training {
+  bool from_scratch = false;
+  uint64_t seed = 0;
+  double deviation = 0.02;
+  std::optional<Lora> lora;
+};
+
+/// Hands out a checkpoint's tensors, each checked against the shape that the config implies. For training
+/// they are f32 copies, and those that are missing may be made.
 class WeightReader {
  public:
-  WeightReader(io::Weights weights, std::string source)
-      : weights_(std::move(weights)), source_(std::move(source)) {}
+  WeightReader(io::Weights weights, std::string source, std::optional<Training> training = std::nullopt)
+      : weights_(std::move(weights)), source_(std::move(source)), training_(std::move(training)) {}
 
   bool has(const std::string& name) const;
-  Tensor take(const std::string& name, const Shape& shape);
+  /// Whether the checkpoint holds these two with the same contents.
+  bool are_twins(const std::string& one, const std::string& other) const;
 
-  /// `module`.weight as [outputs, inputs], and `module`.bias if `biased`.
-  Linear::Part linear(const std::string& module, int64_t outputs, int64_t inputs, bool biased = false);
-  /// `module`.weight, and for a LayerNorm `module`.bias.
-  Norm norm(const std::string& module, NormKind kind, int64_t width, double epsilon);
+  /// In f32, and independent of the files.
+  Weight small(const std::string& name, const Shape& shape, const Start& start);
 
-  /// The embedding table and the head. A head that the file holds is used even when `tied`, as transformers
-  /// does.
-  std::pair<Linear, Linear> embedding_and_head(const std::string& embedding, const std::string& head,
-                                               const Shape& shape, bool tied);
+  struct Module {
+    std::string name;
+    int64_t outputs = 0;
+    int64_t inputs = 0;
+    bool biased = false;
+    bool transposed = false;
+    Start start{.spread = 1};
+    bool adaptable = false;
+  };
+  /// For inference it is packed. A module may be taken several times, with other `ranges`.
+  Projection projection(const Module& module, std::vector<Projection::Range> ranges = {});
 
-  /// Drops buffers that hold nothing learned.
+  /// Drops tensors whose names end so.
   void pass_over(std::string_view suffix);
+  void rename(const std::string& from, const std::string& to);
   /// Throws if a tensor was never taken: the file would then describe another model than the config.
   void finish() const;
 
+  /// In the order in which they were taken.
+  const std::vector<Weight>& all() const { return all_; }
+  const std::vector<Weight>& learning() const { return learning_; }
+
  private:
+  Weight take(const std::string& name, const Shape& shape, const Start& start);
+  Tensor find(const std::string& name, const Shape& shape, const Start& start);
+  void adapt(const Module& module, Projection& projection);
+
   io::Weights weights_;
   std::string source_;
+  std::optional<Training> training_;
+  std::map<std::string, Weight> taken_;
+  std::vector<Weight> all_;
+  std::vector<Weight> learning_;
 };
 
 }  // namespace grille

@@ -45,7 +45,7 @@ kernels::HeadTerms head_terms(const ScoreTerms& terms, const TokenTerms& tokens,
                          .relative_gain = table_row(terms.relative_gain, head),
                          .drop_below = drop_threshold(terms.dropout),
                          .keep_scale = static_cast<float>(1 / (1 - terms.dropout)),
-                         .dropout_stream = kernels::dropout_stream(terms.seed, row * plan.heads() + head)};
+                         .dropout_stream = mix(terms.seed, row * plan.heads() + head)};
   if (!tokens.query_positions.empty()) {
     own.query_positions = tokens.query_positions.data() + row * plan.queries();
     own.key_positions = tokens.key_positions.data() + row * plan.keys();

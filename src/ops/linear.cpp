@@ -51,11 +51,10 @@ Linear::Linear(std::span<const Part> parts) {
       fail("linear: one part has {} inputs but another has {}.", inputs_, inputs);
     inputs_ = inputs;
     const std::byte* data = weights.emplace_back(mixed ? part.weight.to_f32() : part.weight).bytes().data();
-    if (part.share < 0 || part.share >= part.shares || outputs % part.shares != 0) {
-      fail("linear: {} outputs have no share {} of {}.", outputs, part.share, part.shares);
-    }
-    const int64_t taken = outputs / part.shares;
-    const int64_t first = part.share * taken;
+    const int64_t first = part.first;
+    const int64_t taken = part.count.value_or(outputs - first);
+    if (first < 0 || taken < 1 || taken > outputs - first)
+      fail("linear: {} outputs have no {} from {} on.", outputs, taken, first);
     for (int64_t output = first; output < first + taken; ++output) {
       sources.push_back(part.transposed ? Source{data + output * size, outputs * size}
                                         : Source{data + output * inputs * size, size});

@@ -36,7 +36,8 @@ class Console {
     const bool is_download = report.unit == Progress::Unit::bytes && report.total >= 100'000;
     const double wait = is_terminal_ ? (shown_ ? 0.1 : 0.5) : 10;
     if (finished ? shown_ || is_download : seconds(now - last_shown_) >= wait) {
-      const std::string line = describe(report, seconds(now - started_));
+      const std::string line =
+          describe(report, seconds(now - started_)) + (report.detail.empty() ? "" : ", " + report.detail);
       write(is_terminal_ ? "\r" + line + "\033[K" : line + "\n");
       line_open_ = is_terminal_;
       shown_ = true;
@@ -63,7 +64,9 @@ class Console {
     if (report.done == first_done_) return line;
     const double left = elapsed * static_cast<double>(report.total - report.done) /
                         static_cast<double>(report.done - first_done_);
-    return line + fmt::format(", {:.0f} s left", left);
+    if (left >= 7200) return line + fmt::format(", {:.1f} h left", left / 3600);
+    return line +
+           (left >= 120 ? fmt::format(", {:.0f} min left", left / 60) : fmt::format(", {:.0f} s left", left));
   }
 
   void end_line() {

@@ -1,11 +1,12 @@
 grille_layer(text
   SOURCES
     added_token.cpp decoder.cpp json_document.cpp json_value.cpp pipeline.cpp post_processor.cpp
-    text_stream.cpp token_matcher.cpp tokenizer.cpp unicode.cpp utf8.cpp vocabulary.cpp
+    text_stream.cpp token_matcher.cpp tokenizer.cpp tokenizer_files.cpp unicode.cpp utf8.cpp vocabulary.cpp
     formats/added_vocabulary.cpp formats/llama2c_tokenizer.cpp formats/load.cpp
     formats/sentencepiece_model.cpp formats/sentencepiece_outline.cpp formats/tokenizer_config.cpp
     formats/tokenizer_json.cpp
-    models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp
+    models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp models/word_level.cpp
+    normalizers/lowercase.cpp
     normalizers/normalizer.cpp normalizers/prepend.cpp normalizers/replace.cpp normalizers/unicode_form.cpp
     patterns/known_patterns.cpp patterns/pattern.cpp patterns/regex_dialect.cpp patterns/regex_pattern.cpp
     pre_tokenizers/byte_level.cpp pre_tokenizers/digits.cpp pre_tokenizers/metaspace.cpp

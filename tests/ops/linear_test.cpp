@@ -81,8 +81,7 @@ TEST(Linear, JoinsPartsOfDifferentTypesAndServesAsATable) {
   Random random(33);
   const Tensor first = random_weights(random, {3, 5}, DType::bf16);
   const Tensor second = random_tensor(random, {4, 5});
-  const Linear linear(
-      std::array{Linear::Part{first}, Linear::Part{.weight = second, .share = 1, .shares = 2}});
+  const Linear linear(std::array{Linear::Part{first}, Linear::Part{.weight = second, .first = 2}});
   ASSERT_EQ(linear.outputs(), 5);
   Tensor rows = Tensor::zeros({2, 5});
   linear.add_row(2, rows.rows(0, 1).floats());

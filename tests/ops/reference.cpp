@@ -48,6 +48,18 @@ std::vector<double> reference_attention(const Tensor& q, const Tensor& k, const 
   return out;
 }
 
+std::vector<double> reference_product(const kernels::Operand& left, const kernels::Operand& right) {
+  const auto at = [](const kernels::Operand& x, int64_t row, int64_t column) -> double {
+    return x.transposed ? x.stored.row(column)[row] : x.stored.row(row)[column];
+  };
+  std::vector<double> out(left.rows() * right.columns());
+  for (int64_t index = 0; index < std::ssize(out); ++index) {
+    for (int64_t k = 0; k < left.columns(); ++k)
+      out[index] += at(left, index / right.columns(), k) * at(right, k, index % right.columns());
+  }
+  return out;
+}
+
 double largest_difference(std::span<const float> actual, std::span<const double> expected) {
   if (actual.size() != expected.size()) return INFINITY;
   double largest = 0;

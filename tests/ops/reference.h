@@ -7,6 +7,7 @@
 #include "grille/core/random.h"
 #include "grille/core/tensor.h"
 #include "grille/mask/masks.h"
+#include "kernels/product.h"
 
 namespace grille::testing {
 
@@ -15,6 +16,8 @@ Tensor random_tensor(Random& random, Shape shape, double deviation = 1);
 /// Attention by its definition, in float64. The last query sits at the last key.
 std::vector<double> reference_attention(const Tensor& q, const Tensor& k, const Tensor& v,
                                         const masks::Predicate& sees, double scale);
+
+std::vector<double> reference_product(const kernels::Operand& left, const kernels::Operand& right);
 
 /// Infinite if one side is NaN where the other is not.
 double largest_difference(std::span<const float> actual, std::span<const double> expected);

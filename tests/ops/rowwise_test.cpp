@@ -17,6 +17,10 @@ Matrix one_row(Tensor& tensor) {
   return {tensor.floats().data(), 1, tensor.size(), tensor.size()};
 }
 
+Value as_value(Tensor& tensor) {
+  return std::make_shared<Variable>(Variable{{std::make_shared<Tensor>(tensor), one_row(tensor)}});
+}
+
 TEST(Activations, AgreeWithTheirFormulasOverTheWholeRange) {
   const std::vector<std::pair<Activation, double (*)(double)>> formulas = {
       {Activation::silu, [](double x) { return x / (1 + std::exp(-x)); }},
@@ -33,7 +37,8 @@ TEST(Activations, AgreeWithTheirFormulasOverTheWholeRange) {
     std::ranges::transform(inputs, expected.begin(), entry.second);
     on_every_target([&] {
       Tensor x = Tensor::from({std::ssize(inputs)}, inputs);
-      activate(entry.first, one_row(x));
+      Tape tape;
+      activate(tape, entry.first, as_value(x));
       EXPECT_LT(largest_difference(x.floats(), expected), 1.5e-6);
     });
   }
@@ -43,8 +48,11 @@ TEST(Norm, TreatsEachGroupOfColumnsOnItsOwn) {
   Random random(41);
   constexpr int width = 21;
   const Tensor in = random_tensor(random, {2 * width}, 3);
+  const auto random_weight = [&] {
+    return std::make_shared<Parameter>(Parameter{"", random_tensor(random, {width})});
+  };
   for (const NormKind kind : {NormKind::rms, NormKind::layer}) {
-    const Norm norm{kind, 0.1F, random_tensor(random, {width}), random_tensor(random, {width})};
+    const Norm norm{kind, 0.1F, random_weight(), random_weight()};
     std::vector<double> expected;
     for (const auto group : {in.floats().first(width), in.floats().last(width)}) {
       double mean = 0;
@@ -52,14 +60,15 @@ TEST(Norm, TreatsEachGroupOfColumnsOnItsOwn) {
       for (const double x : group) mean += kind == NormKind::layer ? x / width : 0;
       for (const double x : group) variance += (x - mean) * (x - mean) / width;
       for (int d = 0; d < width; ++d) {
-        expected.push_back((group[d] - mean) / std::sqrt(variance + 0.1) * norm.gain.floats()[d] +
-                           norm.bias.floats()[d]);
+        expected.push_back((group[d] - mean) / std::sqrt(variance + 0.1) * norm.gain->value.floats()[d] +
+                           norm.bias->value.floats()[d]);
       }
     }
     on_every_target([&] {
       Tensor x = in.clone();
-      norm.apply(one_row(x), one_row(x));
-      EXPECT_LT(largest_difference(x.floats(), expected), 1e-6);
+      Tape tape;
+      const Value out = normalize(tape, as_value(x), norm);
+      EXPECT_LT(largest_difference({out->value.view.data, 2 * width}, expected), 1e-6);
     });
   }
 }

@@ -13,6 +13,7 @@ struct Progress {
   int64_t done = 0;
   int64_t total = 0;  // 0 when unknown. A task's last report has done == total.
   Unit unit = Unit::items;
+  std::string detail;  // "loss 2.31"
 };
 
 /// How long jobs reach their caller, since the library never prints. Either callback may be empty, and

@@ -27,4 +27,9 @@ class Random {
   uint64_t state_;
 };
 
+/// A seed for one of many independent streams.
+inline uint64_t mix(uint64_t seed, uint64_t index) {
+  return Random(Random(seed).bits() + index).bits();
+}
+
 }  // namespace grille

@@ -13,6 +13,7 @@
 namespace grille {
 
 struct ClassifyOptions {
+  /// For a model with a head they may be left out, or give names to its numbers.
   std::vector<std::string> labels;
   /// Holds "{text}". A label follows it after exactly one space, or none after a newline.
   std::string prompt_template = "{text}";
@@ -27,12 +28,14 @@ struct Classification {
   std::vector<int> predictions;             // indices into the labels; the first wins a tie
   std::vector<std::vector<double>> scores;  // [texts, labels]: log-probabilities
   std::vector<int64_t> cut;                 // the texts whose end was dropped to fit the model
+  std::vector<std::string> labels;
 };
 
 /// Throws what `classify` would about these options, without a model.
 void check(const ClassifyOptions& options);
 
-/// Zero-shot classification: the label that is the likeliest continuation of each text's prompt.
+/// The label that the model's head gives each text, or else the one that is the likeliest continuation of its
+/// prompt.
 Classification classify(const LanguageModel& language_model, std::span<const std::string> texts,
                         const ClassifyOptions& options, const Observer& observer = {});
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,8 @@ std::string read_file(const std::filesystem::path& path, int64_t max_bytes = int
 
 /// Replaces the file in one step, so that a failure leaves what was there.
 void write_file(const std::filesystem::path& path, std::string_view contents);
+
+void write_file(const std::filesystem::path& path, std::span<const std::string_view> pieces);
 
 /// The extension of a file's name, with its dot, in lower case.
 std::string extension_of(const std::filesystem::path& path);

@@ -9,8 +9,11 @@
 
 namespace grille {
 
+/// Which states a head of labels reads. With `none` it labels each token.
+enum class Pooling { last, first, mean, none };
+
 struct ModelConfig {
-  std::string family;  // "llama", "mistral", "qwen2", "qwen3", "gpt2" or "llama2.c"
+  std::string family;  // "llama", "mistral", "qwen2", "qwen3", "gpt2", "bloom" or "llama2.c"
   int64_t vocab_size = 0;
   int64_t width = 0;
   int64_t layers = 0;
@@ -18,10 +21,15 @@ struct ModelConfig {
   int64_t kv_heads = 0;
   int64_t head_dim = 0;
   int64_t ffn = 0;
-  int64_t max_length = 0;          // the positions that the model was made for
-  bool learned_positions = false;  // then it has no others
-  std::vector<Mask> masks;         // its own mask for each layer
-  std::vector<Token> stop_tokens;  // they end a generated text
+  int64_t max_length = 0;           // the positions that the model was made for
+  bool bounded = false;             // it has no others
+  std::vector<Mask> masks;          // its own mask for each layer
+  std::vector<Token> stop_tokens;   // they end a generated text
+  int64_t prefix_tokens = 0;        // artificial ones that every token sees, which the model adds by itself
+  std::vector<std::string> labels;  // what its head predicts in place of tokens
+  Pooling pooling = Pooling::last;
+
+  bool operator==(const ModelConfig&) const = default;
 };
 
 }  // namespace grille

@@ -28,11 +28,19 @@ struct Sequence {
   std::vector<int64_t> positions;
   /// The indices into `tokens` whose states are wanted; all by default. The last layer computes only these.
   std::optional<std::vector<int64_t>> outputs;
+  /// Gives one state in their place: their mean.
+  bool averages = false;
   /// The tokens' keys and values are added to it. It is an error if a cached token would see a new one.
   KvCache* cache = nullptr;
   /// Gets the tokens' states after each layer; after the last, those of `outputs`.
   std::function<void(int64_t layer, ConstMatrix states)> on_layer;
 };
+
+/// Asks for the states that a head of labels reads.
+void pool(Sequence& sequence, Pooling pooling);
+
+/// Throws if the model has a head of labels.
+void check_predicts_tokens(const ModelConfig& config, std::string_view job);
 
 /// A transformer with frozen weights. Copies share them, and any number of threads may use one.
 class Model {
@@ -44,7 +52,7 @@ class Model {
 
   /// The final states of the wanted tokens, one sequence after another: [outputs, width].
   Tensor hidden(std::span<const Sequence> batch) const;
-  /// States to logits: [rows, width] -> [rows, vocab_size].
+  /// States to logits: [rows, width] -> [rows, vocab_size], or [rows, labels].
   Tensor head(const Tensor& states) const;
 
   /// [tokens, vocab_size] for one sequence.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "grille/core/tensor.h"
@@ -15,8 +16,8 @@ class Linear {
     Tensor weight;            // [outputs, inputs]
     Tensor bias;              // [outputs], or undefined
     bool transposed = false;  // the weight is [inputs, outputs]
-    int64_t share = 0;        // with `shares`: take only this one of that many equal runs of outputs
-    int64_t shares = 1;
+    int64_t first = 0;        // with `count`: take only these outputs
+    std::optional<int64_t> count;
   };
 
   Linear() = default;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "grille/io/file.h"
 #include "io/bytes.h"
 #include "io/checkpoint/element_type.h"
 #include "io/json_file.h"
@@ -104,6 +105,33 @@ Weights read_safetensors(const fs::path& path) {
     }
   }
   return weights;
+}
+
+void write_safetensors(const fs::path& path, const TensorMap& tensors, const std::string& note) {
+  nlohmann::json header = {{"__metadata__", {{"format", "pt"}}}};
+  if (!note.empty()) header["__metadata__"]["grille"] = note;
+  std::vector<std::string_view> pieces(1);
+  size_t offset = 0;
+  for (const auto& [name, tensor] : tensors) {
+    const size_t size = tensor.bytes().size();
+    const char* type = tensor.dtype() == DType::f32 ? "F32" : tensor.dtype() == DType::f16 ? "F16" : "BF16";
+    header[name] = {{"dtype", type}, {"shape", tensor.shape()}, {"data_offsets", {offset, offset + size}}};
+    pieces.emplace_back(reinterpret_cast<const char*>(tensor.bytes().data()), size);
+    offset += size;
+  }
+  std::string text = header.dump();
+  text.append((8 - text.size() % 8) % 8, ' ');  // so that the data is aligned
+  const uint64_t length = text.size();
+  text.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
+  pieces[0] = text;
+  write_file(path, pieces);
+}
+
+std::string read_safetensors_note(const fs::path& path) {
+  const MappedFile file(path);
+  nlohmann::json header = parse_json(header_of(file), path);
+  nlohmann::json& metadata = header["__metadata__"];
+  return metadata.is_object() && metadata["grille"].is_string() ? metadata["grille"].get<std::string>() : "";
 }
 
 }  // namespace grille::io

@@ -1,11 +1,13 @@
 #include "io/data/encoding.h"
 
+#include <fcntl.h>
 #include <unicode/ucnv.h>
 
 #include <algorithm>
 #include <vector>
 
 #include "grille/io/file.h"
+#include "io/descriptor.h"
 #include "io/message.h"
 #include "io/utf8.h"
 
@@ -17,8 +19,8 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
-int64_t line_at(std::string_view text, size_t offset) {
-  return 1 + std::ranges::count(text.substr(0, offset), '\n');
+int64_t line_at(std::string_view text, size_t offset, int64_t first_line) {
+  return first_line + std::ranges::count(text.substr(0, offset), '\n');
 }
 
 void refuse_other_formats(std::string_view bytes, const fs::path& path) {
@@ -58,7 +60,8 @@ bool could_be_windows_1252(std::string_view bytes) {
   return true;
 }
 
-std::string detect_encoding(std::string_view bytes, const fs::path& path, const Observer& observer) {
+std::string detect_encoding(std::string_view bytes, const fs::path& path, const Observer& observer,
+                            int64_t first_line = 1) {
   if (const char* wide = wide_encoding(bytes)) return wide;
   // Invalid bytes are then reported with their line.
   if (bytes.find('\0') != std::string_view::npos) return "UTF-8";
@@ -73,13 +76,15 @@ std::string detect_encoding(std::string_view bytes, const fs::path& path, const 
   if (first_invalid == std::string_view::npos || has_utf8 || !could_be_windows_1252(bytes)) return "UTF-8";
   observer.warn(
       about(path, "line {} is not UTF-8, so the file is read as Windows-1252. If it is not, pass --encoding.",
-            line_at(bytes, first_invalid)));
+            line_at(bytes, first_invalid, first_line)));
   return "windows-1252";
 }
 
-std::string to_utf8(std::string_view bytes, const std::string& encoding, const fs::path& path) {
+std::string to_utf8(std::string_view bytes, const std::string& encoding, const fs::path& path,
+                    int64_t first_line = 1) {
   UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUConverterPointer from(ucnv_open(encoding.c_str(), &status));
+  const bool is_pythons_name = ucnv_compareNames(encoding.c_str(), "utf-8-sig") == 0;
+  const icu::LocalUConverterPointer from(ucnv_open(is_pythons_name ? "UTF-8" : encoding.c_str(), &status));
   const icu::LocalUConverterPointer to(ucnv_open("UTF-8", &status));
   ucnv_setToUCallBack(from.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
   if (U_FAILURE(status) != 0) {
@@ -102,11 +107,11 @@ std::string to_utf8(std::string_view bytes, const std::string& encoding, const f
   } while (status == U_BUFFER_OVERFLOW_ERROR);
   if (const size_t nul = text.find('\0'); nul != std::string::npos) {
     fail_in(path, "line {} holds a NUL byte, so this is not {} text. If it is text, pass --encoding.",
-            line_at(text, nul), encoding);
+            line_at(text, nul, first_line), encoding);
   }
   if (U_FAILURE(status) != 0) {
     fail_in(path, "line {} is not valid {}. Name the file's encoding with --encoding.",
-            line_at(text, text.size()), encoding);
+            line_at(text, text.size(), first_line), encoding);
   }
   return text;
 }
@@ -141,10 +146,41 @@ std::string read_text(const fs::path& path, const std::string& encoding, const O
       wide != nullptr && ucnv_compareNames(name.c_str(), "UTF-16") == 0) {
     name = wide;
   }
-  if (ucnv_compareNames(name.c_str(), "utf-8-sig") == 0) name = "UTF-8";  // Python's name
+
   std::string text = to_utf8(bytes, name, path);
   normalize_lines(text);
   return text;
+}
+
+void for_each_block(const fs::path& path, const std::string& encoding, const Observer& observer,
+                    const std::function<void(std::string_view, int64_t)>& visit) {
+  constexpr size_t block_bytes = size_t{16} << 20;
+  Descriptor file(path, O_RDONLY);
+  if (file.size() <= static_cast<int64_t>(block_bytes)) return visit(read_text(path, encoding, observer), 1);
+  std::string name = encoding;
+  std::string held;
+  int64_t line = 1;
+  for (int64_t done = 0, count = 1; count > 0;) {
+    const size_t old = held.size();
+    if (old >= size_t{1} << 30) fail_in(path, "line {} is longer than the limit of 1 GB", line);
+    held.resize(old + block_bytes);
+    count = static_cast<int64_t>(file.read(std::span(held).subspan(old)));
+    held.resize(old + count);
+    if (done == 0) refuse_other_formats(held, path);
+    if (done == 0 && wide_encoding(held) != nullptr) return visit(read_text(path, encoding, observer), 1);
+    const std::string_view bytes(held.data(), count == 0 ? held.size() : held.rfind('\n') + 1);
+    // ASCII says nothing of the encoding, so the first block with more decides.
+    const bool is_ascii =
+        std::ranges::all_of(bytes, [](char byte) { return static_cast<uint8_t>(byte) < 0x80; });
+    if (name.empty() && !is_ascii) name = detect_encoding(bytes, path, observer, line);
+    std::string text = to_utf8(bytes, name.empty() ? "UTF-8" : name, path, line);
+    normalize_lines(text);
+    visit(text, line);
+    line += std::ranges::count(text, '\n');
+    held.erase(0, bytes.size());
+    if (count > 0)
+      observer.progress({path.filename().native(), done += count, file.size(), Progress::Unit::bytes});
+  }
 }
 
 }  // namespace grille::io

@@ -11,4 +11,9 @@ namespace grille::io {
 std::string read_text(const std::filesystem::path& path, const std::string& encoding,
                       const Observer& observer);
 
+/// The same a block of whole lines at a time, each with the number of its first line. UTF-16 and UTF-32 come
+/// as one.
+void for_each_block(const std::filesystem::path& path, const std::string& encoding, const Observer& observer,
+                    const std::function<void(std::string_view, int64_t)>& visit);
+
 }  // namespace grille::io

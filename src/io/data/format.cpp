@@ -10,17 +10,6 @@ namespace {
 
 using Evidence = TableHeader::Evidence;
 
-bool starts_as_json(std::string_view text) {
-  text = trim(text);
-  if (text.starts_with('[')) text = trim(text.substr(1));
-  if (!text.starts_with('{')) return false;
-  text = trim(text.substr(1));
-  // Python's repr of a dictionary is no JSON, but calling it prose would hide the mistake.
-  if (!text.starts_with('"') && !text.starts_with('\'')) return false;
-  const size_t key_end = text.find(text[0], 1);
-  return key_end != std::string_view::npos && trim(text.substr(key_end + 1)).starts_with(':');
-}
-
 /// Whether the line has the separator, after something that could be a label.
 bool is_pipes_row(const Line& line) {
   const std::string_view label = line.text.substr(0, line.text.find(pipes));
@@ -78,6 +67,17 @@ std::string_view format_by_contents(const Source& source) {
 }
 
 }  // namespace
+
+bool starts_as_json(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('[')) text = trim(text.substr(1));
+  if (!text.starts_with('{')) return false;
+  text = trim(text.substr(1));
+  // Python's repr of a dictionary is no JSON, but calling it prose would hide the mistake.
+  if (!text.starts_with('"') && !text.starts_with('\'')) return false;
+  const size_t key_end = text.find(text[0], 1);
+  return key_end != std::string_view::npos && trim(text.substr(key_end + 1)).starts_with(':');
+}
 
 std::string_view detect_format(const Source& source) {
   const std::string extension = lower_case(source.path.extension().string());

@@ -41,6 +41,8 @@ void warn_of_title(const Source& source, size_t count);
 /// An example from two cells. Both are trimmed, and an empty label is no label.
 Example example_from(std::string_view text, std::string_view label, int64_t line);
 
+bool starts_as_json(std::string_view text);
+
 /// One of the names that `DataOptions::format` takes.
 std::string_view detect_format(const Source& source);
 

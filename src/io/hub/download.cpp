@@ -5,8 +5,8 @@
 #include <random>
 
 #include "io/descriptor.h"
-#include "io/hub/digest.h"
-#include "io/hub/file_lock.h"
+#include "io/digest.h"
+#include "io/file_lock.h"
 #include "io/message.h"
 
 namespace grille::io {

@@ -18,6 +18,9 @@ struct TokenizerFile {
 /// `source` is a hub name, a folder or a file.
 Pipeline load_pipeline(const std::string& source, const Observer& observer);
 
+/// The extension that a file in this format has in a model's folder.
+std::string_view extension_for(const std::filesystem::path& path, std::string_view contents);
+
 Pipeline read_tokenizer_json(const TokenizerFile& file);
 Pipeline read_sentencepiece(const TokenizerFile& file);
 Pipeline read_llama2c_tokenizer(const TokenizerFile& file);

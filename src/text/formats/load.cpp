@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "grille/io/file.h"
 #include "io/message.h"
 #include "io/placeholder.h"
@@ -57,6 +59,12 @@ Pipeline load_file(const fs::path& path, const Observer& observer) {
 }
 
 }  // namespace
+
+std::string_view extension_for(const fs::path& path, std::string_view contents) {
+  return std::ranges::find(formats, reader_for(path, contents),
+                           [](const auto& format) { return format.second; })
+      ->first;
+}
 
 Pipeline load_pipeline(const std::string& source, const Observer& observer) {
   if (source.empty()) fail("tokenizer: the name is empty. Give a hub name, a folder or a file.");

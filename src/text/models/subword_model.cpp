@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(JsonValue)> model_readers[] = {
     {"BPE", read_bpe},
+    {"WordLevel", read_word_level},
 };
 
 }  // namespace

@@ -27,4 +27,6 @@ Vocabulary read_vocabulary(JsonValue pieces);
 
 std::unique_ptr<SubwordModel> read_bpe(JsonValue description);
 
+std::unique_ptr<SubwordModel> read_word_level(JsonValue description);
+
 }  // namespace grille::text

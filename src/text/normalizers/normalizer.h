@@ -25,6 +25,9 @@ Normalizer read_prepend(JsonValue description);
 Normalizer replace_normalizer(Pattern pattern, std::string content);
 Normalizer read_replace(JsonValue description);
 
+std::string lowercase(std::string_view text);
+Normalizer read_lowercase(JsonValue description);
+
 /// NFC, NFD, NFKC or NFKD.
 Normalizer read_unicode_form(JsonValue description);
 

@@ -5,6 +5,10 @@
 
 namespace grille::io {
 
+/// In hexadecimal.
+std::string sha256(std::string_view bytes);
+std::string sha256_of_file(const std::filesystem::path& path);
+
 /// Whether the file has the hash `etag`: SHA-256 for a large file, Git's SHA-1 of a blob for a small one.
 bool matches_etag(const std::filesystem::path& path, const std::string& etag);
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "grille/train/train.h"
+
+namespace grille::report {
+
+std::string training_as_text(const train::Result& result, const std::string& folder);
+std::string training_as_json(const train::Result& result);
+
+}  // namespace grille::report

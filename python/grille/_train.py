@@ -1,0 +1,37 @@
+"""Training on the engine."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from . import _core
+from ._mask import Mask
+
+
+def as_toml(value: Any) -> str:
+    if isinstance(value, (list, tuple)):
+        return "[" + ", ".join(map(as_toml, value)) + "]"
+    if isinstance(value, Mask):
+        value = value._compiled.native.to_full_text()
+    return json.dumps(os.fspath(value) if isinstance(value, os.PathLike) else value, ensure_ascii=False)
+
+
+def train(
+    recipe: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    resume: bool = False,
+    progress: bool = True,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Trains a recipe into the folder `out`, and returns what `grille train --json` prints.
+
+    `overrides` is like {"train.steps": 50}. Ctrl-C saves a checkpoint before it is raised.
+    """
+    settings = [f"{key}={as_toml(value)}" for key, value in (overrides or {}).items()]
+    result: dict[str, Any] = json.loads(
+        _core.train(os.fspath(recipe), settings, os.fspath(out), resume, progress, threads)
+    )
+    return result

@@ -1,0 +1,68 @@
+#include "grille/train/train.h"
+
+#include <csignal>
+
+#include "cli/ranks.h"
+#include "cli/shared.h"
+#include "grille/core/threads.h"
+#include "grille/report/training.h"
+
+namespace grille::cli {
+namespace {
+
+struct TrainFlags {
+  std::string recipe;
+  std::string out;
+  std::vector<std::string> overrides;
+  std::string mask;
+  std::optional<int64_t> threads;
+  bool resume = false;
+  bool json = false;
+};
+
+volatile std::sig_atomic_t stop_signal = 0;
+
+// Until the first step there is nothing to save, and a second signal ends the process at once.
+bool was_told_to_stop() {
+  [[maybe_unused]] static const bool listening = [] {
+    struct sigaction action{};
+    action.sa_handler = [](int signal) { stop_signal = signal; };
+    action.sa_flags = SA_RESETHAND | SA_RESTART;
+    for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
+    return true;
+  }();
+  return stop_signal != 0;
+}
+
+int run(const TrainFlags& flags, const Observer& observer) {
+  std::vector<std::string> overrides = flags.overrides;
+  if (!flags.mask.empty()) overrides.push_back("mask=" + flags.mask);
+  const train::Recipe recipe = train::read_recipe(flags.recipe, overrides);
+  if (flags.threads) set_thread_count(*flags.threads);
+  const std::unique_ptr<train::Ranks> ranks = join_ranks();
+  const bool speaks = !ranks || ranks->rank() == 0;
+  const train::Result result = train::run(recipe, {flags.out, flags.resume, was_told_to_stop, ranks.get()},
+                                          speaks ? observer : Observer());
+  if (!speaks) return 0;  // another status would have the launcher end rank 0 while it saves
+  print(flags.json ? report::training_as_json(result) + '\n' : report::training_as_text(result, flags.out));
+  return result.finished() ? 0 : 128 + (stop_signal != 0 ? stop_signal : SIGINT);
+}
+
+}  // namespace
+
+Command train_command() {
+  const auto flags = std::make_shared<TrainFlags>();
+  return {"train",
+          "Train or fine-tune the model of a recipe; under mpirun, on several machines",
+          "grille train examples/recipes/tiny.toml --out runs/tiny --set train.steps=50",
+          {{"recipe", &flags->recipe, "A TOML file", true},
+           {"--out", &flags->out, "A new folder for the model, its metrics and its checkpoint", true},
+           {"--set", &flags->overrides, "Override a key, as in train.steps=50; may be repeated"},
+           {"--mask", &flags->mask, "Short for --set mask=MASK"},
+           {"--resume", &flags->resume, "Continue the run in --out from its checkpoint"},
+           {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
+           json_flag(flags->json)},
+          [flags](const Observer& observer) { return run(*flags, observer); }};
+}
+
+}  // namespace grille::cli

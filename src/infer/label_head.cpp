@@ -1,0 +1,168 @@
+#include "infer/label_head.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.h"
+#include "grille/infer/tag.h"
+#include "grille/ops/rowwise.h"
+#include "infer/passes.h"
+#include "infer/prompt.h"
+
+namespace grille {
+namespace {
+
+constexpr int64_t head_tokens_per_run = 1024;
+
+/// The model's output for each of the names that the user gave.
+std::vector<size_t> outputs_named(const std::vector<std::string>& given,
+                                  const std::vector<std::string>& own) {
+  std::vector<size_t> outputs(own.size());
+  std::iota(outputs.begin(), outputs.end(), 0);
+  if (std::ranges::is_permutation(given, own)) {
+    std::ranges::transform(given, outputs.begin(), [&](const std::string& name) {
+      return std::ranges::find(own, name) - own.begin();
+    });
+    return outputs;
+  }
+  const bool has_only_numbers = std::ranges::all_of(outputs, [&](size_t index) {
+    return own[index] == std::to_string(index) || own[index] == fmt::format("LABEL_{}", index);
+  });
+  if (!has_only_numbers || given.size() != own.size())
+    fail("classify: the model's head has the labels {}. Name those, or none.", fmt::join(own, ", "));
+  return outputs;
+}
+
+/// Calls `read(logits)` on each output in turn.
+template <class Read>
+void run_head(const Model& model, std::span<const Sequence> sequences, int64_t most_sequences,
+              const Observer& observer, Read read) {
+  const int64_t total = std::ssize(sequences);
+  for (int64_t first = 0, end = 0; first < total; first = end) {
+    observer.progress({"labelling", first, total});
+    for (int64_t tokens = 0; end < total && end - first < most_sequences && tokens < head_tokens_per_run;
+         ++end)
+      tokens += std::ssize(sequences[end].tokens);
+    const Tensor logits = model.head(model.hidden(sequences.subspan(first, end - first)));
+    if (!std::ranges::all_of(logits.floats(), [](float logit) { return std::isfinite(logit); }))
+      fail("model: its logits are not finite. Its weights may be damaged.");
+    for (int64_t row = 0; row < logits.extent(0); ++row)
+      read(logits.floats().subspan(row * logits.extent(1), logits.extent(1)));
+  }
+  observer.progress({"labelling", total, total});
+}
+
+Sequence pooled_sequence(std::vector<Token> tokens, int64_t width, const LanguageModel& language_model,
+                         const LayerMasks& masks, const ClassifyOptions& options) {
+  const Side side = options.pad_side.value_or(Side::right);
+  if (options.padding == Padding::attended)
+    tokens.insert(side == Side::left ? tokens.begin() : tokens.end(), width - tokens.size(),
+                  pad_token(language_model.tokenizer));
+  const int64_t count = std::ssize(tokens);
+  ScoringPass pass{masks,
+                   {.tokens = std::move(tokens),
+                    .positions = masks.positions(count),
+                    .outputs = std::vector<int64_t>(count)}};
+  std::iota(pass.sequence.outputs->begin(), pass.sequence.outputs->end(), 0);
+  pool(pass.sequence, language_model.model.config().pooling);
+  if (options.padding == Padding::masked) pad_hidden(pass, width, side, pad_token(language_model.tokenizer));
+  pass.sequence.masks = pass.masks.of_each_layer();
+  return std::move(pass.sequence);
+}
+
+}  // namespace
+
+std::vector<Token> encode_for_head(const Tokenizer& tokenizer, std::string_view text) {
+  std::vector<Token> tokens = tokenizer.encode(text, {.literal = {{0, text.size()}}});
+  if (tokens.empty()) tokens.push_back(pad_token(tokenizer));
+  return tokens;
+}
+
+bool cut_to(std::vector<Token>& tokens, int64_t length, const Tokenizer& tokenizer) {
+  if (std::ssize(tokens) <= length) return false;
+  const int64_t suffix = std::min(length, std::ssize(tokenizer.special().suffix));
+  tokens.erase(tokens.begin() + (length - suffix), tokens.end() - suffix);
+  return true;
+}
+
+EncodedWords encode_words(const Tokenizer& tokenizer, std::span<const std::string> words) {
+  EncodedWords encoded{tokenizer.special().prefix};
+  for (const std::string& word : words) {
+    const std::vector<Token> own =
+        &word == words.data() ? encode_after(tokenizer, {}, word) : encode_after(tokenizer, "a", " " + word);
+    if (own.empty()) fail("tag: the word '{}' has no tokens.", word);
+    encoded.tokens.insert(encoded.tokens.end(), own.begin(), own.end());
+    encoded.last_tokens.push_back(std::ssize(encoded.tokens) - 1);
+  }
+  encoded.tokens.insert(encoded.tokens.end(), tokenizer.special().suffix.begin(),
+                        tokenizer.special().suffix.end());
+  return encoded;
+}
+
+Classification classify_by_head(const LanguageModel& language_model, std::span<const std::string> texts,
+                                const ClassifyOptions& options, const Observer& observer) {
+  const ModelConfig& config = language_model.model.config();
+  if (config.pooling == Pooling::none) fail("classify: this model labels each word. Use it with tag.");
+  if (options.prompt_template != "{text}")
+    fail("classify: this model's head reads the text alone. Leave out the template.");
+  const bool padded = options.padding != Padding::removed;
+  if (options.pad_side && !padded) observer.warn("the pad side has no effect, since padding is removed.");
+  Classification result{.labels = options.labels.empty() ? config.labels : options.labels};
+  const std::vector<size_t> outputs = outputs_named(result.labels, config.labels);
+  const LayerMasks masks(config, options.mask, observer);
+  const int64_t batch_size = options.batch_size.value_or(padded ? default_padded_batch : head_tokens_per_run);
+
+  std::vector<Sequence> sequences;
+  for (size_t first = 0; first < texts.size(); first += batch_size) {
+    std::vector<std::vector<Token>> batch;
+    int64_t width = 0;
+    for (const std::string& text : texts.subspan(first, std::min<size_t>(batch_size, texts.size() - first))) {
+      batch.push_back(encode_for_head(language_model.tokenizer, text));
+      if (cut_to(batch.back(), config.max_length, language_model.tokenizer))
+        result.cut.push_back(&text - texts.data());
+      width = std::max(width, std::ssize(batch.back()));
+    }
+    for (std::vector<Token>& tokens : batch)
+      sequences.push_back(pooled_sequence(std::move(tokens), width, language_model, masks, options));
+  }
+  run_head(language_model.model, sequences, batch_size, observer, [&](std::span<const float> logits) {
+    std::vector<double>& scores = result.scores.emplace_back();
+    for (const size_t output : outputs) scores.push_back(logits[output] - log_sum_exp(logits));
+  });
+  return result;
+}
+
+std::vector<std::vector<int>> tag(const LanguageModel& language_model,
+                                  std::span<const std::vector<std::string>> sentences,
+                                  const std::optional<Mask>& mask, const Observer& observer) {
+  const ModelConfig& config = language_model.model.config();
+  if (config.labels.empty() || config.pooling != Pooling::none)
+    fail("tag: this model has no head that labels words. Train one with objective = \"tag\".");
+  const LayerMasks masks(config, mask, observer);
+  std::vector<Sequence> sequences;
+  for (const std::vector<std::string>& words : sentences) {
+    const EncodedWords encoded = encode_words(language_model.tokenizer, words);
+    const size_t first = sequences.size();
+    for (int64_t begin = 0, count = std::ssize(encoded.tokens); begin < count; begin += config.max_length) {
+      sequences.push_back({.tokens = {encoded.tokens.begin() + begin,
+                                      encoded.tokens.begin() + std::min(count, begin + config.max_length)},
+                           .masks = masks.of_each_layer(),
+                           .outputs = std::vector<int64_t>()});
+    }
+    for (const int64_t last : encoded.last_tokens)
+      sequences[first + last / config.max_length].outputs->push_back(last % config.max_length);
+  }
+  std::vector<std::vector<int>> labels(sentences.size());
+  size_t sentence = 0;
+  run_head(language_model.model, sequences, head_tokens_per_run, observer,
+           [&](std::span<const float> logits) {
+             while (labels[sentence].size() == sentences[sentence].size()) ++sentence;
+             labels[sentence].push_back(static_cast<int>(std::ranges::max_element(logits) - logits.begin()));
+           });
+  return labels;
+}
+
+}  // namespace grille

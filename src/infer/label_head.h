@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grille/infer/classify.h"
+
+/// What models with a head of labels read, in training and in use alike.
+namespace grille {
+
+/// With the tokenizer's special tokens, and never empty.
+std::vector<Token> encode_for_head(const Tokenizer& tokenizer, std::string_view text);
+/// Drops the end of the text, but not the special tokens after it. Returns whether it had to.
+bool cut_to(std::vector<Token>& tokens, int64_t length, const Tokenizer& tokenizer);
+
+struct EncodedWords {
+  std::vector<Token> tokens;
+  std::vector<int64_t> last_tokens;  // of each word
+};
+/// The words as if they were joined by spaces. Throws if one has no tokens.
+EncodedWords encode_words(const Tokenizer& tokenizer, std::span<const std::string> words);
+
+/// `classify` for a model with a head.
+Classification classify_by_head(const LanguageModel& language_model, std::span<const std::string> texts,
+                                const ClassifyOptions& options, const Observer& observer);
+
+}  // namespace grille

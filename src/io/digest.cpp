@@ -1,0 +1,53 @@
+#include "io/digest.h"
+
+#include <fcntl.h>
+#include <openssl/evp.h>
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "io/descriptor.h"
+#include "io/message.h"
+
+namespace grille::io {
+namespace {
+
+/// Of `start`, and then of the file if there is one.
+std::string hash_of(const EVP_MD* kind, std::string_view start, Descriptor* file) {
+  const auto require = [](int status) {
+    if (status != 1) fail("OpenSSL cannot compute a hash");
+  };
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  require(EVP_DigestInit_ex(context.get(), kind, nullptr));
+  require(EVP_DigestUpdate(context.get(), start.data(), start.size()));
+  std::vector<char> buffer(1 << 18);
+  while (const size_t count = file == nullptr ? 0 : file->read(buffer))
+    require(EVP_DigestUpdate(context.get(), buffer.data(), count));
+
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned length = 0;
+  require(EVP_DigestFinal_ex(context.get(), digest.data(), &length));
+  std::string digits;
+  for (const unsigned char byte : std::span(digest).first(length)) digits += fmt::format("{:02x}", byte);
+  return digits;
+}
+
+}  // namespace
+
+std::string sha256(std::string_view bytes) {
+  return hash_of(EVP_sha256(), bytes, nullptr);
+}
+
+std::string sha256_of_file(const std::filesystem::path& path) {
+  Descriptor file(path, O_RDONLY);
+  return hash_of(EVP_sha256(), {}, &file);
+}
+
+bool matches_etag(const std::filesystem::path& path, const std::string& etag) {
+  if (etag.size() != 40) return sha256_of_file(path) == etag;
+  Descriptor file(path, O_RDONLY);
+  return hash_of(EVP_sha1(), fmt::format("blob {}", file.size()) + '\0', &file) == etag;
+}
+
+}  // namespace grille::io

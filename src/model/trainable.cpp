@@ -1,0 +1,163 @@
+#include "model/trainable.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "core/nearest.h"
+#include "core/numbers.h"
+#include "grille/io/file.h"
+#include "io/checkpoint/safetensors.h"
+#include "model/families.h"
+
+namespace grille {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::string_view lora_down_name = ".lora_A.weight";
+
+// What only restates the family's own must not keep a model from transformers.
+void drop_idle_changes(Blueprint& blueprint) {
+  const Architecture wanted = architecture_of(blueprint);
+  const json all = blueprint.changes;
+  for (auto change = all.begin(); change != all.end(); ++change) {
+    blueprint.changes.erase(change.key());
+    try {
+      if (architecture_of(blueprint) == wanted) continue;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): another change needs this one
+    }
+    blueprint.changes[change.key()] = *change;
+  }
+}
+
+json label_tables(const std::vector<std::string>& labels) {
+  json tables;
+  for (size_t index = 0; index < labels.size(); ++index) {
+    tables["id2label"][std::to_string(index)] = labels[index];
+    tables["label2id"][labels[index]] = index;
+  }
+  return tables;
+}
+
+void write_json(const std::filesystem::path& path, const json& value) {
+  io::write_file(path, value.dump(2) + '\n');
+}
+
+}  // namespace
+
+Blueprint new_blueprint(const std::string& family, json keys, const std::string& source) {
+  const auto found = std::ranges::find(families(), family, &Family::model_type);
+  if (found == families().end() || found->spellings.empty()) {
+    std::vector<std::string_view> known;
+    for (const Family& each : families()) {
+      if (!each.spellings.empty()) known.push_back(each.model_type);
+    }
+    fail("{}: no model of the family '{}' can be made. {}", source, family, suggest(family, known));
+  }
+  Blueprint model{.source = source, .config_file = source};
+  model.base = {{"model_type", family},
+                {"vocab_size", keys["vocab_size"]},
+                {"tie_word_embeddings", keys.value("tied", true)}};
+  // A gated FFN has three matrices, and so two thirds of the usual width.
+  const int64_t width = keys["width"];
+  if (!keys.contains("ffn"))
+    keys["ffn"] = keys.value("gated", family == "llama") ? round_up(8 * width / 3, 16) : 4 * width;
+  model.changes = keys;
+  for (const Spelling& spelling : found->spellings) {
+    const std::string key(spelling.recipe);
+    if (!keys.contains(key)) continue;
+    const bool is_none = key == "ffn" && keys[key] == 0;
+    model.base[std::string(spelling.config)] = is_none ? json(1) : keys[key];
+    if (!is_none) model.changes.erase(key);
+  }
+  for (const char* key : {"vocab_size", "tied", "dropout", "attention_dropout"}) model.changes.erase(key);
+  return model;
+}
+
+TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
+    : blueprint_(std::move(blueprint)), lora_(training.lora) {
+  drop_idle_changes(blueprint_);
+  WeightReader weights(std::move(blueprint_.weights), blueprint_.source, training);
+  network_ = assemble(architecture_of(blueprint_), weights);
+  all_ = weights.all();
+  learning_ = weights.learning();
+}
+
+// transformers' classifiers read the last token too.
+bool TrainableModel::is_plain() const {
+  return blueprint_.changes.size() == blueprint_.changes.count("labels");
+}
+
+json TrainableModel::config_json() const {
+  json base = blueprint_.base;
+  for (const char* key : {"torch_dtype", "transformers_version", "_name_or_path"}) base.erase(key);
+  const std::vector<Token>& stops = blueprint_.stop_tokens;
+  base["eos_token_id"] = stops.empty() ? json() : stops.size() == 1 ? json(stops[0]) : json(stops);
+  base["tie_word_embeddings"] = network_.tied;
+  base["dtype"] = "float32";
+  if (!is_plain())
+    return {
+        {"model_type", "grille"}, {"format", model_format}, {"base", base}, {"changes", blueprint_.changes}};
+  const std::vector<std::string>& labels = network_.config.labels;
+  const char* kind = !labels.empty()                   ? "ForSequenceClassification"
+                     : network_.class_prefix == "GPT2" ? "LMHeadModel"
+                                                       : "ForCausalLM";
+  base["architectures"] = {fmt::format("{}{}", network_.class_prefix, kind)};
+  if (!labels.empty()) base.update(label_tables(labels));
+  return base;
+}
+
+io::TensorMap TrainableModel::merged_tensors() const {
+  io::TensorMap tensors;
+  for (const Weight& weight : all_) tensors[weight->name] = weight->value;
+  for (const Weight& weight : all_) {
+    if (!weight->name.ends_with(lora_down_name)) continue;
+    const std::string module = weight->name.substr(0, weight->name.size() - lora_down_name.size());
+    Tensor& base = tensors[module + ".weight"];
+    base = merge_lora(base, network_.names->transposed, tensors.extract(weight->name).mapped(),
+                      tensors.extract(module + ".lora_B.weight").mapped(),
+                      static_cast<float>(lora_->alpha / static_cast<double>(lora_->rank)));
+  }
+  return tensors;
+}
+
+void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
+  io::TensorMap tensors;
+  std::set<std::string> modules;
+  for (const Weight& weight : learning_) {
+    tensors["base_model.model." + weight->name] = weight->value;
+    if (weight->name.ends_with(lora_down_name))
+      modules.insert(weight->name.substr(0, weight->name.size() - lora_down_name.size()));
+  }
+  io::write_safetensors(folder / "adapter_model.safetensors", tensors);
+  const bool classifies = !network_.config.labels.empty();
+  if (classifies) write_json(folder / "labels.json", label_tables(network_.config.labels));
+  std::error_code ignored;
+  const bool is_local = std::filesystem::exists(blueprint_.source, ignored);
+  const std::string base =
+      is_local ? std::filesystem::canonical(blueprint_.source).string() : blueprint_.source;
+  const size_t at = is_local ? std::string::npos : base.find('@');
+  write_json(folder / "adapter_config.json",
+             {{"peft_type", "LORA"},
+              {"task_type", classifies ? "SEQ_CLS" : "CAUSAL_LM"},
+              {"base_model_name_or_path", base.substr(0, at)},
+              {"revision", at == std::string::npos ? json() : json(base.substr(at + 1))},
+              {"r", lora_->rank},
+              {"lora_alpha", lora_->alpha},
+              {"lora_dropout", 0.0},
+              {"bias", "none"},
+              {"fan_in_fan_out", network_.names->transposed},
+              {"target_modules", modules},
+              {"modules_to_save", classifies ? json{"score"} : json()},
+              {"inference_mode", true}});
+}
+
+// The config comes last, so a folder that has one is whole.
+void TrainableModel::save(const std::filesystem::path& folder) const {
+  if (lora_ && is_plain() && blueprint_.is_adapter_base) return save_adapter(folder);
+  io::write_safetensors(folder / (is_plain() ? "model.safetensors" : own_weights_file), merged_tensors());
+  write_json(folder / "config.json", config_json());
+}
+
+}  // namespace grille

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "model/blueprint.h"
+#include "model/network.h"
+
+namespace grille {
+
+/// A new model of a family. `keys` are those of a recipe's [model]; what the family's config cannot say
+/// becomes a change.
+Blueprint new_blueprint(const std::string& family, nlohmann::json keys, const std::string& source);
+
+/// A model with f32 weights that can be written back.
+class TrainableModel {
+ public:
+  TrainableModel(Blueprint blueprint, const Training& training);
+
+  const Network& network() const { return network_; }
+  /// Both are in the order in which a forward pass first reads them.
+  const std::vector<Weight>& parameters() const { return all_; }
+  const std::vector<Weight>& learning() const { return learning_; }
+
+  /// Writes what `Model::load` opens, each file atomically: a plain model as transformers would, its LoRA as
+  /// PEFT would, and any other so that neither loads it.
+  void save(const std::filesystem::path& folder) const;
+
+ private:
+  bool is_plain() const;
+  nlohmann::json config_json() const;
+  void save_adapter(const std::filesystem::path& folder) const;
+  io::TensorMap merged_tensors() const;
+
+  Blueprint blueprint_;
+  std::optional<Lora> lora_;
+  Network network_;
+  std::vector<Weight> all_;
+  std::vector<Weight> learning_;
+};
+
+}  // namespace grille

@@ -1,0 +1,3 @@
+grille_layer(train USES core mask ops io text model infer LINKS nlohmann_json::nlohmann_json PkgConfig::tomlplusplus SOURCES
+  adamw.cpp batches.cpp classify.cpp corpus.cpp exchange.cpp model_setup.cpp next_token.cpp objective.cpp recipe.cpp
+  recipe_check.cpp run_folder.cpp tag.cpp toml_file.cpp train.cpp)

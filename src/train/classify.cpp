@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "grille/core/threads.h"
+#include "infer/label_head.h"
+#include "infer/prompt.h"
+#include "io/message.h"
+#include "train/objective.h"
+
+namespace grille::train {
+namespace {
+
+class Classify : public Objective {
+ public:
+  using Objective::Objective;
+
+  TextSource text_of(const std::string& path) const override {
+    return [this, path](const auto& visit) {
+      for (const io::Example& row : io::read_examples(path, data_options())) visit(row.text);
+    };
+  }
+
+  std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
+                                    std::vector<std::string> names, CorpusWriter& corpus) const override {
+    const std::vector<io::Example> rows = io::read_examples(path, data_options(), observer_);
+    std::vector<std::string> seen;
+    for (const io::Example& row : rows) {
+      if (!row.label) io::fail_in(path, "line {}: the row has no label", row.line);
+      seen.push_back(*row.label);
+    }
+    if (names.empty()) names = label_names_from(std::move(seen), path);
+    const std::vector<std::optional<int>> gold = io::gold_labels(rows, names, path, observer_);
+    std::vector<std::vector<Token>> tokens(rows.size());
+    parallel_for(std::ssize(rows),
+                 [&](int64_t row) { tokens[row] = encode_for_head(tokenizer, rows[row].text); });
+    for (size_t row = 0; row < rows.size(); ++row) {
+      corpus.add(tokens[row]);
+      corpus.add_labels({&*gold[row], 1});
+      corpus.end_document();
+    }
+    return names;
+  }
+
+  std::optional<std::string> pooling() const override { return recipe_.model.pooling.value_or("last"); }
+
+  void prepare(const ModelConfig& model, const Corpus& corpus, int64_t length) override {
+    pooling_ = model.pooling;
+    const auto sees_ahead = [&](const Mask& mask) {
+      return std::ranges::count(mask.to_dense({1, length, 1, model.heads, 0}).values, 1) > model.heads;
+    };
+    if (pooling_ == Pooling::first && std::ranges::none_of(model.masks, sees_ahead))
+      io::fail_in(recipe_.source,
+                  "under this mask the first token sees no other, so a head on it learns nothing. Set mask = "
+                  "\"full\".");
+    int64_t cut = 0;
+    for (int64_t document = 0; document < corpus.documents(); ++document)
+      cut += corpus.starts[document + 1] - corpus.starts[document] > length ? 1 : 0;
+    if (cut > 0)
+      observer_.warn(fmt::format("{} of {} texts are longer than {} tokens, and lose their end.", cut,
+                                 corpus.documents(), length));
+  }
+
+  Cutting cutting(int64_t length) const override { return {.length = length, .truncates = true}; }
+
+  std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
+                                const Tokenizer& tokenizer) const override {
+    const int64_t width = std::ranges::max(batch, {}, &Piece::count).count;
+    std::vector<Example> made;
+    for (const Piece& piece : batch) {
+      Sequence sequence{tokens_of(corpus, piece.first, corpus.starts[piece.document + 1] - piece.first)};
+      cut_to(sequence.tokens, piece.count, tokenizer);
+      if (recipe_.data.padding == "attended") sequence.tokens.resize(width, pad_token(tokenizer));
+      pool(sequence, pooling_);
+      made.push_back({std::move(sequence), {corpus.labels[piece.document]}});
+    }
+    return made;
+  }
+
+ private:
+  Pooling pooling_ = Pooling::last;
+};
+
+}  // namespace
+
+std::unique_ptr<Objective> classify_objective(const Recipe& recipe, const Observer& observer) {
+  return std::make_unique<Classify>(recipe, observer);
+}
+
+}  // namespace grille::train

@@ -1,0 +1,206 @@
+#include "train/model_setup.h"
+
+#include <algorithm>
+
+#include "grille/io/file.h"
+#include "grille/mask/cache.h"
+#include "grille/mask/parse.h"
+#include "grille/model/language_model.h"
+#include "io/digest.h"
+#include "io/message.h"
+#include "io/strings.h"
+#include "train/recipe_keys.h"
+
+namespace grille::train {
+namespace {
+
+using nlohmann::json;
+
+/// The recipe's keys among `names`, as part of a key of the cache.
+std::string settings_of(const Recipe& recipe, std::string_view names) {
+  const json given = given_keys(recipe);
+  json chosen;
+  for (const std::string_view name : io::split(names, ' '))
+    chosen.push_back(given.value(std::string(name), json()));
+  return chosen.dump();
+}
+
+/// Stands for the text that is read from a file.
+std::string text_key(const Recipe& recipe, const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored))
+    io::fail_in(path, "a corpus is read more than once, so it must be a file");
+  return io::sha256_of_file(path) + io::extension_of(path) + recipe.objective.value_or("next_token") +
+         settings_of(recipe, "data.format data.separator data.text_column data.label_column data.encoding");
+}
+
+void write_tokenizer(const std::filesystem::path& folder, const TokenizerFiles& files) {
+  for (const auto& [name, contents] : files) io::write_file(folder / name, contents);
+}
+
+std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& objective,
+                                       const std::string& train_key, const Cache& cache,
+                                       const Observer& observer) {
+  const std::string kind = recipe.data.tokenizer.value_or(recipe.model.from ? "" : "bytes");
+  if (kind == "words" || kind == "sentencepiece") {
+    return cache.entry(
+        train_key + settings_of(recipe, "data.tokenizer data.vocab_size data.lowercase"),
+        [&](const auto& folder) {
+          const TextSource text = objective.text_of(*recipe.data.train);
+          write_tokenizer(folder, kind == "words"
+                                      ? words_tokenizer(text, recipe.data.vocab_size.value_or(50000),
+                                                        recipe.data.lowercase.value_or(false))
+                                      : sentencepiece_tokenizer(text, recipe.data.vocab_size.value_or(8192)));
+        });
+  }
+  const TokenizerFiles files =
+      kind == "bytes" ? bytes_tokenizer()
+                      : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind), observer);
+  std::string key;
+  for (const auto& [name, contents] : files) key += name + io::sha256(contents);
+  return cache.entry(key, [&](const auto& folder) { write_tokenizer(folder, files); });
+}
+
+Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_t length) {
+  const json given = given_keys(recipe);
+  json keys = {{"vocab_size", tokenizer.vocab_size()},
+               {"max_length", length},
+               {"dropout", 0.0},
+               {"attention_dropout", 0.0}};
+  for (const std::string_view name : io::split(
+           "width layers heads kv_heads head_dim ffn max_length vocab_size norm norm_place gated "
+           "activation bias tied residual attention_output positions rope_theta dropout attention_dropout",
+           ' ')) {
+    if (const auto value = given.find(fmt::format("model.{}", name)); value != given.end())
+      keys[std::string(name)] = *value;
+  }
+  return new_blueprint(recipe.model.family.value_or("llama"), std::move(keys), recipe.source);
+}
+
+void change_attention(const Recipe& recipe, int64_t length, json& changes) {
+  const ModelRecipe& model = recipe.model;
+  for (const std::string& text : recipe.mask) {
+    const Mask mask = parse_mask(text);
+    if (mask.renumbers() || mask.batch())
+      io::fail_in(recipe.source,
+                  "the mask applies to each sequence alone, so it can have no documents, padding or batch "
+                  "rows. Documents come from the data.");
+  }
+  if (!recipe.mask.empty()) changes["masks"] = recipe.mask;
+  if (model.stablemask == true) changes["horizon"] = model.horizon.value_or(changes.value("horizon", length));
+  if (!model.gamma.empty()) changes["gamma"] = model.gamma;
+  if (model.stablemask == false) {
+    changes.erase("horizon");
+    changes.erase("gamma");
+  }
+  if (model.sinks) changes["sinks"] = *model.sinks;
+  if (model.prefix_tokens) changes["prefix_tokens"] = *model.prefix_tokens;
+  if (model.urpe == true && !changes.contains("urpe_reach"))
+    changes["urpe_reach"] = std::max<int64_t>(1, length - 1);
+  if (model.urpe == false) changes.erase("urpe_reach");
+}
+
+void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling,
+                 const std::vector<std::string>& labels) {
+  if (blueprint.changes.value("labels", labels) != labels) blueprint.weights.tensors.erase("score.weight");
+  blueprint.changes.erase("labels");
+  blueprint.changes.erase("pooling");
+  if (!pooling) return;
+  blueprint.changes.update({{"labels", labels}, {"pooling", *pooling}});
+  if (blueprint.weights.tensors.size() > 1) blueprint.weights.tensors.erase("lm_head.weight");
+}
+
+void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special) {
+  blueprint.stop_tokens.assign(special.eos ? 1 : 0, special.eos.value_or(0));
+  blueprint.base["bos_token_id"] = special.bos ? json(*special.bos) : json();
+}
+
+}  // namespace
+
+Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objective_of(recipe, observer)) {
+  const Cache cache(recipe.data.cache);
+  const std::string train_key = text_key(recipe, *recipe.data.train);
+  const std::string valid_key = recipe.data.valid ? text_key(recipe, *recipe.data.valid) : "";
+  std::optional<Blueprint> blueprint;
+  if (recipe.model.from) blueprint = read_blueprint(*recipe.model.from, observer);
+  const std::filesystem::path folder = tokenizer_folder(recipe, *objective, train_key, cache, observer);
+  for (const auto& file : std::filesystem::directory_iterator(folder))
+    tokenizer_files[file.path().filename()] = io::read_file(file);
+  tokenizer = Tokenizer::load(folder);
+
+  const int64_t made_for =
+      blueprint ? architecture_of(*blueprint).config.max_length : recipe.model.max_length.value_or(256);
+  length = recipe.data.length.value_or(objective->pooling() ? made_for : std::min<int64_t>(made_for, 512));
+  if (!blueprint) blueprint = blueprint_for(recipe, *tokenizer, length);
+  if (!recipe.model.from || recipe.data.tokenizer) name_special_tokens(*blueprint, tokenizer->special());
+  change_attention(recipe, length, blueprint->changes);
+  const Architecture planned = architecture_of(*blueprint);
+  const ModelConfig& config = planned.config;
+  if (config.bounded && length > config.max_length)
+    io::fail_in(recipe.source, "data.length is {}, but the model or its mask has only {} positions.", length,
+                config.max_length);
+  if (recipe.data.tokenizer && tokenizer->vocab_size() > config.vocab_size)
+    io::fail_in(recipe.source, "the tokenizer has {} tokens but the model has {}.", tokenizer->vocab_size(),
+                config.vocab_size);
+  if (recipe.model.from && tokenizer->vocab_size() < config.vocab_size * 9 / 10)
+    observer.warn(fmt::format("the tokenizer has only {} tokens and the model has {}. Is it the model's own?",
+                              tokenizer->vocab_size(), config.vocab_size));
+  const Extent extent{length, length, 1, config.heads};
+  for (const Mask& mask : config.masks) {
+    if (planned.horizon > 0)
+      TokenTerms({.stablemask = StableMask{planned.horizon, planned.gamma}}, mask,
+                 extent);  // NOLINT(bugprone-unused-raii): it checks
+    if (!recipe.model.from && planned.positions == PositionKind::t5 && find_later_key(mask, extent))
+      blueprint->changes["t5_bidirectional"] = true;
+  }
+
+  const auto corpus_of = [&](const std::string& path, const std::string& key,
+                             const std::vector<std::string>& labels) {
+    Corpus corpus(
+        cache.entry(key + folder.filename().string() + settings_of(recipe, "data.eos") + json(labels).dump(),
+                    [&](const auto& draft) {
+                      CorpusWriter writer(draft);
+                      writer.finish(objective->tokenize(path, *tokenizer, labels, writer));
+                    }));
+    if (corpus.tokens.empty()) io::fail_in(path, "it holds no text");
+    return corpus;
+  };
+  train = corpus_of(*recipe.data.train, train_key, recipe.data.labels);
+  if (recipe.data.valid) valid = corpus_of(*recipe.data.valid, valid_key, train->label_names);
+  change_head(*blueprint, objective->pooling(), train->label_names);
+  objective->prepare(architecture_of(*blueprint).config, *train, length);
+
+  Training training{!recipe.model.from, static_cast<uint64_t>(recipe.seed.value_or(0)),
+                    recipe.model.init_std.value_or(0.02)};
+  if (const Count rank = recipe.lora.rank)
+    training.lora = {*rank, recipe.lora.alpha.value_or(2 * static_cast<double>(*rank)), recipe.lora.targets};
+  model.emplace(std::move(*blueprint), training);
+}
+
+std::vector<Weight> Setup::learning(const Recipe& recipe) const {
+  std::vector<Weight> weights = model->learning();
+  if (recipe.model.prefix_learnable == false) std::erase(weights, model->network().prefix_embedding.weight);
+  return weights;
+}
+
+// Files are known by their contents, so a run may move.
+json Setup::identity(const Recipe& recipe) const {
+  json keys = given_keys(recipe);
+  for (const std::string_view name : io::split("model.from data.train data.valid data.tokenizer data.cache "
+                                               "train.steps train.epochs train.save_every",
+                                               ' '))
+    keys.erase(std::string(name));
+  keys["the training data or its tokenizer"] = train->key;
+  keys["the validation data"] = valid ? valid->key : "";
+  std::string frozen;
+  for (const Weight& weight : model->parameters()) {
+    const std::span<const std::byte> bytes = weight->value.bytes();
+    if (recipe.model.from) frozen += weight->name;
+    if (recipe.model.from && !weight->learns())
+      frozen += io::sha256({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  }
+  keys["the pretrained model"] = io::sha256(frozen);
+  return keys;
+}
+
+}  // namespace grille::train

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "model/trainable.h"
+#include "train/objective.h"
+
+namespace grille::train {
+
+/// All that a recipe names, made ready and checked against each other.
+struct Setup {
+  Setup(const Recipe& recipe, const Observer& observer);
+
+  /// The weights that the optimiser moves.
+  std::vector<Weight> learning(const Recipe& recipe) const;
+  /// What a resumed run, or another rank, must share with this one.
+  nlohmann::json identity(const Recipe& recipe) const;
+
+  std::unique_ptr<Objective> objective;
+  TokenizerFiles tokenizer_files;
+  std::optional<Tokenizer> tokenizer;
+  std::optional<Corpus> train;
+  std::optional<Corpus> valid;
+  int64_t length = 0;
+  std::optional<TrainableModel> model;
+};
+
+}  // namespace grille::train

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grille/io/data_file.h"
+#include "grille/model/model.h"
+#include "grille/text/tokenizer.h"
+#include "grille/text/tokenizer_files.h"
+#include "grille/train/recipe.h"
+#include "train/batches.h"
+
+namespace grille::train {
+
+struct Example {
+  Sequence sequence;
+  std::vector<int32_t> targets;  // for each state that the sequence gives
+};
+
+/// What a model learns to predict, and from which files.
+class Objective {
+ public:
+  /// The recipe must outlive it.
+  Objective(const Recipe& recipe, Observer observer) : recipe_(recipe), observer_(std::move(observer)) {}
+  virtual ~Objective() = default;
+
+  /// The text of a file, for a tokenizer to learn from.
+  virtual TextSource text_of(const std::string& path) const = 0;
+  /// Returns the labels' names: `names`, or if that is empty, those in the file.
+  virtual std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
+                                            std::vector<std::string> names, CorpusWriter& corpus) const = 0;
+  /// How a head of labels reads the states; nothing if the model predicts tokens.
+  virtual std::optional<std::string> pooling() const = 0;
+  /// Throws unless the model can learn this honestly on sequences of `length`.
+  virtual void prepare(const ModelConfig& /*model*/, const Corpus& /*corpus*/, int64_t /*length*/) {}
+  virtual Cutting cutting(int64_t length) const = 0;
+  /// A piece with no target gives no example.
+  virtual std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
+                                        const Tokenizer& tokenizer) const = 0;
+
+ protected:
+  io::DataOptions data_options() const;
+
+  const Recipe& recipe_;
+  Observer observer_;
+};
+
+std::unique_ptr<Objective> next_token_objective(const Recipe& recipe, const Observer& observer);
+std::unique_ptr<Objective> classify_objective(const Recipe& recipe, const Observer& observer);
+std::unique_ptr<Objective> tag_objective(const Recipe& recipe, const Observer& observer);
+std::unique_ptr<Objective> objective_of(const Recipe& recipe, const Observer& observer);
+
+/// In order, as numbers if all are. Throws unless there are two or more.
+std::vector<std::string> label_names_from(std::vector<std::string> seen, const std::string& path);
+
+inline std::vector<Token> tokens_of(const Corpus& corpus, int64_t first, int64_t count) {
+  return {corpus.tokens.begin() + first, corpus.tokens.begin() + first + count};
+}
+
+}  // namespace grille::train

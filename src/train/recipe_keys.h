@@ -1,0 +1,26 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "grille/train/recipe.h"
+
+namespace grille::train {
+
+struct Key {
+  std::string_view name;  // "train.steps"
+  std::variant<Count*, Number*, Switch*, Text*, std::vector<double>*, std::vector<std::string>*> field;
+  double least = 0;  // of a number
+};
+
+std::vector<Key> keys_of(Recipe& recipe);
+
+/// The keys that are given, by their dotted names.
+nlohmann::json given_keys(Recipe recipe);
+
+/// Throws if a key is out of range, or would have no effect.
+void check_recipe(const Recipe& recipe);
+
+}  // namespace grille::train

@@ -1,0 +1,131 @@
+#include "train/run_folder.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "grille/io/file.h"
+#include "io/checkpoint/safetensors.h"
+#include "io/json_file.h"
+#include "io/message.h"
+
+namespace grille::train {
+namespace {
+
+constexpr int64_t run_format = 1;
+constexpr const char* run_file = "run.json";
+constexpr const char* checkpoint_file = "checkpoint.safetensors";
+constexpr const char* metrics_file = "metrics.jsonl";
+constexpr const char* lock_file = ".lock";
+
+bool is_draft(const std::filesystem::path& file) {
+  return file.filename().string().starts_with(".grille-") && file.extension() == ".tmp";
+}
+
+void check_format(const nlohmann::json& stored, const std::filesystem::path& path) {
+  if (!stored.is_object() || !stored.contains("format") || !stored["format"].is_number_integer())
+    io::fail_in(path, "grille train did not write this file");
+  if (stored["format"] > run_format)
+    io::fail_in(path, "it has the format {}, which a later version of grille wrote", stored["format"].dump());
+}
+
+void check_same_run(const std::filesystem::path& path, const nlohmann::json& identity) {
+  const nlohmann::json stored = io::read_json(path);
+  check_format(stored, path);
+  const nlohmann::json first = stored.value("identity", nlohmann::json::object());
+  nlohmann::json all = first;
+  all.update(identity);
+  // A key of the recipe says more than the fingerprint that it changes.
+  for (const bool of_fingerprints : {false, true}) {
+    for (auto entry = all.begin(); entry != all.end(); ++entry) {
+      const nlohmann::json then = first.value(entry.key(), nlohmann::json());
+      const nlohmann::json now = identity.value(entry.key(), nlohmann::json());
+      if (then == now || entry.key().starts_with("the ") != of_fingerprints) continue;
+      if (of_fingerprints)
+        io::fail_in(path.parent_path(), "cannot resume: {} is not what the run began with.", entry.key());
+      const auto show = [](const nlohmann::json& value) {
+        return value.is_null() ? "not given" : fmt::format("{:.80}", value.dump());
+      };
+      io::fail_in(path.parent_path(), "cannot resume: {} was {} and is now {}.", entry.key(), show(then),
+                  show(now));
+    }
+  }
+}
+
+}  // namespace
+
+void RunFolder::check(const std::filesystem::path& path, bool resume) {
+  if (path.empty()) fail("train: the name of the output folder is empty.");
+  std::error_code ignored;
+  if (!exists(path, ignored)) return;
+  if (!is_directory(path)) io::fail_in(path, "this is a file. Name a new folder for the run.");
+  if (exists(path / run_file)) {
+    if (!resume)
+      io::fail_in(path, "it holds a run already. Continue it with --resume, or name another folder.");
+    return;
+  }
+  for (const auto& entry : std::filesystem::directory_iterator(path)) {
+    if (entry.path().filename() != lock_file && !is_draft(entry.path()))
+      io::fail_in(path, "it holds {} but no run. Name a new or empty folder.",
+                  entry.path().filename().string());
+  }
+}
+
+RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::json& recipe,
+                     const nlohmann::json& identity, const TokenizerFiles& tokenizer)
+    : path_(std::move(path)) {
+  std::error_code error;
+  create_directories(path_, error);
+  if (error) io::fail_in(path_, "cannot make the folder: {}", io::system_cause(error.value()));
+  // The ranks of a job that was just killed take a moment to go.
+  lock_.emplace(path_ / lock_file, [&, tries = 0]() mutable {
+    if (++tries > 20) io::fail_in(path_, "another process is training into this folder");
+  });
+  check(path_, resume);
+  if (exists(path_ / run_file)) check_same_run(path_ / run_file, identity);
+  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+    if (is_draft(entry.path())) remove(entry.path(), error);
+  }
+  io::write_file(
+      path_ / run_file,
+      nlohmann::json{{"format", run_format}, {"recipe", recipe}, {"identity", identity}}.dump(2) + '\n');
+  for (const auto& [name, contents] : tokenizer) io::write_file(path_ / name, contents);
+  metrics_.emplace(path_ / metrics_file, O_WRONLY | O_CREAT | O_APPEND);
+}
+
+std::optional<nlohmann::json> RunFolder::restore(const io::TensorMap& tensors) {
+  const std::filesystem::path file = path_ / checkpoint_file;
+  if (!exists(file)) {
+    metrics_->clear();
+    return std::nullopt;
+  }
+  const io::Weights stored = io::read_safetensors(file);
+  nlohmann::json state = nlohmann::json::parse(io::read_safetensors_note(file), nullptr, false);
+  check_format(state, file);
+  if (stored.tensors.size() != tensors.size())
+    io::fail_in(file, "it holds {} tensors, but the run has {}", stored.tensors.size(), tensors.size());
+  for (const auto& [name, tensor] : tensors) {
+    const auto found = stored.tensors.find(name);
+    if (found == stored.tensors.end() || found->second.shape() != tensor.shape() ||
+        found->second.dtype() != DType::f32)
+      io::fail_in(file, "it lacks the tensor {} of {}", name, to_string(tensor.shape()));
+    std::ranges::copy(found->second.floats(), Tensor(tensor).floats().data());
+  }
+  resize_file(path_ / metrics_file,
+              std::clamp<int64_t>(state.value("metrics_bytes", int64_t{0}), 0, metrics_->size()));
+  return state;
+}
+
+void RunFolder::save(const io::TensorMap& tensors, nlohmann::json state) {
+  metrics_->flush();
+  state["format"] = run_format;
+  state["metrics_bytes"] = metrics_->size();
+  io::write_safetensors(path_ / checkpoint_file, tensors, state.dump());
+}
+
+void RunFolder::log(const nlohmann::ordered_json& metrics) {
+  metrics_->write(metrics.dump() + '\n');
+}
+
+}  // namespace grille::train

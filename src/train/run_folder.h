@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+
+#include "grille/io/checkpoint.h"
+#include "grille/text/tokenizer_files.h"
+#include "io/file_lock.h"
+
+namespace grille::train {
+
+/// The folder of one run: run.json, metrics.jsonl and checkpoint.safetensors, beside the model. Whenever the
+/// process dies, what is there can be resumed.
+class RunFolder {
+ public:
+  /// Throws if the folder cannot be used, and changes nothing.
+  static void check(const std::filesystem::path& path, bool resume);
+
+  /// Takes the folder for this process. `identity` holds all that a resumed run must share with the first.
+  RunFolder(std::filesystem::path path, bool resume, const nlohmann::json& recipe,
+            const nlohmann::json& identity, const TokenizerFiles& tokenizer);
+
+  /// Fills `tensors` from the checkpoint and returns its state; nothing if there is none. Later metrics are
+  /// dropped.
+  std::optional<nlohmann::json> restore(const io::TensorMap& tensors);
+  void save(const io::TensorMap& tensors, nlohmann::json state);
+  void log(const nlohmann::ordered_json& metrics);
+
+ private:
+  std::filesystem::path path_;
+  std::optional<io::FileLock> lock_;
+  std::optional<io::Descriptor> metrics_;
+};
+
+}  // namespace grille::train

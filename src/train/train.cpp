@@ -1,0 +1,370 @@
+#include "grille/train/train.h"
+
+#include <chrono>
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.h"
+#include "grille/core/random.h"
+#include "train/adamw.h"
+#include "train/exchange.h"
+#include "train/model_setup.h"
+#include "train/recipe_keys.h"
+#include "train/run_folder.h"
+
+namespace grille::train {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+nlohmann::json state_of(const Result& result, Cursor cursor) {
+  const auto stored = [](const std::optional<Validation>& one) {
+    return one ? nlohmann::json{one->step, one->loss, one->accuracy} : nlohmann::json();
+  };
+  return {{"step", result.step},
+          {"epoch", cursor.epoch},
+          {"piece", cursor.piece},
+          {"loss", result.loss ? nlohmann::json(*result.loss) : nlohmann::json()},
+          {"tokens", result.tokens},
+          {"seconds", result.seconds},
+          {"last", stored(result.last)},
+          {"best", stored(result.best)},
+          {"model_step", result.model_step}};
+}
+
+void take_state(const nlohmann::json& state, Result& result, Cursor& cursor) {
+  const auto validation = [](const nlohmann::json& one) {
+    return one.is_null() ? std::nullopt : std::optional(Validation{one.at(0), one.at(1), one.at(2)});
+  };
+  cursor = {state.at("epoch"), state.at("piece")};
+  result.step = state.at("step");
+  if (!state.at("loss").is_null()) result.loss = state.at("loss").get<double>();
+  result.tokens = state.at("tokens");
+  result.seconds = state.at("seconds");
+  result.last = validation(state.at("last"));
+  result.best = validation(state.at("best"));
+  result.model_step = state.at("model_step");
+}
+
+/// Consecutive examples with about as many tokens in each part.
+std::vector<std::span<Example>> even_parts(std::span<Example> examples, int64_t count) {
+  int64_t total = 0;
+  for (const Example& example : examples) total += std::ssize(example.sequence.tokens);
+  std::vector<std::span<Example>> parts(count);
+  int64_t before = 0;
+  for (Example& example : examples) {
+    const int64_t own = std::ssize(example.sequence.tokens);
+    std::span<Example>& part = parts[(2 * before + own) * count / (2 * total)];
+    part = {part.empty() ? &example : part.data(), part.size() + 1};
+    before += own;
+  }
+  return parts;
+}
+
+class Trainer {
+ public:
+  Trainer(const Recipe& recipe, const Options& options, const Observer& observer)
+      : recipe_(recipe),
+        options_(options),
+        observer_(observer),
+        setup_(recipe, observer),
+        network_(setup_.model->network()),
+        seed_(static_cast<uint64_t>(recipe.seed.value_or(0))),
+        accumulate_(recipe.train.accumulate.value_or(1)),
+        batches_(*setup_.train, setup_.objective->cutting(setup_.length),
+                 dealing(accumulate_, recipe.data.shuffle.value_or(true))),
+        optimiser_(setup_.learning(recipe), recipe.train) {
+    result_.steps = recipe.train.steps ? *recipe.train.steps : batches_.steps_in(*recipe.train.epochs);
+    result_.predicts_tokens = network_.config.labels.empty();
+    for (const Weight& weight : setup_.model->parameters()) {
+      result_.parameters += weight->value.size();
+      result_.learning_parameters += weight->learns() ? weight->value.size() : 0;
+    }
+    if (setup_.valid) {
+      // A classifier is measured as it will be used, on all that the model can read.
+      const int64_t length =
+          result_.predicts_tokens ? setup_.length : std::max(setup_.length, network_.config.max_length);
+      valid_batches_.emplace(*setup_.valid, setup_.objective->cutting(length), dealing(1, false));
+      check_validation();
+    }
+    open();
+    if (ranks() > 1) exchange_.emplace(*options.ranks, optimiser_.weights());
+  }
+
+  Result run() {
+    constexpr double seconds_between_saves = 600;
+    Clock::time_point last_save = Clock::now();
+    try {
+      while (!result_.finished() && !agrees_to_stop()) {
+        observer_.progress({"training", result_.step, result_.steps, Progress::Unit::items, status()});
+        const int64_t epoch = cursor_.epoch;
+        step();
+        const Count every = recipe_.train.eval_every;
+        const bool is_due =
+            every || recipe_.train.steps
+                ? result_.step % every.value_or(std::max<int64_t>(1, (result_.steps + 4) / 5)) == 0
+                : cursor_.epoch > epoch;
+        if (setup_.valid && (is_due || result_.finished())) validate();
+        const Count save_every = recipe_.train.save_every;
+        if (save_every ? result_.step % *save_every == 0 : seconds_since(last_save) > seconds_between_saves) {
+          save();
+          last_save = Clock::now();
+        }
+      }
+      save();
+    } catch (const Error& error) {
+      if (!folder_) throw;
+      fail("{}{} {}", error.what(), std::string_view(error.what()).ends_with('.') ? "" : ".",
+           saved_step_ ? fmt::format("The checkpoint of step {} is whole.", *saved_step_)
+                       : "There is no checkpoint yet.");
+    }
+    if (result_.finished())
+      observer_.progress({"training", result_.steps, result_.steps, Progress::Unit::items, status()});
+    return result_;
+  }
+
+ private:
+  int rank() const { return options_.ranks != nullptr ? options_.ranks->rank() : 0; }
+  int ranks() const { return options_.ranks != nullptr ? options_.ranks->size() : 1; }
+
+  void sum_over_ranks(std::span<double> values) const {
+    if (ranks() > 1) options_.ranks->sum(values);
+  }
+
+  std::string from_first_rank(std::string text) const {
+    if (ranks() == 1) return text;
+    size_t size = text.size();
+    options_.ranks->broadcast(std::as_writable_bytes(std::span(&size, 1)));
+    text.resize(size);
+    options_.ranks->broadcast(std::as_writable_bytes(std::span(text)));
+    return text;
+  }
+
+  Batches::Options dealing(int64_t groups, bool shuffles) const {
+    return {groups * recipe_.train.batch.value_or(8),
+            recipe_.data.pack.value_or(!setup_.objective->pooling()),
+            shuffles ? std::optional(mix(seed_, 1)) : std::nullopt};
+  }
+
+  void open() {
+    const nlohmann::json identity = setup_.identity(recipe_);
+    const std::string own = identity.dump() + std::to_string(result_.steps);
+    if (from_first_rank(own) != own)
+      fail("train: rank {} has another recipe, corpus or model than rank 0.", rank());
+    io::TensorMap tensors = optimiser_.state();
+    std::optional<nlohmann::json> state;
+    if (rank() == 0)
+      state =
+          folder_
+              .emplace(options_.out, options_.resume, given_keys(recipe_), identity, setup_.tokenizer_files)
+              .restore(tensors);
+    const std::string text = from_first_rank(state ? state->dump() : "");
+    // Machines may differ in their last bits, so all start from one's weights.
+    for (auto& [name, tensor] : tensors) {
+      if (ranks() > 1 && (!text.empty() || name.starts_with("weights.")))
+        options_.ranks->broadcast(tensor.bytes());
+    }
+    if (text.empty()) {
+      if (options_.resume)
+        observer_.warn("there is no checkpoint to resume from, so the run starts at step 0.");
+      return;
+    }
+    try {
+      take_state(nlohmann::json::parse(text), result_, cursor_);
+    } catch (const nlohmann::json::exception&) {
+      fail("{}: the state in its checkpoint is damaged.", options_.out.string());
+    }
+    if (result_.step < 0 || cursor_.piece < 0 || cursor_.piece >= batches_.pieces())
+      fail("{}: the state in its checkpoint is damaged.", options_.out.string());
+    if (result_.step > result_.steps)
+      fail("{}: the run is at step {}, past the recipe's {}.", options_.out.string(), result_.step,
+           result_.steps);
+    saved_step_ = result_.step;
+  }
+
+  bool agrees_to_stop() const {
+    double votes = options_.should_stop && options_.should_stop() ? 1 : 0;
+    sum_over_ranks({&votes, 1});
+    return votes > 0;
+  }
+
+  std::string status() const {
+    std::string text =
+        result_.loss ? fmt::format("loss {:.4f}, {:.0f} tokens/s", *result_.loss, result_.tokens_per_second())
+                     : "";
+    if (!result_.last) return text;
+    return text + (result_.predicts_tokens
+                       ? fmt::format(", valid perplexity {:.2f}", std::exp(result_.last->loss))
+                       : fmt::format(", valid accuracy {:.3f}", result_.last->accuracy));
+  }
+
+  Losses losses_of(std::span<Example> examples, const Dropout& dropout, float weight) {
+    std::vector<Sequence> sequences;
+    std::vector<int32_t> targets;
+    for (Example& example : examples) {
+      sequences.push_back(std::move(example.sequence));
+      targets.insert(targets.end(), example.targets.begin(), example.targets.end());
+    }
+    return cross_entropy(tape_, forward(tape_, network_, sequences, dropout), network_.head, targets, weight);
+  }
+
+  // Every rank lays out the whole batch and runs its share, so nothing depends on how many there are.
+  void step() {
+    const Clock::time_point start = Clock::now();
+    const int64_t epoch = cursor_.epoch;
+    std::vector<Example> examples;
+    while (examples.empty())
+      examples = setup_.objective->examples(*setup_.train, batches_.next(cursor_), *setup_.tokenizer);
+    int64_t tokens = 0;
+    double targets = 0;
+    std::vector<uint64_t> seeds;
+    for (const Example& example : examples) {
+      tokens += std::ssize(example.sequence.tokens);
+      targets += static_cast<double>(example.targets.size());
+      seeds.push_back(mix(mix(mix(seed_, 2), result_.step), seeds.size()));
+    }
+    const int64_t rounds = std::min(accumulate_, std::ssize(examples));
+    const std::vector<std::span<Example>> parts = even_parts(examples, rounds * ranks());
+    double loss = 0;
+    tape_.set_recording(true);
+    for (int64_t round = 0; round < rounds; ++round) {
+      const std::span<Example> part = parts[round * ranks() + rank()];
+      if (part.empty()) continue;
+      const Dropout dropout{recipe_.model.dropout.value_or(0), recipe_.model.attention_dropout.value_or(0),
+                            std::span(seeds).subspan(part.data() - examples.data(), part.size())};
+      for (const double one : losses_of(part, dropout, static_cast<float>(1 / targets)).each)
+        loss += one / targets;
+      tape_.backward([&] {
+        if (exchange_ && round + 1 == rounds) exchange_->send_finished();
+      });
+    }
+    if (exchange_) exchange_->wait();
+    sum_over_ranks({&loss, 1});
+    const double norm = optimiser_.gradient_norm();
+    if (!std::isfinite(loss) || !std::isfinite(norm))
+      fail("train: the {} is not finite at step {}. A lower train.lr may help.",
+           std::isfinite(loss) ? "gradient" : "loss", result_.step + 1);
+    const double rate = learning_rate(recipe_, result_.step, result_.steps);
+    optimiser_.update(result_.step, rate, norm);
+
+    const double seconds = seconds_since(start);
+    ++result_.step;
+    result_.loss = loss;
+    result_.tokens += tokens;
+    result_.seconds += seconds;
+    if (!folder_) return;
+    folder_->log({{"step", result_.step},
+                  {"epoch", epoch},
+                  {"loss", loss},
+                  {"lr", rate},
+                  {"gradient_norm", norm},
+                  {"tokens", result_.tokens},
+                  {"tokens_per_second", std::round(static_cast<double>(tokens) / seconds)}});
+  }
+
+  /// Calls `visit(index, examples)` on the validation batches while it returns true.
+  template <class Visit>
+  void for_each_valid(Visit visit) const {
+    Cursor cursor;
+    for (int64_t index = 0; valid_batches_->pieces() > 0 && cursor.epoch == 0 &&
+                            index < recipe_.train.eval_batches.value_or(INT64_MAX);
+         ++index) {
+      if (!visit(index,
+                 setup_.objective->examples(*setup_.valid, valid_batches_->next(cursor), *setup_.tokenizer)))
+        return;
+    }
+  }
+
+  void check_validation() const {
+    bool is_empty = true;
+    for_each_valid(
+        [&](int64_t, const std::vector<Example>& examples) { return is_empty = examples.empty(); });
+    if (is_empty) fail("{}: it holds nothing to predict.", *recipe_.data.valid);
+  }
+
+  void validate() {
+    std::array<double, 3> sums{};
+    auto& [loss, correct, count] = sums;
+    tape_.set_recording(false);
+    for_each_valid([&](int64_t index, std::vector<Example> examples) {
+      if (index % ranks() != rank() || examples.empty()) return true;
+      const Losses losses = losses_of(examples, {}, 1);
+      sums[0] += std::accumulate(losses.each.begin(), losses.each.end(), 0.0);
+      sums[1] += static_cast<double>(losses.correct);
+      sums[2] += static_cast<double>(losses.each.size());
+      return true;
+    });
+    sum_over_ranks(sums);
+    if (!std::isfinite(loss))
+      fail("train: the validation loss is not finite at step {}. A lower train.lr may help.", result_.step);
+    const Validation now = result_.last.emplace(Validation{result_.step, loss / count, correct / count});
+    const auto merit = [&](const Validation& one) {
+      return std::pair(result_.predicts_tokens ? 0 : one.accuracy, -one.loss);
+    };
+    const bool is_best = !result_.best || merit(now) > merit(*result_.best);
+    if (is_best) result_.best = now;
+    if (!folder_) return;
+    nlohmann::ordered_json metrics = {
+        {"step", now.step}, {"valid_loss", now.loss}, {"valid_accuracy", now.accuracy}};
+    if (result_.predicts_tokens) metrics["valid_perplexity"] = std::exp(now.loss);
+    folder_->log(metrics);
+    if (is_best && recipe_.train.keep != "last") write_model();
+  }
+
+  void write_model() {
+    setup_.model->save(options_.out);
+    result_.model_step = result_.step;
+  }
+
+  // Weights count as good once they have given a finite loss, so they are tried before they replace good
+  // ones.
+  void check_weights() {
+    Cursor cursor = cursor_;
+    std::vector<Example> examples;
+    while (examples.empty())
+      examples = setup_.objective->examples(*setup_.train, batches_.next(cursor), *setup_.tokenizer);
+    tape_.set_recording(false);
+    const Losses losses = losses_of(std::span(examples).first(1), {}, 1);
+    if (!std::isfinite(std::accumulate(losses.each.begin(), losses.each.end(), 0.0)))
+      fail("train: the loss is not finite after step {}. A lower train.lr may help.", result_.step);
+  }
+
+  void save() {
+    if (!folder_ || saved_step_ == result_.step) return;
+    check_weights();
+    if (!result_.best || recipe_.train.keep == "last") write_model();
+    folder_->save(optimiser_.state(), state_of(result_, cursor_));
+    saved_step_ = result_.step;
+  }
+
+  const Recipe& recipe_;
+  const Options& options_;
+  const Observer& observer_;
+  Setup setup_;
+  const Network& network_;
+  uint64_t seed_;
+  int64_t accumulate_;
+  Batches batches_;
+  std::optional<Batches> valid_batches_;
+  AdamW optimiser_;
+  std::optional<RunFolder> folder_;
+  std::optional<Exchange> exchange_;
+  Tape tape_;
+  Cursor cursor_;
+  Result result_;
+  std::optional<int64_t> saved_step_;
+};
+
+}  // namespace
+
+Result run(const Recipe& recipe, const Options& options, const Observer& observer) {
+  check_recipe(recipe);
+  if (options.ranks == nullptr || options.ranks->rank() == 0) RunFolder::check(options.out, options.resume);
+  return Trainer(recipe, options, observer).run();
+}
+
+}  // namespace grille::train
