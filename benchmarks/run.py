@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BIN = ROOT / "build/release/bin"
 PEAK_SHARE_TARGET = 0.70
+PARTS = ["kernel", "planner", "train", "ranks", "check", "audit", "attention", "shapes", "classify"]
 
 
 def kernel_table(environment: dict[str, str]) -> bool:
@@ -30,18 +31,15 @@ def kernel_table(environment: dict[str, str]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", help="kernel, planner, check, audit, attention, shapes, classify (default: all)"
-    )
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=1, help="of classify; each takes minutes")
     parser.add_argument(
         "--shared", type=Path, default=os.environ.get("GRILLE_SHARED", ROOT.parent / "shared")
     )
     arguments = parser.parse_args()
-    known = ["kernel", "planner", "check", "audit", "attention", "shapes", "classify"]
-    parts = arguments.parts or known
-    if unknown := set(parts) - set(known):
+    parts = arguments.parts or PARTS
+    if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")
 
     # OpenMP reads these as it loads, so the peers are imported afterwards. It then binds this thread to one
@@ -54,6 +52,12 @@ def main() -> int:
         met &= kernel_table(dict(os.environ))
     if "planner" in parts:
         met &= subprocess.run([sys.executable, Path(__file__).with_name("planner.py")]).returncode == 0
+    if "train" in parts or "ranks" in parts:
+        import train
+
+        met &= "train" not in parts or train.train_table(BIN / "grille", cores)
+        if "ranks" in parts:
+            train.ranks_table(BIN / "grille", cores)
     if "check" in parts:
         from check import check_table
 

@@ -34,14 +34,15 @@ NextTokenCheck check_next_token(std::span<const Mask> masks, int64_t heads, int6
   };
   NextTokenCheck result{unscored.value_or(0), leak_after(unscored.value_or(0))};
   if (unscored || !result.leak) return result;
-  int64_t last_seen = 0;
   for (const Mask& mask : masks) {
     const BoolArray first_row = mask.to_dense({1, length, 1, heads, 0});
-    for (int64_t at = 0; at < heads * length; ++at)
-      last_seen = std::max(last_seen, first_row.values[at] * (at % length));
+    const int64_t prefix = std::ranges::find(first_row.values, 0) - first_row.values.begin();
+    if (prefix < 2 || prefix >= length ||
+        compare(mask, masks::prefix(prefix) & masks::chunks(prefix), length).only_second)
+      continue;
+    if (!leak_after(prefix - 1)) return {prefix - 1};
   }
-  return last_seen > 0 && last_seen + 1 < length && !leak_after(last_seen) ? NextTokenCheck{last_seen}
-                                                                           : result;
+  return result;
 }
 
 std::vector<Mask> LayerMasks::of_each_layer() const {

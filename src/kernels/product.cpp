@@ -1,6 +1,7 @@
 #include "kernels/product.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "core/numbers.h"
@@ -35,7 +36,9 @@ struct Tile {
   const float* left = nullptr;
   int64_t row_step = 0;
   int64_t depth_step = 0;
-  const float* ahead = nullptr;  // where the left operand is read next
+  // Each step of depth fetches one cache line that will be needed later.
+  const float* ahead = nullptr;
+  int64_t ahead_step = 0;
   const float* right = nullptr;  // [depth, tile_columns]
   int64_t depth = 0;
   Matrix out;
@@ -62,10 +65,11 @@ HWY_NOINLINE void multiply(const Tile& tile) {
   const float* right = tile.right;
   const float* ahead = tile.ahead;
   const int64_t step = tile.depth_step;
-  for (int64_t at = 0, end = tile.depth * step; at < end; at += step, right += tile_columns) {
+  const int64_t ahead_step = tile.ahead_step;
+  for (int64_t at = 0, end = tile.depth * step; at < end;
+       at += step, right += tile_columns, ahead += ahead_step) {
     Vector weight[vectors];
-    __builtin_prefetch(ahead + at, 0, 2);
-    __builtin_prefetch(ahead + tile.row_step + at, 0, 2);
+    __builtin_prefetch(ahead, 0, 2);
 #pragma GCC unroll 4
     for (int n = 0; n < vectors; ++n) weight[n] = load(right + n * lanes);
 #pragma GCC unroll 6
@@ -131,7 +135,11 @@ void pack_left(ConstMatrix stored, float* packed) {
   }
 }
 
-void multiply_slab(const ProductJob& job, const float* packed_right, float* packed_left) {
+/// `upcoming` is what is packed next. The last tiles fetch it, a column of cache lines each.
+void multiply_slab(const ProductJob& job, const float* packed_right, float* packed_left,
+                   std::array<ConstMatrix, 2> upcoming) {
+  const std::array lines = {divide_up(upcoming[0].columns, 16), divide_up(upcoming[1].columns, 16)};
+  int64_t tiles_left = divide_up(job.out.rows, tile_rows) * divide_up(job.out.columns, tile_columns);
   using Multiply = void (*)(const Tile&);
   static constexpr Multiply by_vectors[] = {multiply<1>, multiply<2>, multiply<std::min(3, tile_vectors)>,
                                             multiply<tile_vectors>};
@@ -147,9 +155,17 @@ void multiply_slab(const ProductJob& job, const float* packed_right, float* pack
     tile.left = is_packed ? packed_left + row * (block_depth + 8) : left.row(row);
     for (int64_t column = 0; column < job.out.columns; column += tile_columns) {
       const int64_t columns = std::min(tile_columns, job.out.columns - column);
-      // Each of three panels fetches two rows of the next tile.
-      const int64_t next = row + tile_rows + 2 * (column / tile_columns % 3);
-      tile.ahead = is_packed || next + 1 >= job.out.rows ? tile.left : left.row(next);
+      tile.ahead = tile.left;
+      tile.ahead_step = 0;
+      if (--tiles_left < lines[0] + lines[1]) {
+        const bool is_first = tiles_left < lines[0];
+        tile.ahead = upcoming[is_first ? 0 : 1].data + 16 * (is_first ? tiles_left : tiles_left - lines[0]);
+        tile.ahead_step = upcoming[is_first ? 0 : 1].stride;
+      } else if (!is_packed) {
+        // The next rows of the left operand, spread over this tile's panels.
+        tile.ahead = tile.left + (tile_rows + column / tile_columns % tile_rows) * left.stride;
+        tile.ahead_step = 1;
+      }
       tile.right = packed_right + column * tile.depth;
       tile.out = job.out.slice_rows(row, rows).slice_columns(column, columns);
       tile.start = job.start.data == nullptr ? ConstMatrix()
@@ -175,12 +191,22 @@ void product_block(const ProductJob& job) {
     for (int64_t row = 0; row < job.out.rows; row += slab) {
       const int64_t rows = std::min(slab, job.out.rows - row);
       const ConstMatrix start = first > 0 ? job.out : job.start;
+      const bool is_last = row + rows == job.out.rows;
+      const int64_t next = is_last ? first + depth : first;
+      const int64_t next_row = is_last ? 0 : row + rows;
+      std::array<ConstMatrix, 2> upcoming;
+      if (next < total && is_last)
+        upcoming[0] = job.right.slice_rows(next, std::min(most, total - next)).stored;
+      if (next < total && job.left.transposed)
+        upcoming[1] = job.left.slice_rows(next_row, std::min(slab, job.out.rows - next_row))
+                          .slice_columns(next, depth)
+                          .stored;
       multiply_slab({.left = job.left.slice_rows(row, rows).slice_columns(first, depth),
                      .out = job.out.slice_rows(row, rows),
                      .start = start.data == nullptr ? start : start.slice_rows(row, rows),
                      .bias = first > 0 ? nullptr : job.bias,
                      .factor = job.factor},
-                    packed, packed + block_depth * block_width);
+                    packed, packed + block_depth * block_width, upcoming);
     }
   }
 }
@@ -204,8 +230,8 @@ void product(const ProductJob& job) {
   const int64_t panels = divide_up(columns, panel);
   const int64_t across = divide_up(columns, block_width);
   const int64_t tiles = divide_up(rows, 6);
-  const int64_t wanted =
-      std::min(threads == 1 ? 1 : 4 * threads, rows * columns * job.left.columns() / least_work);
+  const int64_t wanted = std::min(threads == 1 ? 1 : (rows < 1024 ? 2 : 4) * threads,
+                                  rows * columns * job.left.columns() / least_work);
   int64_t down = std::max(divide_up(rows, 1024), divide_up(wanted, across));
   if (down * across > 1 && down * across < 16 * threads && down * across % 2 == 1) ++down;
   down = std::clamp<int64_t>(down, 1, divide_up(tiles, 2));

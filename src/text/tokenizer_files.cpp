@@ -193,13 +193,17 @@ TokenizerFiles sentencepiece_tokenizer(const TextSource& corpus, int64_t most_to
   LineSample sample(corpus);
   if (sample.done()) fail("tokenizer: the corpus has no text to learn from.");
   std::string model;
-  const sentencepiece::util::Status status = sentencepiece::SentencePieceTrainer::Train(
-      fmt::format("--model_type=bpe --vocab_size={} --hard_vocab_limit=false --byte_fallback=true "
-                  "--split_digits=true "
-                  "--normalization_rule_name=identity --remove_extra_whitespaces=false "
-                  "--allow_whitespace_only_pieces=true --minloglevel=2",
-                  most_tokens),
-      &sample, &model);
+  const std::unordered_map<std::string, std::string> settings = {{"model_type", "bpe"},
+                                                                 {"vocab_size", std::to_string(most_tokens)},
+                                                                 {"hard_vocab_limit", "false"},
+                                                                 {"byte_fallback", "true"},
+                                                                 {"split_digits", "true"},
+                                                                 {"normalization_rule_name", "identity"},
+                                                                 {"remove_extra_whitespaces", "false"},
+                                                                 {"allow_whitespace_only_pieces", "true"},
+                                                                 {"minloglevel", "2"}};
+  const sentencepiece::util::Status status =
+      sentencepiece::SentencePieceTrainer::Train(settings, &sample, &model);
   if (!status.ok())
     fail("tokenizer: SentencePiece cannot learn {} tokens from this corpus: {}", most_tokens,
          status.message());

@@ -139,7 +139,7 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   if (config.bounded && length > config.max_length)
     io::fail_in(recipe.source, "data.length is {}, but the model or its mask has only {} positions.", length,
                 config.max_length);
-  if (recipe.data.tokenizer && tokenizer->vocab_size() > config.vocab_size)
+  if ((recipe.data.tokenizer || !recipe.model.from) && tokenizer->vocab_size() > config.vocab_size)
     io::fail_in(recipe.source, "the tokenizer has {} tokens but the model has {}.", tokenizer->vocab_size(),
                 config.vocab_size);
   if (recipe.model.from && tokenizer->vocab_size() < config.vocab_size * 9 / 10)

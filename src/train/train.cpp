@@ -118,7 +118,9 @@ class Trainer {
       save();
     } catch (const Error& error) {
       if (!folder_) throw;
-      fail("{}{} {}", error.what(), std::string_view(error.what()).ends_with('.') ? "" : ".",
+      fail("{}{} {}", error.what(),
+           std::string_view(".?").find(std::string_view(error.what()).back()) != std::string_view::npos ? ""
+                                                                                                        : ".",
            saved_step_ ? fmt::format("The checkpoint of step {} is whole.", *saved_step_)
                        : "There is no checkpoint yet.");
     }

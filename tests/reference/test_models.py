@@ -177,7 +177,7 @@ def folder(saved, tmp_path):
         ({"architectures": ["LlamaBidirectionalModel"]}, "architectures"),
         ({"sliding_window": 8}, "sliding_window"),
         ({"is_causal": False}, "is_causal"),
-        ({"architectures": ["LlamaForSequenceClassification"]}, "architectures"),
+        ({"architectures": ["LlamaForQuestionAnswering"]}, "architectures"),
         ({"head_dim": 512}, "head_dim"),
         ({"hidden_size": "48"}, "hidden_size"),
         ({"num_attention_heads": 0}, "num_attention_heads"),

@@ -13,11 +13,12 @@ SIZES = {
     "num_key_value_heads": 2,
     "max_position_embeddings": 256,
 }
+BLOOM_SIZES = {"vocab_size": 131, "hidden_size": 48, "n_layer": 3, "n_head": 6}
 GPT2_SIZES = {"vocab_size": 131, "n_embd": 48, "n_layer": 3, "n_head": 4, "n_positions": 128}
 
 
 def random_model(family, **options):
-    sizes = GPT2_SIZES if family == "gpt2" else SIZES
+    sizes = {"gpt2": GPT2_SIZES, "bloom": BLOOM_SIZES}.get(family, SIZES)
     config = transformers.AutoConfig.for_model(
         family, **{**sizes, "bos_token_id": 1, "eos_token_id": 2, **options}
     )
