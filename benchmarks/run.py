@@ -10,7 +10,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BIN = ROOT / "build/release/bin"
 PEAK_SHARE_TARGET = 0.70
-PARTS = ["kernel", "planner", "train", "ranks", "check", "audit", "attention", "shapes", "classify"]
+PARTS = [
+    "kernel",
+    "planner",
+    "train",
+    "ranks",
+    "check",
+    "audit",
+    "attention",
+    "shapes",
+    "classify",
+    "eval",
+    "decode",
+]
 
 
 def kernel_table(environment: dict[str, str]) -> bool:
@@ -75,6 +87,14 @@ def main() -> int:
         from classify import classify_table
 
         met &= classify_table(BIN / "grille", arguments.shared / "data", arguments.rounds, cores)
+    if "eval" in parts:
+        from evaluate import evaluate_table
+
+        met &= evaluate_table(BIN / "grille", arguments.shared / "data", cores)
+    if "decode" in parts:
+        from decode import decode_table
+
+        met &= decode_table(BIN / "grille", arguments.shared / "data", max(3, arguments.rounds), cores)
     return 0 if met else 1
 
 

@@ -1,6 +1,9 @@
+#include <nanobind/stl/pair.h>
+
 #include "bindings.h"
 #include "grille/infer/classify.h"
 #include "grille/infer/generate.h"
+#include "grille/report/evaluation.h"
 
 namespace grille::python {
 namespace {
@@ -42,22 +45,73 @@ std::vector<double> score_texts(const LanguageModel& self, const std::string& co
   return score(self.model, {&question, 1}, {std::move(mask)}, python_observer())[0];
 }
 
-nb::tuple generate_text(const LanguageModel& self, const std::string& prompt, int64_t max_tokens,
-                        const Sampling& sampling, std::optional<Mask> mask, bool use_cache, bool ignore_eos,
-                        const std::optional<nb::callable>& on_text, Threads threads) {
-  GenerateOptions options{max_tokens, sampling, std::move(mask), use_cache, ignore_eos};
+using TokenChoice = std::pair<std::vector<Token>, int64_t>;
+
+std::vector<std::vector<std::pair<double, bool>>> score_ids(
+    const LanguageModel& self, const std::vector<std::vector<TokenChoice>>& given, std::optional<Mask> mask,
+    Threads threads) {
+  const Unlocked unlocked(threads);
+  std::vector<Question> questions(given.size());
+  for (size_t index = 0; index < given.size(); ++index) {
+    for (const auto& [tokens, first_scored] : given[index])
+      questions[index].push_back({tokens, first_scored});
+  }
+  std::vector<std::vector<std::pair<double, bool>>> results;
+  for (const std::vector<ChoiceScore>& choices :
+       score_tokens(self.model, questions, {std::move(mask)}, python_observer())) {
+    results.emplace_back();
+    for (const ChoiceScore& choice : choices) results.back().emplace_back(choice.total(), choice.is_greedy);
+  }
+  return results;
+}
+
+std::string evaluate_task(const LanguageModel& self, const nb::dict& given, std::optional<Mask> mask,
+                          Threads threads) {
+  const auto read = [&]<class T>(const char* name, T& field) {
+    if (given.contains(name) && !nb::try_cast(given[name], field))
+      throw nb::type_error((std::string("evaluate: ") + name + " has the wrong type.").c_str());
+  };
+  EvaluationOptions options{.mask = std::move(mask)};
+  read("task", options.task);
+  read("data", options.data);
+  read("limit", options.limit);
+  read("encoding", options.encoding);
+  read("length", options.length);
+  read("stride", options.stride);
+  read("bos", options.bos);
+  read("by_position", options.by_position);
+  read("format", options.format);
+  read("text_column", options.text_column);
+  read("separator", options.separator);
+  read("labels", options.labels);
+  read("batch_size", options.batch_size);
+  read("unshared", options.unshared);
+  const Unlocked unlocked(threads);
+  const Evaluation evaluation(std::move(options), python_observer());
+  return report::evaluation_as_json(evaluation, evaluation.run(self, python_observer()));
+}
+
+nb::list generate_texts(const LanguageModel& self, const std::vector<std::string>& prompts,
+                        int64_t max_tokens, const Sampling& sampling, std::optional<Mask> mask,
+                        bool use_cache, bool ignore_eos, const std::optional<nb::callable>& on_text,
+                        std::vector<std::string> stop, CountPositions positions, Threads threads) {
+  GenerateOptions options{max_tokens, sampling, std::move(mask), use_cache,
+                          ignore_eos, {},       std::move(stop), positions};
   if (on_text) {
     options.on_text = [&](std::string_view piece) {
       const nb::gil_scoped_acquire lock;
       (*on_text)(std::string(piece));
     };
   }
-  Generation result;
+  std::vector<Generation> results;
   {
     const Unlocked unlocked(threads);
-    result = generate(self, prompt, options, python_observer());
+    results = generate(self, prompts, options, python_observer());
   }
-  return nb::make_tuple(result.text, result.tokens, std::string(to_string(result.stop)));
+  nb::list list;
+  for (const Generation& result : results)
+    list.append(nb::make_tuple(result.text, result.tokens, std::string(to_string(result.stop))));
+  return list;
 }
 
 }  // namespace
@@ -68,6 +122,9 @@ void bind_model(nb::module_& module) {
       .value("masked", Padding::masked)
       .value("attended", Padding::attended);
   nb::enum_<Side>(module, "Side").value("left", Side::left).value("right", Side::right);
+  nb::enum_<CountPositions>(module, "CountPositions")
+      .value("text", CountPositions::in_text)
+      .value("cache", CountPositions::in_cache);
   nb::class_<Sampling>(module, "Sampling").def(nb::init<double, int64_t, double, double, uint64_t>());
   nb::class_<LanguageModel>(module, "Model")
       .def(nb::new_([](const std::string& source, const std::string& tokenizer, Threads threads) {
@@ -89,8 +146,12 @@ void bind_model(nb::module_& module) {
       .def("score", score_texts, "context"_a, "continuations"_a, "mask"_a.none(), "threads"_a.none())
       .def("classify", classify_texts, "texts"_a, "labels"_a, "template"_a, "mask"_a.none(), "padding"_a,
            "batch_size"_a.none(), "pad_side"_a.none(), "threads"_a.none())
-      .def("generate", generate_text, "prompt"_a, "max_tokens"_a, "sampling"_a, "mask"_a.none(),
-           "use_cache"_a, "ignore_eos"_a, "on_text"_a.none(), "threads"_a.none());
+      .def("max_length", [](const LanguageModel& self) { return self.model.config().max_length; })
+      .def("start_token", start_token)
+      .def("score_tokens", score_ids, "questions"_a, "mask"_a.none(), "threads"_a.none())
+      .def("evaluate", evaluate_task, "options"_a, "mask"_a.none(), "threads"_a.none())
+      .def("generate", generate_texts, "prompts"_a, "max_tokens"_a, "sampling"_a, "mask"_a.none(),
+           "use_cache"_a, "ignore_eos"_a, "on_text"_a.none(), "stop"_a, "positions"_a, "threads"_a.none());
 }
 
 }  // namespace grille::python

@@ -61,6 +61,10 @@ class Objective(enum.Enum):
     next_token = 0
     permutation = 1
 
+class CountPositions(enum.Enum):
+    text = 0
+    cache = 1
+
 class Side(enum.Enum):
     left = 0
     right = 1
@@ -87,17 +91,25 @@ class Model:
         pad_side: Side | None,
         threads: int | None,
     ) -> tuple[list[int], list[list[float]], list[int], list[str]]: ...
+    def max_length(self) -> int: ...
+    def start_token(self) -> int: ...
+    def score_tokens(
+        self, questions: Sequence[Sequence[tuple[list[int], int]]], mask: Mask | None, threads: int | None
+    ) -> list[list[tuple[float, bool]]]: ...
+    def evaluate(self, options: dict[str, Any], mask: Mask | None, threads: int | None) -> str: ...
     def generate(
         self,
-        prompt: str,
+        prompts: Sequence[str],
         max_tokens: int,
         sampling: Sampling,
         mask: Mask | None,
         use_cache: bool,
         ignore_eos: bool,
         on_text: Callable[[str], object] | None,
+        stop: Sequence[str],
+        positions: CountPositions,
         threads: int | None,
-    ) -> tuple[str, list[int], str]: ...
+    ) -> list[tuple[str, list[int], str]]: ...
 
 class AuditOptions:
     def __init__(

@@ -1,10 +1,11 @@
 """Language models on the engine."""
 
+import json
 import os
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Classification:
 class Generation:
     text: str  # the new part
     tokens: list[int]
-    stop: str  # "max_tokens", "eos" or "context"
+    stop: str  # "max_tokens", "eos", "context" or "text"
 
 
 def engine_mask(mask: Any) -> _core.Mask | None:
@@ -63,6 +64,11 @@ class Model:
         self._model = _core.Model(
             os.fspath(source), "" if tokenizer is None else os.fspath(tokenizer), threads
         )
+
+    @property
+    def max_length(self) -> int:
+        """The positions that the model was made for."""
+        return self._model.max_length()
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
         return self._model.encode(text, add_special_tokens)
@@ -109,9 +115,43 @@ class Model:
         )
         return Classification(predictions, np.array(scores).reshape(len(scores), len(names)), cut, names)
 
-    def generate(
+    def evaluate(
         self,
-        prompt: str = "",
+        task: str,
+        data: str | os.PathLike[str],
+        *,
+        mask: Any = None,
+        limit: int | None = None,
+        encoding: str | None = None,
+        length: int | None = None,
+        stride: int | None = None,
+        bos: Literal["document", "window", "none"] | None = None,
+        by_position: bool = False,
+        format: str | None = None,
+        text_column: str | None = None,
+        separator: str | None = None,
+        labels: str | os.PathLike[str] | None = None,
+        batch_size: int | None = None,
+        unshared: bool = False,
+    ) -> dict[str, Any]:
+        """What `grille eval --json` prints. The keywords are its flags."""
+        given = {
+            name: value
+            for name, value in locals().items()
+            if value is not None and name not in ("self", "mask")
+        }
+        given |= {name: os.fspath(given[name]) for name in ("data", "labels") if name in given}
+        result: dict[str, Any] = json.loads(self._model.evaluate(given, engine_mask(mask), self._threads))
+        return result
+
+    @overload
+    def generate(self, prompt: str = "", **options: Any) -> Generation: ...
+    @overload
+    def generate(self, prompt: list[str], **options: Any) -> list[Generation]: ...
+
+    def generate(  # type: ignore[misc]
+        self,
+        prompt: str | list[str] = "",
         *,
         max_tokens: int = 128,
         temperature: float | None = None,
@@ -123,17 +163,28 @@ class Model:
         use_cache: bool = True,
         ignore_eos: bool = False,
         on_text: Callable[[str], object] | None = None,
-    ) -> Generation:
-        """Continues the prompt: greedily, unless a temperature, a filter or a seed is given. `on_text`
-        streams.
+        stop: Sequence[str] = (),
+        positions: Literal["text", "cache"] = "text",
+    ) -> Generation | list[Generation]:
+        """Continues a prompt, or a list of them at once: greedily, unless a temperature, a filter or a seed
+        is given. `on_text` streams, and a text ends before the first of the `stop` strings.
         """
         if temperature is None:
             temperature = 0.0 if (top_k, top_p, min_p, seed) == (0, 1, 0, None) else 1.0
         sampling = _core.Sampling(
             temperature, top_k, top_p, min_p, secrets.randbits(63) if seed is None else seed % 2**64
         )
-        return Generation(
-            *self._model.generate(
-                prompt, max_tokens, sampling, engine_mask(mask), use_cache, ignore_eos, on_text, self._threads
-            )
+        results = self._model.generate(
+            [prompt] if isinstance(prompt, str) else list(prompt),
+            max_tokens,
+            sampling,
+            engine_mask(mask),
+            use_cache,
+            ignore_eos,
+            on_text,
+            strings("stop", stop),
+            choose("positions", _core.CountPositions, positions),
+            self._threads,
         )
+        generations = [Generation(*result) for result in results]
+        return generations[0] if isinstance(prompt, str) else generations

@@ -14,7 +14,11 @@ namespace {
 
 struct GenerateFlags {
   ModelFlags model;
-  std::optional<std::string> prompt;
+  std::vector<std::string> prompts;
+  std::string data;
+  std::vector<std::string> stop;
+  std::string positions;
+  std::optional<int64_t> batch_size;
   std::optional<int64_t> max_tokens;
   std::optional<double> temperature;
   std::optional<int64_t> top_k;
@@ -41,30 +45,51 @@ Sampling sampling_of(const GenerateFlags& flags, const Observer& observer) {
   return sampling;
 }
 
+nlohmann::json generation_as_json(const Generation& result, const Sampling& sampling) {
+  return {{"text", result.text},
+          {"tokens", result.tokens},
+          {"stop", to_string(result.stop)},
+          {"prompt_tokens", result.prompt_tokens},
+          {"computed_tokens", result.computed_tokens},
+          {"prompt_seconds", result.prompt_seconds},
+          {"decode_seconds", result.decode_seconds},
+          {"seed", sampling.temperature > 0 ? nlohmann::json(sampling.seed) : nlohmann::json()}};
+}
+
+std::vector<std::string> prompts_of(const GenerateFlags& flags, const Observer& observer) {
+  if (flags.data.empty()) return flags.prompts.empty() ? std::vector<std::string>(1) : flags.prompts;
+  if (!flags.prompts.empty()) fail("generate: give --prompt or --data, not both.");
+  std::vector<std::string> prompts;
+  for (io::Example& row : io::read_examples(flags.data, {}, observer)) prompts.push_back(std::move(row.text));
+  return prompts;
+}
+
 int run(const GenerateFlags& flags, const Observer& observer) {
-  GenerateOptions options{.sampling = sampling_of(flags, observer),
-                          .mask = flags.model.chosen_mask(),
-                          .use_cache = !flags.no_cache,
-                          .ignore_eos = flags.ignore_eos};
+  GenerateOptions options{
+      .sampling = sampling_of(flags, observer),
+      .mask = flags.model.chosen_mask(),
+      .use_cache = !flags.no_cache,
+      .ignore_eos = flags.ignore_eos,
+      .stop = flags.stop,
+      .positions = flags.positions == "cache" ? CountPositions::in_cache : CountPositions::in_text};
   options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
-  if (!flags.json) {
-    options.on_text = [is_terminal = isatty(STDOUT_FILENO) != 0](std::string_view piece) {
-      print(is_terminal ? report::printable(piece, true) : std::string(piece));
-    };
+  options.batch_size = flags.batch_size.value_or(options.batch_size);
+  const std::vector<std::string> prompts = prompts_of(flags, observer);
+  const bool is_one = prompts.size() == 1 && flags.data.empty();
+  const auto show = [is_terminal = isatty(STDOUT_FILENO) != 0](std::string_view piece) {
+    print(is_terminal ? report::printable(piece, true) : std::string(piece));
+  };
+  if (is_one && !flags.json) {
+    options.on_text = show;
+    options.keeps_output = false;
   }
-  const Generation result =
-      generate(flags.model.load(observer), flags.prompt.value_or(""), options, observer);
-  if (!flags.json) {
-    print("\n");
-    return 0;
+  const std::vector<Generation> results = generate(flags.model.load(observer), prompts, options, observer);
+  nlohmann::json all;
+  for (const Generation& result : results) {
+    all.push_back(generation_as_json(result, options.sampling));
+    if (!flags.json) show(is_one ? "\n" : fmt::format("[{}] {}\n", all.size(), result.text));
   }
-  print_json({{"text", result.text},
-              {"tokens", result.tokens},
-              {"stop", to_string(result.stop)},
-              {"prompt_tokens", result.prompt_tokens},
-              {"computed_tokens", result.computed_tokens},
-              {"seed",
-               options.sampling.temperature > 0 ? nlohmann::json(options.sampling.seed) : nlohmann::json()}});
+  if (flags.json) print_json(is_one ? all[0] : nlohmann::json{{"results", all}});
   return 0;
 }
 
@@ -81,7 +106,10 @@ Command generate_command() {
   flags->model.add_to(command);
   command.flags.insert(
       command.flags.end(),
-      {{"--prompt", &flags->prompt, "The text to continue (default: none, so the model starts from BOS)"},
+      {{"--prompt", &flags->prompts,
+        "The text to continue; may be repeated (default: none, so the model starts from BOS)"},
+       {"--data", &flags->data, "A file with a prompt in each row"},
+       {"--batch-size", &flags->batch_size, "Prompts that run together; it changes no result (default: 32)"},
        {"--max-tokens", &flags->max_tokens, "The most new tokens (default: 128)"},
        {"--temperature", &flags->temperature,
         "0 is greedy (default: 0, or 1 with any of the next four flags)"},
@@ -89,6 +117,12 @@ Command generate_command() {
        {"--top-p", &flags->top_p, "Sample from the fewest likeliest tokens whose probabilities reach p"},
        {"--min-p", &flags->min_p, "Sample from tokens at least this share as likely as the likeliest"},
        {"--seed", &flags->seed, "Makes sampling repeatable (default: random)"},
+       {"--stop", &flags->stop, "End before this text; may be repeated"},
+       {"--positions",
+        &flags->positions,
+        "Count them in the text (default), or in the cache as StreamingLLM does",
+        false,
+        {"text", "cache"}},
        {"--no-cache", &flags->no_cache, "Run the whole text again for each token"},
        {"--ignore-eos", &flags->ignore_eos, "Go on past the model's stop tokens"},
        json_flag(flags->json)});

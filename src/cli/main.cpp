@@ -43,7 +43,15 @@ CLI::Option* declare(CLI::App& app, const Flag& flag, std::string* target) {
 }
 
 CLI::Option* declare(CLI::App& app, const Flag& flag, std::vector<std::string>* target) {
-  return app.add_option(flag.name, *target, flag.help)->allow_extra_args(!flag.name.starts_with("--"));
+  if (!flag.name.starts_with("--")) return app.add_option(flag.name, *target, flag.help);
+  // One value each time, as it is written: CLI11's own lists give brackets a meaning.
+  return app
+      .add_option(flag.name, CLI::callback_t([target](const CLI::results_t& values) {
+                    return !(*target = values).empty();
+                  }),
+                  flag.help)
+      ->take_all()
+      ->type_name("TEXT");
 }
 
 CLI::Option* declare(CLI::App& app, const Flag& flag, bool* target) {
@@ -112,7 +120,7 @@ std::vector<std::string> words_of(std::span<char*> arguments, std::span<const Co
 int run(int argc, char** argv) {
   const std::vector<Command> commands = {show_command(),     check_command(), tokenize_command(),
                                          classify_command(), tag_command(),   generate_command(),
-                                         train_command(),    audit_command()};
+                                         eval_command(),     train_command(), audit_command()};
   CLI::App app("Draw and check attention masks, and run or train language models under them.", "grille");
   app.set_version_flag("--version", "grille " GRILLE_VERSION);
   app.require_subcommand(0, 1);

@@ -1,2 +1,3 @@
-grille_layer(infer USES core mask ops text model SOURCES
-  accuracy.cpp classify.cpp generate.cpp label_head.cpp layer_masks.cpp passes.cpp prompt.cpp sampler.cpp score.cpp)
+grille_layer(infer USES core mask ops io text model LINKS nlohmann_json::nlohmann_json SOURCES
+  accuracy.cpp classify.cpp decoder.cpp evaluation.cpp generate.cpp label_head.cpp layer_masks.cpp passes.cpp
+  perplexity.cpp prompt.cpp sampler.cpp score.cpp task_files.cpp tasks.cpp)

@@ -1,121 +1,201 @@
 #include "grille/infer/generate.h"
 
 #include <algorithm>
+#include <chrono>
+#include <list>
 
 #include "core/fail.h"
-#include "infer/layer_masks.h"
+#include "infer/decoder.h"
 #include "infer/prompt.h"
 
 namespace grille {
 namespace {
 
-/// Gives the logits after a growing text, running again only the tokens whose states the newest one changes.
-class Decoder {
+/// Gives out a text up to the first of some strings, holding back what may be the start of one.
+class TextUntil {
  public:
-  /// `length` is that of the finished text.
-  Decoder(const Model& model, const LayerMasks& masks, int64_t length, bool use_cache)
-      : model_(model), masks_(masks.placed(0, length)), use_cache_(use_cache), cache_(model.config()) {
-    if (masks.length()) positions_ = masks.positions(length);
-  }
+  explicit TextUntil(std::span<const std::string> stops) : stops_(stops) {}
 
-  int64_t position_of(int64_t index) const { return positions_.empty() ? index : positions_[index]; }
-  int64_t computed_tokens() const { return computed_tokens_; }
+  bool has_ended() const { return has_ended_; }
 
-  Tensor logits_after(std::span<const Token> tokens) {
-    const int64_t count = std::ssize(tokens);
-    int64_t kept = use_cache_ ? cache_.length() : 0;
-    for (const std::vector<bool> exact = masks_.exact_cuts(count); !exact[kept];) --kept;
-    cache_.truncate(kept);
-    Sequence sequence{.tokens = {tokens.begin() + kept, tokens.end()},
-                      .masks = masks_.of_each_layer(),
-                      .outputs = std::vector{count - kept - 1},
-                      .cache = use_cache_ ? &cache_ : nullptr};
-    for (int64_t index = kept; index < count; ++index) sequence.positions.push_back(position_of(index));
-    computed_tokens_ += count - kept;
-    return model_.head(model_.hidden({&sequence, 1}));
+  std::string push(const std::string& piece, bool is_last) {
+    if (has_ended_) return {};
+    held_ += piece;
+    size_t end = std::string::npos;
+    for (const std::string& stop : stops_) end = std::min(end, held_.find(stop));
+    has_ended_ = end != std::string::npos;
+    const auto may_start_one = [&](size_t at) {
+      return !is_last && std::ranges::any_of(stops_, [&](const std::string& stop) {
+        return stop.starts_with(std::string_view(held_).substr(at));
+      });
+    };
+    if (!has_ended_) {
+      for (end = 0; end < held_.size() && !may_start_one(end);) ++end;
+    }
+    std::string text = held_.substr(0, end);
+    held_.erase(0, end);
+    return text;
   }
 
  private:
-  const Model& model_;
-  LayerMasks masks_;
-  bool use_cache_;
-  KvCache cache_;
-  std::vector<int64_t> positions_;  // empty when they are the indices
-  int64_t computed_tokens_ = 0;
+  std::span<const std::string> stops_;
+  std::string held_;
+  bool has_ended_ = false;
 };
 
-std::vector<Token> stop_tokens(const LanguageModel& language_model) {
-  std::vector<Token> tokens = language_model.model.config().stop_tokens;
-  if (tokens.empty() && language_model.tokenizer.special().eos)
-    tokens.push_back(*language_model.tokenizer.special().eos);
+std::optional<KvCache> cache_for(const ModelConfig& config, const GenerateOptions& options) {
+  if (options.use_cache) return KvCache(config, options.positions);
+  if (options.positions == CountPositions::in_cache)
+    fail("generate: without a cache, positions cannot be counted in it.");
+  return std::nullopt;
+}
+
+/// One prompt on its way.
+class Continuation {
+ public:
+  Continuation(const LanguageModel& language_model, const std::vector<Token>& prompt, const LayerMasks& masks,
+               const GenerateOptions& options, Generation& result)
+      : config_(language_model.model.config()),
+        options_(options),
+        result_(result),
+        sampler_(options.sampling),
+        decoder_(config_, masks, std::ssize(prompt) + options.max_tokens, cache_for(config_, options),
+                 prompt),
+        stream_(language_model.tokenizer, prompt),
+        text_(options.stop),
+        stop_tokens_(config_.stop_tokens) {
+    result.prompt_tokens = std::ssize(prompt);
+    if (stop_tokens_.empty() && language_model.tokenizer.special().eos)
+      stop_tokens_ = {*language_model.tokenizer.special().eos};
+    if (options.ignore_eos) stop_tokens_.clear();
+    if (config_.bounded && is_past_context())
+      fail("generate: the prompt has {} tokens but the model has only {} positions.", prompt.size(),
+           config_.max_length);
+    if (options.max_tokens == 0) finish(Generation::Stop::max_tokens);
+  }
+
+  bool is_done() const { return is_done_; }
+  bool is_past_context() const { return decoder_.position_of(decoder_.count() - 1) >= config_.max_length; }
+  Sequence next() { return decoder_.next(); }
+
+  void take(std::span<const float> logits) {
+    const Token token = sampler_.pick(logits);
+    const auto now = std::chrono::steady_clock::now();
+    const bool is_first = decoder_.count() == result_.prompt_tokens;
+    (is_first ? result_.prompt_seconds : result_.decode_seconds) +=
+        std::chrono::duration<double>(now - std::exchange(last_, now)).count();
+    if (std::ranges::count(stop_tokens_, token) > 0) return finish(Generation::Stop::eos);
+    decoder_.push(token);
+    if (options_.keeps_output) result_.tokens.push_back(token);
+    give_out(text_.push(stream_.push(token), false));
+    if (text_.has_ended()) return finish(Generation::Stop::text);
+    if (decoder_.count() == result_.prompt_tokens + options_.max_tokens)
+      return finish(Generation::Stop::max_tokens);
+    if (config_.bounded && is_past_context()) finish(Generation::Stop::context);
+  }
+
+ private:
+  void give_out(const std::string& piece) {
+    if (options_.keeps_output) result_.text += piece;
+    if (options_.on_text && !piece.empty()) options_.on_text(piece);
+  }
+
+  void finish(Generation::Stop stop) {
+    give_out(text_.push(stream_.finish(), true));
+    result_.stop = stop;
+    result_.computed_tokens = decoder_.computed_tokens();
+    is_done_ = true;
+  }
+
+  const ModelConfig& config_;
+  const GenerateOptions& options_;
+  Generation& result_;
+  Sampler sampler_;
+  Decoder decoder_;
+  TextStream stream_;
+  TextUntil text_;
+  std::vector<Token> stop_tokens_;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  bool is_done_ = false;
+};
+
+void check_generate(const GenerateOptions& options, size_t prompts) {
+  if (options.max_tokens < 0 || options.max_tokens > int64_t{1} << 29)
+    fail("generate: max-tokens must be from 0 to 2^29, not {}.", options.max_tokens);
+  if (options.batch_size < 1)
+    fail("generate: the batch size must be at least 1, not {}.", options.batch_size);
+  if (options.on_text && prompts > 1) fail("generate: only one prompt's text can be streamed.");
+  if (std::ranges::count(options.stop, "") > 0) fail("generate: a stop string is empty.");
+}
+
+std::vector<Token> prompt_tokens(const LanguageModel& language_model, const std::string& prompt,
+                                 const LayerMasks& masks, int64_t max_tokens) {
+  std::vector<Token> tokens = encode_open(language_model.tokenizer, {prompt});
+  if (tokens.empty()) tokens.push_back(start_token(language_model));
+  const int64_t length = std::ssize(tokens) + max_tokens;
+  if (masks.length().value_or(length) != length) {
+    fail(
+        "mask: its data covers {} tokens, but the prompt's {} and max-tokens {} make {}. Build the mask for "
+        "that length.",
+        *masks.length(), tokens.size(), max_tokens, length);
+  }
   return tokens;
 }
 
 }  // namespace
 
 std::string_view to_string(Generation::Stop stop) {
-  if (stop == Generation::Stop::eos) return "eos";
-  return stop == Generation::Stop::context ? "context" : "max_tokens";
+  return std::array{"max_tokens", "eos", "context", "text"}[static_cast<size_t>(stop)];
+}
+
+std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
+                                 const GenerateOptions& options, const Observer& observer) {
+  check_generate(options, prompts.size());
+  const Model& model = language_model.model;
+  check_predicts_tokens(model.config(), "generate");
+  const LayerMasks masks(model.config(), options.mask, observer);
+  std::vector<Generation> results(prompts.size());
+  std::list<Continuation> running;
+  bool has_warned = options.positions == CountPositions::in_cache;
+  const int64_t total = std::ssize(prompts);
+  for (int64_t started = 0; started < total || !running.empty();) {
+    if (total > 1) observer.progress({"generating", started - std::ssize(running), total});
+    constexpr int64_t most_prompt_tokens = 2048;  // in one pass
+    for (int64_t tokens = 0;
+         started < total && std::ssize(running) < options.batch_size && tokens < most_prompt_tokens;
+         ++started) {
+      running.emplace_back(language_model,
+                           prompt_tokens(language_model, prompts[started], masks, options.max_tokens), masks,
+                           options, results[started]);
+      tokens += results[started].prompt_tokens;
+    }
+    std::erase_if(running, [](const Continuation& one) { return one.is_done(); });
+    if (!has_warned && std::ranges::any_of(running, &Continuation::is_past_context)) {
+      observer.warn(fmt::format("the text runs past the {} positions that the model was made for.",
+                                model.config().max_length));
+      has_warned = true;
+    }
+    std::vector<Sequence> batch;
+    for (Continuation& one : running) batch.push_back(one.next());
+    const Tensor logits = model.head(model.hidden(batch));
+    auto sequence = batch.begin();
+    int64_t row = 0;
+    for (Continuation& one : running) {
+      if (!sequence++->outputs->empty())
+        one.take(logits.floats().subspan(row++ * logits.extent(1), logits.extent(1)));
+    }
+    std::erase_if(running, [](const Continuation& one) { return one.is_done(); });
+  }
+  if (total > 1) observer.progress({"generating", total, total});
+  if (std::ranges::count(results, Generation::Stop::context, &Generation::stop) > 0)
+    observer.warn(
+        fmt::format("the text stops here: the model has only {} positions.", model.config().max_length));
+  return results;
 }
 
 Generation generate(const LanguageModel& language_model, std::string_view prompt,
                     const GenerateOptions& options, const Observer& observer) {
-  constexpr int64_t most_tokens = int64_t{1} << 29;
-  if (options.max_tokens < 0 || options.max_tokens > most_tokens) {
-    fail("generate: max-tokens must be from 0 to 2^29, not {}.", options.max_tokens);
-  }
-  Sampler sampler(options.sampling);
-  const ModelConfig& config = language_model.model.config();
-  check_predicts_tokens(config, "generate");
-  std::vector<Token> tokens = encode_open(language_model.tokenizer, {std::string(prompt)});
-  if (tokens.empty()) tokens.push_back(start_token(language_model));
-  Generation result{.prompt_tokens = std::ssize(tokens)};
-
-  const LayerMasks masks(config, options.mask, observer);
-  const int64_t length = result.prompt_tokens + options.max_tokens;
-  if (masks.length().value_or(length) != length) {
-    fail(
-        "mask: its data covers {} tokens, but the prompt's {} and max-tokens {} make {}. Build the mask for "
-        "that length.",
-        *masks.length(), result.prompt_tokens, options.max_tokens, length);
-  }
-  Decoder decoder(language_model.model, masks, length, options.use_cache);
-  if (config.bounded && decoder.position_of(result.prompt_tokens - 1) >= config.max_length) {
-    fail("generate: the prompt has {} tokens but the model has only {} positions.", result.prompt_tokens,
-         config.max_length);
-  }
-
-  const std::vector<Token> stops = options.ignore_eos ? std::vector<Token>() : stop_tokens(language_model);
-  TextStream stream(language_model.tokenizer, tokens);
-  const auto give_out = [&](const std::string& piece) {
-    result.text += piece;
-    if (options.on_text && !piece.empty()) options.on_text(piece);
-  };
-  bool past_context = false;
-  while (std::ssize(tokens) < length) {
-    if (!past_context && decoder.position_of(std::ssize(tokens) - 1) >= config.max_length) {
-      if (config.bounded) {
-        observer.warn(
-            fmt::format("the text stops here: the model has only {} positions.", config.max_length));
-        result.stop = Generation::Stop::context;
-        break;
-      }
-      observer.warn(
-          fmt::format("the text runs past the {} positions that the model was made for.", config.max_length));
-      past_context = true;
-    }
-    const Token token = sampler.pick(decoder.logits_after(tokens).floats());
-    if (std::ranges::find(stops, token) != stops.end()) {
-      result.stop = Generation::Stop::eos;
-      break;
-    }
-    tokens.push_back(token);
-    result.tokens.push_back(token);
-    give_out(stream.push(token));
-  }
-  give_out(stream.finish());
-  result.computed_tokens = decoder.computed_tokens();
-  return result;
+  return generate(language_model, std::array{std::string(prompt)}, options, observer)[0];
 }
 
 }  // namespace grille

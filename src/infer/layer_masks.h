@@ -21,6 +21,7 @@ class LayerMasks {
   std::vector<int64_t> positions(int64_t length) const { return distinct_[0].positions(length); }
 
   std::vector<Mask> of_each_layer() const;
+  const std::vector<Mask>& distinct() const { return distinct_; }
 
   /// What `wrap` makes of each mask.
   LayerMasks wrapped(const std::function<Mask(const Mask&)>& wrap) const;
@@ -41,8 +42,8 @@ struct NextTokenCheck {
   std::optional<std::string> leak;  // the path by which another position reaches its target or beyond
 };
 
-/// Checks each layer's mask. Unless `unscored` is given, a prefix LM is found as such: its prefix is what
-/// position 0 sees.
+/// Checks each layer's mask. Unless `unscored` is given, a prefix LM is found as such: its first tokens
+/// all see each other.
 NextTokenCheck check_next_token(std::span<const Mask> masks, int64_t heads, int64_t length,
                                 std::optional<int64_t> unscored = {});
 

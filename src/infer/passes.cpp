@@ -39,7 +39,8 @@ Trie trie_of(const Question& question) {
     int64_t node = trie.trunk - 1;
     for (int64_t depth = trie.trunk; depth < std::ssize(choice.tokens); ++depth) {
       const Token token = choice.tokens[depth];
-      if (depth >= choice.first_scored) trie.reads[node].push_back({.token = token, .choice = index});
+      if (depth >= choice.first_scored)
+        trie.reads[node].push_back({.token = token, .choice = index, .index = depth - choice.first_scored});
       if (depth + 1 == std::ssize(choice.tokens)) break;
       const auto [child, is_new] = children.try_emplace({node, token});
       if (is_new) child->second = trie.add(node, token);
@@ -52,7 +53,7 @@ Trie trie_of(const Question& question) {
 void read_at(ScoringPass& pass, int64_t row, const std::vector<ScoringPass::Read>& reads) {
   if (!pass.sequence.outputs) pass.sequence.outputs.emplace();
   for (const ScoringPass::Read& read : reads)
-    pass.reads.push_back({std::ssize(*pass.sequence.outputs), read.token, read.choice});
+    pass.reads.push_back({std::ssize(*pass.sequence.outputs), read.token, read.choice, read.index});
   pass.sequence.outputs->push_back(row);
 }
 

@@ -16,6 +16,7 @@ struct ScoringPass {
     int64_t output = 0;  // an index into sequence.outputs
     Token token = 0;
     size_t choice = 0;
+    int64_t index = 0;  // in its continuation
   };
 
   LayerMasks masks;

@@ -30,7 +30,4 @@ std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view con
 /// The tokenizer's own, else EOS.
 Token pad_token(const Tokenizer& tokenizer);
 
-/// The token to start from when a text has none.
-Token start_token(const LanguageModel& language_model);
-
 }  // namespace grille

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "kernels/learning.h"
+#include "kernels/rowwise.h"
 
 namespace grille {
 namespace {
@@ -48,9 +50,8 @@ Sampler::Sampler(const Sampling& settings) : settings_(settings), random_(settin
 }
 
 std::vector<Candidate> Sampler::candidates(std::span<const float> logits) const {
-  const auto best = std::ranges::max_element(logits);
-  if (logits.empty() || !std::isfinite(*best) ||
-      std::ranges::any_of(logits, [](float x) { return std::isnan(x); })) {
+  const auto best = logits.begin() + kernels::index_of_largest(logits);
+  if (logits.empty() || !std::isfinite(kernels::log_sum_exp(logits))) {
     fail("model: its logits are not finite. Its weights may be damaged.");
   }
   if (settings_.temperature == 0) return {{static_cast<Token>(best - logits.begin()), 1}};

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "grille/core/threads.h"
 #include "grille/ops/rowwise.h"
 #include "infer/passes.h"
+#include "ops/row_blocks.h"
 
 namespace grille {
 namespace {
@@ -18,14 +21,14 @@ constexpr int64_t rows_per_head_run = 192;
 /// Runs passes a batch at a time and adds up what they read.
 class Runner {
  public:
-  Runner(const Model& model, std::vector<std::vector<double>>& scores) : model_(model), scores_(scores) {}
+  explicit Runner(const Model& model) : model_(model) {}
 
-  void add(size_t question, ScoringPass pass) {
+  void add(std::span<ChoiceScore> scores, ScoringPass pass) {
     if (tokens_ + std::ssize(pass.sequence.tokens) > tokens_per_run) run();
     const size_t first_output = reads_.size();
     reads_.resize(first_output + pass.sequence.outputs->size());
     for (const ScoringPass::Read& read : pass.reads) {
-      reads_[first_output + read.output].push_back({read.token, &scores_[question][read.choice]});
+      reads_[first_output + read.output].push_back({read.token, &scores[read.choice], read.index});
     }
     tokens_ += std::ssize(pass.sequence.tokens);
     pass.sequence.masks = pass.masks.of_each_layer();
@@ -34,19 +37,25 @@ class Runner {
 
   void run() {
     if (batch_.empty()) return;
-    const Tensor states = model_.hidden(batch_);
-    for (int64_t first = 0; first < states.extent(0); first += rows_per_head_run) {
-      const Tensor logits =
-          model_.head(states.rows(first, std::min(states.extent(0), first + rows_per_head_run)));
-      const int64_t vocab_size = logits.extent(1);
-      const auto row_of = [&](int64_t row) { return logits.floats().subspan(row * vocab_size, vocab_size); };
-      std::vector<double> normalisers(logits.extent(0));
-      parallel_for(logits.extent(0), [&](int64_t row) { normalisers[row] = log_sum_exp(row_of(row)); });
-      for (int64_t row = 0; row < logits.extent(0); ++row) {
-        if (!std::isfinite(normalisers[row]))
+    Tensor all = model_.hidden(batch_);
+    const ConstMatrix states = matrix_of(all);
+    const int64_t block =
+        states.rows == 0 ? 1 : divide_up(states.rows, divide_up(states.rows, rows_per_head_run));
+    const Buffer buffer = memory_.buffer(rows_per_head_run, model_.config().vocab_size);
+    for (int64_t first = 0; first < states.rows; first += block) {
+      const Matrix logits = buffer.view.slice_rows(0, std::min(block, states.rows - first));
+      model_.head(states.slice_rows(first, logits.rows), logits);
+      std::vector<std::pair<double, int64_t>> rows(logits.rows);  // the normaliser, and the likeliest token
+      parallel_for(logits.rows, [&](int64_t row) {
+        rows[row] = {log_sum_exp(row_of(logits, row)), kernels::index_of_largest(row_of(logits, row))};
+      });
+      for (int64_t row = 0; row < logits.rows; ++row) {
+        if (!std::isfinite(rows[row].first))
           fail("model: its logits are not finite. Its weights may be damaged.");
-        for (const Read& read : reads_[first + row])
-          *read.score += row_of(row)[read.token] - normalisers[row];
+        for (const Read& read : reads_[first + row]) {
+          read.score->tokens[read.index] = logits.row(row)[read.token] - rows[row].first;
+          if (read.token != rows[row].second) read.score->is_greedy = false;
+        }
       }
     }
     batch_.clear();
@@ -57,11 +66,12 @@ class Runner {
  private:
   struct Read {
     Token token;
-    double* score;
+    ChoiceScore* score;
+    int64_t index;
   };
 
   const Model& model_;
-  std::vector<std::vector<double>>& scores_;
+  Tape memory_;
   std::vector<Sequence> batch_;
   std::vector<std::vector<Read>> reads_;  // for each output of the batch
   int64_t tokens_ = 0;
@@ -106,8 +116,20 @@ void pad_attended(std::span<Question> batch, Side side, Token pad) {
 
 }  // namespace
 
+double ChoiceScore::total() const {
+  return std::accumulate(tokens.begin(), tokens.end(), 0.0);
+}
+
 std::vector<std::vector<double>> score(const Model& model, std::span<const Question> questions,
                                        const ScoreOptions& options, const Observer& observer) {
+  std::vector<std::vector<double>> totals;
+  for (const std::vector<ChoiceScore>& choices : score_tokens(model, questions, options, observer))
+    std::ranges::transform(choices, std::back_inserter(totals.emplace_back()), &ChoiceScore::total);
+  return totals;
+}
+
+std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span<const Question> questions,
+                                                   const ScoreOptions& options, const Observer& observer) {
   check_predicts_tokens(model.config(), "score");
   check_questions(questions, model.config().vocab_size);
   const bool padded = options.padding != Padding::removed;
@@ -117,26 +139,34 @@ std::vector<std::vector<double>> score(const Model& model, std::span<const Quest
   const Side side = options.pad_side.value_or(Side::right);
   const LayerMasks masks(model.config(), options.mask, observer);
 
-  std::vector<std::vector<double>> scores;
-  for (const Question& question : questions) scores.emplace_back(question.size());
-  Runner runner(model, scores);
+  std::vector<std::vector<ChoiceScore>> scores;
+  for (const Question& question : questions) {
+    std::vector<ChoiceScore>& own = scores.emplace_back();
+    for (const Choice& choice : question)
+      own.push_back({std::vector<double>(choice.tokens.size() - choice.first_scored)});
+  }
+  Runner runner(model);
   const int64_t total = std::ssize(questions);
   for (int64_t first = 0, count = 0; first < total; first += count) {
     observer.progress({"scoring", first, total});
     count = std::min(batch_size, total - first);
     std::vector<Question> batch(questions.begin() + first, questions.begin() + first + count);
     if (options.padding == Padding::attended) pad_attended(batch, side, options.pad);
-    std::vector<std::pair<size_t, ScoringPass>> passes;
+    std::vector<std::pair<std::span<ChoiceScore>, ScoringPass>> passes;
     int64_t width = 0;
     for (int64_t row = 0; row < count; ++row) {
-      for (ScoringPass& pass : passes_for(batch[row], masks)) {
-        width = std::max(width, std::ssize(pass.sequence.tokens));
-        passes.emplace_back(first + row, std::move(pass));
+      const Question& all = batch[row];
+      const int64_t together = options.shares ? std::ssize(all) : 1;
+      for (int64_t choice = 0; choice < std::ssize(all); choice += together) {
+        for (ScoringPass& pass : passes_for({all.begin() + choice, all.begin() + choice + together}, masks)) {
+          width = std::max(width, std::ssize(pass.sequence.tokens));
+          passes.emplace_back(std::span(scores[first + row]).subspan(choice, together), std::move(pass));
+        }
       }
     }
-    for (auto& [question, pass] : passes) {
+    for (auto& [own, pass] : passes) {
       if (options.padding == Padding::masked) pad_hidden(pass, width, side, options.pad);
-      runner.add(question, std::move(pass));
+      runner.add(own, std::move(pass));
     }
     if (options.batch_size) runner.run();
   }

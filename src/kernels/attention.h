@@ -60,6 +60,11 @@ struct HeadJob {
 /// Fused softmax(scale * q k^T) v over the visible pairs, on all threads.
 void attend(std::span<const HeadJob> jobs);
 
+/// Whether `decode` takes the job: it has one query, and only the terms and outputs that generation needs.
+bool can_decode(const HeadJob& job);
+/// `attend` for such jobs. Neighbours that share their keys and values read them once.
+void decode(std::span<const HeadJob> jobs);
+
 /// The gradients of one head, which are added to. Those of the terms are null unless wanted.
 struct HeadGradient {
   HeadJob forward;  // with its totals

@@ -20,6 +20,14 @@ class Blocks final : public Node {
         });
   }
 
+  Runs seen_from(int64_t position) const override {
+    Runs keys;
+    const int64_t size = std::min(size_, most_tokens);
+    for (const Run& run : inner_.node().seen_from(position / size_))
+      Emitter{{0, most_tokens}, keys}.add(run.begin * size, run.end * size);
+    return keys;
+  }
+
   int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
 
   std::string print(Spelling spelling) const override {

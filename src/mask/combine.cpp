@@ -18,6 +18,12 @@ std::string print_within(const Mask& mask, Precedence outer, Spelling spelling) 
   return mask.node().precedence() < outer ? "(" + text + ")" : text;
 }
 
+Runs seen_by_parts(std::span<const Mask> parts, int64_t position, void (*join)(RunSpan, RunSpan, Runs&)) {
+  Runs seen = parts[0].node().seen_from(position);
+  for (const Mask& part : parts.subspan(1)) join(Runs(seen), part.node().seen_from(position), seen);
+  return seen;
+}
+
 class NotRule final : public Rule {
  public:
   explicit NotRule(std::unique_ptr<Rule> inner) : inner_(std::move(inner)) {}
@@ -128,6 +134,10 @@ class Chain final : public Node {
     for (const Mask& part : parts_) part.node().suggest_order(frame, origin, keys);
   }
 
+  Runs seen_from(int64_t position) const override {
+    return seen_by_parts(parts_, position, kind_ == Precedence::both ? intersect : unite);
+  }
+
   const Lists* ranks() const override {
     const auto has_ranks = [](const Mask& part) { return part.node().ranks() != nullptr; };
     if (kind_ != Precedence::both || std::ranges::count_if(parts_, has_ranks) != 1) return nullptr;
@@ -182,6 +192,8 @@ class PerHead final : public Node {
   void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
     masks_[frame.head].node().suggest_order(frame, origin, keys);
   }
+
+  Runs seen_from(int64_t position) const override { return seen_by_parts(masks_, position, unite); }
 
   int64_t first_head_like(int64_t head) const override {
     if (masks_[head].node().traits().varies_by_head) return head;

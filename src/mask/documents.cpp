@@ -64,6 +64,13 @@ class Documents final : public Node {
     }
   }
 
+  Runs seen_from(int64_t position) const override {
+    int64_t first = position;
+    for (const std::vector<int32_t>& own : edges_)
+      first = std::min<int64_t>(first, *(std::ranges::upper_bound(own, position) - 1));
+    return keys_between(first, most_tokens);
+  }
+
   bool renumbers() const override { return true; }
 
   void number(int64_t batch_row, Numbering& numbering) const override {

@@ -22,6 +22,10 @@ class GlobalTokens final : public Node {
     });
   }
 
+  Runs seen_from(int64_t position) const override {
+    return !positions_.empty() && positions_.back() >= position ? Node::seen_from(position) : runs_;
+  }
+
   std::string print(Spelling /*spelling*/) const override {
     return "global_tokens(" + print_list(positions_) + ")";
   }

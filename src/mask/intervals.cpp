@@ -24,6 +24,11 @@ class Interval : public Node {
     });
   }
 
+  // Neither end of the run ever moves back.
+  Runs seen_from(int64_t position) const override {
+    return keys_between(keys_of_(position).begin, keys_of_(most_tokens).end);
+  }
+
   std::string print(Spelling /*spelling*/) const override { return text_; }
 
  private:

@@ -52,6 +52,12 @@ Traits traits_of(std::string_view mask, const Lists& lists) {
   return traits_of(mask, lists, lengths);
 }
 
+Runs keys_between(int64_t begin, int64_t end) {
+  Runs runs;
+  Emitter{{0, most_tokens}, runs}.add(begin, end);
+  return runs;
+}
+
 std::string print_list(std::span<const int64_t> values) {
   std::string text = "[";
   for (const int64_t value : values) text += (text.size() > 1 ? ", " : "") + std::to_string(value);

@@ -108,6 +108,9 @@ class Node {
   /// Says how keys should be sorted to bring this mask's pairs together. The frame starts at `origin`.
   virtual void suggest_order(const Frame& /*frame*/, int64_t /*origin*/, SortKeys& /*keys*/) const {}
 
+  /// At least the keys that any query from `position` on sees, in any head.
+  virtual Runs seen_from(int64_t /*position*/) const { return {{0, most_tokens}}; }
+
   /// The ranks of the one `order` that is the mask or among its `&` factors.
   virtual const Lists* ranks() const { return nullptr; }
 
@@ -133,6 +136,9 @@ void check_at_least(std::string_view mask, std::string_view what, int64_t value,
 Traits traits_of(std::string_view mask, const Lists& lists, std::span<const int64_t> lengths);
 /// The same, where each row holds one entry for a key.
 Traits traits_of(std::string_view mask, const Lists& lists);
+
+/// The keys [begin, end), as far as there can be any.
+Runs keys_between(int64_t begin, int64_t end);
 
 std::string print_list(std::span<const int64_t> values);
 std::string print_lists(const Lists& lists);

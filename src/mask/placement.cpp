@@ -33,6 +33,13 @@ class Placed final : public Node {
 
   int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
 
+  Runs seen_from(int64_t position) const override {
+    Runs keys;
+    for (const Run& run : inner_.node().seen_from(std::max<int64_t>(position - place_.begin, 0)))
+      Emitter{place_, keys}.add(int64_t{run.begin} + place_.begin, int64_t{run.end} + place_.begin);
+    return keys;
+  }
+
   std::string print(Spelling spelling) const override {
     return fmt::format("<{} on tokens {} to {}>", inner_.node().print(spelling), place_.begin, place_.end);
   }
@@ -40,6 +47,43 @@ class Placed final : public Node {
  private:
   Mask inner_;
   Run place_;
+};
+
+class OnHeld final : public Node {
+ public:
+  OnHeld(const Mask& inner, std::vector<KeyRange> held)
+      : Node(wrapping(inner)), inner_(inner), held_(std::move(held)) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    const int64_t length = held_.back().end;
+    return positional_rule(
+        frame, std::ssize(held_),
+        [this, length, dropped = length - grille::key_count(held_),
+         rule = inner_.node().bind(frame.sequence(length)),
+         seen = Runs()](Query query, Emitter& emitter) mutable {
+          const int64_t position = query.position + dropped;  // queries come after all that was dropped
+          rule->select_between({position, position}, 0, length, seen);
+          auto range = held_.begin();
+          int64_t before = 0;
+          for (const Run& run : seen) {
+            for (; range->end < run.end; ++range) before += range->end - range->begin;
+            if (run.begin < range->begin)
+              fail("cache: position {} sees token {}, which was dropped under another mask.", position,
+                   run.begin);
+            emitter.add(before + run.begin - range->begin, before + run.end - range->begin);
+          }
+        });
+  }
+
+  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
+
+  std::string print(Spelling spelling) const override {
+    return fmt::format("<{} on a cache>", inner_.node().print(spelling));
+  }
+
+ private:
+  Mask inner_;
+  std::vector<KeyRange> held_;
 };
 
 class PathsRule final : public PositionalRule {
@@ -96,6 +140,11 @@ class AlongPaths final : public Node {
 Mask placed(const Mask& mask, int64_t begin, int64_t length) {
   mask.check({.queries = length, .keys = length, .heads = mask.heads().value_or(1)});
   return make_mask<Placed>(mask, Run{static_cast<int32_t>(begin), static_cast<int32_t>(begin + length)});
+}
+
+Mask on_held(const Mask& mask, std::vector<KeyRange> held) {
+  mask.check({.keys = held.back().end, .heads = mask.heads().value_or(1)});
+  return make_mask<OnHeld>(mask, std::move(held));
 }
 
 Mask along_paths(const Mask& mask, std::vector<int64_t> parents, int64_t trunk, int64_t length) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "grille/mask/mask.h"
+#include "grille/mask/cache.h"
 
 /// Ways to lay a model's mask over tokens that are not one plain sequence. They are not in the language.
 namespace grille::masks {
@@ -11,6 +11,9 @@ namespace grille::masks {
 /// `mask` on a sequence of `length` tokens that starts at position `begin`. Tokens outside it see nothing
 /// and are seen by none. The keys may stop short of its end, as they do while a text grows.
 Mask placed(const Mask& mask, int64_t begin, int64_t length);
+
+/// `mask` on the keys that a cache holds of a text, which include its last tokens, the queries.
+Mask on_held(const Mask& mask, std::vector<KeyRange> held);
 
 /// `mask` along each path of a tree, with a token's depth as its position. Parents come before their
 /// children. The first `trunk` tokens are one chain that every path starts with, and may see each other in

@@ -34,10 +34,10 @@ void BatchLayout::add(const Sequence& sequence) {
     fail("model: there are {} masks for {} layers. Give one, or one for each.", masks.size(), config_.layers);
 
   const int64_t count = std::ssize(sequence.tokens);
-  const int64_t entries = cache == nullptr ? 0 : cache->entries();
+  const bool has_prefix = cache != nullptr && cache->has_started();
   Span span{.sequence = &sequence,
             .first_row = std::ssize(tokens),
-            .prefix_rows = entries > 0 ? 0 : config_.prefix_tokens};
+            .prefix_rows = has_prefix ? 0 : config_.prefix_tokens};
   span.rows = span.prefix_rows + count;
   for (int64_t position = -span.prefix_rows; position < 0; ++position) {
     tokens.push_back(-1);
@@ -47,19 +47,20 @@ void BatchLayout::add(const Sequence& sequence) {
 
   span.outputs = sequence.outputs ? std::ssize(*sequence.outputs) : count;
   if (sequence.averages && span.outputs == 0) fail("model: a sequence has no outputs to average.");
-  std::vector<int64_t> q_index(span.outputs);
+  std::vector<int64_t> from_end(span.outputs);
   bool is_whole = span.outputs == span.rows;
   for (int64_t index = 0; index < span.outputs; ++index) {
     const int64_t output = sequence.outputs ? (*sequence.outputs)[index] : index;
     if (output < 0 || output >= count) fail("model: output {} is not one of {} tokens.", output, count);
     output_rows.push_back(span.first_row + span.prefix_rows + output);
-    q_index[index] = entries + span.prefix_rows + output;
+    from_end[index] = output - count;
     is_whole = is_whole && output == index;
   }
   wants_all = wants_all && is_whole;
   for (int64_t layer = 0; layer < config_.layers; ++layer) {
     const Mask& mask = masks[masks.size() == 1 ? 0 : layer];
-    span.plans.push_back(plan(span, mask, layer + 1 == config_.layers && !is_whole ? &q_index : nullptr));
+    span.plans.push_back(
+        plan(span, layer, mask, layer + 1 == config_.layers && !is_whole ? &from_end : nullptr));
   }
   spans.push_back(std::move(span));
 }
@@ -85,26 +86,43 @@ void BatchLayout::add_tokens(const Sequence& sequence, const Mask& first_mask) {
   positions.insert(positions.end(), own.begin(), own.end());
 }
 
-std::shared_ptr<const Plan> BatchLayout::plan(const Span& span, const Mask& mask,
-                                              const std::vector<int64_t>* q_index) {
-  const int64_t cached = cached_tokens(*span.sequence);
-  const int64_t length = cached + std::ssize(span.sequence->tokens);
-  const int64_t prefix = config_.prefix_tokens;
-  const auto [known, is_new] = plans_.try_emplace({&mask.node(), span.rows, length});
-  if (q_index == nullptr && known->second) return known->second;
-  if (is_new && cached > 0 && !exact_cuts(mask, length, config_.heads)[cached]) {
+void BatchLayout::check_cache_is_exact(const KvCache& cache, const Mask& mask, int64_t length) const {
+  if (cache.settled() == cache.length()) return;
+  LookAhead ahead(mask, length, config_.heads);
+  for (int64_t row = cache.settled(); row < cache.length(); ++row) {
+    if (ahead.reach(row, length, cache.length()) == cache.length()) continue;
     fail(
         "model: under this mask one of the {} cached tokens sees a new one. Truncate the cache to one of "
         "exact_cuts() and run the rest again.",
-        cached);
+        cache.length());
   }
-  const Mask whole =
-      prefix == 0 ? mask : masks::placed(mask, prefix, length) | (masks::prefix(prefix) & masks::causal());
-  if (q_index != nullptr)
-    return std::make_shared<const Plan>(
-        whole, Extent{std::ssize(*q_index), prefix + length, 1, config_.heads, {}, *q_index});
-  return known->second =
-             std::make_shared<const Plan>(whole, Extent{span.rows, prefix + length, 1, config_.heads});
+}
+
+std::shared_ptr<const Plan> BatchLayout::plan(const Span& span, int64_t layer, const Mask& mask,
+                                              const std::vector<int64_t>* from_end) {
+  const KvCache* cache = span.sequence->cache;
+  const int64_t cached = cached_tokens(*span.sequence);
+  const int64_t length = cached + std::ssize(span.sequence->tokens);
+  const int64_t dropped = cache == nullptr ? 0 : cached - key_count(cache->held(layer));
+  const auto [known, is_new] = plans_.try_emplace({&mask.node(), cache, span.rows, length - dropped});
+  if (from_end == nullptr && known->second) return known->second;
+  if (is_new && cache != nullptr) check_cache_is_exact(*cache, mask, length);
+  Mask whole = mask;
+  if (dropped > 0 && length > cached) {
+    std::vector<KeyRange> held(cache->held(layer).begin(), cache->held(layer).end());
+    append_keys(held, {cached, length});
+    whole = masks::on_held(mask, std::move(held));
+  }
+  const int64_t prefix = config_.prefix_tokens;
+  const int64_t keys = prefix + length - dropped;
+  if (prefix > 0)
+    whole = masks::placed(whole, prefix, length - dropped) | (masks::prefix(prefix) & masks::causal());
+  if (from_end == nullptr)
+    return known->second = std::make_shared<const Plan>(whole, Extent{span.rows, keys, 1, config_.heads});
+  std::vector<int64_t> q_index = *from_end;
+  for (int64_t& index : q_index) index += keys;
+  return std::make_shared<const Plan>(whole,
+                                      Extent{std::ssize(q_index), keys, 1, config_.heads, {}, q_index});
 }
 
 }  // namespace grille

@@ -38,11 +38,15 @@ class BatchLayout {
  private:
   void add(const Sequence& sequence);
   void add_tokens(const Sequence& sequence, const Mask& first_mask);
-  std::shared_ptr<const Plan> plan(const Span& span, const Mask& mask, const std::vector<int64_t>* q_index);
+  void check_cache_is_exact(const KvCache& cache, const Mask& mask, int64_t length) const;
+  /// For all the span's rows, or for those that lie so far from its end.
+  std::shared_ptr<const Plan> plan(const Span& span, int64_t layer, const Mask& mask,
+                                   const std::vector<int64_t>* from_end);
 
   const ModelConfig& config_;
-  /// By mask, rows and keys.
-  std::map<std::tuple<const masks::Node*, int64_t, int64_t>, std::shared_ptr<const Plan>> plans_;
+  /// By mask, cache, rows and keys.
+  std::map<std::tuple<const masks::Node*, const KvCache*, int64_t, int64_t>, std::shared_ptr<const Plan>>
+      plans_;
 };
 
 }  // namespace grille

@@ -82,6 +82,9 @@ void apply_changes(Architecture& model, ConfigReader& changes) {
   model.gamma = changes.numbers("gamma");
   model.sinks = changes.flag("sinks", false);
   model.urpe_reach = changes.count("urpe_reach", 0);
+  model.config.counts_in_cache =
+      (model.positions == PositionKind::rope || model.positions == PositionKind::alibi) &&
+      model.horizon == 0 && model.urpe_reach == 0;
   model.config.labels = changes.texts("labels");
   if (changes.has("pooling"))
     model.config.pooling = static_cast<Pooling>(changes.choice("pooling", {"last", "first", "mean", "none"}));

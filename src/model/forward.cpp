@@ -21,8 +21,12 @@ class Pass {
       for (int64_t row = 0; row < layout_.spans[index].rows; ++row)
         streams_.push_back(mix(dropout.seeds[index], row));
     }
-    if (network.positions == PositionKind::rope)
-      rotation_.emplace(network.rope_frequencies, layout_.positions);
+    if (network.positions != PositionKind::rope) return;
+    turns_ = layout_.positions;
+    for (const BatchLayout::Span& span : layout_.spans) {
+      if (turns_in_cache(span)) std::fill_n(turns_.begin() + span.first_row, span.rows, 0);
+    }
+    rotation_.emplace(network.rope_frequencies, turns_);
   }
 
   Value run() {
@@ -41,6 +45,26 @@ class Pass {
  private:
   std::span<const int64_t> positions_of(const BatchLayout::Span& span) const {
     return std::span(layout_.positions).subspan(span.first_row, span.rows);
+  }
+
+  /// Positions in a cache change as it drops tokens, so its keys are stored unturned.
+  bool turns_in_cache(const BatchLayout::Span& span) const {
+    const KvCache* cache = span.sequence->cache;
+    return network_.positions == PositionKind::rope && cache != nullptr &&
+           cache->counting() == CountPositions::in_cache;
+  }
+
+  /// Turns the queries in place, and returns a turned copy of the keys.
+  ConstHeads turn_in_cache(KvCache& cache, const AttentionSpan& span, Matrix queries) {
+    const Rotation& rotation = cache.rotation(network_.rope_frequencies, span.keys.length);
+    for (int64_t row = 0; row < queries.rows; ++row)
+      rotation.part(span.plan->extent().position_of(0, row), 1).apply(queries.slice_rows(row, 1));
+    const Matrix keys =
+        turned_keys_.emplace_back(tape_.buffer(span.keys.length, config_.kv_heads * config_.head_dim)).view;
+    for (int64_t head = 0; head < config_.kv_heads; ++head)
+      copy_rows(keys.slice_columns(head * config_.head_dim, config_.head_dim), span.keys.head(0, head));
+    rotation.part(0, keys.rows).apply(keys);
+    return ConstHeads::side_by_side(keys, config_.kv_heads);
   }
 
   Value embed() {
@@ -119,7 +143,7 @@ class Pass {
     std::vector<uint64_t> streams;
     for (const int64_t row : layout_.output_rows) {
       rows.push_back({row, row + 1});
-      positions.push_back(layout_.positions[row]);
+      if (rotation_) positions.push_back(turns_[row]);
       if (!streams_.empty()) streams.push_back(streams_[row]);
     }
     if (rotation_) rotation_.emplace(network_.rope_frequencies, positions);
@@ -140,9 +164,10 @@ class Pass {
     }
     const Value q = heads_of(in, layer.query, layer.query_norm);
     if (in != x) tape_.release(in);
-    return leave_branch(
-        x, attend(tape_, q, k, v, layer.attention, spans_for(index, k->value.view, v->value.view)),
-        layer.attention_out, layer.attention_norm);
+    return leave_branch(x,
+                        attend(tape_, q, k, v, layer.attention,
+                               spans_for(index, q->value.view, k->value.view, v->value.view)),
+                        layer.attention_out, layer.attention_norm);
   }
 
   ConstHeads append_to(Heads cached, ConstMatrix rows) const {
@@ -155,7 +180,8 @@ class Pass {
     return cached;
   }
 
-  std::vector<AttentionSpan> spans_for(int64_t layer, ConstMatrix keys, ConstMatrix values) const {
+  std::vector<AttentionSpan> spans_for(int64_t layer, Matrix queries, ConstMatrix keys, ConstMatrix values) {
+    turned_keys_.clear();
     std::vector<AttentionSpan> spans;
     spans.reserve(layout_.spans.size());
     for (const BatchLayout::Span& span : layout_.spans) {
@@ -165,8 +191,11 @@ class Pass {
       if (KvCache* cache = span.sequence->cache) {
         own.keys = append_to(cache->keys(layer), keys.slice_rows(span.first_row, span.rows));
         own.values = append_to(cache->values(layer), values.slice_rows(span.first_row, span.rows));
-        positions = cache->positions();
+        positions = cache->positions(layer);
+        if (turns_in_cache(span))
+          own.keys = turn_in_cache(*cache, own, queries.slice_rows(0, own.plan->queries()));
       }
+      queries = queries.slice_rows(own.plan->queries(), queries.rows - own.plan->queries());
       if (network_.layers[layer].attention.reads_positions())
         own.positions.assign(positions.begin(), positions.end());
       spans.push_back(std::move(own));
@@ -226,7 +255,9 @@ class Pass {
   BatchLayout layout_;
   Dropout dropout_;
   std::vector<uint64_t> streams_;  // of each row's dropout
+  std::vector<int64_t> turns_;     // of each row under RoPE
   std::optional<Rotation> rotation_;
+  std::vector<Buffer> turned_keys_;
 };
 
 }  // namespace

@@ -33,8 +33,12 @@ Tensor Model::head(const Tensor& states) const {
   }
   Tensor in = states;
   Tensor logits = Tensor::empty({states.extent(0), network_->head.outputs()});
-  network_->head.packed.apply(matrix_of(in), matrix_of(logits));
+  head(matrix_of(in), matrix_of(logits));
   return logits;
+}
+
+void Model::head(ConstMatrix states, Matrix logits) const {
+  network_->head.packed.apply(states, logits);
 }
 
 Tensor Model::logits(std::span<const Token> tokens, const std::optional<Mask>& mask) const {

@@ -111,6 +111,12 @@ Rotation::Rotation(std::span<const float> frequencies, std::span<const int64_t> 
   });
 }
 
+Rotation Rotation::part(int64_t first, int64_t count) const {
+  Rotation own = *this;
+  own.angles_ = angles_.rows(first, first + count);
+  return own;
+}
+
 void Rotation::apply(Matrix heads, bool backward) const {
   const int64_t dim = angles_.extent(1);
   if (dim == 0 || heads.rows != angles_.extent(0) || heads.columns % dim != 0) {

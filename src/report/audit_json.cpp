@@ -1,12 +1,12 @@
 #include <nlohmann/json.hpp>
 
 #include "grille/report/audit.h"
+#include "report/or_null.h"
 
 namespace grille::report {
 
 std::string audit_as_json(const audit::Report& report) {
   using nlohmann::json;
-  const auto or_null = [](const std::string& text) { return text.empty() ? json() : json(text); };
   const auto place = [](audit::Place at) {
     return json{{"row", at.row},
                 {"position", at.position == audit::Place::pooled ? json() : json(at.position)}};
@@ -14,7 +14,7 @@ std::string audit_as_json(const audit::Report& report) {
   json result = {{"ok", report.ok()},
                  {"subject", report.subject},
                  {"declared", report.declared},
-                 {"layers", report.layers ? json(*report.layers) : json()}};
+                 {"layers", or_null(report.layers)}};
   for (const char* list : {"findings", "probes", "skipped", "maps"}) result[list] = json::array();
   for (const audit::Finding& finding : report.findings) {
     result["findings"].push_back({{"check", finding.check},

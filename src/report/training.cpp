@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "grille/report/console.h"
+#include "report/or_null.h"
 
 namespace grille::report {
 
@@ -37,7 +38,7 @@ std::string training_as_json(const train::Result& result) {
                 {"accuracy", one->accuracy},
                 {"perplexity", result.predicts_tokens ? json(std::exp(one->loss)) : json()}};
   };
-  return json{{"loss", result.loss ? json(*result.loss) : json()},
+  return json{{"loss", or_null(result.loss)},
               {"tokens_per_second", result.tokens_per_second()},
               {"step", result.step},
               {"steps", result.steps},

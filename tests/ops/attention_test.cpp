@@ -122,5 +122,25 @@ TEST(Attention, NamesWhatDoesNotFit) {
       fails_with("covers 8 keys", run({1, 1, 4, 8}, {1, 1, 4, 8}, {1, 1, 4, 8}, masks::documents({8}))));
 }
 
+TEST(Attention, DecodesOneQueryAsItsDefinitionSays) {
+  Random random(23);
+  for (int round = 0; round < 12; ++round) {
+    const int64_t keys = random.between(1, 700);
+    const int64_t dim = random.between(1, 80);
+    const Tensor q = random_tensor(random, {2, 6, 1, dim});
+    Tensor k = random_tensor(random, {2, 2, keys, dim});
+    Tensor v = random_tensor(random, {2, 2, keys, random.between(1, 140)});
+    const masks::Predicate sees = [round](int64_t row, int64_t head, int64_t, int64_t j) {
+      return j > 0 && (round % 2 == 0 || (j * j + row) % 7 < head);
+    };
+    const std::vector<double> expected = reference_attention(q, k, v, sees, 1 / std::sqrt(dim));
+    k.floats()[0] = v.floats()[0] = NAN;
+    on_every_target([&] {
+      EXPECT_LT(largest_difference(attention(q, k, v, masks::matrix(sees)).floats(), expected), 2e-6)
+          << round;
+    });
+  }
+}
+
 }  // namespace
 }  // namespace grille

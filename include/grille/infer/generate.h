@@ -23,23 +23,36 @@ struct GenerateOptions {
   bool ignore_eos = false;
   /// Gets the text piece by piece, in whole characters.
   std::function<void(std::string_view)> on_text;
+  /// The text ends before the first of these.
+  std::vector<std::string> stop;
+  CountPositions positions = CountPositions::in_text;
+  /// The prompts that run together. It changes no result.
+  int64_t batch_size = 32;
+  /// Off, the result has no text or tokens, and a text that is streamed takes no memory.
+  bool keeps_output = true;
 };
 
 struct Generation {
-  enum class Stop { max_tokens, eos, context };
+  enum class Stop { max_tokens, eos, context, text };
 
   std::string text;           // the new part
   std::vector<Token> tokens;  // likewise; a stop token is left out
   Stop stop = Stop::max_tokens;
   int64_t prompt_tokens = 0;
   int64_t computed_tokens = 0;  // tokens run through the model, those run again included
+  double prompt_seconds = 0;    // until the first new token
+  double decode_seconds = 0;    // from there on
 };
 
-/// "max_tokens", "eos" or "context".
+/// "max_tokens", "eos", "context" or "text".
 std::string_view to_string(Generation::Stop stop);
 
 /// Continues `prompt`. An empty one starts from BOS.
 Generation generate(const LanguageModel& language_model, std::string_view prompt,
                     const GenerateOptions& options = {}, const Observer& observer = {});
+
+/// Several at once. Each gets what it would alone, from the same seed.
+std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
+                                 const GenerateOptions& options = {}, const Observer& observer = {});
 
 }  // namespace grille

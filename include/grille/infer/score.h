@@ -18,6 +18,9 @@ struct Choice {
 /// Choices that share most of their context.
 using Question = std::vector<Choice>;
 
+/// The token to start from when a text has none: BOS, else EOS.
+Token start_token(const LanguageModel& language_model);
+
 /// Tokenizes the context together with each continuation, as they are. A token that spans both is scored.
 Question question_of(const LanguageModel& language_model, std::string_view context,
                      std::span<const std::string> continuations);
@@ -39,6 +42,15 @@ struct ScoreOptions {
   /// Right by default.
   std::optional<Side> pad_side;
   Token pad = 0;
+  /// Off, each choice runs alone.
+  bool shares = true;
+};
+
+struct ChoiceScore {
+  std::vector<double> tokens;  // the log-probability of each token of the continuation
+  bool is_greedy = true;       // each is the likeliest
+
+  double total() const;
 };
 
 /// For each choice, the sum of the log-probabilities of its continuation's tokens, each given only those
@@ -46,5 +58,11 @@ struct ScoreOptions {
 /// see later ones, each continuation token gets a pass of its own, so that none is read before it is scored.
 std::vector<std::vector<double>> score(const Model& model, std::span<const Question> questions,
                                        const ScoreOptions& options = {}, const Observer& observer = {});
+
+/// The same token by token. Unless they are padded, a question's bits depend neither on the other questions,
+/// nor on the batch size or the threads.
+std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span<const Question> questions,
+                                                   const ScoreOptions& options = {},
+                                                   const Observer& observer = {});
 
 }  // namespace grille

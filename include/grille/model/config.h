@@ -23,6 +23,7 @@ struct ModelConfig {
   int64_t ffn = 0;
   int64_t max_length = 0;           // the positions that the model was made for
   bool bounded = false;             // it has no others
+  bool counts_in_cache = false;     // it takes CountPositions::in_cache
   std::vector<Mask> masks;          // its own mask for each layer
   std::vector<Token> stop_tokens;   // they end a generated text
   int64_t prefix_tokens = 0;        // artificial ones that every token sees, which the model adds by itself

@@ -1,44 +1,74 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "grille/core/tensor.h"
 #include "grille/core/view.h"
+#include "grille/mask/cache.h"
 #include "grille/model/config.h"
+#include "grille/ops/rowwise.h"
 
 namespace grille {
+
+/// Where tokens count their positions: in the text, or as in StreamingLLM among those that the cache still
+/// holds. The second changes the function once a token is dropped, and needs RoPE or ALiBi.
+enum class CountPositions { in_text, in_cache };
 
 /// The keys and values of a sequence's first tokens, in every layer. It grows as needed.
 class KvCache {
  public:
-  explicit KvCache(const ModelConfig& config);
+  explicit KvCache(const ModelConfig& config, CountPositions counting = CountPositions::in_text);
   KvCache(KvCache&&) = default;
   KvCache& operator=(KvCache&&) = default;
 
-  int64_t length() const { return std::max<int64_t>(entries() - prefix_tokens_, 0); }
-  /// The model's prefix tokens come first, once any token has run.
-  int64_t entries() const { return std::ssize(positions_); }
-  std::span<const int64_t> positions() const { return positions_; }
+  /// The tokens that have run, whether or not it still holds them.
+  int64_t length() const { return length_; }
+  /// The keys that a layer holds, the model's prefix tokens first.
+  int64_t entries(int64_t layer) const { return std::ssize(layers_[layer].positions); }
   bool fits(const ModelConfig& config) const;
 
   /// Forgets the tokens from `length` on.
   void truncate(int64_t length);
+
+  /// Promises that no token below `length` will run again, and that the layers keep these masks. The cache
+  /// then drops what no later token can see: at once if it counts positions, else when that is a quarter of a
+  /// layer.
+  void settle(int64_t length, std::span<const Mask> masks);
+  int64_t settled() const { return settled_; }
+
+  // The rest is for the model.
+  CountPositions counting() const { return counting_; }
+  bool has_started() const { return has_started_; }
+  std::span<const KeyRange> held(int64_t layer) const { return layers_[layer].held; }
+  std::span<const int64_t> positions(int64_t layer) const { return layers_[layer].positions; }
   /// Makes room for entries at these positions, which the caller then writes.
   void extend(std::span<const int64_t> positions);
-
-  /// [1, kv_heads, length, head_dim]
-  Heads keys(int64_t layer) { return part(2 * layer); }
-  Heads values(int64_t layer) { return part(2 * layer + 1); }
+  /// [1, kv_heads, entries, head_dim]
+  Heads keys(int64_t layer) { return part(layer, 0); }
+  Heads values(int64_t layer) { return part(layer, 1); }
+  /// For the positions from 0 to at least `count`.
+  const Rotation& rotation(std::span<const float> frequencies, int64_t count);
 
  private:
-  Heads part(int64_t index);
+  struct Layer {
+    Tensor storage;  // [2, kv_heads, capacity, head_dim]
+    std::vector<int64_t> positions;
+    std::vector<KeyRange> held;  // the tokens
+  };
 
+  Heads part(int64_t layer, int64_t index);
+  void keep_only(Layer& layer, std::vector<KeyRange> wanted) const;
+
+  std::vector<Layer> layers_;
+  CountPositions counting_;
   int64_t prefix_tokens_;
-  std::vector<int64_t> positions_;
-  Tensor storage_;  // [2 * layers, kv_heads, capacity, head_dim]
+  int64_t length_ = 0;
+  int64_t settled_ = 0;
+  bool has_started_ = false;
+  std::optional<Rotation> rotation_;
 };
 
 }  // namespace grille

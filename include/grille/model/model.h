@@ -54,6 +54,8 @@ class Model {
   Tensor hidden(std::span<const Sequence> batch) const;
   /// States to logits: [rows, width] -> [rows, vocab_size], or [rows, labels].
   Tensor head(const Tensor& states) const;
+  /// The same into memory of the caller's.
+  void head(ConstMatrix states, Matrix logits) const;
 
   /// [tokens, vocab_size] for one sequence.
   Tensor logits(std::span<const Token> tokens, const std::optional<Mask>& mask = std::nullopt) const;

@@ -31,6 +31,10 @@ class Rotation {
   /// `frequencies` holds dim / 2 angles for one step of position.
   Rotation(std::span<const float> frequencies, std::span<const int64_t> positions);
 
+  int64_t tokens() const { return angles_.extent(0); }
+  /// For some of the tokens.
+  Rotation part(int64_t first, int64_t count) const;
+
   /// `heads` has a row for each position, with any number of heads side by side.
   void apply(Matrix heads, bool backward = false) const;
 

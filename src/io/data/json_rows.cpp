@@ -1,8 +1,11 @@
+#include "io/data/json_rows.h"
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "io/data/columns.h"
+#include "io/data/encoding.h"
 #include "io/data/records.h"
 #include "io/json_file.h"
 #include "io/message.h"
@@ -86,6 +89,18 @@ std::string label_in(const nlohmann::json& value, const std::string& key, const 
 }
 
 }  // namespace
+
+void for_each_json_row(const std::filesystem::path& path, const std::string& encoding,
+                       const Observer& observer,
+                       const std::function<void(const nlohmann::json&, int64_t)>& visit) {
+  const std::string text = read_text(path, encoding, observer);
+  if (!starts_as_json(text)) fail_in(path, "expected JSON Lines, with one object on each line");
+  const DataOptions options;
+  const std::string_view rows = trim(text);
+  const Source source{
+      path, options, observer, rows, {{rows, 1 + std::count(text.data(), rows.data(), '\n')}}};
+  for (const Line& row : split_rows(source)) visit(parse_row(row, source), row.number);
+}
 
 std::vector<Example> read_json_rows(const Source& source) {
   const std::vector<Line> rows = split_rows(source);

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "grille/infer/perplexity.h"
+#include "grille/infer/tasks.h"
+
+namespace grille {
+
+/// The flags of `grille eval`. One that its task has no use for is refused.
+struct EvaluationOptions {
+  std::string task;
+  std::string data;
+  std::optional<int64_t> limit;  // of items, or of windows
+  std::optional<Mask> mask;
+  std::string encoding;
+  // For perplexity.
+  std::optional<int64_t> length;
+  std::optional<int64_t> stride;
+  std::string bos;
+  bool by_position = false;
+  std::string format;
+  std::string text_column;
+  std::optional<std::string> separator;
+  // For the others.
+  std::string labels;
+  std::optional<int64_t> batch_size;
+  bool unshared = false;
+};
+
+/// A task with its data, which is read once for any number of models.
+class Evaluation {
+ public:
+  using Result = std::variant<Perplexity, TaskResult>;
+
+  explicit Evaluation(EvaluationOptions options, const Observer& observer = {});
+
+  const EvaluationOptions& options() const { return options_; }
+  const std::vector<TaskItem>& items() const { return items_; }
+  Result run(const LanguageModel& language_model, const Observer& observer = {}) const;
+
+ private:
+  EvaluationOptions options_;
+  std::vector<std::string> documents_;
+  std::vector<TaskItem> items_;
+};
+
+}  // namespace grille

@@ -1,0 +1,83 @@
+#include "cli/shared.h"
+#include "core/fail.h"
+#include "grille/io/file.h"
+#include "grille/report/evaluation.h"
+
+namespace grille::cli {
+namespace {
+
+struct EvalFlags {
+  ModelFlags model;
+  EvaluationOptions options;
+  std::string out;
+  bool json = false;
+};
+
+int run(const EvalFlags& flags, const Observer& observer) {
+  EvaluationOptions options = flags.options;
+  options.mask = flags.model.chosen_mask();
+  const std::string kind = io::extension_of(flags.out);
+  if (!flags.out.empty()) {
+    if (kind != ".json" && (kind != ".jsonl" || options.task == "perplexity"))
+      fail("eval: --out must end in .json, or for a task with items in .jsonl.");
+    for (const std::string& input : {options.data, options.labels, flags.model.model, flags.model.tokenizer})
+      io::check_not_an_input(flags.out, input);
+    io::check_writable(flags.out);
+  }
+  const Evaluation evaluation(options, observer);
+  const Evaluation::Result result = evaluation.run(flags.model.load(observer), observer);
+  const std::string json = report::evaluation_as_json(evaluation, result) + '\n';
+  print(flags.json ? json : report::evaluation_as_text(evaluation, result));
+  if (!flags.out.empty())
+    io::write_file(flags.out, kind == ".json" ? json
+                                              : report::items_as_json_lines(evaluation.items(),
+                                                                            std::get<TaskResult>(result)));
+  return 0;
+}
+
+}  // namespace
+
+Command eval_command() {
+  const auto flags = std::make_shared<EvalFlags>();
+  Command command{"eval",
+                  "Measure perplexity, or accuracy on a zero-shot task",
+                  "grille eval --model openai-community/gpt2 --task perplexity --data README.md --length 512 "
+                  "--stride 256",
+                  {},
+                  [flags](const Observer& observer) { return run(*flags, observer); }};
+  flags->model.add_to(command);
+  EvaluationOptions& options = flags->options;
+  command.flags.insert(
+      command.flags.end(),
+      {{"--task", &options.task, "perplexity, lambada, piqa, arc, openbookqa, winogrande or choice", true},
+       {"--data", &options.data, "The task's file", true},
+       {"--encoding", &options.encoding, "The file's encoding (default: detected)"},
+       {"--limit", &options.limit, "Only the first N items, or windows"},
+       {"--length", &options.length,
+        "For perplexity: the tokens that a window reads (default: the model's, at most 2048)"},
+       {"--stride", &options.stride,
+        "For perplexity: from one window's start to the next (default: no overlap)"},
+       {"--bos",
+        &options.bos,
+        "For perplexity: where the start token goes (default: document)",
+        false,
+        {"document", "window", "none"}},
+       {"--by-position", &options.by_position, "For perplexity: also the loss at each position of a window"},
+       {"--format",
+        &options.format,
+        "For perplexity: the file's format (default: by the file)",
+        false,
+        {"text", "lines", "jsonl", "csv", "tsv", "pipes"}},
+       {"--text-column", &options.text_column, "For perplexity: the column or JSON key that holds the text"},
+       {"--separator", &options.separator, "For perplexity: the line that parts documents in running text"},
+       {"--labels", &options.labels,
+        "A file with each item's answer (default: NAME-labels.lst beside the data)"},
+       {"--batch-size", &options.batch_size,
+        "Items in a batch; it changes no score (default: as many as run fastest)"},
+       {"--unshared", &options.unshared, "Run each choice alone, instead of sharing the context's pass"},
+       {"--out", &flags->out, "Also write the result as .json, or each item's as .jsonl"},
+       json_flag(flags->json)});
+  return command;
+}
+
+}  // namespace grille::cli

@@ -1,0 +1,75 @@
+#include "grille/infer/evaluation.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/nearest.h"
+#include "grille/io/corpus_file.h"
+
+namespace grille {
+namespace {
+
+BosRule bos_rule(const std::string& name) {
+  for (const BosRule rule : {BosRule::document, BosRule::window, BosRule::none}) {
+    if (name.empty() || name == to_string(rule)) return rule;
+  }
+  fail("eval: bos must be document, window or none, not '{}'.", name);
+}
+
+void check_evaluation(const EvaluationOptions& options) {
+  std::vector<std::string_view> tasks(task_names.begin(), task_names.end());
+  tasks.emplace_back("perplexity");
+  if (std::ranges::count(tasks, options.task) == 0)
+    fail("eval: there is no task '{}'. {}", options.task, suggest(options.task, tasks));
+  const auto refuse_given = [&](std::initializer_list<std::pair<const char*, bool>> flags) {
+    for (const auto& [name, is_given] : flags) {
+      if (is_given) fail("eval: --{} does not apply to the task {}.", name, options.task);
+    }
+  };
+  if (options.task == "perplexity") {
+    refuse_given({{"labels", !options.labels.empty()},
+                  {"batch-size", options.batch_size.has_value()},
+                  {"unshared", options.unshared}});
+  } else {
+    refuse_given({{"length", options.length.has_value()},
+                  {"stride", options.stride.has_value()},
+                  {"bos", !options.bos.empty()},
+                  {"by-position", options.by_position},
+                  {"format", !options.format.empty()},
+                  {"text-column", !options.text_column.empty()},
+                  {"separator", options.separator.has_value()}});
+  }
+  if (options.limit.value_or(1) < 1) fail("eval: the limit must be at least 1, not {}.", *options.limit);
+  bos_rule(options.bos);
+}
+
+}  // namespace
+
+Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : options_(std::move(options)) {
+  check_evaluation(options_);
+  if (options_.task != "perplexity") {
+    items_ = read_task(options_.task, options_.data, {options_.labels, options_.encoding}, observer);
+    items_.resize(std::min(std::ssize(items_), options_.limit.value_or(INT64_MAX)));
+    return;
+  }
+  std::string open;
+  io::for_each_passage(options_.data,
+                       {{options_.format, options_.text_column, {}, options_.encoding}, options_.separator},
+                       observer, [&](std::string_view text, bool ends_document) {
+                         open += text;
+                         if (ends_document && !open.empty()) documents_.push_back(std::exchange(open, {}));
+                       });
+  if (documents_.empty()) fail("{}: it holds no text", options_.data);
+}
+
+Evaluation::Result Evaluation::run(const LanguageModel& language_model, const Observer& observer) const {
+  if (options_.task != "perplexity")
+    return evaluate(language_model, items_,
+                    {.mask = options_.mask, .batch_size = options_.batch_size, .shares = !options_.unshared},
+                    observer);
+  return measure_perplexity(
+      language_model, documents_,
+      {options_.length, options_.stride, bos_rule(options_.bos), options_.limit, options_.mask}, observer);
+}
+
+}  // namespace grille

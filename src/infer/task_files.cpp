@@ -1,0 +1,197 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/nearest.h"
+#include "grille/infer/tasks.h"
+#include "io/data/encoding.h"
+#include "io/data/json_rows.h"
+#include "io/message.h"
+#include "io/strings.h"
+
+namespace grille {
+namespace {
+
+using nlohmann::json;
+
+/// One row of a task's file, in any of the forms in which its set is published.
+class TaskRow {
+ public:
+  TaskRow(const json& row, const std::filesystem::path& path, int64_t line)
+      : row_(row), path_(path), line_(line) {}
+
+  TaskItem read(std::string_view task) const {
+    if (task == "piqa" && row_.contains("goal"))
+      return asked(question(text({"goal"})), {text({"sol1"}), text({"sol2"})}, {});
+    if (task == "winogrande" && row_.contains("sentence")) return with_blank();
+    if (row_.contains("context_options") && (task == "winogrande" || task == "choice"))
+      return with_contexts(texts(row_["context_options"]), text({"continuation"}), false);
+    if (task == "winogrande") refuse("it has neither a 'sentence' nor 'context_options'");
+
+    // AI2 nests the choices in the question, and the hub keeps their texts and letters in two lists.
+    const bool is_nested = row_.contains("question") && row_["question"].is_object();
+    const TaskRow inner(is_nested ? row_["question"] : row_, path_, line_);
+    const std::string stem = inner.text({"query", "question", "question_stem", "stem", "context"});
+    const json& choices = inner.member({"choices", "options"});
+    std::vector<std::string> spellings;
+    std::vector<std::string> letters;
+    if (choices.is_object()) {
+      const TaskRow lists(choices, path_, line_);
+      spellings = texts(lists.member({"text"}));
+      letters = texts(lists.member({"label"}));
+    } else if (choices.is_array() && !choices.empty() && choices[0].is_object()) {
+      for (const json& choice : choices) {
+        spellings.push_back(TaskRow(choice, path_, line_).text({"text"}));
+        letters.push_back(TaskRow(choice, path_, line_).text({"label"}));
+      }
+    } else {
+      spellings = texts(choices);
+    }
+    if (task != "arc" && task != "piqa") return asked(stem, spellings, letters);
+    // llm-foundry's rows begin with the prompt's first word already.
+    const std::string_view bare = row_.contains("query") && stem.starts_with("Question: ")
+                                      ? io::trim(std::string_view(stem).substr(10))
+                                      : stem;
+    return asked(question(bare), spellings, letters);
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& cause) const {
+    io::fail_in(path_, "line {}: {}", line_, cause);
+  }
+
+  static std::string question(std::string_view stem) { return fmt::format("Question: {}\nAnswer:", stem); }
+
+  const json* find(std::initializer_list<const char*> names) const {
+    for (const char* name : names) {
+      if (row_.contains(name) && !row_[name].is_null()) return &row_[name];
+    }
+    return nullptr;
+  }
+
+  const json& member(std::initializer_list<const char*> names) const {
+    const json* found = find(names);
+    if (found == nullptr)
+      refuse(fmt::format("the key '{}' is missing. Is this the task's file?", *names.begin()));
+    return *found;
+  }
+
+  std::string spelling(const json& value) const {
+    if (!value.is_string() && !value.is_number()) refuse(io::quote(value.dump()) + " is not a text");
+    return value.is_string() ? value.get<std::string>() : value.dump();
+  }
+
+  std::string text(std::initializer_list<const char*> names) const { return spelling(member(names)); }
+
+  std::vector<std::string> texts(const json& list) const {
+    if (!list.is_array()) refuse(io::quote(list.dump()) + " is not a list");
+    std::vector<std::string> all;
+    for (const json& value : list) all.push_back(spelling(value));
+    return all;
+  }
+
+  std::optional<int> answer(std::span<const std::string> spellings, std::span<const std::string> letters,
+                            bool from_one) const {
+    if (spellings.size() < 2) refuse("an item needs two choices or more");
+    const json* given = find({"gold", "answerKey", "answer", "label"});
+    if (given == nullptr || *given == "" || *given == -1) return std::nullopt;  // as the test splits have it
+    const std::string key(io::trim(spelling(*given)));
+    const auto place_in = [&](std::span<const std::string> list) {
+      return std::ranges::find(list, key) - list.begin();
+    };
+    if (place_in(letters) < std::ssize(letters)) return place_in(letters);
+    const bool is_letter = key.size() == 1 && key[0] >= 'A' && key[0] <= 'Z';
+    const int64_t index =
+        is_letter ? key[0] - 'A' : io::parse_whole_number(key).value_or(-1) - (from_one ? 1 : 0);
+    const bool is_index = index >= 0 && index < std::ssize(spellings);
+    const bool is_text = given->is_string() && place_in(spellings) < std::ssize(spellings);
+    if (is_text && is_index && index != place_in(spellings))
+      refuse(fmt::format(
+          "the answer {} could be a choice's text or its place. Give its index from 0, without quotes.",
+          io::quote(key)));
+    if (!is_text && !is_index)
+      refuse(fmt::format("the answer {} is none of the {} choices", io::quote(key), spellings.size()));
+    return is_text ? place_in(spellings) : index;
+  }
+
+  TaskItem asked(const std::string& context, const std::vector<std::string>& spellings,
+                 const std::vector<std::string>& letters) const {
+    TaskItem item{.gold = answer(spellings, letters, false), .line = line_};
+    for (const std::string& choice : spellings) item.choices.push_back({context, " " + choice});
+    return item;
+  }
+
+  TaskItem with_contexts(const std::vector<std::string>& contexts, std::string_view ending,
+                         bool from_one) const {
+    TaskItem item{.gold = answer(contexts, {}, from_one), .line = line_};
+    for (const std::string& context : contexts) item.choices.push_back({context, " " + std::string(ending)});
+    return item;
+  }
+
+  TaskItem with_blank() const {
+    const std::string sentence = text({"sentence"});
+    const size_t blank = sentence.find('_');
+    if (blank == std::string::npos) refuse("the sentence has no _ for the blank");
+    const std::string start = sentence.substr(0, blank);
+    return with_contexts({start + text({"option1"}), start + text({"option2"})},
+                         io::trim(std::string_view(sentence).substr(blank + 1)), true);
+  }
+
+  const json& row_;
+  const std::filesystem::path& path_;
+  int64_t line_;
+};
+
+std::vector<TaskItem> read_lambada(const std::filesystem::path& path, const TaskFileOptions& options,
+                                   const Observer& observer) {
+  if (!options.labels.empty()) fail("eval: lambada's answers are its last words, so it takes no labels.");
+  std::vector<TaskItem> items;
+  for (const io::Example& row : io::read_examples(path, {.encoding = options.encoding}, observer)) {
+    const size_t space = row.text.rfind(' ');
+    if (space == std::string::npos || space + 1 == row.text.size())
+      io::fail_in(path, "line {}: the text must end in a space and one last word", row.line);
+    items.push_back({{{row.text.substr(0, space), row.text.substr(space)}}, 0, row.line});
+  }
+  return items;
+}
+
+void add_answers(std::vector<TaskItem>& items, const std::filesystem::path& path, int first,
+                 const Observer& observer) {
+  const std::vector<io::Example> rows = io::read_examples(path, {.format = "lines"}, observer);
+  if (rows.size() != items.size())
+    io::fail_in(path, "it has {} answers for {} items", rows.size(), items.size());
+  for (size_t index = 0; index < rows.size(); ++index) {
+    const int64_t answer = io::parse_whole_number(io::trim(rows[index].text)).value_or(-1) - first;
+    if (answer < 0 || answer >= std::ssize(items[index].choices))
+      io::fail_in(path, "line {}: {} is not the number of a choice, counted from {}", rows[index].line,
+                  io::quote(rows[index].text), first);
+    items[index].gold = answer;
+  }
+}
+
+}  // namespace
+
+std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::path& path,
+                                const TaskFileOptions& options, const Observer& observer) {
+  if (std::ranges::count(task_names, task) == 0)
+    fail("eval: there is no task '{}'. {}", task, suggest(task, task_names));
+  if (task == "lambada") return read_lambada(path, options, observer);
+  std::vector<TaskItem> items;
+  io::for_each_json_row(path, options.encoding, observer, [&](const json& row, int64_t line) {
+    items.push_back(TaskRow(row, path, line).read(task));
+  });
+  if (items.empty()) io::fail_in(path, "the file has no rows");
+  const auto has_answer = [](const TaskItem& item) { return item.gold.has_value(); };
+  const std::filesystem::path beside = path.parent_path() / (path.stem().string() + "-labels.lst");
+  std::error_code ignored;
+  if (!options.labels.empty() || (std::ranges::none_of(items, has_answer) && exists(beside, ignored)))
+    add_answers(items, options.labels.empty() ? beside.string() : options.labels,
+                task == "winogrande" ? 1 : 0, observer);
+  if (const auto first = std::ranges::find_if_not(items, has_answer); first != items.end()) {
+    observer.warn(io::about(
+        path, "{} of {} items have no answer, first on line {}, and do not count towards the accuracy.",
+        std::ssize(items) - std::ranges::count_if(items, has_answer), items.size(), first->line));
+  }
+  return items;
+}
+
+}  // namespace grille

@@ -1,0 +1,112 @@
+#include "grille/infer/tasks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.h"
+#include "core/utf8.h"
+#include "grille/core/threads.h"
+#include "infer/prompt.h"
+#include "io/strings.h"
+
+namespace grille {
+namespace {
+
+// The harness moves a context's last white space to the continuation, which is then what the two have
+// together beyond the count of the context's tokens.
+Choice choice_of(const LanguageModel& language_model, const TaskChoice& text) {
+  const auto encode = [&](const std::string& part) {
+    return encode_open(language_model.tokenizer, {part, {{0, part.size()}}});
+  };
+  const std::string_view trimmed = io::trim(text.context);
+  const size_t end = trimmed.empty() ? 0 : trimmed.data() + trimmed.size() - text.context.data();
+  Choice choice{encode(text.context.substr(0, end))};
+  std::vector<Token> ending = encode(text.context + text.continuation);
+  ending.erase(ending.begin(),
+               ending.begin() + static_cast<ptrdiff_t>(std::min(ending.size(), choice.tokens.size())));
+  if (choice.tokens.empty()) choice.tokens = {start_token(language_model)};
+  choice.first_scored = std::ssize(choice.tokens);
+  choice.tokens.insert(choice.tokens.end(), ending.begin(), ending.end());
+  return choice;
+}
+
+std::optional<Estimate> mean_of(const std::vector<double>& samples) {
+  if (samples.empty()) return std::nullopt;
+  const auto count = static_cast<double>(samples.size());
+  Estimate mean{std::accumulate(samples.begin(), samples.end(), 0.0) / count};
+  double squares = 0;
+  for (const double sample : samples) squares += (sample - mean.value) * (sample - mean.value);
+  if (count > 1) mean.standard_error = std::sqrt(squares / (count - 1) / count);
+  return mean;
+}
+
+ItemResult judge(const TaskItem& item, std::span<const ChoiceScore> scores) {
+  ItemResult result;
+  std::vector<double> by_character;
+  for (size_t index = 0; index < scores.size(); ++index) {
+    const std::string& text = item.choices[index].continuation;
+    const int64_t characters =
+        std::ssize(text) - std::ranges::count_if(text, is_continuation) - (text.starts_with(' ') ? 1 : 0);
+    result.scores.push_back(scores[index].total());
+    by_character.push_back(characters == 0 ? -INFINITY
+                                           : result.scores.back() / static_cast<double>(characters));
+  }
+  result.prediction = static_cast<int>(std::ranges::max_element(result.scores) - result.scores.begin());
+  result.prediction_norm = static_cast<int>(std::ranges::max_element(by_character) - by_character.begin());
+  if (scores.size() == 1) {
+    result.correct = scores[0].is_greedy;
+  } else if (item.gold) {
+    result.correct = result.prediction == *item.gold;
+    result.correct_norm = result.prediction_norm == *item.gold;
+  }
+  return result;
+}
+
+}  // namespace
+
+TaskResult evaluate(const LanguageModel& language_model, std::span<const TaskItem> items,
+                    const ScoreOptions& options, const Observer& observer) {
+  const int64_t most = language_model.model.config().max_length;
+  std::vector<Question> questions(items.size());
+  std::vector<uint8_t> was_cut(items.size());
+  parallel_for(std::ssize(items), [&](int64_t index) {
+    for (const TaskChoice& text : items[index].choices) {
+      Choice& choice = questions[index].emplace_back(choice_of(language_model, text));
+      const int64_t scored = std::ssize(choice.tokens) - choice.first_scored;
+      if (scored < 1 || scored > most)
+        fail("eval: a choice on line {} has {} tokens, and must have from 1 to {}.", items[index].line,
+             scored, most);
+      const int64_t excess = std::max<int64_t>(0, std::ssize(choice.tokens) - 1 - most);
+      choice.tokens.erase(choice.tokens.begin(), choice.tokens.begin() + excess);
+      choice.first_scored -= excess;
+      if (excess > 0) was_cut[index] = 1;
+    }
+  });
+  if (const int64_t cut = std::ranges::count(was_cut, 1); cut > 0)
+    observer.warn(fmt::format("{} of {} items are too long for the model's {} tokens, and lose their start.",
+                              cut, items.size(), most));
+
+  const std::vector<std::vector<ChoiceScore>> scores =
+      score_tokens(language_model.model, questions, options, observer);
+  TaskResult result;
+  std::vector<double> hits;
+  std::vector<double> hits_norm;
+  std::vector<double> losses;
+  for (size_t index = 0; index < items.size(); ++index) {
+    const ItemResult& item = result.items.emplace_back(judge(items[index], scores[index]));
+    if (item.correct) hits.push_back(*item.correct ? 1 : 0);
+    if (item.correct_norm) hits_norm.push_back(*item.correct_norm ? 1 : 0);
+    if (item.scores.size() == 1) losses.push_back(-item.scores[0]);
+  }
+  result.acc = mean_of(hits);
+  result.acc_norm = mean_of(hits_norm);
+  if (const std::optional<Estimate> loss = mean_of(losses)) {
+    result.perplexity = {std::exp(loss->value)};
+    if (loss->standard_error)
+      result.perplexity->standard_error = std::exp(loss->value) * *loss->standard_error;
+  }
+  return result;
+}
+
+}  // namespace grille
