@@ -10,6 +10,7 @@ from ._mask import Mask
 
 
 def as_toml(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, (list, tuple)):
         return "[" + ", ".join(map(as_toml, value)) + "]"
     if isinstance(value, Mask):

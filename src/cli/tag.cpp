@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/shared.h"
+#include "core/fail.h"
 #include "grille/io/corpus_file.h"
+#include "grille/report/classification.h"
 #include "grille/report/console.h"
 
 namespace grille::cli {
@@ -17,14 +19,35 @@ struct TagFlags {
 
 int run(const TagFlags& flags, const Observer& observer) {
   std::vector<std::vector<std::string>> sentences;
-  for (const io::Example& row : io::read_examples(flags.data.path, flags.data.options, observer))
-    sentences.push_back(io::words_of(row.text));
+  std::vector<io::Example> gold;  // for each word
+  const io::DataOptions& options = flags.data.options;
+  if (options.format == "jsonl" ||
+      (options.format.empty() && io::extension_of(flags.data.path) == ".jsonl")) {
+    const auto add = [&](const io::TaggedWords& row) {
+      sentences.push_back(row.words);
+      for (const std::optional<std::string>& label : row.labels)
+        gold.push_back({.label = label, .line = row.line});
+    };
+    io::for_each_tagged(flags.data.path, options, observer, add, false);
+  } else {
+    if (!options.label_column.empty()) fail("tag: words' labels are read from JSON Lines only.");
+    for (const io::Example& row : io::read_examples(flags.data.path, options, observer))
+      sentences.push_back(io::words_of(row.text));
+  }
   const LanguageModel model = flags.model.load(observer);
   const std::vector<std::vector<int>> predictions =
       tag(model, sentences, flags.model.chosen_mask(), observer);
   const std::vector<std::string>& labels = model.model.config().labels;
+  std::vector<int> all;
+  for (const std::vector<int>& row : predictions) all.insert(all.end(), row.begin(), row.end());
+  gold.resize(all.size());
+  const std::optional<Accuracy> accuracy = measure_accuracy(
+      all, io::gold_labels(gold, labels, flags.data.path, observer), static_cast<int>(labels.size()));
   if (flags.json) {
-    print_json({{"labels", labels}, {"words", sentences}, {"predictions", predictions}});
+    print_json({{"labels", labels},
+                {"words", sentences},
+                {"predictions", predictions},
+                {"accuracy", accuracy ? nlohmann::json(accuracy->value) : nlohmann::json()}});
     return 0;
   }
   for (size_t row = 0; row < sentences.size(); ++row) {
@@ -36,6 +59,7 @@ int run(const TagFlags& flags, const Observer& observer) {
           .append(labels[predictions[row][word]]);
     print(report::printable(line) + '\n');
   }
+  if (accuracy) print('\n' + report::accuracy_as_text(*accuracy, labels));
   return 0;
 }
 

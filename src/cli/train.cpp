@@ -29,6 +29,7 @@ bool was_told_to_stop() {
     action.sa_handler = [](int signal) { stop_signal = signal; };
     action.sa_flags = SA_RESETHAND | SA_RESTART;
     for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
+    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // nohup has its way
     return true;
   }();
   return stop_signal != 0;

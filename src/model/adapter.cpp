@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "io/checkpoint/safetensors.h"
+#include "io/digest.h"
 #include "kernels/product.h"
 #include "model/blueprint.h"
 #include "model/config_reader.h"
@@ -41,6 +42,17 @@ AdapterConfig read_adapter_config(const std::filesystem::path& path) {
 
 }  // namespace
 
+std::string fingerprint_of(const io::Weights& weights) {
+  std::string sample;
+  for (const auto& [name, tensor] : weights.tensors) {
+    if (name.ends_with("score.weight") || name == "lm_head.weight" || tensor.rank() != 2) continue;
+    std::vector<float> first(std::min<int64_t>(tensor.size(), 256));
+    widen(tensor.dtype(), tensor.bytes().data(), first);
+    sample.append(name).append(reinterpret_cast<const char*>(first.data()), first.size() * sizeof(float));
+  }
+  return io::sha256(sample);
+}
+
 Tensor merge_lora(const Tensor& weight, bool transposed, Tensor a, Tensor b, float scale) {
   Tensor merged = weight.to_f32().clone();
   const kernels::Operand up{matrix_of(b)};
@@ -53,11 +65,15 @@ Tensor merge_lora(const Tensor& weight, bool transposed, Tensor a, Tensor b, flo
 
 Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& observer) {
   const AdapterConfig config = read_adapter_config(files.require("adapter_config.json"));
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(config.base, ignored) &&
-      !io::ModelFiles(config.base, observer).find("config.json"))
-    fail("{}: its base model {} has no config.json.", files.name(), config.base);
-  Blueprint model = read_blueprint(config.base, observer);
+  Blueprint model;
+  try {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(config.base, ignored))
+      io::ModelFiles(config.base, observer).require("config.json");
+    model = read_blueprint(config.base, observer);
+  } catch (const Error& error) {
+    fail("{}: cannot load the base model that adapter_config.json names. {}", files.name(), error.what());
+  }
   model.source = files.name();
   model.is_adapter_base = false;
   const bool transposed = architecture_of(model).names->transposed;
@@ -66,6 +82,14 @@ Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& ob
   const io::Weights adapter = io::read_safetensors(path);
   if (!adapter.unsupported.empty())
     fail("{}: the tensor {} is not f32, f16 or bf16.", path.string(), adapter.unsupported.begin()->first);
+
+  if (const std::string mark = io::read_safetensors_note(path);
+      !mark.empty() && mark != fingerprint_of(model.weights))
+    fail("{}: its base model {} has changed since the adapter was trained.", files.name(), config.base);
+  if (!config.classifies) {
+    model.changes.erase("labels");
+    own.erase("score.weight");
+  }
 
   constexpr std::string_view prefix = "base_model.model.";
   constexpr std::string_view down = "lora_A.weight";

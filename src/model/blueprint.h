@@ -37,6 +37,9 @@ Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& ob
 
 Architecture architecture_of(const Blueprint& blueprint, const Observer& observer = {});
 
+/// Tells one base model from another by the start of each matrix, heads aside.
+std::string fingerprint_of(const io::Weights& weights);
+
 /// weight + scale * B A, in f32.
 Tensor merge_lora(const Tensor& weight, bool transposed, Tensor a, Tensor b, float scale);
 

@@ -76,7 +76,9 @@ Blueprint new_blueprint(const std::string& family, json keys, const std::string&
 }
 
 TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
-    : blueprint_(std::move(blueprint)), lora_(training.lora) {
+    : blueprint_(std::move(blueprint)),
+      base_fingerprint_(fingerprint_of(blueprint_.weights)),
+      lora_(training.lora) {
   drop_idle_changes(blueprint_);
   WeightReader weights(std::move(blueprint_.weights), blueprint_.source, training);
   network_ = assemble(architecture_of(blueprint_), weights);
@@ -130,7 +132,7 @@ void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
     if (weight->name.ends_with(lora_down_name))
       modules.insert(weight->name.substr(0, weight->name.size() - lora_down_name.size()));
   }
-  io::write_safetensors(folder / "adapter_model.safetensors", tensors);
+  io::write_safetensors(folder / "adapter_model.safetensors", tensors, base_fingerprint_);
   const bool classifies = !network_.config.labels.empty();
   if (classifies) write_json(folder / "labels.json", label_tables(network_.config.labels));
   std::error_code ignored;

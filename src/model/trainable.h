@@ -23,17 +23,20 @@ class TrainableModel {
   const std::vector<Weight>& parameters() const { return all_; }
   const std::vector<Weight>& learning() const { return learning_; }
 
+  nlohmann::json config_json() const;
+
   /// Writes what `Model::load` opens, each file atomically: a plain model as transformers would, its LoRA as
   /// PEFT would, and any other so that neither loads it.
   void save(const std::filesystem::path& folder) const;
 
  private:
   bool is_plain() const;
-  nlohmann::json config_json() const;
+
   void save_adapter(const std::filesystem::path& folder) const;
   io::TensorMap merged_tensors() const;
 
   Blueprint blueprint_;
+  std::string base_fingerprint_;
   std::optional<Lora> lora_;
   Network network_;
   std::vector<Weight> all_;

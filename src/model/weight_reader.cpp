@@ -63,7 +63,9 @@ Tensor WeightReader::find(const std::string& name, const Shape& shape, const Sta
 
 Weight WeightReader::take(const std::string& name, const Shape& shape, const Start& start) {
   if (const auto known = taken_.find(name); known != taken_.end()) return known->second;
-  Weight weight = std::make_shared<Parameter>(Parameter{name, find(name, shape, start)});
+  const bool is_new = !has(name);
+  Weight weight = std::make_shared<Parameter>(
+      Parameter{.name = name, .value = find(name, shape, start), .is_new = is_new});
   taken_[name] = weight;
   all_.push_back(weight);
   if (training_ && (!training_->lora || start.is_extra)) learning_.push_back(weight);

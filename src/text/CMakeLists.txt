@@ -3,7 +3,8 @@ grille_layer(text
     added_token.cpp decoder.cpp json_document.cpp json_value.cpp pipeline.cpp post_processor.cpp
     text_stream.cpp token_matcher.cpp tokenizer.cpp tokenizer_files.cpp unicode.cpp utf8.cpp vocabulary.cpp
     formats/added_vocabulary.cpp formats/llama2c_tokenizer.cpp formats/load.cpp
-    formats/sentencepiece_model.cpp formats/sentencepiece_outline.cpp formats/tokenizer_config.cpp
+    formats/sentencepiece_model.cpp formats/sentencepiece_outline.cpp formats/sentencepiece_to_json.cpp
+    formats/tokenizer_config.cpp
     formats/tokenizer_json.cpp
     models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp models/word_level.cpp
     normalizers/lowercase.cpp

@@ -41,11 +41,6 @@ TokenizerFiles files_of(const Json& steps, Json config) {
   return {{"tokenizer.json", whole.dump() + '\n'}, {"tokenizer_config.json", config.dump(2) + '\n'}};
 }
 
-std::string llama_config() {
-  return Json{{"tokenizer_class", "LlamaTokenizer"}, {"legacy", false}, {"add_bos_token", true}}.dump(2) +
-         '\n';
-}
-
 /// Every n-th line of a corpus, with n doubling as often as keeps the sample small.
 class LineSample : public sentencepiece::SentenceIterator {
  public:
@@ -87,12 +82,16 @@ class LineSample : public sentencepiece::SentenceIterator {
   size_t next_ = 0;
 };
 
-TokenizerFiles copy_tokenizer_file(const std::filesystem::path& path, const text::Pipeline& pipeline) {
-  const std::string contents = io::read_file(path);
+// transformers' own conversion of a SentencePiece model drops a leading space, so a tokenizer.json goes with
+// it.
+TokenizerFiles files_for_one(const std::filesystem::path& path, const std::string& contents,
+                             const text::Pipeline& pipeline) {
   const std::string extension(text::extension_for(path, contents));
   TokenizerFiles files = {{"tokenizer" + extension, contents}};
-  if (extension == ".model") files["tokenizer_config.json"] = llama_config();
-  if (extension != ".json") return files;
+  if (const auto converted =
+          extension == ".model" ? text::sentencepiece_to_json(contents, path) : std::nullopt)
+    files["tokenizer.json"] = *converted;
+  if (!files.contains("tokenizer.json")) return files;
   Json config = {{"tokenizer_class", "PreTrainedTokenizerFast"}};
   const SpecialTokens& special = pipeline.special;
   for (const auto& [role, token] :
@@ -108,7 +107,8 @@ TokenizerFiles copy_tokenizer_file(const std::filesystem::path& path, const text
 TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observer) {
   const text::Pipeline pipeline = text::load_pipeline(source, observer);
   std::error_code ignored;
-  if (std::filesystem::is_regular_file(source, ignored)) return copy_tokenizer_file(source, pipeline);
+  if (std::filesystem::is_regular_file(source, ignored))
+    return files_for_one(source, io::read_file(source), pipeline);
   const io::ModelFiles folder(source, observer);
   TokenizerFiles files;
   for (const char* name : {"tokenizer.json", "tokenizer.model", "tokenizer.bin", "special_tokens_map.json",
@@ -119,6 +119,8 @@ TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observe
   const std::optional<std::filesystem::path> path = folder.find("tokenizer_config.json");
   nlohmann::json config = path ? io::read_json(*path) : nlohmann::json::object();
   const text::TokenizerConfig known = text::read_tokenizer_config(folder);
+  if (known.path.empty() && files.size() == 1)
+    return files_for_one(files.begin()->first, files.begin()->second, pipeline);
   const char* generic = files.contains("tokenizer.json") ? "PreTrainedTokenizerFast" : "LlamaTokenizer";
   config["tokenizer_class"] =
       std::array<std::string, 5>{generic, "GPT2Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer",
@@ -207,7 +209,8 @@ TokenizerFiles sentencepiece_tokenizer(const TextSource& corpus, int64_t most_to
   if (!status.ok())
     fail("tokenizer: SentencePiece cannot learn {} tokens from this corpus: {}", most_tokens,
          status.message());
-  return {{"tokenizer.model", model}, {"tokenizer_config.json", llama_config()}};
+  return files_for_one("tokenizer.model", model,
+                       text::read_sentencepiece({"tokenizer.model", model, {}, {}}));
 }
 
 }  // namespace grille

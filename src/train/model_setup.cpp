@@ -53,6 +53,10 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
                                       : sentencepiece_tokenizer(text, recipe.data.vocab_size.value_or(8192)));
         });
   }
+  for (const std::string_view own : {"bytes", "words", "sentencepiece"}) {
+    if (kind != own && kind.size() > 3 && own.starts_with(io::lower_case(kind)))
+      io::fail_in(recipe.source, "there is no tokenizer '{}'. Did you mean '{}'?", kind, own);
+  }
   const TokenizerFiles files =
       kind == "bytes" ? bytes_tokenizer()
                       : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind), observer);
@@ -87,7 +91,10 @@ void change_attention(const Recipe& recipe, int64_t length, json& changes) {
                   "rows. Documents come from the data.");
   }
   if (!recipe.mask.empty()) changes["masks"] = recipe.mask;
-  if (model.stablemask == true) changes["horizon"] = model.horizon.value_or(changes.value("horizon", length));
+  if (model.stablemask == true) changes["horizon"] = changes.value("horizon", length);
+  if ((model.horizon || !model.gamma.empty()) && !changes.contains("horizon"))
+    io::fail_in(recipe.source, "model.gamma and model.horizon apply only with model.stablemask = true.");
+  if (model.horizon) changes["horizon"] = *model.horizon;
   if (!model.gamma.empty()) changes["gamma"] = model.gamma;
   if (model.stablemask == false) {
     changes.erase("horizon");
@@ -95,19 +102,36 @@ void change_attention(const Recipe& recipe, int64_t length, json& changes) {
   }
   if (model.sinks) changes["sinks"] = *model.sinks;
   if (model.prefix_tokens) changes["prefix_tokens"] = *model.prefix_tokens;
+  if (model.prefix_learnable && changes.value("prefix_tokens", 0) == 0)
+    io::fail_in(recipe.source, "model.prefix_learnable applies only with model.prefix_tokens.");
   if (model.urpe == true && !changes.contains("urpe_reach"))
     changes["urpe_reach"] = std::max<int64_t>(1, length - 1);
   if (model.urpe == false) changes.erase("urpe_reach");
 }
 
 void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling,
-                 const std::vector<std::string>& labels) {
-  if (blueprint.changes.value("labels", labels) != labels) blueprint.weights.tensors.erase("score.weight");
+                 const std::vector<std::string>& labels, const Observer& observer) {
+  if (blueprint.changes.value("labels", labels) != labels) {
+    observer.warn(pooling
+                      ? "the pretrained head has other labels, or another order of them, so it starts anew."
+                      : "the pretrained head of labels is dropped.");
+    blueprint.weights.tensors.erase("score.weight");
+  }
   blueprint.changes.erase("labels");
   blueprint.changes.erase("pooling");
   if (!pooling) return;
   blueprint.changes.update({{"labels", labels}, {"pooling", *pooling}});
   if (blueprint.weights.tensors.size() > 1) blueprint.weights.tensors.erase("lm_head.weight");
+}
+
+void warn_of_like_labels(const std::vector<std::string>& labels, const Observer& observer) {
+  std::map<std::string, std::string> seen;
+  for (const std::string& label : labels) {
+    if (const auto [twin, is_new] = seen.emplace(io::loose_form(label), label); !is_new)
+      observer.warn(
+          fmt::format("the labels {} and {} count as two. To join them, list the labels in data.labels.",
+                      io::quote(twin->second), io::quote(label)));
+  }
 }
 
 void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special) {
@@ -166,8 +190,17 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
     return corpus;
   };
   train = corpus_of(*recipe.data.train, train_key, recipe.data.labels);
+  const auto is_known = [&](const std::string& label) {
+    return std::ranges::count(config.labels, label) > 0;
+  };
+  if (recipe.data.labels.empty() && objective->pooling() && std::ranges::all_of(train->label_names, is_known))
+    train = corpus_of(*recipe.data.train, train_key, config.labels);
+  warn_of_like_labels(train->label_names, observer);
   if (recipe.data.valid) valid = corpus_of(*recipe.data.valid, valid_key, train->label_names);
-  change_head(*blueprint, objective->pooling(), train->label_names);
+  std::optional<std::string> pooling = objective->pooling();
+  if (pooling == "last" && !recipe.model.pooling && config.pooling != Pooling::none)
+    pooling = blueprint->changes.value("pooling", "last");
+  change_head(*blueprint, pooling, train->label_names, observer);
   objective->prepare(architecture_of(*blueprint).config, *train, length);
 
   Training training{!recipe.model.from, static_cast<uint64_t>(recipe.seed.value_or(0)),
@@ -192,14 +225,13 @@ json Setup::identity(const Recipe& recipe) const {
     keys.erase(std::string(name));
   keys["the training data or its tokenizer"] = train->key;
   keys["the validation data"] = valid ? valid->key : "";
-  std::string frozen;
+  if (!recipe.model.from) return keys;
+  std::string start = model->config_json().dump();
   for (const Weight& weight : model->parameters()) {
     const std::span<const std::byte> bytes = weight->value.bytes();
-    if (recipe.model.from) frozen += weight->name;
-    if (recipe.model.from && !weight->learns())
-      frozen += io::sha256({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    if (!weight->is_new) start += io::sha256({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
-  keys["the pretrained model"] = io::sha256(frozen);
+  keys["the pretrained model"] = io::sha256(start);
   return keys;
 }
 

@@ -69,7 +69,7 @@ class RecipeCheck {
     if (!recipe_.train.betas.empty() && recipe_.train.betas.size() != 2)
       refuse("train.betas must be two numbers.");
     const ModelRecipe& model = recipe_.model;
-    if (model.width && model.heads && *model.width % *model.heads != 0)
+    if (model.width && model.heads && !model.head_dim && *model.width % *model.heads != 0)
       refuse(fmt::format("model.width is {}, which {} heads do not divide.", *model.width, *model.heads));
   }
 
@@ -85,9 +85,10 @@ class RecipeCheck {
             "to a new model, not with model.from");
     only_if(model.from.has_value(), "lora.rank", "with model.from");
     only_if(recipe_.lora.rank.has_value(), "lora.alpha lora.targets", "with lora.rank");
-    only_if(model.stablemask.value_or(false), "model.gamma model.horizon", "with model.stablemask = true");
-    only_if(model.prefix_tokens.value_or(0) > 0 || model.from, "model.prefix_learnable",
-            "with model.prefix_tokens");
+    only_if(model.stablemask != false, "model.gamma model.horizon", "with model.stablemask = true");
+    if (model.from && (tokenizer == "words" || tokenizer == "sentencepiece"))
+      refuse("a new vocabulary would not fit the embeddings of model.from. Leave out data.tokenizer.");
+    if (recipe_.train.final_lr > recipe_.train.lr.value_or(1)) refuse("train.final_lr is above train.lr.");
     only_if(model.positions.value_or(model.family.value_or("llama") == "llama" ? "rope" : "") == "rope",
             "model.rope_theta", "to RoPE");
     only_if(model.ffn != 0, "model.gated model.activation", "with an FFN");

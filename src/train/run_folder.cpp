@@ -30,8 +30,8 @@ void check_format(const nlohmann::json& stored, const std::filesystem::path& pat
     io::fail_in(path, "it has the format {}, which a later version of grille wrote", stored["format"].dump());
 }
 
-void check_same_run(const std::filesystem::path& path, const nlohmann::json& identity) {
-  const nlohmann::json stored = io::read_json(path);
+void check_same_run(const nlohmann::json& stored, const std::filesystem::path& path,
+                    const nlohmann::json& identity) {
   check_format(stored, path);
   const nlohmann::json first = stored.value("identity", nlohmann::json::object());
   nlohmann::json all = first;
@@ -83,13 +83,26 @@ RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::js
     if (++tries > 20) io::fail_in(path_, "another process is training into this folder");
   });
   check(path_, resume);
-  if (exists(path_ / run_file)) check_same_run(path_ / run_file, identity);
-  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
-    if (is_draft(entry.path())) remove(entry.path(), error);
+  description_ = {{"format", run_format}, {"recipe", recipe}, {"identity", identity}};
+  // A run that saved nothing may start again as another.
+  bool has_saved = false;
+  for (const auto& entry : std::filesystem::directory_iterator(path_))
+    has_saved = has_saved || entry.path().extension() == ".safetensors";
+  if (has_saved) {
+    const nlohmann::json stored = io::read_json(path_ / run_file);
+    check_same_run(stored, path_ / run_file, identity);
+    if (stored.contains("has_checkpoint")) description_["has_checkpoint"] = true;
+    if (stored.contains("has_checkpoint") && !exists(path_ / checkpoint_file))
+      io::fail_in(
+          path_,
+          "its checkpoint is gone, so it cannot resume. To go on from its model, name it in model.from.");
+  } else {
+    describe();
   }
-  io::write_file(
-      path_ / run_file,
-      nlohmann::json{{"format", run_format}, {"recipe", recipe}, {"identity", identity}}.dump(2) + '\n');
+  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+    if (is_draft(entry.path()) || (!has_saved && entry.path().filename().string().starts_with("tokenizer")))
+      remove(entry.path(), error);
+  }
   for (const auto& [name, contents] : tokenizer) io::write_file(path_ / name, contents);
   metrics_.emplace(path_ / metrics_file, O_WRONLY | O_CREAT | O_APPEND);
 }
@@ -122,6 +135,18 @@ void RunFolder::save(const io::TensorMap& tensors, nlohmann::json state) {
   state["format"] = run_format;
   state["metrics_bytes"] = metrics_->size();
   io::write_safetensors(path_ / checkpoint_file, tensors, state.dump());
+  description_["has_checkpoint"] = true;
+  describe();
+}
+
+void RunFolder::describe() const {
+  io::write_file(path_ / run_file, description_.dump(2) + '\n');
+}
+
+bool RunFolder::has_model() const {
+  return std::ranges::any_of(std::array{"model", "grille", "adapter_model"}, [&](const char* name) {
+    return exists(path_ / fmt::format("{}.safetensors", name));
+  });
 }
 
 void RunFolder::log(const nlohmann::ordered_json& metrics) {

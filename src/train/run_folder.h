@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <nlohmann/json_fwd.hpp>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
@@ -28,8 +28,13 @@ class RunFolder {
   void save(const io::TensorMap& tensors, nlohmann::json state);
   void log(const nlohmann::ordered_json& metrics);
 
+  bool has_model() const;
+
  private:
+  void describe() const;
+
   std::filesystem::path path_;
+  nlohmann::json description_;
   std::optional<io::FileLock> lock_;
   std::optional<io::Descriptor> metrics_;
 };

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "grille/core/random.h"
+#include "text/utf8.h"
 #include "train/adamw.h"
 #include "train/exchange.h"
 #include "train/model_setup.h"
@@ -65,6 +66,18 @@ std::vector<std::span<Example>> even_parts(std::span<Example> examples, int64_t 
   return parts;
 }
 
+/// The readers of data files name the flags of the other commands.
+std::string with_recipe_keys(std::string message) {
+  for (const auto& [flag, key] : {std::pair{"--encoding", "data.encoding"},
+                                  {"--format", "data.format"},
+                                  {"--text-column", "data.text_column"},
+                                  {"--label-column", "data.label_column"},
+                                  {"--tokenizer", "data.tokenizer"}}) {
+    message = text::replaced(message, flag, key);
+  }
+  return message;
+}
+
 class Trainer {
  public:
   Trainer(const Recipe& recipe, const Options& options, const Observer& observer)
@@ -79,6 +92,8 @@ class Trainer {
                  dealing(accumulate_, recipe.data.shuffle.value_or(true))),
         optimiser_(setup_.learning(recipe), recipe.train) {
     result_.steps = recipe.train.steps ? *recipe.train.steps : batches_.steps_in(*recipe.train.epochs);
+    if (recipe.train.warmup >= result_.steps)
+      observer.warn(fmt::format("all {} steps are warm-up.", result_.steps));
     result_.predicts_tokens = network_.config.labels.empty();
     for (const Weight& weight : setup_.model->parameters()) {
       result_.parameters += weight->value.size();
@@ -115,7 +130,12 @@ class Trainer {
           last_save = Clock::now();
         }
       }
+      if (result_.finished() && setup_.valid && (!result_.last || result_.last->step < result_.step)) {
+        validate();
+        saved_step_.reset();
+      }
       save();
+      if (folder_ && !folder_->has_model()) write_model();
     } catch (const Error& error) {
       if (!folder_) throw;
       fail("{}{} {}", error.what(),
@@ -366,7 +386,13 @@ class Trainer {
 Result run(const Recipe& recipe, const Options& options, const Observer& observer) {
   check_recipe(recipe);
   if (options.ranks == nullptr || options.ranks->rank() == 0) RunFolder::check(options.out, options.resume);
-  return Trainer(recipe, options, observer).run();
+  try {
+    const Observer reworded{observer.on_progress,
+                            [&](const std::string& message) { observer.warn(with_recipe_keys(message)); }};
+    return Trainer(recipe, options, reworded).run();
+  } catch (const Error& error) {
+    throw Error(with_recipe_keys(error.what()));
+  }
 }
 
 }  // namespace grille::train

@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import pytest
+import sentencepiece
 import transformers
 from conftest import ROOT
 from runs import metrics, same_bits, sentences, small_recipe, stored, write_recipe, write_rows
@@ -194,7 +195,7 @@ def cached_tokens(folder):
 
 @pytest.mark.parametrize("tokenizer", ["words", "sentencepiece", "gpt2"])
 def test_a_long_text_gets_its_tokenizers_ids_here_and_in_transformers(tokenizer, grille, gpt2, tmp_path):
-    text = "\n".join(sentences(22000, longest=5)) + " Don't STOP, İ!\n"
+    text = " " + "\n  ".join(sentences(22000, longest=5)) + " Don't STOP, İ!\n"
     (tmp_path / "text.txt").write_text(text)
     keys = {
         "data.train": "text.txt",
@@ -206,6 +207,59 @@ def test_a_long_text_gets_its_tokenizers_ids_here_and_in_transformers(tokenizer,
     theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "run")
     assert cached_tokens(tmp_path) == [*library.Model(tmp_path / "run").encode(text), theirs.eos_token_id]
     assert cached_tokens(tmp_path)[:-1] == theirs(text).input_ids
+    if tokenizer == "sentencepiece":
+        own = sentencepiece.SentencePieceProcessor(str(tmp_path / "run/tokenizer.model"))
+        assert theirs(text[:9000]).input_ids == own.encode(text[:9000], add_bos=True)
+
+
+def test_llamas_tokenizer_keeps_its_ids_when_it_is_copied(grille, data, tmp_path):
+    source = data / "llama2-tokenizer/tokenizer.model"
+    grille.ok(
+        "train",
+        small_recipe(tmp_path, {"data.tokenizer": str(source), "train.steps": 1}),
+        "--out",
+        tmp_path / "run",
+    )
+    text = (data / "text/wiki.test.raw").read_text()[:60000].replace("<unk>", "") + "a" + " " * 37 + "b"
+    expected = sentencepiece.SentencePieceProcessor(str(source)).encode(text, add_bos=True)
+    assert library.Model(tmp_path / "run").encode(text) == expected
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "run")(text).input_ids == expected
+
+
+def test_runs_that_build_on_each_other(grille, tmp_path):
+    def train(name, *flags, **keys):
+        base = dict.fromkeys(["model.width", "model.layers", "model.heads"]) if "model__from" in keys else {}
+        recipe = small_recipe(
+            tmp_path, base | {"train.steps": 2} | {k.replace("__", "."): v for k, v in keys.items()}
+        )
+        return grille.run("train", recipe, "--out", tmp_path / name, *flags)
+
+    rows = [{"text": text, "label": "abc"[len(text) % 3]} for text in sentences(30)]
+    labelled = {"objective": "classify", "data__train": write_rows(tmp_path / "rows.jsonl", rows)}
+    fewer = labelled | {
+        "data__train": write_rows(tmp_path / "fewer.jsonl", [row for row in rows if row["label"] != "a"])
+    }
+    train("base")
+    train("other", seed=2)
+    train("mean", model__from="base", model__pooling="mean", **labelled)
+    train("again", model__from="mean", train__lr=0, **fewer)
+    assert same_bits(tmp_path / "mean", tmp_path / "again", "grille.safetensors")
+    assert (tmp_path / "mean/config.json").read_text() == (tmp_path / "again/config.json").read_text()
+    assert (
+        "the pretrained model"
+        in train("mean", "--resume", model__from="other", model__pooling="mean", **labelled).stderr
+    )
+
+    train("last", model__from="base", **labelled)
+    train("adapter", model__from="last", lora__rank=2)
+    assert library.Model(tmp_path / "adapter").logits([1]).shape == (1, 257)
+    train("last", "--resume", model__from="base", train__steps=5, **labelled)
+    assert "has changed since" in grille.error("generate", "--model", tmp_path / "adapter")
+
+    (tmp_path / "base/checkpoint.safetensors").unlink()
+    assert "checkpoint is gone" in train("base", "--resume").stderr
+    assert train("wild", train__lr=1e20, model__norm="none").returncode == 2
+    assert train("wild", "--resume").returncode == 0
 
 
 def test_a_corpus_of_several_blocks_is_read_whole_and_tokenized_once(grille, tmp_path):
@@ -288,6 +342,9 @@ def test_a_tagger_learns_a_label_for_each_word(grille, tmp_path):
     (tmp_path / "new.txt").write_text("a cat sat on a mat\n")
     out = grille.ok("tag", "--model", tmp_path / "run", "--data", tmp_path / "new.txt").stdout
     assert out.split()[1:] == ["cat/other", "sat/after-cat", "on/other", "a/other", "mat/other"]
+    assert (
+        grille.json("tag", "--model", tmp_path / "run", "--data", tmp_path / "tags.jsonl")["accuracy"] > 0.98
+    )
     rows[2]["labels"].append("other")
     keys["data.train"] = write_rows(tmp_path / "tags.jsonl", rows)
     assert "line 3" in grille.error("train", small_recipe(tmp_path, keys), "--out", tmp_path / "bad")

@@ -33,7 +33,7 @@ struct TaggedWords {
 
 /// JSON Lines such as {"tokens": ["a", "cat"], "labels": ["DET", null]}.
 void for_each_tagged(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
-                     const std::function<void(const TaggedWords&)>& visit);
+                     const std::function<void(const TaggedWords&)>& visit, bool needs_labels = true);
 
 /// The stretches between ASCII white space.
 std::vector<std::string> words_of(std::string_view text);

@@ -32,6 +32,9 @@ std::vector<Example> read_examples(const std::filesystem::path& path, const Data
 /// Label names from a list ("bad,good") or from the path of a JSON file.
 std::vector<std::string> read_label_names(const std::string& list_or_path);
 
+/// Equal for labels that differ only in case, in Unicode's form, or in how they write a whole number.
+std::string loose_form(const std::string& label);
+
 /// Each example's label as an index into `names`, or nothing where it has no label. A label may be a name
 /// or an index. `path` is for messages.
 std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,

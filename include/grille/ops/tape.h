@@ -17,6 +17,7 @@ struct Parameter {
   Tensor value;
   Tensor gradient;      // which the backward pass adds to; undefined when the parameter is frozen
   bool decays = false;  // under weight decay
+  bool is_new = false;  // no checkpoint gave its value
   int pending = 0;      // the steps on the tape that have yet to add to its gradient
 
   bool learns() const { return gradient.defined(); }

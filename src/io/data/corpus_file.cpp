@@ -42,16 +42,17 @@ const nlohmann::json& member_of(const nlohmann::json& row, const std::string& ch
 std::string corpus_format(const std::filesystem::path& path, const CorpusOptions& options) {
   if (!options.data.format.empty()) return options.data.format;
   const std::string extension = extension_of(path);
-  if (is_one_of(extension, ".jsonl .ndjson")) return "jsonl";
   if (is_one_of(extension, ".json .csv .tsv .tab")) return {};
   struct Seen {
     bool is_json;
+    bool is_array;
   };
   try {
-    for_each_block(path, options.data.encoding, {},
-                   [](std::string_view text, int64_t) { throw Seen{starts_as_json(text)}; });
+    for_each_block(path, options.data.encoding, {}, [](std::string_view text, int64_t) {
+      throw Seen{starts_as_json(text), trim(text).starts_with('[')};
+    });
   } catch (const Seen& seen) {
-    if (seen.is_json) return "jsonl";
+    if (seen.is_json || is_one_of(extension, ".jsonl .ndjson")) return seen.is_array ? "" : "jsonl";
   }
   return "text";
 }
@@ -88,11 +89,15 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
 }
 
 void for_each_tagged(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
-                     const std::function<void(const TaggedWords&)>& visit) {
+                     const std::function<void(const TaggedWords&)>& visit, bool needs_labels) {
   if (!options.format.empty() && options.format != "jsonl")
     fail_in(path, "tagged words are read from JSON Lines only");
   for_each_line(path, options.encoding, observer, [&](const Line& line) {
     if (trim(line.text).empty()) return;
+    if (!trim(line.text).starts_with('{'))
+      fail_in(path,
+              R"(line {}: expected JSON Lines such as {{"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]}})",
+              line.number);
     const nlohmann::json row = parse_json(trim(line.text), path, RepeatedKeys::refuse, line.number);
     const auto items = [&](const nlohmann::json& list) {
       if (!list.is_array() && !list.is_string())
@@ -108,10 +113,16 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
     for (const auto& word :
          items(member_of(row, options.text_column, {"tokens", "words", "text"}, path, line)))
       tagged.words.push_back(spelling(word));
+    if (!needs_labels && options.label_column.empty() && !row.contains("labels") && !row.contains("tags") &&
+        !row.contains("ner_tags")) {
+      tagged.labels.resize(tagged.words.size());
+      return visit(tagged);
+    }
     for (const auto& label :
          items(member_of(row, options.label_column, {"labels", "tags", "ner_tags"}, path, line)))
-      tagged.labels.push_back(label.is_null() || label == -100 ? std::nullopt
-                                                               : std::optional(spelling(label)));
+      tagged.labels.push_back(label.is_null() || label == -100
+                                  ? std::nullopt
+                                  : std::optional<std::string>(trim(spelling(label))));
     if (tagged.words.size() != tagged.labels.size())
       fail_in(path, "line {}: there are {} labels for {} words", line.number, tagged.labels.size(),
               tagged.words.size());

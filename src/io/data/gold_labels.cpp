@@ -8,9 +8,6 @@
 #include "io/strings.h"
 
 namespace grille::io {
-namespace {
-
-/// Equal for spellings that differ only in case, in Unicode's form, or in how they write a whole number.
 std::string loose_form(const std::string& label) {
   UErrorCode status = U_ZERO_ERROR;
   const icu::Normalizer2* normalizer = icu::Normalizer2::getNFKCCasefoldInstance(status);
@@ -20,6 +17,8 @@ std::string loose_form(const std::string& label) {
   const std::optional<int64_t> number = parse_whole_number(folded);
   return number ? std::to_string(*number) : folded;
 }
+
+namespace {
 
 class NameTable {
  public:

@@ -25,4 +25,7 @@ Pipeline read_tokenizer_json(const TokenizerFile& file);
 Pipeline read_sentencepiece(const TokenizerFile& file);
 Pipeline read_llama2c_tokenizer(const TokenizerFile& file);
 
+/// A SentencePiece model like Llama's as a tokenizer.json; nothing for any other kind.
+std::optional<std::string> sentencepiece_to_json(std::string_view model, const std::filesystem::path& path);
+
 }  // namespace grille::text

@@ -17,6 +17,8 @@ enum TrainerField { model_type = 3, treat_whitespace_as_suffix = 24, unk_surface
 enum NormalizerField { precompiled_charsmap = 2, add_dummy_prefix = 3, remove_extra_whitespaces = 4 };
 
 constexpr uint64_t bpe_type = 2;
+constexpr uint64_t piece_type = 3;
+constexpr uint64_t user_defined = 4;
 
 struct Field {
   uint64_t number = 0;
@@ -112,6 +114,10 @@ SentencePieceOutline read_sentencepiece_outline(std::string_view contents, const
     if (section.number == pieces) {
       const std::string_view piece = take_field(section.bytes, path).bytes;
       if (valid_length(piece) < piece.size() || piece.find('\0') != piece.npos) refuse_damaged(path);
+      while (!section.bytes.empty()) {
+        const Field field = take_field(section.bytes, path);
+        if (field.number == piece_type && field.integer == user_defined) outline.has_user_pieces = true;
+      }
     } else if (section.number == trainer_spec || section.number == normalizer_spec ||
                section.number == denormalizer_spec) {
       while (!section.bytes.empty())

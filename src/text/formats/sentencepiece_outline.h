@@ -9,6 +9,7 @@ namespace grille::text {
 struct SentencePieceOutline {
   bool is_bpe = false;
   bool has_normalization_table = false;
+  bool has_user_pieces = false;  // which are matched before the others
   bool add_dummy_prefix = true;
   bool remove_extra_whitespaces = true;
   std::string_view unknown_surface = " ⁇ ";
