@@ -41,6 +41,16 @@ def kernel_table(environment: dict[str, str]) -> bool:
     return met
 
 
+def start_pytorch(threads: int) -> None:
+    """Other wheels bundle an OpenMP of their own. If one loads first, PyTorch's finds only one core."""
+    import torch
+
+    torch.ones(2**20).sum()
+    cores = set().union(*(os.sched_getaffinity(int(task)) for task in os.listdir("/proc/self/task")))
+    if len(cores) < threads:
+        raise SystemExit(f"PyTorch's threads are bound to {len(cores)} of {threads} cores.")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
@@ -70,6 +80,7 @@ def main() -> int:
         met &= "train" not in parts or train.train_table(BIN / "grille", cores)
         if "ranks" in parts:
             train.ranks_table(BIN / "grille", cores)
+    start_pytorch(min(arguments.threads, len(cores)))
     if "check" in parts:
         from check import check_table
 
