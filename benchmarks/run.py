@@ -15,6 +15,7 @@ PARTS = [
     "planner",
     "train",
     "ranks",
+    "permutation",
     "check",
     "audit",
     "attention",
@@ -85,6 +86,10 @@ def main() -> int:
         from check import check_table
 
         met &= check_table()
+    if "permutation" in parts:
+        from permutation import permutation_table
+
+        met &= permutation_table()
     if "audit" in parts:
         from audit import audit_table
 

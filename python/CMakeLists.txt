@@ -8,6 +8,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   bindings/attention.cpp bindings/audit.cpp bindings/check.cpp bindings/masks.cpp bindings/model.cpp bindings/module.cpp
   bindings/observer.cpp bindings/train.cpp)
 target_link_libraries(_core PRIVATE grille::grille)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(_core PRIVATE GRILLE_VERSION="${PROJECT_VERSION}")
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_core PROPERTIES SKIP_BUILD_RPATH ON)

@@ -22,6 +22,6 @@ function(grille_tests layer)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
-foreach(layer core mask ops io text model infer audit report)
+foreach(layer core mask ops io text model infer train audit report)
   add_subdirectory(${layer})
 endforeach()

@@ -66,16 +66,11 @@ def data():
     return SHARED / "data"
 
 
-def hub_folder(name, optional=False):
+def hub_folder(name, optional=False, files=("generation_config.json", "model.safetensors")):
     from huggingface_hub import hf_hub_download
 
     try:
-        for file in [
-            "tokenizer.json",
-            "tokenizer_config.json",
-            "generation_config.json",
-            "model.safetensors",
-        ]:
+        for file in ["tokenizer.json", "tokenizer_config.json", *files]:
             hf_hub_download(name, file)
         return Path(hf_hub_download(name, "config.json")).parent
     except Exception as error:
@@ -90,3 +85,18 @@ def gpt2():
 @pytest.fixture(scope="session")
 def smollm2():
     return hub_folder("HuggingFaceTB/SmolLM2-135M-Instruct", optional=True)
+
+
+@pytest.fixture(scope="session")
+def bert():
+    return hub_folder("google-bert/bert-base-uncased", files=["model.safetensors"])
+
+
+@pytest.fixture(scope="session")
+def roberta():
+    return hub_folder("FacebookAI/roberta-base", files=["model.safetensors"])
+
+
+@pytest.fixture(scope="session")
+def t5_tokenizer():
+    return hub_folder("google-t5/t5-small", files=[]) / "tokenizer.json"

@@ -107,8 +107,8 @@ void bind_audit(nb::module_& module) {
          const audit::Options& options, bool show_progress, std::optional<int64_t> threads) {
         const Unlocked unlocked(threads);
         const Observer observer = python_observer(show_progress);
-        return audit::run(*audit::subject_of(model.model, {std::move(source), std::move(mask)}, observer),
-                          options, observer);
+        return audit::run(*audit::subject_of(model, {std::move(source), std::move(mask)}, observer), options,
+                          observer);
       },
       "model"_a, "source"_a, "mask"_a.none(), "options"_a, "progress"_a, "threads"_a.none());
 }

@@ -4,22 +4,65 @@
 #include "grille/infer/classify.h"
 #include "grille/infer/generate.h"
 #include "grille/report/evaluation.h"
+#include "infer/blanks.h"
 
 namespace grille::python {
 namespace {
 
 using Threads = std::optional<int64_t>;
 
-nb::ndarray<nb::numpy, float> logits(const LanguageModel& self, const std::vector<Token>& tokens,
-                                     const std::optional<Mask>& mask, Threads threads) {
-  auto result = std::make_unique<Tensor>();
+nb::ndarray<nb::numpy, float> to_array(const Tensor& matrix) {
+  auto held = std::make_unique<Tensor>(matrix);
+  const nb::capsule owner(held.get(), [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
+  return {held.release()->floats().data(),
+          {static_cast<size_t>(matrix.extent(0)), static_cast<size_t>(matrix.extent(1))},
+          owner};
+}
+
+using Indices = std::vector<int64_t>;
+
+nb::tuple logits(const LanguageModel& self, std::vector<Token> tokens, const std::optional<Mask>& mask,
+                 const std::optional<Mask>& query_mask, const std::optional<Indices>& ranks,
+                 std::optional<Indices> targets, Indices segments,
+                 const std::optional<std::vector<Contiguous<const float>>>& remembered, int64_t memory_length,
+                 Threads threads) {
+  Memory memory{memory_length};
+  for (const auto& layer : remembered.value_or(std::vector<Contiguous<const float>>()))
+    memory.layers.push_back(
+        Tensor::from({layer.shape_ptr(), layer.shape_ptr() + layer.ndim()}, {layer.data(), layer.size()}));
+  Tensor result;
   {
     const Unlocked unlocked(threads);
-    *result = self.model.logits(tokens, mask);
+    Sequence sequence =
+        ranks ? in_order(std::move(tokens), *ranks, {}, LayerMasks(self.model.config(), mask, {}))
+              : Sequence{std::move(tokens)};
+    if (mask && !ranks) sequence.masks = {*mask};
+    if (query_mask) sequence.query_masks = {*query_mask};
+    sequence.outputs = std::move(targets);
+    sequence.segments = std::move(segments);
+    sequence.memory = remembered ? &memory : nullptr;
+    result = self.model.head(self.model.hidden({&sequence, 1}));
   }
-  const auto outputs = static_cast<size_t>(result->extent(1));
-  const nb::capsule owner(result.get(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  return {result.release()->floats().data(), {tokens.size(), outputs}, owner};
+  nb::list layers;
+  for (const Tensor& layer : memory.layers) layers.append(to_array(layer));
+  return nb::make_tuple(to_array(result), layers);
+}
+
+nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t top_k,
+                    std::optional<Mask> mask, Threads threads) {
+  Filling result;
+  {
+    const Unlocked unlocked(threads);
+    result = fill(self, text, {top_k, std::move(mask)}, python_observer());
+  }
+  nb::list blanks;
+  for (const std::vector<Filling::Candidate>& candidates : result.blanks) {
+    nb::list own;
+    for (const auto& [id, token, probability] : candidates)
+      own.append(nb::make_tuple(token, id, probability));
+    blanks.append(own);
+  }
+  return nb::make_tuple(blanks, result.text);
 }
 
 nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::string>& texts,
@@ -142,7 +185,9 @@ void bind_model(nb::module_& module) {
              const std::string bytes = self.tokenizer.decode(tokens, keep_special);
              return nb::bytes(bytes.data(), bytes.size());
            })
-      .def("logits", logits, "tokens"_a, "mask"_a.none(), "threads"_a.none())
+      .def("fill", fill_text, "text"_a, "top_k"_a, "mask"_a.none(), "threads"_a.none())
+      .def("logits", logits, "tokens"_a, "mask"_a.none(), "query_mask"_a.none(), "ranks"_a.none(),
+           "targets"_a.none(), "segments"_a, "memory"_a.none(), "memory_length"_a, "threads"_a.none())
       .def("score", score_texts, "context"_a, "continuations"_a, "mask"_a.none(), "threads"_a.none())
       .def("classify", classify_texts, "texts"_a, "labels"_a, "template"_a, "mask"_a.none(), "padding"_a,
            "batch_size"_a.none(), "pad_side"_a.none(), "threads"_a.none())

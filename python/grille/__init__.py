@@ -6,7 +6,7 @@ from ._audit import AuditFinding, AuditReport, audit
 from ._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
 from ._core import Error, __version__
 from ._mask import Mask, Work
-from ._model import Classification, Generation, Model
+from ._model import Classification, Filling, Generation, Memory, Model
 from ._terms import StableMask
 from ._train import train
 
@@ -16,11 +16,13 @@ __all__ = [
     "Classification",
     "Comparison",
     "Error",
+    "Filling",
     "Finding",
     "Generation",
     "Mask",
     "MaskFacts",
     "MaskReport",
+    "Memory",
     "Model",
     "StableMask",
     "Work",

@@ -4,13 +4,13 @@ import json
 import os
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, overload
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from . import _core
-from ._arrays import Array, to_integers
+from ._arrays import Array, to_integers, to_numpy
 from ._core import Error
 from ._mask import as_mask
 
@@ -28,6 +28,26 @@ class Generation:
     text: str  # the new part
     tokens: list[int]
     stop: str  # "max_tokens", "eos", "context" or "text"
+
+
+class Candidate(NamedTuple):
+    token: str
+    id: int
+    probability: float
+
+
+@dataclass(frozen=True)
+class Filling:
+    blanks: list[list[Candidate]]  # each with its best first
+    text: str
+
+
+@dataclass
+class Memory:
+    """XLNet's memory of earlier segments: [tokens, width] for each layer, of the last `most_tokens`."""
+
+    most_tokens: int
+    layers: list[Array] = field(default_factory=list)
 
 
 def engine_mask(mask: Any) -> _core.Mask | None:
@@ -78,12 +98,52 @@ class Model:
             errors="replace"
         )
 
-    def logits(self, tokens: Any, mask: Any = None) -> Array:
-        """[tokens, vocabulary] for one text, or one list of token ids."""
-        ids = to_integers("tokens", self.encode(tokens) if isinstance(tokens, str) else tokens)
-        if ids.ndim != 1:
-            raise Error(f"logits: tokens is {list(ids.shape)} but must be one sequence.")
-        return self._model.logits(ids.tolist(), engine_mask(mask), self._threads)
+    def logits(
+        self,
+        tokens: Any,
+        mask: Any = None,
+        *,
+        targets: Any = None,
+        ranks: Any = None,
+        query_mask: Any = None,
+        segments: Any = None,
+        memory: Memory | None = None,
+    ) -> Array:
+        """[tokens, vocabulary] for one text or one list of token ids, or only for the positions `targets`.
+
+        With `ranks`, a permutation model predicts each from the tokens of lower rank. With `query_mask` it
+        does so under masks of your own. XLNet reads `memory`, which then takes these tokens in.
+        """
+
+        def listed(name: str, values: Any) -> list[int] | None:
+            array = None if values is None else to_integers(name, values)
+            if array is not None and array.ndim != 1:
+                raise Error(f"logits: {name} is {list(array.shape)} but must be one sequence.")
+            return None if array is None else list(array.tolist())
+
+        if ranks is not None and query_mask is not None:
+            raise Error("logits: give ranks or a query_mask, not both.")
+        logits, layers = self._model.logits(
+            listed("tokens", self.encode(tokens) if isinstance(tokens, str) else tokens) or [],
+            engine_mask(mask),
+            engine_mask(query_mask),
+            listed("ranks", ranks),
+            listed("targets", targets),
+            listed("segments", segments) or [],
+            None
+            if memory is None
+            else [np.ascontiguousarray(to_numpy(x), np.float32) for x in memory.layers],
+            0 if memory is None else memory.most_tokens,
+            self._threads,
+        )
+        if memory is not None:
+            memory.layers = layers
+        return logits
+
+    def fill(self, text: str, *, top_k: int = 5, mask: Any = None) -> Filling:
+        """Predicts each [MASK], as `grille fill` does."""
+        blanks, filled = self._model.fill(text, top_k, engine_mask(mask), self._threads)
+        return Filling([[Candidate(*candidate) for candidate in blank] for blank in blanks], filled)
 
     def score(self, context: str, continuations: Sequence[str], *, mask: Any = None) -> list[float]:
         """The log-probability of each continuation, joined to the context as it is. They share one pass."""

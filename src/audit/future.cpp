@@ -207,6 +207,7 @@ void note_unreached_edge(Lab& lab) {
 
 void probe_future(Lab& lab) {
   if (!lab.has_token_outputs()) return lab.skip("future", "it has no output for each token.");
+  probe_targets(lab);
   const auto was_probed = [&] {
     return std::ranges::any_of(lab.report().probes, [&](const Probe& probe) {
       return probe.check == "future" && probe.mode == lab.mode();

@@ -87,6 +87,7 @@ class Lab : public Runner {
 
 // One for each check.
 void probe_future(Lab& lab);
+void probe_targets(Lab& lab);  // the part of `future` for masked and permutation models
 void probe_padding(Lab& lab);
 void probe_packing(Lab& lab);
 void probe_cache(Lab& lab);

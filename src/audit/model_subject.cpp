@@ -3,9 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "core/fail.h"
 #include "grille/mask/masks.h"
-#include "infer/layer_masks.h"
+#include "infer/blanks.h"
 
 namespace grille::audit {
 namespace {
@@ -32,6 +34,13 @@ class ModelSubject : public Subject {
         .layers = config.layers,
         .has_cache = true,
         .is_large = (12 * config.layers * config.width + config.vocab_size) * config.width > 50'000'000};
+    if (config.labels.empty()) description_.predicts = config.predicts;
+    description_.targets_read_all = masks_.distinct() == std::vector{masks::full()};
+    description_.has_cache = config.predicts == Predicts::next_token && config.family != "xlnet";
+    if (!description_.has_cache)
+      description_.skipped.push_back({.check = "cache", .reason = "it does not decode."});
+    if (description_.predicts == Predicts::masked && !setting_.mask_token)
+      fail("audit: a masked model needs its mask token.");
     std::vector<Mask>& declared = description_.masks;
     if (std::ranges::count(declared, declared[0]) == std::ssize(declared))
       declared.erase(declared.begin() + 1, declared.end());
@@ -59,7 +68,8 @@ class ModelSubject : public Subject {
   std::string reproduce(const Input& first, const Input& second, const Match& match) const override {
     const std::string mask = setting_.mask ? python_text(setting_.mask->to_string()) : "None";
     const auto is_plain = [](const Input& input) {
-      return input.batch == 1 && input.call.empty() && input.chunks.empty();
+      return input.batch == 1 && input.call.empty() && input.chunks.empty() && input.ranks.empty() &&
+             input.blanks.empty();
     };
     if (!is_plain(first) || !is_plain(second)) {
       return fmt::format("print(grille.audit(grille.Model({}), mask={}, lengths=[{}], seed={}))",
@@ -100,6 +110,12 @@ class ModelSubject : public Subject {
             masks_.wrapped([&](const Mask& mask) { return masks::documents(input.documents_of(row), mask); });
       }
       sequence.masks = own.of_each_layer();
+      std::vector<int64_t> all(input.length);
+      std::iota(all.begin(), all.end(), 0);
+      if (!input.ranks.empty()) sequence = in_order(sequence.tokens, input.ranks, all, own);
+      if (!input.blanks.empty())
+        sequence = with_blanks(sequence.tokens, input.blanks, *setting_.mask_token, own);
+      sequence.outputs = all;
       if (input.watch && input.watch->row == row) watch(sequence, input.watch->position, outputs);
     }
     return model_.hidden(batch);
@@ -133,6 +149,14 @@ class ModelSubject : public Subject {
 };
 
 }  // namespace
+
+std::unique_ptr<Subject> subject_of(const LanguageModel& language_model, ModelSetting setting,
+                                    const Observer& observer) {
+  const ModelConfig& config = language_model.model.config();
+  if (config.predicts == Predicts::masked && config.labels.empty())
+    setting.mask_token = mask_token_of(config, language_model.tokenizer);
+  return subject_of(language_model.model, std::move(setting), observer);
+}
 
 std::unique_ptr<Subject> subject_of(Model model, ModelSetting setting, const Observer& observer) {
   return std::make_unique<ModelSubject>(std::move(model), std::move(setting), observer);

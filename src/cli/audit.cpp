@@ -104,8 +104,12 @@ int run(const AuditFlags& flags, const Observer& observer) {
   if (!flags.transformers.empty()) hand_to_python(flags, options);
   if (!flags.dtype.empty()) fail("audit: --dtype is for --transformers. grille's own arithmetic is f32.");
 
-  const audit::Report result = audit::run(
-      *audit::subject_of(Model::load(flags.model, observer), setting, observer), options, observer);
+  // Only a masked model needs its tokenizer, for the mask token.
+  const Model model = Model::load(flags.model, observer);
+  const auto subject = model.config().predicts == Predicts::masked
+          ? audit::subject_of(LanguageModel{model, Tokenizer::load(flags.model, observer)}, setting, observer)
+          : audit::subject_of(model, setting, observer);
+  const audit::Report result = audit::run(*subject, options, observer);
   print(flags.json ? report::audit_as_json(result) + '\n' : report::audit_as_text(result));
   if (!flags.out.empty()) io::write_file(flags.out, report::audit_as_file(result, flags.out));
   return result.ok() ? 0 : 1;

@@ -36,6 +36,7 @@ Command audit_command();
 Command check_command();
 Command classify_command();
 Command eval_command();
+Command fill_command();
 Command generate_command();
 Command show_command();
 Command tag_command();

@@ -18,7 +18,7 @@ int run(const EvalFlags& flags, const Observer& observer) {
   options.mask = flags.model.chosen_mask();
   const std::string kind = io::extension_of(flags.out);
   if (!flags.out.empty()) {
-    if (kind != ".json" && (kind != ".jsonl" || options.task == "perplexity"))
+    if (kind != ".json" && (kind != ".jsonl" || options.reads_text()))
       fail("eval: --out must end in .json, or for a task with items in .jsonl.");
     for (const std::string& input : {options.data, options.labels, flags.model.model, flags.model.tokenizer})
       io::check_not_an_input(flags.out, input);
@@ -49,12 +49,13 @@ Command eval_command() {
   EvaluationOptions& options = flags->options;
   command.flags.insert(
       command.flags.end(),
-      {{"--task", &options.task, "perplexity, lambada, piqa, arc, openbookqa, winogrande or choice", true},
+      {{"--task", &options.task, "perplexity, cloze, lambada, piqa, arc, openbookqa, winogrande or choice",
+        true},
        {"--data", &options.data, "The task's file", true},
        {"--encoding", &options.encoding, "The file's encoding (default: detected)"},
-       {"--limit", &options.limit, "Only the first N items, or windows"},
+       {"--limit", &options.limit, "Only the first N items, windows, or for cloze tokens"},
        {"--length", &options.length,
-        "For perplexity: the tokens that a window reads (default: the model's, at most 2048)"},
+        "The tokens that a window reads (default: the model's, at most 2048, or 128 for cloze)"},
        {"--stride", &options.stride,
         "For perplexity: from one window's start to the next (default: no overlap)"},
        {"--bos",
@@ -65,11 +66,13 @@ Command eval_command() {
        {"--by-position", &options.by_position, "For perplexity: also the loss at each position of a window"},
        {"--format",
         &options.format,
-        "For perplexity: the file's format (default: by the file)",
+        "For perplexity and cloze: the file's format (default: by the file)",
         false,
         {"text", "lines", "jsonl", "csv", "tsv", "pipes"}},
-       {"--text-column", &options.text_column, "For perplexity: the column or JSON key that holds the text"},
-       {"--separator", &options.separator, "For perplexity: the line that parts documents in running text"},
+       {"--text-column", &options.text_column,
+        "For perplexity and cloze: the column or JSON key that holds the text"},
+       {"--separator", &options.separator,
+        "For perplexity and cloze: the line that parts documents in running text"},
        {"--labels", &options.labels,
         "A file with each item's answer (default: NAME-labels.lst beside the data)"},
        {"--batch-size", &options.batch_size,

@@ -2,10 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.h"
 
 namespace grille {
+
+std::optional<Estimate> mean_of(std::span<const double> samples) {
+  if (samples.empty()) return std::nullopt;
+  const auto count = static_cast<double>(samples.size());
+  Estimate mean{std::accumulate(samples.begin(), samples.end(), 0.0) / count};
+  double squares = 0;
+  for (const double sample : samples) squares += (sample - mean.value) * (sample - mean.value);
+  if (count > 1) mean.standard_error = std::sqrt(squares / (count - 1) / count);
+  return mean;
+}
+
+std::optional<Estimate> perplexity_of(std::span<const double> losses) {
+  std::optional<Estimate> estimate = mean_of(losses);
+  if (estimate) estimate->value = std::exp(estimate->value);
+  if (estimate && estimate->standard_error) *estimate->standard_error *= estimate->value;
+  return estimate;
+}
 
 std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
                                          std::span<const std::optional<int>> gold, int label_count,

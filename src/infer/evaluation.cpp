@@ -18,7 +18,7 @@ BosRule bos_rule(const std::string& name) {
 
 void check_evaluation(const EvaluationOptions& options) {
   std::vector<std::string_view> tasks(task_names.begin(), task_names.end());
-  tasks.emplace_back("perplexity");
+  tasks.insert(tasks.end(), {"perplexity", "cloze"});
   if (std::ranges::count(tasks, options.task) == 0)
     fail("eval: there is no task '{}'. {}", options.task, suggest(options.task, tasks));
   const auto refuse_given = [&](std::initializer_list<std::pair<const char*, bool>> flags) {
@@ -26,7 +26,11 @@ void check_evaluation(const EvaluationOptions& options) {
       if (is_given) fail("eval: --{} does not apply to the task {}.", name, options.task);
     }
   };
-  if (options.task == "perplexity") {
+  if (options.task == "cloze")
+    refuse_given({{"stride", options.stride.has_value()},
+                  {"bos", !options.bos.empty()},
+                  {"by-position", options.by_position}});
+  if (options.reads_text()) {
     refuse_given({{"labels", !options.labels.empty()},
                   {"batch-size", options.batch_size.has_value()},
                   {"unshared", options.unshared}});
@@ -47,7 +51,7 @@ void check_evaluation(const EvaluationOptions& options) {
 
 Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : options_(std::move(options)) {
   check_evaluation(options_);
-  if (options_.task != "perplexity") {
+  if (!options_.reads_text()) {
     items_ = read_task(options_.task, options_.data, {options_.labels, options_.encoding}, observer);
     items_.resize(std::min(std::ssize(items_), options_.limit.value_or(INT64_MAX)));
     return;
@@ -63,7 +67,10 @@ Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : op
 }
 
 Evaluation::Result Evaluation::run(const LanguageModel& language_model, const Observer& observer) const {
-  if (options_.task != "perplexity")
+  if (options_.task == "cloze")
+    return measure_cloze(language_model, documents_, {options_.length, options_.limit, options_.mask},
+                         observer);
+  if (!options_.reads_text())
     return evaluate(language_model, items_,
                     {.mask = options_.mask, .batch_size = options_.batch_size, .shares = !options_.unshared},
                     observer);

@@ -18,8 +18,9 @@ LayerMasks::LayerMasks(const ModelConfig& config, const std::optional<Mask>& cho
   }
   if (!chosen) return;
   chosen->check({.keys = chosen->length().value_or(0), .heads = heads_});
-  const auto special = std::ranges::find_if(
-      config.masks, [&](const Mask& own) { return own != masks::causal() && own != *chosen; });
+  const auto special = std::ranges::find_if(config.masks, [&](const Mask& own) {
+    return own != masks::causal() && own != masks::full() && own != *chosen;
+  });
   if (special != config.masks.end()) {
     observer.warn(fmt::format("the chosen mask replaces the model's own {}.", special->to_string()));
   }

@@ -31,16 +31,6 @@ Choice choice_of(const LanguageModel& language_model, const TaskChoice& text) {
   return choice;
 }
 
-std::optional<Estimate> mean_of(const std::vector<double>& samples) {
-  if (samples.empty()) return std::nullopt;
-  const auto count = static_cast<double>(samples.size());
-  Estimate mean{std::accumulate(samples.begin(), samples.end(), 0.0) / count};
-  double squares = 0;
-  for (const double sample : samples) squares += (sample - mean.value) * (sample - mean.value);
-  if (count > 1) mean.standard_error = std::sqrt(squares / (count - 1) / count);
-  return mean;
-}
-
 ItemResult judge(const TaskItem& item, std::span<const ChoiceScore> scores) {
   ItemResult result;
   std::vector<double> by_character;
@@ -101,11 +91,7 @@ TaskResult evaluate(const LanguageModel& language_model, std::span<const TaskIte
   }
   result.acc = mean_of(hits);
   result.acc_norm = mean_of(hits_norm);
-  if (const std::optional<Estimate> loss = mean_of(losses)) {
-    result.perplexity = {std::exp(loss->value)};
-    if (loss->standard_error)
-      result.perplexity->standard_error = std::exp(loss->value) * *loss->standard_error;
-  }
+  result.perplexity = perplexity_of(losses);
   return result;
 }
 

@@ -5,10 +5,19 @@
 #include <string_view>
 #include <vector>
 
+#include "grille/io/checkpoint.h"
 #include "grille/model/config.h"
 #include "grille/ops/rowwise.h"
 
 namespace grille {
+
+struct HeadNames {
+  std::string_view output = "lm_head";
+  // Each is empty if the family has none.
+  std::string_view bias;
+  std::string_view transform;
+  std::string_view norm;
+};
 
 /// What a family calls its modules. All but the heads lie under `root`, and a layer's under `layers` and its
 /// number.
@@ -16,6 +25,7 @@ struct TensorNames {
   std::string_view root;
   std::string_view token_embedding;
   std::string_view position_embedding = "embed_positions";
+  std::string_view segment_embedding;
   std::string_view embedding_norm;
   std::string_view layers;
   std::string_view attention_norm;
@@ -33,21 +43,29 @@ struct TensorNames {
   std::string_view up;
   std::string_view down;
   std::string_view final_norm;
+  HeadNames head;
+  bool qkv_transposed = false;            // only those are [inputs, outputs]
   bool transposed = false;                // a layer's weights are [inputs, outputs]
   std::vector<std::string_view> buffers;  // the ends of the names of tensors that hold nothing learned
+  /// Where a checkpoint's names or shapes are not these, they convert its tensors, and convert them back.
+  void (*from_stored)(io::TensorMap&, const ModelConfig&) = nullptr;
+  void (*to_stored)(io::TensorMap&, const ModelConfig&) = nullptr;
 };
 
-enum class PositionKind { none, learned, sinusoidal, rope, alibi, t5 };
+enum class PositionKind { none, learned, sinusoidal, rope, alibi, t5, relative };
 
 /// The one transformer that every family is mapped onto, without its weights.
 struct Architecture {
   ModelConfig config;
   const TensorNames* names = nullptr;
   std::string_view class_prefix;  // of transformers' classes, as in LlamaForCausalLM
+  std::string_view class_suffix = "ForCausalLM";
 
   PositionKind positions = PositionKind::none;
   std::vector<float> rope_frequencies;
   bool t5_bidirectional = false;
+  int64_t first_position = 0;     // in the table of learned ones
+  int64_t farthest_distance = 0;  // that relative positions tell apart; 0 for any
   bool embedding_norm = false;
 
   std::optional<NormKind> norm;
@@ -69,7 +87,10 @@ struct Architecture {
   Activation activation = Activation::silu;
   bool gated = false;
   bool ffn_bias = false;
+  std::optional<Activation> head_activation;  // of the transform before the head
   bool tied = false;
+  bool queries_read_final =
+      false;  // the content states after the last layer, instead of those before their own
 
   bool operator==(const Architecture&) const = default;
 };

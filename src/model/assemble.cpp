@@ -48,25 +48,37 @@ class Assembler {
   Network run() {
     Network network{model_};
     const std::string table = rooted(names_.token_embedding);
+    const std::string head = std::string(names_.head.output) + ".weight";
     // Of two tied tensors a file may hold either or both. A head of its own is used even so, as in
     // transformers.
-    if (model_.tied && !weights_.has(table + ".weight")) weights_.rename("lm_head.weight", table + ".weight");
-    if (model_.tied && weights_.are_twins("lm_head.weight", table + ".weight"))
-      weights_.pass_over("lm_head.weight");
-    network.tied = model_.tied && !weights_.has("lm_head.weight");
+    if (model_.tied && !weights_.has(table + ".weight")) weights_.rename(head, table + ".weight");
+    if (model_.tied && weights_.are_twins(head, table + ".weight")) weights_.pass_over(head);
+    network.tied = model_.tied && !weights_.has(head);
     network.token_embedding = weights_.projection({table, config_.vocab_size, config_.width});
     if (model_.positions == PositionKind::learned)
-      network.position_embedding =
-          weights_.projection({rooted(names_.position_embedding), config_.max_length, config_.width});
+      network.position_embedding = weights_.projection(
+          {rooted(names_.position_embedding), config_.max_length + model_.first_position, config_.width});
+    if (!names_.segment_embedding.empty())
+      network.segment_embedding =
+          weights_.projection({rooted(names_.segment_embedding), config_.segments, config_.width});
+    if (config_.predicts == Predicts::permutation && config_.labels.empty())
+      network.query_embedding = extra(rooted("mask_emb"), 1);
+    weights_.pass_over("mask_emb.weight");
     if (config_.prefix_tokens > 0)
       network.prefix_embedding = extra(rooted("prefix_tokens"), config_.prefix_tokens);
     if (model_.embedding_norm) network.first_norm = norm(rooted(names_.embedding_norm), config_.width);
     const AttentionSetting shared = shared_attention();
     for (int64_t index = 0; index < config_.layers; ++index) network.layers.push_back(layer(index, shared));
     if (!model_.norm_after) network.final_norm = norm(rooted(names_.final_norm), config_.width);
-    network.head = !config_.labels.empty() ? extra("score", std::ssize(config_.labels))
-                   : network.tied          ? network.token_embedding
-                                  : weights_.projection({"lm_head", config_.vocab_size, config_.width});
+    if (config_.labels.empty()) {
+      add_language_head(network);
+    } else {
+      network.head = extra("score", std::ssize(config_.labels));
+      for (const std::string_view part : {names_.head.output, names_.head.transform, names_.head.norm}) {
+        for (const char* end : {".weight", ".bias"}) weights_.drop(std::string(part) + end);
+      }
+      weights_.drop(std::string(names_.head.bias));
+    }
     for (const std::string_view suffix : names_.buffers) weights_.pass_over(suffix);
     weights_.finish();
     return network;
@@ -74,6 +86,33 @@ class Assembler {
 
  private:
   std::string rooted(std::string_view name) const { return fmt::format("{}{}", names_.root, name); }
+
+  void add_language_head(Network& network) {
+    const HeadNames& names = names_.head;
+    if (!names.transform.empty()) {
+      network.head_transform =
+          weights_.projection({std::string(names.transform), config_.width, config_.width, true});
+      network.head_norm = norm(std::string(names.norm), config_.width);
+    }
+    network.head = network.tied
+                       ? network.token_embedding
+                       : weights_.projection({std::string(names.output), config_.vocab_size, config_.width});
+    if (names.bias.empty()) return;
+    network.head.bias = weights_.small(std::string(names.bias), {config_.vocab_size}, {});
+    if (!network.head.weight)
+      network.head = {.packed = network.head.packed.with_bias(network.head.bias->value.floats())};
+  }
+
+  RelativeWeights relative_weights(const std::string& prefix) {
+    const int64_t all = config_.heads * config_.head_dim;
+    const auto table = [&](const char* name, int64_t rows) {
+      return weights_.small(prefix + name + ".weight", {rows, all}, {.spread = 1});
+    };
+    return {table("r_w_bias", 1), table("r_r_bias", 1), table("r_s_bias", 1),
+            weights_.projection(
+                {.name = prefix + "r", .outputs = all, .inputs = config_.width, .transposed = true}),
+            table("seg_embed", 2)};
+  }
 
   Projection extra(const std::string& name, int64_t rows) {
     return weights_.projection(
@@ -127,8 +166,10 @@ class Assembler {
     const int64_t own = part == 0 ? group : 1;  // heads for each key head
     if (names_.fused.empty()) {
       const std::string_view name = std::array{names_.query, names_.key, names_.value}[part];
-      return weights_.projection(
-          module(prefix + std::string(name), own * config_.kv_heads * dim, config_.width, model_.qkv_bias));
+      WeightReader::Module own_module =
+          module(prefix + std::string(name), own * config_.kv_heads * dim, config_.width, model_.qkv_bias);
+      own_module.transposed = names_.qkv_transposed;
+      return weights_.projection(own_module);
     }
     const int64_t runs = names_.fused_by_head ? config_.kv_heads : 1;
     const int64_t unit = config_.kv_heads / runs * dim;
@@ -156,6 +197,7 @@ class Assembler {
       made.attention.scale = static_cast<float>(model_.scale.value_or(1 / std::sqrt(config_.head_dim)) /
                                                 static_cast<double>(model_.scale_by_depth ? index + 1 : 1));
     }
+    if (model_.positions == PositionKind::relative) made.relative = relative_weights(named("rel_attn."));
     if (model_.sinks)
       made.attention.sinks = weights_.small(named("sinks"), {config_.heads}, {.is_extra = true});
     if (model_.attention_output)

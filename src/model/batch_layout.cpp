@@ -1,7 +1,7 @@
 #include "model/batch_layout.h"
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "core/fail.h"
 #include "grille/mask/cache.h"
@@ -19,31 +19,62 @@ int64_t cached_tokens(const Sequence& sequence) {
 
 BatchLayout::BatchLayout(const ModelConfig& config, std::span<const Sequence> batch) : config_(config) {
   spans.reserve(batch.size());
+  has_queries = !batch.empty() && !batch[0].query_masks.empty();
   for (const Sequence& sequence : batch) add(sequence);
 }
 
-void BatchLayout::add(const Sequence& sequence) {
+void BatchLayout::check(const Sequence& sequence) const {
   const KvCache* cache = sequence.cache;
   if (cache != nullptr && !cache->fits(config_))
     fail("model: the cache was made for a model of another shape.");
-  if (cache != nullptr &&
-      std::ranges::any_of(spans, [&](const Span& other) { return other.sequence->cache == cache; }))
-    fail("model: two sequences of the batch share one cache.");
-  const std::vector<Mask>& masks = sequence.masks.empty() ? config_.masks : sequence.masks;
-  if (masks.size() != 1 && std::ssize(masks) != config_.layers)
-    fail("model: there are {} masks for {} layers. Give one, or one for each.", masks.size(), config_.layers);
+  const Memory* memory = sequence.memory;
+  const auto shares = [&](const Span& other) {
+    return (cache != nullptr && other.sequence->cache == cache) ||
+           (memory != nullptr && other.sequence->memory == memory);
+  };
+  if ((cache != nullptr || memory != nullptr) && std::ranges::any_of(spans, shares))
+    fail("model: two sequences of the batch share one cache or memory.");
+  for (const size_t count : {sequence.masks.size(), sequence.query_masks.size()}) {
+    if (count > 1 && std::cmp_not_equal(count, config_.layers))
+      fail("model: there are {} masks for {} layers. Give one, or one for each.", count, config_.layers);
+  }
+  if (sequence.query_masks.empty() == has_queries)
+    fail("model: either all sequences of a batch have query masks, or none.");
+  if (!sequence.segments.empty() && sequence.segments.size() != sequence.tokens.size())
+    fail("model: there are {} segments for {} tokens.", sequence.segments.size(), sequence.tokens.size());
+  for (const int64_t segment : sequence.segments) {
+    if (segment < 0 || segment >= config_.segments)
+      fail("model: it has no segment {}; it tells {} apart.", segment, config_.segments);
+  }
+  if (memory == nullptr) return;
+  const auto fits = [&](const Tensor& own) {
+    return own.rank() == 2 && own.shape() == Shape{memory->layers[0].extent(0), config_.width};
+  };
+  if (memory->most_tokens < 0 || (!memory->layers.empty() && (std::ssize(memory->layers) != config_.layers ||
+                                                              !std::ranges::all_of(memory->layers, fits))))
+    fail("model: a memory must be [tokens, {}] for each of {} layers.", config_.width, config_.layers);
+}
 
+void BatchLayout::add(const Sequence& sequence) {
+  check(sequence);
+  const KvCache* cache = sequence.cache;
+  const std::vector<Mask>& masks = sequence.masks.empty() ? config_.masks : sequence.masks;
   const int64_t count = std::ssize(sequence.tokens);
   const bool has_prefix = cache != nullptr && cache->has_started();
   Span span{.sequence = &sequence,
             .first_row = std::ssize(tokens),
             .prefix_rows = has_prefix ? 0 : config_.prefix_tokens};
   span.rows = span.prefix_rows + count;
+  if (sequence.memory != nullptr && !sequence.memory->layers.empty())
+    span.memory_rows = sequence.memory->layers[0].extent(0);
   for (int64_t position = -span.prefix_rows; position < 0; ++position) {
     tokens.push_back(-1);
     positions.push_back(position);
   }
   add_tokens(sequence, masks[0]);
+  segments.resize(tokens.size() - sequence.segments.size());
+  segments.insert(segments.end(), sequence.segments.begin(), sequence.segments.end());
+  has_segments = has_segments || !sequence.segments.empty();
 
   span.outputs = sequence.outputs ? std::ssize(*sequence.outputs) : count;
   if (sequence.averages && span.outputs == 0) fail("model: a sequence has no outputs to average.");
@@ -58,9 +89,19 @@ void BatchLayout::add(const Sequence& sequence) {
   }
   wants_all = wants_all && is_whole;
   for (int64_t layer = 0; layer < config_.layers; ++layer) {
-    const Mask& mask = masks[masks.size() == 1 ? 0 : layer];
-    span.plans.push_back(
-        plan(span, layer, mask, layer + 1 == config_.layers && !is_whole ? &from_end : nullptr));
+    const Mask& mask = masks[layer % masks.size()];
+    span.plans.push_back(plan_rows(span, layer, mask));
+    const std::vector<Mask>& queries = sequence.query_masks;
+    if (has_queries) {
+      const Mask& own = queries[layer % queries.size()];
+      const bool repeats = layer > 0 && &own.node() == &queries[(layer - 1) % queries.size()].node();
+      span.output_plans.push_back(repeats ? span.output_plans.back()
+                                          : plan_outputs(span, layer, own, from_end));
+    } else {
+      span.output_plans.push_back(is_whole || layer + 1 < config_.layers
+                                      ? span.plans.back()
+                                      : plan_outputs(span, layer, mask, from_end));
+    }
   }
   spans.push_back(std::move(span));
 }
@@ -98,31 +139,39 @@ void BatchLayout::check_cache_is_exact(const KvCache& cache, const Mask& mask, i
   }
 }
 
-std::shared_ptr<const Plan> BatchLayout::plan(const Span& span, int64_t layer, const Mask& mask,
-                                              const std::vector<int64_t>* from_end) {
+std::pair<Mask, int64_t> BatchLayout::over_keys(const Span& span, int64_t layer, const Mask& mask) const {
   const KvCache* cache = span.sequence->cache;
   const int64_t cached = cached_tokens(*span.sequence);
   const int64_t length = cached + std::ssize(span.sequence->tokens);
-  const int64_t dropped = cache == nullptr ? 0 : cached - key_count(cache->held(layer));
-  const auto [known, is_new] = plans_.try_emplace({&mask.node(), cache, span.rows, length - dropped});
-  if (from_end == nullptr && known->second) return known->second;
-  if (is_new && cache != nullptr) check_cache_is_exact(*cache, mask, length);
+  const int64_t held = cache == nullptr ? length : length - cached + key_count(cache->held(layer));
   Mask whole = mask;
-  if (dropped > 0 && length > cached) {
-    std::vector<KeyRange> held(cache->held(layer).begin(), cache->held(layer).end());
-    append_keys(held, {cached, length});
-    whole = masks::on_held(mask, std::move(held));
+  if (held < length && length > cached) {
+    std::vector<KeyRange> ranges(cache->held(layer).begin(), cache->held(layer).end());
+    append_keys(ranges, {cached, length});
+    whole = masks::on_held(mask, std::move(ranges));
   }
-  const int64_t prefix = config_.prefix_tokens;
-  const int64_t keys = prefix + length - dropped;
-  if (prefix > 0)
-    whole = masks::placed(whole, prefix, length - dropped) | (masks::prefix(prefix) & masks::causal());
-  if (from_end == nullptr)
-    return known->second = std::make_shared<const Plan>(whole, Extent{span.rows, keys, 1, config_.heads});
-  std::vector<int64_t> q_index = *from_end;
-  for (int64_t& index : q_index) index += keys;
+  const int64_t before = config_.prefix_tokens + span.memory_rows;
+  if (before > 0) whole = masks::placed(whole, before, held) | (masks::prefix(before) & masks::causal());
+  return {whole, before + held};
+}
+
+std::shared_ptr<const Plan> BatchLayout::plan_rows(const Span& span, int64_t layer, const Mask& mask) {
+  const KvCache* cache = span.sequence->cache;
+  std::shared_ptr<const Plan>& plan =
+      plans_[{&mask.node(), cache, span.rows, cache == nullptr ? span.memory_rows : cache->entries(layer)}];
+  if (plan) return plan;
+  if (cache != nullptr)
+    check_cache_is_exact(*cache, mask, cache->length() + std::ssize(span.sequence->tokens));
+  const auto [whole, keys] = over_keys(span, layer, mask);
+  return plan = std::make_shared<const Plan>(whole, Extent{span.rows, keys, 1, config_.heads});
+}
+
+std::shared_ptr<const Plan> BatchLayout::plan_outputs(const Span& span, int64_t layer, const Mask& mask,
+                                                      std::vector<int64_t> from_end) const {
+  const auto [whole, keys] = over_keys(span, layer, mask);
+  for (int64_t& index : from_end) index += keys;
   return std::make_shared<const Plan>(whole,
-                                      Extent{std::ssize(q_index), keys, 1, config_.heads, {}, q_index});
+                                      Extent{std::ssize(from_end), keys, 1, config_.heads, {}, from_end});
 }
 
 }  // namespace grille

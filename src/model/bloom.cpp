@@ -1,4 +1,4 @@
-#include "core/fail.h"
+
 #include "grille/mask/masks.h"
 #include "model/families.h"
 
@@ -34,12 +34,8 @@ Architecture read_bloom(ConfigReader& options, const std::string& family) {
                      .layers = options.count("num_hidden_layers", options.count("n_layer", 2)),
                      .heads = options.count("num_attention_heads", options.count("n_head", 8)),
                      .max_length = options.count("seq_length", 2048)};
-  if (config.width % config.heads != 0)
-    fail("{}: the width is {}, which {} heads do not divide.", options.file(), config.width, config.heads);
-  config.kv_heads = config.heads;
-  config.head_dim = config.width / config.heads;
   config.ffn = 4 * config.width;
-  check_sizes(config, options.file());
+  split_into_heads(config, options.file());
   config.masks.assign(config.layers, masks::causal());
   if (options.flag("apply_residual_connection_post_layernorm", false))
     options.refuse("apply_residual_connection_post_layernorm");

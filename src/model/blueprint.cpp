@@ -25,8 +25,8 @@ void read_common_options(ConfigReader& options, const Architecture& model) {
   for (const std::string& name : options.texts("architectures")) {
     const std::string_view kind =
         std::string_view(name).substr(std::min(name.size(), model.class_prefix.size()));
-    if (!name.ends_with("ForCausalLM") && kind != "Model" && kind != "LMHeadModel")
-      options.refuse("architectures", "Only causal language models and sequence classifiers are.");
+    if (!name.ends_with(model.class_suffix) && kind != "Model" && kind != "ForPreTraining")
+      options.refuse("architectures", "Only language models, and the classifiers of causal ones, are.");
   }
   if (!options.flag("is_causal", true))
     options.refuse("is_causal", "Remove it, and run the model under the mask full.");
@@ -82,7 +82,8 @@ void read_config(const io::ModelFiles& files, Blueprint& model) {
     model.base = options.section("base").whole();
     model.changes = options.section("changes").whole();
     options.finish_strictly();
-  } else if (classes.size() == 1 && classes[0].ends_with("ForSequenceClassification")) {
+  } else if (classes.size() == 1 && classes[0].ends_with("ForSequenceClassification") &&
+             read_family(options).config.predicts == Predicts::next_token) {
     model.changes["labels"] = options.labels();
     if (options.text("problem_type", "single_label_classification") != "single_label_classification")
       options.refuse("problem_type");
@@ -112,8 +113,19 @@ std::span<const Family> families() {
                                  Family{"qwen2", read_llama},
                                  Family{"qwen3", read_llama},
                                  Family{"gpt2", read_gpt2, gpt2_spellings},
-                                 Family{"bloom", read_bloom, bloom_spellings}};
+                                 Family{"bloom", read_bloom, bloom_spellings},
+                                 Family{"bert", read_bert, bert_spellings},
+                                 Family{"roberta", read_bert},
+                                 Family{"xlnet", read_xlnet, xlnet_spellings}};
   return all;
+}
+
+void split_into_heads(ModelConfig& config, const std::string& file) {
+  if (config.width % config.heads != 0)
+    fail("{}: the width is {}, which {} heads do not divide.", file, config.width, config.heads);
+  config.kv_heads = config.heads;
+  config.head_dim = config.width / config.heads;
+  check_sizes(config, file);
 }
 
 void check_sizes(const ModelConfig& config, const std::string& file) {
@@ -155,16 +167,18 @@ Blueprint read_blueprint(const std::string& source, const Observer& observer) {
     return read_adapter_blueprint(files, observer);
   Blueprint model{.source = files.name()};
   read_config(files, model);
-  const TensorNames& names = *architecture_of(model, observer).names;
+  const Architecture architecture = architecture_of(model, observer);
+  const TensorNames& names = *architecture.names;
   if (files.find("adapter_config.json"))
     fail("{}: it holds both a model and an adapter_config.json. Keep the adapter in a folder of its own.",
          files.name());
   model.weights =
       model.is_adapter_base ? io::read_weights(files) : io::read_safetensors(files.require(own_weights_file));
-  if (model.weights.tensors.contains(fmt::format("{}.weight", names.final_norm))) {
+  if (model.weights.tensors.contains(fmt::format("{}.weight", names.token_embedding))) {
     add_root(model.weights.tensors, names.root);
     add_root(model.weights.unsupported, names.root);
   }
+  if (names.from_stored != nullptr) names.from_stored(model.weights.tensors, architecture.config);
   return model;
 }
 

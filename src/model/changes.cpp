@@ -42,6 +42,9 @@ void change_positions(Architecture& model, ConfigReader& changes) {
         changes.choice("positions", {"none", "learned", "sinusoidal", "rope", "alibi", "t5"}));
   }
   model.config.bounded = model.positions == PositionKind::learned;
+  if (model.names->qkv_transposed && model.positions != PositionKind::relative) model.config.segments = 0;
+  if (model.positions == PositionKind::relative && model.config.kv_heads != model.config.heads)
+    fail("{}: XLNet's relative positions take no grouped heads.", changes.file());
   model.t5_bidirectional = changes.flag("t5_bidirectional", false);
   const int64_t head_dim = model.config.head_dim;
   if (model.positions != PositionKind::rope) return model.rope_frequencies.clear();
@@ -85,6 +88,13 @@ void apply_changes(Architecture& model, ConfigReader& changes) {
   model.config.counts_in_cache =
       (model.positions == PositionKind::rope || model.positions == PositionKind::alibi) &&
       model.horizon == 0 && model.urpe_reach == 0;
+  if (changes.has("objective"))
+    model.config.predicts =
+        static_cast<Predicts>(changes.choice("objective", {"next_token", "masked", "permutation"}));
+  if (changes.has("mask_token")) model.config.mask_token = changes.count("mask_token", {}, 0);
+  model.config.orders_context = changes.has("context") && changes.choice("context", {"tied", "ordered"}) == 1;
+  model.queries_read_final =
+      changes.has("query_reads") && changes.choice("query_reads", {"previous", "final"}) == 1;
   model.config.labels = changes.texts("labels");
   if (changes.has("pooling"))
     model.config.pooling = static_cast<Pooling>(changes.choice("pooling", {"last", "first", "mean", "none"}));

@@ -14,6 +14,10 @@ Architecture read_llama(ConfigReader& options, const std::string& family);
 Architecture read_gpt2(ConfigReader& options, const std::string& family);
 Architecture read_bloom(ConfigReader& options, const std::string& family);
 
+/// BERT and RoBERTa.
+Architecture read_bert(ConfigReader& options, const std::string& family);
+Architecture read_xlnet(ConfigReader& options, const std::string& family);
+
 /// What a family's config calls one of a recipe's keys.
 struct Spelling {
   std::string_view recipe;
@@ -29,12 +33,16 @@ struct Family {
 extern const std::span<const Spelling> llama_spellings;
 extern const std::span<const Spelling> gpt2_spellings;
 extern const std::span<const Spelling> bloom_spellings;
+extern const std::span<const Spelling> bert_spellings;
+extern const std::span<const Spelling> xlnet_spellings;
 
 std::span<const Family> families();
 
 /// Applies what a family's own config cannot say. The keys are those of docs/training.md.
 void apply_changes(Architecture& architecture, ConfigReader& changes);
 
+/// Shares the width evenly among the heads, each with its own keys, and checks the sizes.
+void split_into_heads(ModelConfig& config, const std::string& file);
 /// Throws unless the sizes fit each other and the attention kernel.
 void check_sizes(const ModelConfig& config, const std::string& file);
 

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <cmath>
 
+#include "core/fail.h"
 #include "grille/core/random.h"
-#include "model/batch_layout.h"
-#include "model/network.h"
-#include "model/rope.h"
+#include "model/embedding.h"
+#include "model/kept_keys.h"
+#include "model/relative_attention.h"
 #include "ops/row_blocks.h"
 
 namespace grille {
@@ -13,33 +13,69 @@ namespace {
 // In inference the widest activations exist for this many tokens at a time.
 constexpr int64_t ffn_block = 1536;
 
+/// Rows that go through the layers together: all the tokens, or those of the outputs.
+struct Stream {
+  Value x;
+  bool is_outputs = false;
+  std::vector<uint64_t> draws;  // of each row's dropout
+  std::optional<Rotation> rotation;
+  std::shared_ptr<const RelativeAttention> relative;
+};
+
+struct KeysAndValues {
+  Value k;
+  Value v;
+};
+
 class Pass {
  public:
   Pass(Tape& tape, const Network& network, std::span<const Sequence> batch, const Dropout& dropout)
       : tape_(tape), network_(network), config_(network.config), layout_(config_, batch), dropout_(dropout) {
-    for (size_t index = 0; dropout.rate > 0 && index < batch.size(); ++index) {
-      for (int64_t row = 0; row < layout_.spans[index].rows; ++row)
-        streams_.push_back(mix(dropout.seeds[index], row));
-    }
-    if (network.positions != PositionKind::rope) return;
-    turns_ = layout_.positions;
-    for (const BatchLayout::Span& span : layout_.spans) {
-      if (turns_in_cache(span)) std::fill_n(turns_.begin() + span.first_row, span.rows, 0);
-    }
-    rotation_.emplace(network.rope_frequencies, turns_);
+    if (layout_.has_queries && !network.query_embedding)
+      fail("model: it has no query stream. Only a permutation model does.");
+    const auto has = [&](auto Sequence::* part) {
+      return std::ranges::any_of(batch, [&](const Sequence& one) { return one.*part != nullptr; });
+    };
+    const bool is_relative = network.positions == PositionKind::relative;
+    if (has(&Sequence::memory) && (!is_relative || config_.prefix_tokens > 0))
+      fail("model: a memory needs XLNet's relative positions, and no prefix tokens.");
+    if (has(&Sequence::cache) && (is_relative || layout_.has_queries))
+      fail("model: neither XLNet nor a query stream takes a cache.");
   }
 
   Value run() {
-    Value x = embed();
+    Stream content = start(false);
+    Stream queries = layout_.has_queries ? start(true) : Stream();
     for (const BatchLayout::Span& span : layout_.spans) {
       if (span.sequence->cache != nullptr) span.sequence->cache->extend(positions_of(span));
     }
+    const bool reads_final = layout_.has_queries && network_.queries_read_final;
     for (int64_t layer = 0; layer < config_.layers; ++layer) {
-      x = attention_branch(layer, std::move(x));
-      if (config_.ffn > 0) x = ffn_in_blocks(network_.layers[layer], x);
-      show_states(layer, x->value.view);
+      Value in = enter_branch(content.x, network_.layers[layer].attention_norm);
+      const KeysAndValues keys = keys_and_values(layer, content, in);
+      // Nothing reads the last layer's other rows.
+      const bool is_last = layer + 1 == config_.layers && !reads_final;
+      if (is_last && (layout_.has_queries || !layout_.wants_all)) {
+        if (in != content.x) tape_.release(in);
+        in = nullptr;
+        if (!layout_.has_queries) content = outputs_of(content);
+      }
+      if (!is_last || !layout_.has_queries) advance(layer, content, keys, in);
+      if (layout_.has_queries && !reads_final) advance(layer, queries, keys, nullptr);
+      if (!reads_final) show_states(layer, layout_.has_queries ? queries : content);
     }
-    return average(normalize(tape_, x, network_.final_norm));
+    for (int64_t layer = 0; reads_final && layer < config_.layers; ++layer) {
+      advance(layer, queries,
+              keys_and_values(layer, content, enter_branch(content.x, network_.layers[layer].attention_norm)),
+              nullptr);
+      show_states(layer, queries);
+    }
+    const Value states =
+        average(normalize(tape_, (layout_.has_queries ? queries : content).x, network_.final_norm));
+    if (!network_.head_transform) return states;
+    return normalize(
+        tape_, activate(tape_, *network_.head_activation, project(tape_, states, network_.head_transform)),
+        network_.head_norm);
   }
 
  private:
@@ -47,191 +83,161 @@ class Pass {
     return std::span(layout_.positions).subspan(span.first_row, span.rows);
   }
 
-  /// Positions in a cache change as it drops tokens, so its keys are stored unturned.
-  bool turns_in_cache(const BatchLayout::Span& span) const {
-    const KvCache* cache = span.sequence->cache;
-    return network_.positions == PositionKind::rope && cache != nullptr &&
-           cache->counting() == CountPositions::in_cache;
-  }
-
-  /// Turns the queries in place, and returns a turned copy of the keys.
-  ConstHeads turn_in_cache(KvCache& cache, const AttentionSpan& span, Matrix queries) {
-    const Rotation& rotation = cache.rotation(network_.rope_frequencies, span.keys.length);
-    for (int64_t row = 0; row < queries.rows; ++row)
-      rotation.part(span.plan->extent().position_of(0, row), 1).apply(queries.slice_rows(row, 1));
-    const Matrix keys =
-        turned_keys_.emplace_back(tape_.buffer(span.keys.length, config_.kv_heads * config_.head_dim)).view;
-    for (int64_t head = 0; head < config_.kv_heads; ++head)
-      copy_rows(keys.slice_columns(head * config_.head_dim, config_.head_dim), span.keys.head(0, head));
-    rotation.part(0, keys.rows).apply(keys);
-    return ConstHeads::side_by_side(keys, config_.kv_heads);
-  }
-
-  Value embed() {
-    const std::vector<int64_t>& positions = layout_.positions;
-    Value x = std::make_shared<Variable>(Variable{tape_.zeros(std::ssize(positions), config_.width)});
-    const auto each_position = [&](auto row_for) {
-      std::vector<int64_t> rows(positions.size());
-      std::ranges::transform(positions, rows.begin(), row_for);
-      return rows;
-    };
-    const bool sinusoidal = network_.positions == PositionKind::sinusoidal;
-    if (sinusoidal) write_sinusoids(x->value.view);
-    // Beside waves of height 1, tokens are scaled up as in the first transformer.
-    const float scale = sinusoidal ? std::sqrt(static_cast<float>(config_.width)) : 1;
-    add_embeddings(tape_, x, network_.token_embedding, layout_.tokens, scale);
-    if (network_.position_embedding)
-      add_embeddings(tape_, x, network_.position_embedding,
-                     each_position([](int64_t position) { return std::max<int64_t>(position, -1); }));
-    if (network_.prefix_embedding) {
-      add_embeddings(tape_, x, network_.prefix_embedding, each_position([&](int64_t position) {
-                       return position < 0 ? position + config_.prefix_tokens : -1;
-                     }),
-                     scale);
-    }
-    x = normalize(tape_, x, network_.first_norm);
-    drop(x);
-    return x;
-  }
-
-  void write_sinusoids(Matrix x) const {
-    const std::vector<float> frequencies = rope_frequencies(10000, config_.width);
-    for_rows(x, [&](int64_t row) {
-      for (int64_t column = 0; layout_.positions[row] >= 0 && column < x.columns; ++column) {
-        const float angle = static_cast<float>(layout_.positions[row]) * frequencies[column / 2];
-        x.row(row)[column] = column % 2 == 0 ? std::sin(angle) : std::cos(angle);
+  /// A stream without its states.
+  std::pair<Stream, Rows> lay_out(bool is_outputs) {
+    Stream stream{.is_outputs = is_outputs};
+    Rows rows;
+    std::vector<int64_t> counts;
+    std::vector<int64_t> turns;
+    for (const BatchLayout::Span& span : layout_.spans) {
+      counts.push_back(is_outputs ? span.outputs : span.rows);
+      const bool is_turned_later = turns_in_cache(network_, *span.sequence);
+      for (int64_t index = 0; index < counts.back(); ++index) {
+        const int64_t row = is_outputs ? layout_.output_rows[rows.tokens.size()] : span.first_row + index;
+        rows.tokens.push_back(is_outputs ? 0 : layout_.tokens[row]);
+        rows.positions.push_back(layout_.positions[row]);
+        rows.segments.push_back(layout_.segments[row]);
+        turns.push_back(is_turned_later ? 0 : layout_.positions[row]);
+        if (dropout_.rate > 0)
+          stream.draws.push_back(
+              mix(dropout_.seeds[counts.size() - 1], 2 * (row - span.first_row) + (is_outputs ? 1 : 0)));
       }
-    });
+    }
+    if (network_.positions == PositionKind::rope) stream.rotation.emplace(network_.rope_frequencies, turns);
+    if (network_.positions == PositionKind::relative)
+      stream.relative = std::make_shared<RelativeAttention>(tape_, network_, layout_, rows, counts);
+    return {std::move(stream), std::move(rows)};
   }
 
-  void drop(const Value& x) {
+  /// The query stream starts from one learned vector and the position, never from the token.
+  Stream start(bool is_queries) {
+    auto [stream, rows] = lay_out(is_queries);
+    stream.x = embed(tape_, network_, is_queries ? network_.query_embedding : network_.token_embedding, rows);
+    drop(stream, stream.x);
+    return std::move(stream);
+  }
+
+  Stream outputs_of(const Stream& all) {
+    Stream stream = lay_out(true).first;
+    std::vector<RowRange> rows;
+    for (size_t index = 0; index < layout_.output_rows.size(); ++index) {
+      const int64_t row = layout_.output_rows[index];
+      rows.push_back({row, row + 1});
+      if (!all.draws.empty()) stream.draws[index] = all.draws[row];
+    }
+    stream.x = mean_rows(tape_, all.x, std::move(rows));
+    return stream;
+  }
+
+  void drop(Stream& stream, const Value& x) {
     if (dropout_.rate == 0) return;
-    for (uint64_t& stream : streams_) stream = mix(stream, 0);
-    drop_out(tape_, x, dropout_.rate, streams_);
+    for (uint64_t& draw : stream.draws) draw = mix(draw, 0);
+    drop_out(tape_, x, dropout_.rate, stream.draws);
   }
 
   Value enter_branch(const Value& x, const Norm& norm) {
     return network_.norm_after ? x : normalize(tape_, x, norm);
   }
 
-  /// Puts `branch` through `end`, if there is one, and joins it to the residual `x`.
-  Value leave_branch(const Value& x, const Value& branch, const Projection& end, const Norm& norm) {
+  /// Puts `branch` through `end`, if there is one, and joins it to the stream.
+  void leave_branch(Stream& stream, const Value& branch, const Projection& end, const Norm& norm) {
     Value sum;
     if (end && network_.residual && dropout_.rate == 0) {
-      sum = project(tape_, branch, end, x);
+      sum = project(tape_, branch, end, stream.x);
     } else {
       sum = end ? project(tape_, branch, end) : branch;
       // Attention's backward pass reads its output, so dropout works on a copy.
       if (!end && dropout_.rate > 0)
-        sum = add(tape_, std::make_shared<Variable>(Variable{tape_.zeros(x->rows(), x->columns())}), branch);
-      drop(sum);
-      if (network_.residual) sum = add(tape_, x, sum);
+        sum = add(tape_, tape_.zero_variable(branch->rows(), branch->columns()), branch);
+      drop(stream, sum);
+      if (network_.residual) sum = add(tape_, stream.x, sum);
     }
-    return network_.norm_after ? normalize(tape_, sum, norm) : sum;
+    stream.x = network_.norm_after ? normalize(tape_, sum, norm) : sum;
   }
 
-  Value heads_of(const Value& in, const Projection& projection, const Norm& norm) {
+  Value heads_of(const Stream& stream, const Value& in, const Projection& projection, const Norm& norm) {
     Value heads = normalize(tape_, project(tape_, in, projection), norm);
-    if (rotation_) rotate(tape_, heads, *rotation_);
+    if (stream.rotation) rotate(tape_, heads, *stream.rotation);
     return heads;
   }
 
-  /// From here on the rows are the outputs.
-  Value keep_outputs(const Value& x) {
-    std::vector<RowRange> rows;
-    std::vector<int64_t> positions;
-    std::vector<uint64_t> streams;
-    for (const int64_t row : layout_.output_rows) {
-      rows.push_back({row, row + 1});
-      if (rotation_) positions.push_back(turns_[row]);
-      if (!streams_.empty()) streams.push_back(streams_[row]);
-    }
-    if (rotation_) rotation_.emplace(network_.rope_frequencies, positions);
-    streams_ = std::move(streams);
-    return mean_rows(tape_, x, std::move(rows));
-  }
-
-  Value attention_branch(int64_t index, Value x) {
+  KeysAndValues keys_and_values(int64_t index, const Stream& content, const Value& in) {
     const Layer& layer = network_.layers[index];
-    Value in = enter_branch(x, layer.attention_norm);
-    const Value k = heads_of(in, layer.key, layer.key_norm);
-    const Value v = project(tape_, in, layer.value);
-    // Nothing reads the last layer's other rows.
-    if (index + 1 == config_.layers && !layout_.wants_all) {
-      if (in != x) tape_.release(in);
-      x = keep_outputs(x);
-      in = enter_branch(x, layer.attention_norm);
-    }
-    const Value q = heads_of(in, layer.query, layer.query_norm);
-    if (in != x) tape_.release(in);
-    return leave_branch(x,
-                        attend(tape_, q, k, v, layer.attention,
-                               spans_for(index, q->value.view, k->value.view, v->value.view)),
-                        layer.attention_out, layer.attention_norm);
+    const Value all = with_memory(tape_, layout_, index, in);
+    return {heads_of(content, all, layer.key, layer.key_norm), project(tape_, all, layer.value)};
   }
 
-  ConstHeads append_to(Heads cached, ConstMatrix rows) const {
-    const ConstHeads fresh = ConstHeads::side_by_side(rows, config_.kv_heads);
-    for (int64_t head = 0; head < fresh.heads; ++head) {
-      for (int64_t row = 0; row < fresh.length; ++row)
-        std::copy_n(fresh.head(0, head).row(row), fresh.dim,
-                    cached.head(0, head).row(cached.length - fresh.length + row));
-    }
-    return cached;
+  const std::shared_ptr<const Plan>& plan_of(const BatchLayout::Span& span, int64_t layer,
+                                             const Stream& stream) const {
+    return stream.is_outputs ? span.output_plans[layer] : span.plans[layer];
   }
 
-  std::vector<AttentionSpan> spans_for(int64_t layer, Matrix queries, ConstMatrix keys, ConstMatrix values) {
-    turned_keys_.clear();
+  /// One layer. `in` is what its attention reads of the stream, if that is at hand.
+  void advance(int64_t index, Stream& stream, const KeysAndValues& keys, Value in) {
+    const Layer& layer = network_.layers[index];
+    if (!in) in = enter_branch(stream.x, layer.attention_norm);
+    Value q = heads_of(stream, in, layer.query, layer.query_norm);
+    if (in != stream.x) tape_.release(in);
+    Value bias;
+    if (stream.relative) std::tie(q, bias) = stream.relative->terms(layer.relative, q);
+    std::vector<Buffer> held;
     std::vector<AttentionSpan> spans;
-    spans.reserve(layout_.spans.size());
+    int64_t first_query = 0;
     for (const BatchLayout::Span& span : layout_.spans) {
-      AttentionSpan own{.plan = span.plans[layer], .key_rows = span.rows, .dropout = dropout_.attention_rate};
-      if (own.dropout > 0) own.seed = mix(dropout_.seeds[spans.size()], -1 - layer);
-      std::span<const int64_t> positions = positions_of(span);
+      AttentionSpan own{.plan = plan_of(span, index, stream),
+                        .key_rows = span.memory_rows + span.rows,
+                        .dropout = dropout_.attention_rate};
+      if (own.dropout > 0)
+        own.seed = mix(dropout_.seeds[spans.size()],
+                       -1 - 2 * index - (stream.is_outputs && layout_.has_queries ? 1 : 0));
+      for (int64_t row = -span.memory_rows; layer.attention.reads_positions() && row < span.rows; ++row)
+        own.positions.push_back(row < 0 ? row : layout_.positions[span.first_row + row]);
       if (KvCache* cache = span.sequence->cache) {
-        own.keys = append_to(cache->keys(layer), keys.slice_rows(span.first_row, span.rows));
-        own.values = append_to(cache->values(layer), values.slice_rows(span.first_row, span.rows));
-        positions = cache->positions(layer);
-        if (turns_in_cache(span))
-          own.keys = turn_in_cache(*cache, own, queries.slice_rows(0, own.plan->queries()));
+        const auto fresh = [&](const Value& all) {
+          return all->value.view.slice_rows(span.first_row, span.rows);
+        };
+        held.push_back(attend_to_cache(
+            tape_, network_, *cache, index,
+            {q->value.view.slice_rows(first_query, own.plan->queries()), fresh(keys.k), fresh(keys.v)}, own));
       }
-      queries = queries.slice_rows(own.plan->queries(), queries.rows - own.plan->queries());
-      if (network_.layers[layer].attention.reads_positions())
-        own.positions.assign(positions.begin(), positions.end());
+      first_query += own.plan->queries();
       spans.push_back(std::move(own));
     }
-    return spans;
+    leave_branch(stream, attend(tape_, q, keys.k, keys.v, layer.attention, std::move(spans), bias),
+                 layer.attention_out, layer.attention_norm);
+    if (config_.ffn > 0) feed_forward_in_blocks(layer, stream);
   }
 
-  Value ffn_branch(const Layer& layer, const Value& x) {
-    const Value in = enter_branch(x, layer.ffn_norm);
+  void feed_forward(const Layer& layer, Stream& stream) {
+    const Value in = enter_branch(stream.x, layer.ffn_norm);
     const Value gate = layer.gate ? project(tape_, in, layer.gate) : nullptr;
     const Value up = project(tape_, in, layer.up);
-    if (in != x) tape_.release(in);
+    if (in != stream.x) tape_.release(in);
     const Value active =
         gate ? activate(tape_, network_.activation, gate, up) : activate(tape_, network_.activation, up);
-    Value out = leave_branch(x, active, layer.down, layer.ffn_norm);
+    leave_branch(stream, active, layer.down, layer.ffn_norm);
     tape_.release(active);
-    return out;
   }
 
-  Value ffn_in_blocks(const Layer& layer, const Value& x) {
-    if (tape_.records() || dropout_.rate > 0 || x->rows() <= ffn_block) return ffn_branch(layer, x);
-    for (int64_t first = 0; first < x->rows(); first += ffn_block) {
-      const Matrix rows = x->value.view.slice_rows(first, std::min(ffn_block, x->rows() - first));
-      const Value out = ffn_branch(layer, std::make_shared<Variable>(Variable{{x->value.memory, rows}}));
-      if (out->value.view.data != rows.data) copy_rows(rows, out->value.view);
+  void feed_forward_in_blocks(const Layer& layer, Stream& stream) {
+    const Buffer all = stream.x->value;
+    if (tape_.records() || dropout_.rate > 0 || all.view.rows <= ffn_block)
+      return feed_forward(layer, stream);
+    for (int64_t first = 0; first < all.view.rows; first += ffn_block) {
+      const Matrix rows = all.view.slice_rows(first, std::min(ffn_block, all.view.rows - first));
+      Stream part{std::make_shared<Variable>(Variable{{all.memory, rows}})};
+      feed_forward(layer, part);
+      if (part.x->value.view.data != rows.data) copy_rows(rows, part.x->value.view);
     }
-    return x;
   }
 
-  void show_states(int64_t layer, ConstMatrix x) const {
+  void show_states(int64_t layer, const Stream& stream) const {
     int64_t first = 0;
     for (const BatchLayout::Span& span : layout_.spans) {
-      const int64_t rows = span.plans[layer]->queries();
-      const int64_t skipped = layer + 1 < config_.layers ? span.prefix_rows : 0;
+      const int64_t rows = stream.is_outputs ? span.outputs : span.rows;
+      const int64_t skipped = stream.is_outputs ? 0 : span.prefix_rows;
       if (span.sequence->on_layer)
-        span.sequence->on_layer(layer, x.slice_rows(first + skipped, rows - skipped));
+        span.sequence->on_layer(layer, stream.x->value.view.slice_rows(first + skipped, rows - skipped));
       first += rows;
     }
   }
@@ -254,10 +260,6 @@ class Pass {
   const ModelConfig& config_;
   BatchLayout layout_;
   Dropout dropout_;
-  std::vector<uint64_t> streams_;  // of each row's dropout
-  std::vector<int64_t> turns_;     // of each row under RoPE
-  std::optional<Rotation> rotation_;
-  std::vector<Buffer> turned_keys_;
 };
 
 }  // namespace

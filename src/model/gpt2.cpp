@@ -1,4 +1,4 @@
-#include "core/fail.h"
+
 #include "grille/mask/masks.h"
 #include "model/families.h"
 
@@ -36,13 +36,8 @@ Architecture read_gpt2(ConfigReader& options, const std::string& family) {
                      .heads = options.count("n_head", 12),
                      .max_length = options.count("n_positions", 1024),
                      .bounded = true};
-  if (config.width % config.heads != 0) {
-    fail("{}: n_embd is {}, which n_head = {} does not divide.", options.file(), config.width, config.heads);
-  }
-  config.kv_heads = config.heads;
-  config.head_dim = config.width / config.heads;
   config.ffn = options.count("n_inner", 4 * config.width);
-  check_sizes(config, options.file());
+  split_into_heads(config, options.file());
   config.masks.assign(config.layers, masks::causal());
   // reorder_and_upcast_attn asks for scores in f32, as they always are here.
   options.pass_over({"attn_pdrop", "embd_pdrop", "resid_pdrop", "n_ctx", "reorder_and_upcast_attn",
@@ -51,6 +46,7 @@ Architecture read_gpt2(ConfigReader& options, const std::string& family) {
   return {.config = config,
           .names = &gpt2_names,
           .class_prefix = "GPT2",
+          .class_suffix = "LMHeadModel",
           .positions = PositionKind::learned,
           .norm = NormKind::layer,
           .epsilon = options.number("layer_norm_epsilon", 1e-5),

@@ -58,6 +58,11 @@ void check_predicts_tokens(const ModelConfig& config, std::string_view job) {
   if (!config.labels.empty())
     fail("{}: this model gives labels, not tokens. Use it with {}.", job,
          config.pooling == Pooling::none ? "tag" : "classify");
+  if (config.predicts != Predicts::next_token)
+    fail(
+        "{}: this model fills blanks, and does not predict the next token. Use it with fill, or eval --task "
+        "cloze.",
+        job);
 }
 
 }  // namespace grille

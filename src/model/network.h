@@ -11,6 +11,15 @@
 
 namespace grille {
 
+/// Those of `RelativeAttention`. The biases are [1, heads * head_dim].
+struct RelativeWeights {
+  Weight content_bias;
+  Weight position_bias;
+  Weight segment_bias;
+  Projection position;
+  Weight segments;  // [2, heads * head_dim]
+};
+
 /// A part that the architecture lacks is empty.
 struct Layer {
   Norm attention_norm;
@@ -20,6 +29,7 @@ struct Layer {
   Norm query_norm;  // over each head
   Norm key_norm;
   AttentionSetting attention;
+  RelativeWeights relative;
   Projection attention_out;
   Norm ffn_norm;
   Projection gate;
@@ -31,10 +41,14 @@ struct Layer {
 struct Network : Architecture {
   Projection token_embedding;
   Projection position_embedding;
+  Projection segment_embedding;
   Projection prefix_embedding;
+  Projection query_embedding;
   Norm first_norm;
   std::vector<Layer> layers;
   Norm final_norm;
+  Projection head_transform;
+  Norm head_norm;
   Projection head;
 };
 

@@ -71,7 +71,8 @@ Blueprint new_blueprint(const std::string& family, json keys, const std::string&
     model.base[std::string(spelling.config)] = is_none ? json(1) : keys[key];
     if (!is_none) model.changes.erase(key);
   }
-  for (const char* key : {"vocab_size", "tied", "dropout", "attention_dropout"}) model.changes.erase(key);
+  for (const char* key : {"vocab_size", "tied", "max_length", "dropout", "attention_dropout"})
+    model.changes.erase(key);
   return model;
 }
 
@@ -86,9 +87,10 @@ TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
   learning_ = weights.learning();
 }
 
-// transformers' classifiers read the last token too.
+// transformers' classifiers of causal models read the last token too.
 bool TrainableModel::is_plain() const {
-  return blueprint_.changes.size() == blueprint_.changes.count("labels");
+  return blueprint_.changes.size() ==
+         (network_.config.predicts == Predicts::next_token ? blueprint_.changes.count("labels") : 0);
 }
 
 json TrainableModel::config_json() const {
@@ -102,9 +104,7 @@ json TrainableModel::config_json() const {
     return {
         {"model_type", "grille"}, {"format", model_format}, {"base", base}, {"changes", blueprint_.changes}};
   const std::vector<std::string>& labels = network_.config.labels;
-  const char* kind = !labels.empty()                   ? "ForSequenceClassification"
-                     : network_.class_prefix == "GPT2" ? "LMHeadModel"
-                                                       : "ForCausalLM";
+  const std::string_view kind = labels.empty() ? network_.class_suffix : "ForSequenceClassification";
   base["architectures"] = {fmt::format("{}{}", network_.class_prefix, kind)};
   if (!labels.empty()) base.update(label_tables(labels));
   return base;
@@ -117,10 +117,16 @@ io::TensorMap TrainableModel::merged_tensors() const {
     if (!weight->name.ends_with(lora_down_name)) continue;
     const std::string module = weight->name.substr(0, weight->name.size() - lora_down_name.size());
     Tensor& base = tensors[module + ".weight"];
-    base = merge_lora(base, network_.names->transposed, tensors.extract(weight->name).mapped(),
+    const bool transposed =
+        network_.names->transposed ||
+        (network_.names->qkv_transposed &&
+         std::ranges::any_of(std::array{network_.names->query, network_.names->key, network_.names->value},
+                             [&](auto name) { return module.ends_with(name); }));
+    base = merge_lora(base, transposed, tensors.extract(weight->name).mapped(),
                       tensors.extract(module + ".lora_B.weight").mapped(),
                       static_cast<float>(lora_->alpha / static_cast<double>(lora_->rank)));
   }
+  if (network_.names->to_stored != nullptr) network_.names->to_stored(tensors, network_.config);
   return tensors;
 }
 
@@ -157,7 +163,8 @@ void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
 
 // The config comes last, so a folder that has one is whole.
 void TrainableModel::save(const std::filesystem::path& folder) const {
-  if (lora_ && is_plain() && blueprint_.is_adapter_base) return save_adapter(folder);
+  if (lora_ && is_plain() && blueprint_.is_adapter_base && network_.config.predicts == Predicts::next_token)
+    return save_adapter(folder);
   io::write_safetensors(folder / (is_plain() ? "model.safetensors" : own_weights_file), merged_tensors());
   write_json(folder / "config.json", config_json());
 }

@@ -59,6 +59,7 @@ class WeightReader {
 
   /// Drops tensors whose names end so.
   void pass_over(std::string_view suffix);
+  void drop(const std::string& name) { weights_.tensors.erase(name); }
   void rename(const std::string& from, const std::string& to);
   /// Throws if a tensor was never taken: the file would then describe another model than the config.
   void finish() const;

@@ -100,6 +100,15 @@ void Linear::run(ConstMatrix in, Matrix out, bool add_to_out) const {
                    .add_to_out = add_to_out});
 }
 
+Linear Linear::with_bias(std::span<const float> bias) const {
+  if (std::ssize(bias) != outputs_)
+    fail("linear: there are {} biases for {} outputs.", bias.size(), outputs_);
+  Linear biased = *this;
+  biased.bias_ = Tensor::zeros({packed_.extent(0) * strip_width});
+  std::ranges::copy(bias, biased.bias_.floats().begin());
+  return biased;
+}
+
 void Linear::add_row(int64_t output, std::span<float> out) const {
   if (output < 0 || output >= outputs_ || std::ssize(out) != inputs_) {
     fail("linear: there is no row {} of {} numbers in weights of [{}, {}].", output, out.size(), outputs_,

@@ -11,7 +11,7 @@ namespace {
 /// The problems of a batch, with all that they point to.
 class Ragged {
  public:
-  Ragged(const AttentionSetting& setting, std::vector<AttentionSpan> spans)
+  Ragged(const AttentionSetting& setting, std::vector<AttentionSpan> spans, ConstMatrix bias)
       : setting_(setting), spans_(std::move(spans)) {
     if (setting.bucket_bias) {
       table_ = Tensor::empty({setting.heads, std::ssize(setting.buckets)});
@@ -24,11 +24,18 @@ class Ragged {
       starts_.push_back(ends_);
       ends_.query += span.plan->queries();
       ends_.key += span.key_rows;
-      if (setting.reads_positions() || setting.sinks || span.dropout > 0)
-        terms_.push_back(terms_of(span));
-      else
-        terms_.emplace_back();
+      ends_.pair += setting.heads * span.plan->queries() * span.plan->keys();
+      const bool has_terms =
+          setting.reads_positions() || setting.sinks || span.dropout > 0 || bias.data != nullptr;
+      terms_.push_back(has_terms ? std::optional(terms_of(span)) : std::nullopt);
+      const int64_t queries = span.plan->queries();
+      const int64_t keys = span.plan->keys();
+      if (bias.data != nullptr)
+        terms_.back()->bias = {
+            bias.data + starts_.back().pair, {1, setting.heads, queries, keys}, {0, queries * keys, keys, 1}};
     }
+    if (bias.data != nullptr && (bias.rows != 1 || bias.columns != ends_.pair))
+      fail("attention: the bias must be one row of {} numbers.", ends_.pair);
   }
 
   void forward(const std::array<Matrix, 3>& qkv, Matrix out, bool saves) {
@@ -54,7 +61,7 @@ class Ragged {
     attention(problems_);
   }
 
-  void backward(Tape& tape, Matrix d_out, const std::array<Matrix, 3>& d_qkv) {
+  void backward(Tape& tape, Matrix d_out, const std::array<Matrix, 3>& d_qkv, float* d_bias) {
     const auto size_if_learning = [](const Weight& weight, int64_t size) {
       return weight && weight->learns() ? size : 0;
     };
@@ -65,13 +72,19 @@ class Ragged {
     const Buffer d_terms = tape.zeros(std::ssize(spans_), sinks + biases + gains);
     const auto solve = [&](int64_t index) {
       const std::span<float> own = row_of(d_terms.view, index);
-      attention_backward(problems_[index], {.out = query_heads(index, d_out),
-                                            .q = query_heads(index, d_qkv[0]),
-                                            .k = key_heads(index, d_qkv[1]),
-                                            .v = key_heads(index, d_qkv[2]),
-                                            .relative_bias = own.subspan(sinks, biases),
-                                            .relative_gain = own.last(gains),
-                                            .sinks = own.first(sinks)});
+      attention_backward(
+          problems_[index],
+          {.out = query_heads(index, d_out),
+           .q = query_heads(index, d_qkv[0]),
+           .k = key_heads(index, d_qkv[1]),
+           .v = key_heads(index, d_qkv[2]),
+           .bias = d_bias == nullptr ? std::span<float>()
+                                     : std::span(d_bias + starts_[index].pair,
+                                                 setting_.heads * spans_[index].plan->queries() *
+                                                     spans_[index].plan->keys()),
+           .relative_bias = own.subspan(sinks, biases),
+           .relative_gain = own.last(gains),
+           .sinks = own.first(sinks)});
     };
     // Small sequences get a thread each, and large ones all of them. The bits are the same.
     int64_t work = 0;
@@ -102,6 +115,7 @@ class Ragged {
   struct Rows {
     int64_t query = 0;
     int64_t key = 0;
+    int64_t pair = 0;
   };
 
   template <class Visit>
@@ -146,17 +160,19 @@ class Ragged {
 }  // namespace
 
 Value attend(Tape& tape, const Value& q, const Value& k, const Value& v, const AttentionSetting& setting,
-             std::vector<AttentionSpan> spans) {
+             std::vector<AttentionSpan> spans, const Value& bias) {
   Value out = tape.variable(q->rows(), v->columns() / setting.kv_heads * setting.heads);
-  const auto ragged = std::make_shared<Ragged>(setting, std::move(spans));
+  const auto ragged = std::make_shared<Ragged>(setting, std::move(spans), bias ? bias->value.view : Matrix());
   ragged->forward({q->value.view, k->value.view, v->value.view}, out->value.view, tape.records());
 
-  tape.record(out, {q, k, v}, {setting.sinks, setting.bucket_bias, setting.relative_gain},
-              [&tape, ragged, qkv = std::array{q, k, v}](Buffer& d_out) {
+  tape.record(out, {q, k, v, bias}, {setting.sinks, setting.bucket_bias, setting.relative_gain},
+              [&tape, ragged, bias, qkv = std::array{q, k, v}](Buffer& d_out) {
                 std::array<Buffer, 3> d;
                 for (size_t part = 0; part < 3; ++part)
                   d[part] = tape.buffer(qkv[part]->rows(), qkv[part]->columns());
-                ragged->backward(tape, d_out.view, {d[0].view, d[1].view, d[2].view});
+                Buffer d_bias = bias && bias->tracked ? tape.buffer(1, bias->columns()) : Buffer();
+                ragged->backward(tape, d_out.view, {d[0].view, d[1].view, d[2].view}, d_bias.view.data);
+                if (d_bias) tape.add_gradient(*bias, std::move(d_bias));
                 for (size_t part = 0; part < 3; ++part) tape.add_gradient(*qkv[part], std::move(d[part]));
               });
   return out;

@@ -165,7 +165,7 @@ Value add(Tape& tape, const Value& left, const Value& right) {
 
 Value mean_rows(Tape& tape, const Value& x, std::vector<RowRange> ranges) {
   for (const RowRange& range : ranges) {
-    if (range.begin < 0 || range.begin >= range.end || range.end > x->rows())
+    if (range.begin < 0 || range.begin > range.end || range.end > x->rows())
       fail("mean: rows {} to {} are not some of {}.", range.begin, range.end, x->rows());
   }
   const auto share = [](RowRange range) { return 1 / static_cast<float>(range.end - range.begin); };

@@ -102,6 +102,31 @@ std::string perplexity_as_json(const Perplexity& result, bool by_position) {
   return object.dump();
 }
 
+Estimate share_within(const Cloze& result, int64_t guesses) {
+  std::vector<double> hits;
+  hits.reserve(result.ranks.size());
+  for (const int64_t rank : result.ranks) hits.push_back(rank < guesses ? 1 : 0);
+  return *mean_of(hits);
+}
+
+std::string cloze_as_text(const Cloze& result) {
+  return fmt::format(
+      "pseudo-perplexity  {}\ntop 1              {} %\ntop 5              {} %\nscored             {} "
+      "tokens, in sequences of at most {}\n",
+      estimate_as_text(*perplexity_of(result.losses), 1), estimate_as_text(share_within(result, 1), 100),
+      estimate_as_text(share_within(result, 5), 100), result.losses.size(), result.length);
+}
+
+std::string cloze_as_json(const Cloze& result) {
+  nlohmann::json object = {
+      {"task", "cloze"}, {"tokens", result.losses.size()}, {"method", {{"length", result.length}}}};
+  for (const char* name : {"pseudo_perplexity", "perplexity"})
+    put_estimate(object, name, perplexity_of(result.losses));
+  for (const char* name : {"top1", "acc"}) put_estimate(object, name, share_within(result, 1));
+  put_estimate(object, "top5", share_within(result, 5));
+  return object.dump();
+}
+
 std::string task_as_text(const TaskResult& result) {
   std::string text = fmt::format("items       {}\n", result.items.size());
   if (result.acc) text += fmt::format("acc         {} %\n", estimate_as_text(*result.acc, 100));
@@ -124,12 +149,14 @@ std::string task_as_json(std::string_view task, std::span<const TaskItem> items,
 
 std::string evaluation_as_text(const Evaluation& evaluation, const Evaluation::Result& result) {
   if (const auto* task = std::get_if<TaskResult>(&result)) return task_as_text(*task);
+  if (const auto* cloze = std::get_if<Cloze>(&result)) return cloze_as_text(*cloze);
   return perplexity_as_text(std::get<Perplexity>(result), evaluation.options().by_position);
 }
 
 std::string evaluation_as_json(const Evaluation& evaluation, const Evaluation::Result& result) {
   if (const auto* task = std::get_if<TaskResult>(&result))
     return task_as_json(evaluation.options().task, evaluation.items(), *task);
+  if (const auto* cloze = std::get_if<Cloze>(&result)) return cloze_as_json(*cloze);
   return perplexity_as_json(std::get<Perplexity>(result), evaluation.options().by_position);
 }
 

@@ -6,8 +6,9 @@ grille_layer(text
     formats/sentencepiece_model.cpp formats/sentencepiece_outline.cpp formats/sentencepiece_to_json.cpp
     formats/tokenizer_config.cpp
     formats/tokenizer_json.cpp
-    models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp models/word_level.cpp
-    normalizers/lowercase.cpp
+    models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp models/unigram.cpp
+    models/word_level.cpp models/word_piece.cpp pre_tokenizers/whitespace.cpp
+    normalizers/bert.cpp normalizers/lowercase.cpp normalizers/precompiled.cpp
     normalizers/normalizer.cpp normalizers/prepend.cpp normalizers/replace.cpp normalizers/unicode_form.cpp
     patterns/known_patterns.cpp patterns/pattern.cpp patterns/regex_dialect.cpp patterns/regex_pattern.cpp
     pre_tokenizers/byte_level.cpp pre_tokenizers/digits.cpp pre_tokenizers/metaspace.cpp

@@ -54,6 +54,15 @@ DecodeStep metaspace(const Metaspace& settings) {
   };
 }
 
+DecodeStep word_piece(std::string_view prefix, bool cleans_up) {
+  return [prefix = std::string(prefix), cleans_up](std::string& piece, DecodeState& state) {
+    if (state.has_tokens) piece = piece.starts_with(prefix) ? piece.substr(prefix.size()) : " " + piece;
+    for (const std::string_view tight : {" .", " ?", " !", " ,", " n't", " 'm", " 's", " 've", " 're"}) {
+      if (cleans_up) piece = replaced(piece, tight, tight.substr(1));
+    }
+  };
+}
+
 /// How much the steps so far have joined. A step that would see text of several tokens is refused, but for
 /// a Strip of the start.
 enum class Stage { pieces, bytes_joined, all_joined, stripped };
@@ -82,6 +91,10 @@ void read_step(JsonValue description, Stage& stage, Decoder& decoder) {
   } else if (name == "Metaspace") {
     advance(Stage::pieces, Stage::pieces);
     decoder.push_back(metaspace(read_metaspace_settings(description)));
+  } else if (name == "WordPiece") {
+    description.allow_only({"prefix", "cleanup"});
+    advance(Stage::pieces, Stage::pieces);
+    decoder.push_back(word_piece(description["prefix"].string(), description["cleanup"].boolean()));
   } else if (name == "Replace") {
     description.allow_only({"pattern", "content"});
     description["pattern"].allow_only({"String"});

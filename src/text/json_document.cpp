@@ -1,5 +1,6 @@
 #include "text/json_document.h"
 
+#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "io/json_file.h"
@@ -23,7 +24,9 @@ class Builder {
   bool boolean(bool value) { return add(Kind::boolean, value ? 1 : 0); }
   bool number_integer(int64_t value) { return add(Kind::integer, value); }
   bool number_unsigned(uint64_t value) { return add(Kind::integer, std::min<uint64_t>(value, INT64_MAX)); }
-  bool number_float(double value, const std::string&) { return add(Kind::real, value != 0 ? 1 : 0); }
+  bool number_float(double value, const std::string&) {
+    return add(Kind::real, std::bit_cast<int64_t>(value + 0.0));
+  }
   bool string(const std::string& value) {
     const bool has_room = add(Kind::string, document_.strings.size());
     document_.nodes.back().size = value.size();

@@ -17,7 +17,7 @@ struct JsonDocument {
   struct Node {
     Kind kind;
     uint32_t end;    // the index after this node's last descendant
-    int64_t number;  // a Boolean or an integer; for a real, whether it is not 0; for a string, its offset
+    int64_t number;  // a Boolean or an integer; for a real, its bits; for a string, its offset
     uint32_t size;   // a string's bytes, or a container's values
   };
 

@@ -1,6 +1,7 @@
 #include "text/json_value.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "io/message.h"
 #include "text/utf8.h"
@@ -25,6 +26,12 @@ std::string_view JsonValue::character() const {
 bool JsonValue::boolean() const {
   expect(Kind::boolean, "true or false");
   return node().number != 0;
+}
+
+double JsonValue::real() const {
+  if (kind() == Kind::integer) return static_cast<double>(node().number);
+  expect(Kind::real, "a number");
+  return std::bit_cast<double>(node().number);
 }
 
 int64_t JsonValue::natural(int64_t highest) const {

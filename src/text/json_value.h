@@ -29,6 +29,7 @@ class JsonValue {
   std::string_view character() const;
   bool boolean() const;
   bool boolean_or(bool fallback) const { return is_null() ? fallback : boolean(); }
+  double real() const;
   /// An integer from 0 to `highest`.
   int64_t natural(int64_t highest) const;
 

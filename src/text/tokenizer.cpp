@@ -55,6 +55,10 @@ int64_t Tokenizer::vocab_size() const {
   return pipeline_->vocab_size;
 }
 
+bool Tokenizer::is_special(Token token) const {
+  return pipeline_->special_ids.contains(token);
+}
+
 const SpecialTokens& Tokenizer::special() const {
   return pipeline_->special;
 }

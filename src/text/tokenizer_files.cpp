@@ -94,8 +94,10 @@ TokenizerFiles files_for_one(const std::filesystem::path& path, const std::strin
   if (!files.contains("tokenizer.json")) return files;
   Json config = {{"tokenizer_class", "PreTrainedTokenizerFast"}};
   const SpecialTokens& special = pipeline.special;
-  for (const auto& [role, token] :
-       {std::pair{"bos_token", special.bos}, {"eos_token", special.eos}, {"pad_token", special.pad}}) {
+  for (const auto& [role, token] : {std::pair{"bos_token", special.bos},
+                                    {"eos_token", special.eos},
+                                    {"pad_token", special.pad},
+                                    {"mask_token", special.mask}}) {
     if (token) config[role] = *pipeline.piece(*token);
   }
   files["tokenizer_config.json"] = config.dump(2) + '\n';
@@ -125,6 +127,10 @@ TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observe
   config["tokenizer_class"] =
       std::array<std::string, 5>{generic, "GPT2Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer",
                                  known.class_name}[static_cast<size_t>(known.tokenizer_class)];
+  for (const auto& [role, token] :
+       {std::pair{"pad_token", pipeline.special.pad}, {"mask_token", pipeline.special.mask}}) {
+    if (token && pipeline.special.mask && !config.contains(role)) config[role] = *pipeline.piece(*token);
+  }
   if (files.contains("tokenizer.json") || files.contains("tokenizer.model"))
     files["tokenizer_config.json"] = config.dump(2) + '\n';
   return files;
@@ -147,7 +153,7 @@ TokenizerFiles bytes_tokenizer() {
                   {{"eos_token", end}});
 }
 
-TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bool lowercase) {
+TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bool lowercase, bool wraps) {
   const Json special = special_tokens_from(0, {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"});
   if (most_tokens <= std::ssize(special)) fail("tokenizer: {} tokens leave no room for words.", most_tokens);
   nlohmann::json vocabulary;  // an ordered object would take quadratic time to fill
@@ -157,16 +163,19 @@ TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bo
                         {"pattern", {{"Regex", R"([\p{L}\p{M}\p{N}_]+(?:'\p{L}+)*|\S)"}}},
                         {"behavior", "Removed"},
                         {"invert", true}};
-    TokenizerFiles made =
-        files_of({{"added_tokens", special},
-                  {"normalizer", lowercase ? Json{{"type", "Lowercase"}} : Json()},
-                  {"pre_tokenizer", split},
-                  {"model", {{"type", "WordLevel"}, {"vocab", "@"}, {"unk_token", "[UNK]"}}}},
-                 {{"pad_token", "[PAD]"},
-                  {"unk_token", "[UNK]"},
-                  {"bos_token", "[CLS]"},
-                  {"eos_token", "[SEP]"},
-                  {"mask_token", "[MASK]"}});
+    TokenizerFiles made = files_of(
+        {{"added_tokens", special},
+         {"normalizer", lowercase ? Json{{"type", "Lowercase"}} : Json()},
+         {"pre_tokenizer", split},
+         {"post_processor",
+          wraps ? Json::parse(R"({"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]})")
+                : Json()},
+         {"model", {{"type", "WordLevel"}, {"vocab", "@"}, {"unk_token", "[UNK]"}}}},
+        {{"pad_token", "[PAD]"},
+         {"unk_token", "[UNK]"},
+         {"bos_token", "[CLS]"},
+         {"eos_token", "[SEP]"},
+         {"mask_token", "[MASK]"}});
     made["tokenizer.json"] = text::replaced(made["tokenizer.json"], "\"@\"", vocabulary.dump());
     return made;
   };

@@ -62,6 +62,20 @@ CharacterClass class_of_non_ascii(char32_t character) {
   return (mask & U_GC_Z_MASK) != 0 || character == 0x85 ? CharacterClass::space : CharacterClass::other;
 }
 
+bool had_category(char32_t character, uint32_t categories, int version) {
+  // Those that have moved to another category since Unicode 8.
+  constexpr std::pair<char32_t, uint32_t> moved[] = {{0x166D, U_GC_PO_MASK}, {0x111C9, U_GC_PO_MASK},
+                                                     {0x1734, U_GC_MN_MASK}, {0x1CF2, U_GC_MC_MASK},
+                                                     {0x1CF3, U_GC_MC_MASK}, {0xA9BD, U_GC_MC_MASK}};
+  uint32_t own = U_GET_GC_MASK(static_cast<UChar32>(character));
+  for (const auto& [code, category] : moved) own = character == code ? category : own;
+  if (version < 9 && (character == 0x1885 || character == 0x1886)) own = U_GC_LO_MASK;
+  if ((own & categories) == 0) return false;
+  UVersionInfo age;
+  u_charAge(static_cast<UChar32>(character), age);
+  return age[0] <= version;
+}
+
 bool is_numeric(char32_t character) {
   // The reference asks Rust's standard library here, which has the numbers of Unicode 17 too.
   return class_of(character) == CharacterClass::number || (character >= 0x11DE0 && character <= 0x11DE9) ||

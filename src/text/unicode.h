@@ -28,6 +28,10 @@ bool is_numeric(char32_t character);
 /// Whether `character` keeps a `single_word` token beside it from matching.
 bool is_word_character(char32_t character);
 
+/// Whether `character` is of one of ICU's `categories` and was in that version of Unicode. Some of the
+/// reference's tables are that old.
+bool had_category(char32_t character, uint32_t categories, int version);
+
 /// A general category such as "L" or "Nd" as a set in ICU's syntax, or nothing if `name` is not one.
 std::optional<std::string> category_set(std::string_view name, bool negated);
 

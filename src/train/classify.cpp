@@ -42,8 +42,12 @@ class Classify : public Objective {
 
   std::optional<std::string> pooling() const override { return recipe_.model.pooling.value_or("last"); }
 
-  void prepare(const ModelConfig& model, const Corpus& corpus, int64_t length) override {
+  void prepare(const Task& task) override {
+    const ModelConfig& model = task.model;
+    const Corpus& corpus = task.corpus;
+    const int64_t length = task.length;
     pooling_ = model.pooling;
+    tokenizer_ = &task.tokenizer;
     const auto sees_ahead = [&](const Mask& mask) {
       return std::ranges::count(mask.to_dense({1, length, 1, model.heads, 0}).values, 1) > model.heads;
     };
@@ -62,13 +66,13 @@ class Classify : public Objective {
   Cutting cutting(int64_t length) const override { return {.length = length, .truncates = true}; }
 
   std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
-                                const Tokenizer& tokenizer) const override {
+                                uint64_t /*seed*/) const override {
     const int64_t width = std::ranges::max(batch, {}, &Piece::count).count;
     std::vector<Example> made;
     for (const Piece& piece : batch) {
       Sequence sequence{tokens_of(corpus, piece.first, corpus.starts[piece.document + 1] - piece.first)};
-      cut_to(sequence.tokens, piece.count, tokenizer);
-      if (recipe_.data.padding == "attended") sequence.tokens.resize(width, pad_token(tokenizer));
+      cut_to(sequence.tokens, piece.count, *tokenizer_);
+      if (recipe_.data.padding == "attended") sequence.tokens.resize(width, pad_token(*tokenizer_));
       pool(sequence, pooling_);
       made.push_back({std::move(sequence), {corpus.labels[piece.document]}});
     }
@@ -76,6 +80,7 @@ class Classify : public Objective {
   }
 
  private:
+  const Tokenizer* tokenizer_ = nullptr;
   Pooling pooling_ = Pooling::last;
 };
 

@@ -34,6 +34,10 @@ std::string text_key(const Recipe& recipe, const std::string& path) {
          settings_of(recipe, "data.format data.separator data.text_column data.label_column data.encoding");
 }
 
+bool fills_blanks(const Recipe& recipe) {
+  return recipe.objective == "masked" || recipe.objective == "permutation";
+}
+
 void write_tokenizer(const std::filesystem::path& folder, const TokenizerFiles& files) {
   for (const auto& [name, contents] : files) io::write_file(folder / name, contents);
 }
@@ -47,10 +51,11 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
         train_key + settings_of(recipe, "data.tokenizer data.vocab_size data.lowercase"),
         [&](const auto& folder) {
           const TextSource text = objective.text_of(*recipe.data.train);
-          write_tokenizer(folder, kind == "words"
-                                      ? words_tokenizer(text, recipe.data.vocab_size.value_or(50000),
-                                                        recipe.data.lowercase.value_or(false))
-                                      : sentencepiece_tokenizer(text, recipe.data.vocab_size.value_or(8192)));
+          write_tokenizer(folder,
+                          kind == "words"
+                              ? words_tokenizer(text, recipe.data.vocab_size.value_or(50000),
+                                                recipe.data.lowercase.value_or(false), fills_blanks(recipe))
+                              : sentencepiece_tokenizer(text, recipe.data.vocab_size.value_or(8192)));
         });
   }
   for (const std::string_view own : {"bytes", "words", "sentencepiece"}) {
@@ -67,7 +72,8 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
 
 Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_t length) {
   const json given = given_keys(recipe);
-  json keys = {{"vocab_size", tokenizer.vocab_size()},
+  const bool adds_mask_token = recipe.objective == "masked" && !tokenizer.special().mask;
+  json keys = {{"vocab_size", tokenizer.vocab_size() + (adds_mask_token ? 1 : 0)},
                {"max_length", length},
                {"dropout", 0.0},
                {"attention_dropout", 0.0}};
@@ -79,6 +85,21 @@ Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_
       keys[std::string(name)] = *value;
   }
   return new_blueprint(recipe.model.family.value_or("llama"), std::move(keys), recipe.source);
+}
+
+void change_objective(const Recipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint) {
+  if (recipe.objective == "classify" || recipe.objective == "tag") return;
+  const ModelConfig before = architecture_of(blueprint).config;
+  json& changes = blueprint.changes;
+  changes["objective"] = recipe.objective.value_or("next_token");
+  if (fills_blanks(recipe) == (before.predicts == Predicts::next_token))
+    changes["masks"] = {fills_blanks(recipe) ? "full" : "causal"};
+  if (recipe.permutation.context) changes["context"] = *recipe.permutation.context;
+  if (recipe.permutation.query_reads) changes["query_reads"] = *recipe.permutation.query_reads;
+  if (recipe.objective != "masked" || tokenizer.special().mask || before.mask_token) return;
+  if (before.vocab_size <= tokenizer.vocab_size())
+    io::fail_in(recipe.source, "the tokenizer has no mask token, and the model no spare row to make one of.");
+  changes["mask_token"] = tokenizer.vocab_size();
 }
 
 void change_attention(const Recipe& recipe, int64_t length, json& changes) {
@@ -121,7 +142,6 @@ void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling
   blueprint.changes.erase("pooling");
   if (!pooling) return;
   blueprint.changes.update({{"labels", labels}, {"pooling", *pooling}});
-  if (blueprint.weights.tensors.size() > 1) blueprint.weights.tensors.erase("lm_head.weight");
 }
 
 void warn_of_like_labels(const std::vector<std::string>& labels, const Observer& observer) {
@@ -136,6 +156,8 @@ void warn_of_like_labels(const std::vector<std::string>& labels, const Observer&
 
 void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special) {
   blueprint.stop_tokens.assign(special.eos ? 1 : 0, special.eos.value_or(0));
+  if (blueprint.base["model_type"] == "bert")
+    blueprint.base["pad_token_id"] = special.pad ? json(*special.pad) : json();
   blueprint.base["bos_token_id"] = special.bos ? json(*special.bos) : json();
 }
 
@@ -157,6 +179,7 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   length = recipe.data.length.value_or(objective->pooling() ? made_for : std::min<int64_t>(made_for, 512));
   if (!blueprint) blueprint = blueprint_for(recipe, *tokenizer, length);
   if (!recipe.model.from || recipe.data.tokenizer) name_special_tokens(*blueprint, tokenizer->special());
+  change_objective(recipe, *tokenizer, *blueprint);
   change_attention(recipe, length, blueprint->changes);
   const Architecture planned = architecture_of(*blueprint);
   const ModelConfig& config = planned.config;
@@ -169,6 +192,11 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   if (recipe.model.from && tokenizer->vocab_size() < config.vocab_size * 9 / 10)
     observer.warn(fmt::format("the tokenizer has only {} tokens and the model has {}. Is it the model's own?",
                               tokenizer->vocab_size(), config.vocab_size));
+  if (recipe.permutation.memory > 0 &&
+      (planned.positions != PositionKind::relative || planned.queries_read_final || config.prefix_tokens > 0))
+    io::fail_in(recipe.source,
+                "permutation.memory needs the family xlnet, with its own positions and query stream and no "
+                "prefix tokens.");
   const Extent extent{length, length, 1, config.heads};
   for (const Mask& mask : config.masks) {
     if (planned.horizon > 0)
@@ -199,9 +227,9 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   if (recipe.data.valid) valid = corpus_of(*recipe.data.valid, valid_key, train->label_names);
   std::optional<std::string> pooling = objective->pooling();
   if (pooling == "last" && !recipe.model.pooling && config.pooling != Pooling::none)
-    pooling = blueprint->changes.value("pooling", "last");
+    pooling = blueprint->changes.value("pooling", config.predicts == Predicts::masked ? "first" : "last");
   change_head(*blueprint, pooling, train->label_names, observer);
-  objective->prepare(architecture_of(*blueprint).config, *train, length);
+  objective->prepare({architecture_of(*blueprint).config, *tokenizer, *train, length});
 
   Training training{!recipe.model.from, static_cast<uint64_t>(recipe.seed.value_or(0)),
                     recipe.model.init_std.value_or(0.02)};

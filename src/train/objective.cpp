@@ -14,6 +14,8 @@ io::DataOptions Objective::data_options() const {
 }
 
 std::unique_ptr<Objective> objective_of(const Recipe& recipe, const Observer& observer) {
+  if (recipe.objective == "masked") return masked_objective(recipe, observer);
+  if (recipe.objective == "permutation") return permutation_objective(recipe, observer);
   if (recipe.objective == "classify") return classify_objective(recipe, observer);
   return recipe.objective == "tag" ? tag_objective(recipe, observer) : next_token_objective(recipe, observer);
 }

@@ -16,7 +16,16 @@ namespace grille::train {
 
 struct Example {
   Sequence sequence;
-  std::vector<int32_t> targets;  // for each state that the sequence gives
+  std::vector<int32_t> targets;   // for each state that the sequence gives
+  std::vector<Token> remembered;  // the tokens before it, which run first to fill its memory
+};
+
+/// The tokenizer outlives the objective's use.
+struct Task {
+  const ModelConfig& model;
+  const Tokenizer& tokenizer;
+  const Corpus& corpus;
+  int64_t length = 0;
 };
 
 /// What a model learns to predict, and from which files.
@@ -33,12 +42,12 @@ class Objective {
                                             std::vector<std::string> names, CorpusWriter& corpus) const = 0;
   /// How a head of labels reads the states; nothing if the model predicts tokens.
   virtual std::optional<std::string> pooling() const = 0;
-  /// Throws unless the model can learn this honestly on sequences of `length`.
-  virtual void prepare(const ModelConfig& /*model*/, const Corpus& /*corpus*/, int64_t /*length*/) {}
+  /// Throws unless the model can learn this honestly.
+  virtual void prepare(const Task& /*task*/) {}
   virtual Cutting cutting(int64_t length) const = 0;
   /// A piece with no target gives no example.
   virtual std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
-                                        const Tokenizer& tokenizer) const = 0;
+                                        uint64_t seed) const = 0;
 
  protected:
   io::DataOptions data_options() const;
@@ -49,6 +58,8 @@ class Objective {
 
 std::unique_ptr<Objective> next_token_objective(const Recipe& recipe, const Observer& observer);
 std::unique_ptr<Objective> classify_objective(const Recipe& recipe, const Observer& observer);
+std::unique_ptr<Objective> masked_objective(const Recipe& recipe, const Observer& observer);
+std::unique_ptr<Objective> permutation_objective(const Recipe& recipe, const Observer& observer);
 std::unique_ptr<Objective> tag_objective(const Recipe& recipe, const Observer& observer);
 std::unique_ptr<Objective> objective_of(const Recipe& recipe, const Observer& observer);
 

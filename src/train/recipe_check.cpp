@@ -16,7 +16,9 @@ class RecipeCheck {
 
   void run() {
     check_ranges();
-    choice("objective", "next_token classify tag");
+    choice("objective", "next_token masked permutation classify tag");
+    choice("permutation.context", "tied ordered");
+    choice("permutation.query_reads", "previous final");
     choice("model.norm", "rms layer none");
     choice("model.norm_place", "before after");
     choice("model.activation", "silu gelu gelu_new relu");
@@ -93,9 +95,18 @@ class RecipeCheck {
             "model.rope_theta", "to RoPE");
     only_if(model.ffn != 0, "model.gated model.activation", "with an FFN");
     only_if(model.norm != "none", "model.norm_place", "with a norm");
-    only_if(objective == "next_token", "unscored allow_leak data.separator data.eos",
-            "to the objective next_token");
-    only_if(objective != "next_token", "data.labels data.label_column", "to the objectives classify and tag");
+    const bool has_labels = objective == "classify" || objective == "tag";
+    only_if(objective == "next_token", "unscored data.eos", "to the objective next_token");
+    only_if(objective == "next_token" || objective == "permutation", "allow_leak",
+            "to the objectives next_token and permutation");
+    only_if(!has_labels, "data.separator", "to running text");
+    only_if(has_labels, "data.labels data.label_column", "to the objectives classify and tag");
+    only_if(objective == "masked" || objective == "permutation", "targets.share targets.spans",
+            "to the objectives masked and permutation");
+    only_if(objective == "permutation",
+            "permutation.orders permutation.context permutation.query_reads permutation.memory",
+            "to the objective permutation");
+    if (recipe_.targets.share > 1) refuse("targets.share must be at most 1.");
     only_if(objective == "classify", "model.pooling data.padding", "to the objective classify");
     only_if(tokenizer == "words" || tokenizer == "sentencepiece", "data.vocab_size",
             "to the tokenizers words and sentencepiece");
@@ -104,7 +115,7 @@ class RecipeCheck {
     only_if(recipe_.data.valid.has_value(), "train.eval_every train.eval_batches", "with data.valid");
     if (recipe_.train.keep == "best" && !recipe_.data.valid)
       refuse("train.keep = \"best\" needs data.valid.");
-    if (objective != "next_token" && recipe_.data.format == "text")
+    if (has_labels && recipe_.data.format == "text")
       refuse("running text has no labels. Choose another data.format.");
   }
 

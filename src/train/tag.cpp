@@ -61,7 +61,7 @@ class Tag : public Objective {
   Cutting cutting(int64_t length) const override { return {.length = length}; }
 
   std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
-                                const Tokenizer& /*tokenizer*/) const override {
+                                uint64_t /*seed*/) const override {
     std::vector<Example> made;
     for (const Piece& piece : batch) {
       Example example{

@@ -231,6 +231,17 @@ class Trainer {
       sequences.push_back(std::move(example.sequence));
       targets.insert(targets.end(), example.targets.begin(), example.targets.end());
     }
+    std::vector<Memory> memories(examples.size());
+    std::vector<Sequence> earlier;
+    for (size_t index = 0; index < examples.size(); ++index) {
+      if (examples[index].remembered.empty()) continue;
+      memories[index].most_tokens = std::ssize(examples[index].remembered);
+      sequences[index].memory = &memories[index];
+      earlier.push_back({.tokens = examples[index].remembered,
+                         .outputs = std::vector<int64_t>(),
+                         .memory = &memories[index]});
+    }
+    if (Tape unrecorded; !earlier.empty()) forward(unrecorded, network_, earlier);
     return cross_entropy(tape_, forward(tape_, network_, sequences, dropout), network_.head, targets, weight);
   }
 
@@ -240,7 +251,8 @@ class Trainer {
     const int64_t epoch = cursor_.epoch;
     std::vector<Example> examples;
     while (examples.empty())
-      examples = setup_.objective->examples(*setup_.train, batches_.next(cursor_), *setup_.tokenizer);
+      examples =
+          setup_.objective->examples(*setup_.train, batches_.next(cursor_), mix(mix(seed_, 3), result_.step));
     int64_t tokens = 0;
     double targets = 0;
     std::vector<uint64_t> seeds;
@@ -295,9 +307,7 @@ class Trainer {
     for (int64_t index = 0; valid_batches_->pieces() > 0 && cursor.epoch == 0 &&
                             index < recipe_.train.eval_batches.value_or(INT64_MAX);
          ++index) {
-      if (!visit(index,
-                 setup_.objective->examples(*setup_.valid, valid_batches_->next(cursor), *setup_.tokenizer)))
-        return;
+      if (!visit(index, setup_.objective->examples(*setup_.valid, valid_batches_->next(cursor), 0))) return;
     }
   }
 
@@ -347,8 +357,7 @@ class Trainer {
   void check_weights() {
     Cursor cursor = cursor_;
     std::vector<Example> examples;
-    while (examples.empty())
-      examples = setup_.objective->examples(*setup_.train, batches_.next(cursor), *setup_.tokenizer);
+    while (examples.empty()) examples = setup_.objective->examples(*setup_.train, batches_.next(cursor), 0);
     tape_.set_recording(false);
     const Losses losses = losses_of(std::span(examples).first(1), {}, 1);
     if (!std::isfinite(std::accumulate(losses.each.begin(), losses.each.end(), 0.0)))

@@ -2,6 +2,7 @@
 
 #include "grille/core/threads.h"
 #include "grille/mask/parse.h"
+#include "grille/ops/pair_scores.h"
 #include "grille/ops/projection.h"
 #include "grille/ops/ragged_attention.h"
 #include "grille/ops/rowwise.h"
@@ -170,6 +171,22 @@ TEST_F(Gradient, OfRaggedAttentionWithEveryTerm) {
   check([&](Tape& tape) {
     return attend(tape, input(tape, q), input(tape, k), input(tape, v), setting,
                   {span("window(4)", {0, 1, 2, 3, 4, 5}), span("causal", {0, 1}), span("causal", {0})});
+  });
+}
+
+TEST_F(Gradient, OfPairScoresAsABiasOfAttention) {
+  const Weight q = weight({3, 6});
+  const Weight k = weight({5, 6});
+  const Weight table = weight({4, 6});
+  const auto pairs = std::make_shared<const std::vector<PairRows>>(
+      std::vector<PairRows>{{2, 3, {0, 1, 1, 3, 2, 0}}, {1, 2, {2, 3}}});
+  const auto span = [](int64_t queries, int64_t keys) {
+    return AttentionSpan{std::make_shared<Plan>(parse_mask("causal"), Extent{queries, keys, 1, 2}), keys};
+  };
+  check([&](Tape& tape) {
+    const Value bias = tape.zero_variable(1, int64_t{2} * 8);
+    add_pair_scores(tape, bias, input(tape, q), input(tape, table), 2, 0.5F, pairs);
+    return attend(tape, input(tape, q), input(tape, k), input(tape, k), {2, 2}, {span(2, 3), span(1, 2)}, bias);
   });
 }
 

@@ -201,6 +201,28 @@ def test_gpt2(probe, gpt2, corpus):
     assert assert_agrees_with_auto(probe, gpt2, corpus)["eos"] == 50256
 
 
+def test_bert_with_every_character(probe, bert, corpus):
+    characters = ["a".join(EVERY_CHARACTER[start : start + 8]) for start in range(0, len(EVERY_CHARACTER), 8)]
+    assert assert_agrees_with_auto(probe, bert, [*corpus, *characters, "x" * 101])["warnings"] == []
+
+
+def test_roberta(probe, roberta):
+    assert assert_agrees_with_auto(probe, roberta, ["a <mask> b"])["warnings"] == []
+
+
+def test_unigram_with_a_precompiled_normalizer(probe, t5_tokenizer, corpus):
+    characters = ["a".join(EVERY_CHARACTER[start : start + 64]) for start in range(0, len(EVERY_CHARACTER), 64)]
+    assert_agrees(probe, t5_tokenizer, Tokenizer.from_file(str(t5_tokenizer)), corpus + characters)
+
+
+def test_unigram_with_xlnets_normalizers(probe, t5_tokenizer, tmp_path):
+    tokenizer = Tokenizer.from_file(str(t5_tokenizer))
+    quotes = [normalizers.Replace("``", '"'), normalizers.Replace("''", '"')]
+    accents = [normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase(), normalizers.Strip()]
+    tokenizer.normalizer = normalizers.Sequence([*quotes, *accents, normalizers.Replace(Regex(" {2,}"), " ")])
+    assert_file_agrees(probe, tokenizer, tmp_path, ["e" + "e".join(EVERY_CHARACTER)])
+
+
 def test_smollm2_keeps_the_digit_split_that_autotokenizer_drops(probe, smollm2, corpus):
     reference = Tokenizer.from_file(str(smollm2 / "tokenizer.json"))
     reply = assert_agrees(probe, smollm2, reference, corpus)

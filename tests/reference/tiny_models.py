@@ -17,8 +17,11 @@ BLOOM_SIZES = {"vocab_size": 131, "hidden_size": 48, "n_layer": 3, "n_head": 6}
 GPT2_SIZES = {"vocab_size": 131, "n_embd": 48, "n_layer": 3, "n_head": 4, "n_positions": 128}
 
 
+XLNET_SIZES = {"vocab_size": 131, "d_model": 48, "n_layer": 3, "n_head": 4, "d_head": 12, "d_inner": 70}
+
+
 def random_model(family, **options):
-    sizes = {"gpt2": GPT2_SIZES, "bloom": BLOOM_SIZES}.get(family, SIZES)
+    sizes = {"gpt2": GPT2_SIZES, "bloom": BLOOM_SIZES, "xlnet": XLNET_SIZES}.get(family, SIZES)
     config = transformers.AutoConfig.for_model(
         family, **{**sizes, "bos_token_id": 1, "eos_token_id": 2, **options}
     )

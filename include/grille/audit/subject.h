@@ -9,7 +9,7 @@
 #include "grille/core/error.h"
 #include "grille/core/tensor.h"
 #include "grille/core/token.h"
-#include "grille/mask/mask.h"
+#include "grille/model/config.h"
 
 /// A model seen as a function from tokens to outputs.
 namespace grille::audit {
@@ -37,6 +37,9 @@ struct Input {
   uint64_t seed = 0;            // of dropout
   std::optional<Place> watch;   // asks for the layers' states here
   bool gradient = false;        // asks whether the gradient of the real tokens' outputs is finite
+
+  std::vector<int64_t> blanks;  // for a masked model: the positions to replace by [MASK]
+  std::vector<int64_t> ranks;   // for a permutation model: asks for its targets under this order
 
   std::vector<int64_t> documents_of(int64_t row) const {
     std::vector<int64_t> own = documents;
@@ -100,6 +103,8 @@ struct Description {
   bool routed = false;       // it has experts, so a token's rounding depends on the other tokens
   bool is_large = false;     // a run is dear, so fewer are made unless the audit is thorough
   std::vector<Skipped> skipped;
+  Predicts predicts = Predicts::next_token;
+  bool targets_read_all = false;  // only the order hides tokens from a permutation model
 };
 
 /// Two outputs that should be equal: one of the first input, and one of the second.

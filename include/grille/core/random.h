@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace grille {
 
@@ -26,6 +27,8 @@ class Random {
  private:
   uint64_t state_;
 };
+
+void shuffle(std::span<int64_t> values, Random& random);
 
 /// A seed for one of many independent streams.
 inline uint64_t mix(uint64_t seed, uint64_t index) {

@@ -9,6 +9,16 @@
 
 namespace grille {
 
+struct Estimate {
+  double value = 0;
+  std::optional<double> standard_error;  // nothing for one sample
+};
+
+// Both give nothing for no samples.
+std::optional<Estimate> mean_of(std::span<const double> samples);
+/// The exponential of the mean, with its error by the delta method.
+std::optional<Estimate> perplexity_of(std::span<const double> losses);
+
 /// Predictions against gold labels, over the rows that have one.
 struct Accuracy {
   int64_t labelled = 0;

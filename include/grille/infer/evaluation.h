@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "grille/infer/fill.h"
 #include "grille/infer/perplexity.h"
 #include "grille/infer/tasks.h"
 
@@ -14,10 +15,10 @@ namespace grille {
 struct EvaluationOptions {
   std::string task;
   std::string data;
-  std::optional<int64_t> limit;  // of items, or of windows
+  std::optional<int64_t> limit;  // of items, windows, or for cloze tokens
   std::optional<Mask> mask;
   std::string encoding;
-  // For perplexity.
+  // For perplexity, and but for the next three after the length, for cloze.
   std::optional<int64_t> length;
   std::optional<int64_t> stride;
   std::string bos;
@@ -29,12 +30,14 @@ struct EvaluationOptions {
   std::string labels;
   std::optional<int64_t> batch_size;
   bool unshared = false;
+
+  bool reads_text() const { return task == "perplexity" || task == "cloze"; }
 };
 
 /// A task with its data, which is read once for any number of models.
 class Evaluation {
  public:
-  using Result = std::variant<Perplexity, TaskResult>;
+  using Result = std::variant<Perplexity, TaskResult, Cloze>;
 
   explicit Evaluation(EvaluationOptions options, const Observer& observer = {});
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grille/infer/accuracy.h"
 #include "grille/infer/score.h"
 
 /// Zero-shot tasks, prompted and scored as lm-evaluation-harness does.
@@ -37,11 +38,6 @@ struct TaskFileOptions {
 
 std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::path& path,
                                 const TaskFileOptions& options = {}, const Observer& observer = {});
-
-struct Estimate {
-  double value = 0;
-  std::optional<double> standard_error;  // nothing for one sample
-};
 
 struct ItemResult {
   std::vector<double> scores;  // the log-probability of each continuation

@@ -12,8 +12,12 @@ namespace grille {
 /// Which states a head of labels reads. With `none` it labels each token.
 enum class Pooling { last, first, mean, none };
 
+/// What a language model was trained on.
+enum class Predicts { next_token, masked, permutation };
+
 struct ModelConfig {
-  std::string family;  // "llama", "mistral", "qwen2", "qwen3", "gpt2", "bloom" or "llama2.c"
+  std::string family;  // "llama", "mistral", "qwen2", "qwen3", "gpt2", "bloom", "bert", "roberta", "xlnet" or
+                       // "llama2.c"
   int64_t vocab_size = 0;
   int64_t width = 0;
   int64_t layers = 0;
@@ -29,6 +33,10 @@ struct ModelConfig {
   int64_t prefix_tokens = 0;        // artificial ones that every token sees, which the model adds by itself
   std::vector<std::string> labels;  // what its head predicts in place of tokens
   Pooling pooling = Pooling::last;
+  Predicts predicts = Predicts::next_token;
+  int64_t segments = 0;             // the kinds of segment that it tells apart
+  std::optional<Token> mask_token;  // if its tokenizer has none
+  bool orders_context = false;      // a permutation model's given tokens do not all see each other
 
   bool operator==(const ModelConfig&) const = default;
 };

@@ -18,6 +18,12 @@ namespace grille {
 
 struct Network;
 
+/// XLNet's memory of the segments before: what each layer's attention read of their last tokens.
+struct Memory {
+  int64_t most_tokens = 0;
+  std::vector<Tensor> layers;  // f32 [tokens, width]; none at first
+};
+
 /// One sequence of a ragged batch.
 struct Sequence {
   /// With a cache, the tokens that follow those in it.
@@ -34,12 +40,19 @@ struct Sequence {
   KvCache* cache = nullptr;
   /// Gets the tokens' states after each layer; after the last, those of `outputs`.
   std::function<void(int64_t layer, ConstMatrix states)> on_layer;
+  /// For a permutation model: the outputs are then the query stream's, which reads the tokens under these
+  /// masks.
+  std::vector<Mask> query_masks;
+  /// For each token, or none.
+  std::vector<int64_t> segments;
+  /// Every token sees it, and it then takes these in. No gradient flows through it.
+  Memory* memory = nullptr;
 };
 
 /// Asks for the states that a head of labels reads.
 void pool(Sequence& sequence, Pooling pooling);
 
-/// Throws if the model has a head of labels.
+/// Throws unless the model predicts the next token.
 void check_predicts_tokens(const ModelConfig& config, std::string_view job);
 
 /// A transformer with frozen weights. Copies share them, and any number of threads may use one.

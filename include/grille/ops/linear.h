@@ -33,6 +33,9 @@ class Linear {
   /// out += in W^T + bias.
   void add(ConstMatrix in, Matrix out) const { run(in, out, true); }
 
+  /// The same weights, shared, with another bias.
+  Linear with_bias(std::span<const float> bias) const;
+
   /// Adds the weights of one output to `out`, which makes this an embedding table.
   void add_row(int64_t output, std::span<float> out) const;
 

@@ -39,8 +39,9 @@ struct AttentionSpan {
   ConstHeads values;
 };
 
-/// Attention within each sequence of a ragged batch. A row holds its heads side by side.
+/// Attention within each sequence of a ragged batch. A row holds its heads side by side. `bias` is one row,
+/// with [heads, queries, keys] for each sequence in turn.
 Value attend(Tape& tape, const Value& q, const Value& k, const Value& v, const AttentionSetting& setting,
-             std::vector<AttentionSpan> spans);
+             std::vector<AttentionSpan> spans, const Value& bias = {});
 
 }  // namespace grille

@@ -50,7 +50,8 @@ void drop_out(Tape& tape, const Value& x, double rate, std::vector<uint64_t> str
 /// It may overwrite `left`.
 Value add(Tape& tape, const Value& left, const Value& right);
 
-/// Row i is the mean of rows [begin, end) of `x`, for the i-th range. Ranges of one row gather.
+/// Row i is the mean of rows [begin, end) of `x`, for the i-th range. Ranges of one row gather, and an empty
+/// one gives zeros.
 struct RowRange {
   int64_t begin = 0;
   int64_t end = 0;

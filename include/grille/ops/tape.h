@@ -63,6 +63,10 @@ class Tape {
     return std::make_shared<Variable>(Variable{buffer(rows, columns)});
   }
 
+  Value zero_variable(int64_t rows, int64_t columns) {
+    return std::make_shared<Variable>(Variable{zeros(rows, columns)});
+  }
+
   /// If `out` depends on something that learns, leaves `step`. That gets the gradient of `out`, and may take
   /// it. Null inputs and weights are passed over.
   void record(const Value& out, std::initializer_list<Value> inputs, std::initializer_list<Weight> weights,

@@ -37,6 +37,7 @@ struct SpecialTokens {
   std::optional<Token> pad;
   std::vector<Token> prefix;  // what `add_special_tokens` puts before a text
   std::vector<Token> suffix;  // and after it
+  std::optional<Token> mask;
 };
 
 /// Text to tokens and back. Copies share their tables, and any number of threads may use one.
@@ -55,6 +56,7 @@ class Tokenizer {
   /// One more than the largest id.
   int64_t vocab_size() const;
   const SpecialTokens& special() const;
+  bool is_special(Token token) const;
 
  private:
   friend class TextStream;

@@ -23,8 +23,9 @@ TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observe
 /// Token n is the byte n, and 256 is EOS.
 TokenizerFiles bytes_tokenizer();
 
-/// Words and single punctuation marks, the commonest first, after [PAD], [UNK], [CLS], [SEP] and [MASK].
-TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bool lowercase);
+/// Words and single punctuation marks, the commonest first, after [PAD], [UNK], [CLS], [SEP] and [MASK]. If
+/// it `wraps`, a text lies between [CLS] and [SEP].
+TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bool lowercase, bool wraps);
 
 /// A SentencePiece BPE model that keeps white space and falls back on bytes, as Llama's does. It learns from
 /// an even sample of the corpus, and has fewer tokens if that is too small for them.

@@ -57,6 +57,18 @@ struct LoraRecipe {
   std::vector<std::string> targets;
 };
 
+struct TargetsRecipe {
+  Number share;
+  Switch spans;
+};
+
+struct PermutationRecipe {
+  Count orders;
+  Text context;
+  Text query_reads;
+  Count memory;
+};
+
 struct DataRecipe {
   Text train;
   Text valid;
@@ -107,6 +119,8 @@ struct Recipe {
   LoraRecipe lora;
   DataRecipe data;
   TrainRecipe train;
+  TargetsRecipe targets;
+  PermutationRecipe permutation;
 };
 
 /// Each override is "key=value", as in "train.steps=50". Paths are taken from the recipe's folder; one in an

@@ -54,6 +54,7 @@ void AddedVocabulary::add(const TokenizerConfig& config, SpecialTokens& special)
     }
     if (role == "bos_token") special.bos = find(token.content);
     if (role == "eos_token") special.eos = find(token.content);
+    if (role == "mask_token") special.mask = find(token.content);
     if (role == "pad_token") special.pad = find(token.content);
   }
 }

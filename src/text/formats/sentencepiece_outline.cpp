@@ -61,29 +61,6 @@ uint32_t word_at(std::string_view bytes, size_t index) {
   return word;
 }
 
-/// The table is a trie's size in bytes, the trie as a Darts double array in blocks of 256 units, and the
-/// replacements, each ending in NUL. The library follows its offsets unchecked.
-bool is_sound_charsmap(std::string_view table) {
-  if (table.empty()) return true;
-  if (table.size() < 4) return false;
-  const size_t trie_bytes = word_at(table, 0);
-  if (trie_bytes == 0 || trie_bytes % 1024 != 0 || trie_bytes >= table.size() - 4 || table.back() != '\0') {
-    return false;
-  }
-  const std::string_view trie = table.substr(4, trie_bytes);
-  const size_t replacement_bytes = table.size() - 4 - trie_bytes;
-  constexpr uint32_t is_value = 1U << 31;
-  constexpr uint32_t has_leaf = 1U << 8;
-  for (size_t index = 0; index < trie_bytes / 4; ++index) {
-    const uint32_t unit = word_at(trie, index);
-    if ((unit & is_value) != 0 && index > 0) continue;
-    const size_t children = index ^ ((unit >> 10) << ((unit & 0x200) >> 6));
-    if (children >= trie_bytes / 4) return false;
-    if ((unit & has_leaf) != 0 && (word_at(trie, children) & ~is_value) >= replacement_bytes) return false;
-  }
-  return true;
-}
-
 void read_setting(uint64_t section, const Field& field, const fs::path& path, SentencePieceOutline& outline) {
   if (section == trainer_spec) {
     if (field.number == model_type) outline.is_bpe = field.integer == bpe_type;
@@ -104,6 +81,27 @@ void read_setting(uint64_t section, const Field& field, const fs::path& path, Se
 }
 
 }  // namespace
+
+bool is_sound_charsmap(std::string_view table) {
+  if (table.empty()) return true;
+  if (table.size() < 4) return false;
+  const size_t trie_bytes = word_at(table, 0);
+  if (trie_bytes == 0 || trie_bytes % 1024 != 0 || trie_bytes >= table.size() - 4 || table.back() != '\0') {
+    return false;
+  }
+  const std::string_view trie = table.substr(4, trie_bytes);
+  const size_t replacement_bytes = table.size() - 4 - trie_bytes;
+  constexpr uint32_t is_value = 1U << 31;
+  constexpr uint32_t has_leaf = 1U << 8;
+  for (size_t index = 0; index < trie_bytes / 4; ++index) {
+    const uint32_t unit = word_at(trie, index);
+    if ((unit & is_value) != 0 && index > 0) continue;
+    const size_t children = index ^ ((unit >> 10) << ((unit & 0x200) >> 6));
+    if (children >= trie_bytes / 4) return false;
+    if ((unit & has_leaf) != 0 && (word_at(trie, children) & ~is_value) >= replacement_bytes) return false;
+  }
+  return true;
+}
 
 SentencePieceOutline read_sentencepiece_outline(std::string_view contents, const fs::path& path) {
   SentencePieceOutline outline;

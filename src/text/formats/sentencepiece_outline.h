@@ -15,6 +15,10 @@ struct SentencePieceOutline {
   std::string_view unknown_surface = " ⁇ ";
 };
 
+/// The table is a trie's size in bytes, the trie as a Darts double array in blocks of 256 units, and the
+/// replacements, each ending in NUL. The library follows its offsets unchecked.
+bool is_sound_charsmap(std::string_view table);
+
 /// Also refuses what libsentencepiece would accept and misread: a file cut between two pieces, or a
 /// normalization table that points outside itself.
 SentencePieceOutline read_sentencepiece_outline(std::string_view contents, const std::filesystem::path& path);

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "grille/io/file.h"
+#include "io/strings.h"
 
 namespace grille::text {
 namespace {
@@ -28,8 +29,9 @@ TokenizerClass class_for(std::string_view name, std::string_view model_type) {
   if (name == "GPT2Tokenizer" || (name.empty() && model_type == "gpt2")) return TokenizerClass::gpt2;
   if (name == "Qwen2Tokenizer" || (name.empty() && model_type == "qwen3")) return TokenizerClass::qwen2;
   if (name == "LlamaTokenizer") return TokenizerClass::llama;
-  const bool generic = name.empty() || name == "PreTrainedTokenizer" || name == "TokenizersBackend" ||
-                       name == "BloomTokenizer";
+  const bool generic = name.empty() || io::is_one_of(name,
+                                                     "PreTrainedTokenizer TokenizersBackend BloomTokenizer "
+                                                     "BertTokenizer RobertaTokenizer XLNetTokenizer");
   return generic ? TokenizerClass::generic : TokenizerClass::other;
 }
 

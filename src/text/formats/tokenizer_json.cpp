@@ -54,6 +54,9 @@ void guess_roles(const AddedVocabulary& added, Pipeline& pipeline) {
   };
   pipeline.special.bos = first_special({"<|begin_of_text|>", "<s>", "<|endoftext|>"});
   pipeline.special.eos = first_special({"<|end_of_text|>", "</s>", "<|endoftext|>"});
+  pipeline.special.mask = first_special({"[MASK]", "<mask>"});
+  if (pipeline.special.mask && !pipeline.special.pad)
+    pipeline.special.pad = first_special({"[PAD]", "<pad>"});
 }
 
 void warn_of_unused_settings(JsonValue root, const TokenizerFile& file, const SpecialTokens& special) {

@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(JsonValue)> model_readers[] = {
     {"BPE", read_bpe},
+    {"Unigram", read_unigram},
+    {"WordPiece", read_word_piece},
     {"WordLevel", read_word_level},
 };
 
@@ -16,8 +18,16 @@ std::unique_ptr<SubwordModel> read_subword_model(JsonValue description) {
   const JsonValue type = description["type"];
   if (!type.is_null()) return type.choose(model_readers)(description);
   // Early files, GPT-2's among them, leave the type to be told from the members.
-  if (description["merges"].is_null()) description.refuse("has no type or merges, and only BPE is supported");
+  if (!description["unk_id"].is_null()) return read_unigram(description);
+  if (!description["max_input_chars_per_word"].is_null()) return read_word_piece(description);
+  if (description["merges"].is_null()) description.refuse("has no type, and its members do not tell one");
   return read_bpe(description);
+}
+
+Token read_unknown(JsonValue piece, const Vocabulary& vocabulary) {
+  const std::optional<Token> token = vocabulary.find(piece.string());
+  if (!token) piece.refuse("is not in the vocabulary");
+  return *token;
 }
 
 Vocabulary read_vocabulary(JsonValue pieces) {

@@ -25,6 +25,11 @@ std::unique_ptr<SubwordModel> read_subword_model(JsonValue description);
 /// Reads an object that maps pieces to ids.
 Vocabulary read_vocabulary(JsonValue pieces);
 
+/// The id of the piece that a model's "unk_token" names.
+Token read_unknown(JsonValue piece, const Vocabulary& vocabulary);
+
+std::unique_ptr<SubwordModel> read_unigram(JsonValue description);
+std::unique_ptr<SubwordModel> read_word_piece(JsonValue description);
 std::unique_ptr<SubwordModel> read_bpe(JsonValue description);
 
 std::unique_ptr<SubwordModel> read_word_level(JsonValue description);

@@ -7,9 +7,7 @@ class WordLevel final : public SubwordModel {
  public:
   explicit WordLevel(JsonValue description) : vocabulary_(read_vocabulary(description["vocab"])) {
     description.allow_only({"vocab", "unk_token"});
-    const std::optional<Token> unknown = vocabulary_.find(description["unk_token"].string());
-    if (!unknown) description["unk_token"].refuse("is not in the vocabulary");
-    unknown_ = *unknown;
+    unknown_ = read_unknown(description["unk_token"], vocabulary_);
   }
 
   void encode(const Word& word, std::vector<Token>& tokens) const override {

@@ -13,10 +13,18 @@ Normalizer read_normalizer_sequence(JsonValue description) {
 }
 
 constexpr std::pair<std::string_view, Normalizer (*)(JsonValue)> normalizer_readers[] = {
-    {"Lowercase", read_lowercase}, {"NFC", read_unicode_form},
-    {"NFD", read_unicode_form},    {"NFKC", read_unicode_form},
-    {"NFKD", read_unicode_form},   {"Prepend", read_prepend},
-    {"Replace", read_replace},     {"Sequence", read_normalizer_sequence},
+    {"BertNormalizer", read_bert_normalizer},
+    {"Precompiled", read_precompiled},
+    {"Strip", read_strip},
+    {"StripAccents", read_strip_accents},
+    {"Lowercase", read_lowercase},
+    {"NFC", read_unicode_form},
+    {"NFD", read_unicode_form},
+    {"NFKC", read_unicode_form},
+    {"NFKD", read_unicode_form},
+    {"Prepend", read_prepend},
+    {"Replace", read_replace},
+    {"Sequence", read_normalizer_sequence},
 };
 
 }  // namespace

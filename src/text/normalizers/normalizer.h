@@ -29,6 +29,12 @@ std::string lowercase(std::string_view text);
 Normalizer read_lowercase(JsonValue description);
 
 /// NFC, NFD, NFKC or NFKD.
+Normalizer unicode_form_normalizer(std::string_view name);
 Normalizer read_unicode_form(JsonValue description);
+
+Normalizer read_bert_normalizer(JsonValue description);
+Normalizer read_strip_accents(JsonValue description);
+Normalizer read_strip(JsonValue description);
+Normalizer read_precompiled(JsonValue description);
 
 }  // namespace grille::text

@@ -80,14 +80,16 @@ std::string normalize(const Form& form, std::string_view text) {
 
 Normalizer read_unicode_form(JsonValue description) {
   description.allow_only({});
-  const std::string_view name = description["type"].string();
+  return unicode_form_normalizer(description["type"].string());
+}
+
+Normalizer unicode_form_normalizer(std::string_view name) {
   const char* table = name.starts_with("NFK") ? "nfkc" : "nfc";
   const UNormalization2Mode mode = name.ends_with('C') ? UNORM2_COMPOSE : UNORM2_DECOMPOSE;
   UErrorCode status = U_ZERO_ERROR;
   const Form form{.wanted = icu::Normalizer2::getInstance(nullptr, table, mode, status),
                   .decomposed = icu::Normalizer2::getInstance(nullptr, table, UNORM2_DECOMPOSE, status)};
-  if (U_FAILURE(status))
-    description.refuse(fmt::format("needs data that ICU lacks: {}", u_errorName(status)));
+  if (U_FAILURE(status)) fail("tokenizer: {} needs data that ICU lacks: {}", name, u_errorName(status));
   return [form](std::string_view text) { return normalize(form, text); };
 }
 

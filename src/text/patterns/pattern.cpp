@@ -1,5 +1,7 @@
 #include "text/patterns/pattern.h"
 
+#include "text/utf8.h"
+
 namespace grille::text {
 
 Pattern read_pattern(JsonValue description) {
@@ -12,6 +14,14 @@ Pattern read_pattern(JsonValue description) {
   const JsonValue expression = description["Regex"];
   if (Pattern scanner = known_pattern(expression.string())) return scanner;
   return regex_pattern(expression);
+}
+
+Pattern character_pattern(bool (*matches)(char32_t)) {
+  return [matches](std::string_view text, const MatchSink& sink) {
+    for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
+      if (matches(next_character(text, end))) sink(begin, end);
+    }
+  };
 }
 
 Pattern literal_pattern(std::string wanted) {

@@ -16,6 +16,9 @@ using Pattern = std::function<void(std::string_view text, const MatchSink&)>;
 /// Reads {"String": ...} or {"Regex": ...}.
 Pattern read_pattern(JsonValue description);
 
+/// Each character that passes the test.
+Pattern character_pattern(bool (*matches)(char32_t));
+
 /// `wanted` must not be empty.
 Pattern literal_pattern(std::string wanted);
 

@@ -26,8 +26,12 @@ PreTokenizer read_pre_tokenizer_sequence(JsonValue description, const PreTokeniz
 
 constexpr std::pair<std::string_view, PreTokenizer (*)(JsonValue, const PreTokenizerOverrides&)>
     pre_tokenizer_readers[] = {
-        {"ByteLevel", read_byte_level}, {"Digits", read_digits},
-        {"Metaspace", read_metaspace},  {"Sequence", read_pre_tokenizer_sequence},
+        {"BertPreTokenizer", read_bert_pre_tokenizer},
+        {"WhitespaceSplit", read_whitespace_split},
+        {"ByteLevel", read_byte_level},
+        {"Digits", read_digits},
+        {"Metaspace", read_metaspace},
+        {"Sequence", read_pre_tokenizer_sequence},
         {"Split", read_split},
 };
 

@@ -29,6 +29,8 @@ PreTokenizer split_pre_tokenizer(Pattern pattern, SplitBehavior behavior, bool i
 PreTokenizer read_split(JsonValue description, const PreTokenizerOverrides& overrides);
 
 PreTokenizer read_byte_level(JsonValue description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_whitespace_split(JsonValue description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_bert_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides);
 PreTokenizer read_digits(JsonValue description, const PreTokenizerOverrides& overrides);
 
 /// Which words get a space before them: each, the one that starts the input, or none.

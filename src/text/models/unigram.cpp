@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "text/models/subword_model.h"
+#include "text/utf8.h"
+
+namespace grille::text {
+namespace {
+
+/// The spelling with the highest sum of scores, by Viterbi's algorithm.
+class Unigram final : public SubwordModel {
+ public:
+  explicit Unigram(JsonValue description) {
+    description.allow_only({"vocab", "unk_id", "byte_fallback"});
+    if (description["byte_fallback"].boolean_or(false))
+      description["byte_fallback"].refuse("is not supported in a Unigram model");
+    const std::vector<JsonValue> entries = description["vocab"].items();
+    if (entries.empty()) description["vocab"].refuse("is empty");
+    vocabulary_ = Vocabulary(entries.size());
+    for (const JsonValue& entry : entries) {
+      const auto [piece, score] = entry.pair();
+      if (piece.string().size() > 1024) piece.refuse("is longer than 1024 bytes");
+      if (!vocabulary_.add(piece.string(), static_cast<Token>(scores_.size())))
+        piece.refuse("is listed twice");
+      scores_.push_back(score.real());
+      longest_ = std::max(longest_, piece.string().size());
+    }
+    unknown_ = static_cast<Token>(description["unk_id"].natural(std::ssize(entries) - 1));
+    unknown_score_ = std::ranges::min(scores_) - 10;
+  }
+
+  void encode(const Word& word, std::vector<Token>& tokens) const override {
+    struct Step {
+      double score = 0;
+      size_t begin = 0;
+      Token token = -1;
+    };
+    const std::string_view text = word.text;
+    std::vector<Step> best(text.size() + 1);  // the last step of the best spelling up to each byte
+    for (size_t begin = 0; begin < text.size(); next_character(text, begin)) {
+      for (size_t end = begin, characters = 0;
+           end < text.size() && (characters == 0 || end - begin < longest_); ++characters) {
+        next_character(text, end);
+        const std::optional<Token> token = vocabulary_.find(text.substr(begin, end - begin));
+        if (!token && characters > 0) continue;
+        const double score = best[begin].score + (token ? scores_[*token] : unknown_score_);
+        if (best[end].token < 0 || score > best[end].score)
+          best[end] = {score, begin, token.value_or(unknown_)};
+      }
+    }
+    const auto first = std::ssize(tokens);
+    for (size_t end = text.size(); end > 0; end = best[end].begin) {
+      if (std::ssize(tokens) == first || best[end].token != unknown_ || tokens.back() != unknown_)
+        tokens.push_back(best[end].token);
+    }
+    std::reverse(tokens.begin() + first, tokens.end());
+  }
+
+  const Vocabulary& vocabulary() const override { return vocabulary_; }
+
+ private:
+  Vocabulary vocabulary_{0};
+  std::vector<double> scores_;
+  size_t longest_ = 0;
+  Token unknown_ = 0;
+  double unknown_score_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<SubwordModel> read_unigram(JsonValue description) {
+  return std::make_unique<Unigram>(description);
+}
+
+}  // namespace grille::text

@@ -1,0 +1,60 @@
+#include <algorithm>
+
+#include "text/models/subword_model.h"
+#include "text/utf8.h"
+
+namespace grille::text {
+namespace {
+
+/// Takes the longest piece that fits, again and again. A word that cannot be spelled so is unknown as a
+/// whole.
+class WordPiece final : public SubwordModel {
+ public:
+  explicit WordPiece(JsonValue description)
+      : vocabulary_(read_vocabulary(description["vocab"])),
+        unknown_(read_unknown(description["unk_token"], vocabulary_)),
+        prefix_(description["continuing_subword_prefix"].string()),
+        most_characters_(description["max_input_chars_per_word"].natural(10000)) {
+    description.allow_only({"vocab", "unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
+  }
+
+  void encode(const Word& word, std::vector<Token>& tokens) const override {
+    const size_t before = tokens.size();
+    if (std::ssize(word.text) - std::ranges::count_if(word.text, is_continuation) <= most_characters_ &&
+        spell(word.text, tokens))
+      return;
+    tokens.resize(before);
+    tokens.push_back(unknown_);
+  }
+
+  const Vocabulary& vocabulary() const override { return vocabulary_; }
+
+ private:
+  bool spell(std::string_view word, std::vector<Token>& tokens) const {
+    for (size_t begin = 0; begin < word.size();) {
+      const std::string rest = (begin > 0 ? prefix_ : "") + std::string(word.substr(begin));
+      const size_t start = rest.size() - (word.size() - begin);
+      size_t end = rest.size();
+      std::optional<Token> token;
+      while (end > start && !(token = vocabulary_.find(std::string_view(rest).substr(0, end))))
+        previous_character(rest, end);
+      if (!token) return false;
+      tokens.push_back(*token);
+      begin += end - start;
+    }
+    return true;
+  }
+
+  Vocabulary vocabulary_;
+  Token unknown_;
+  std::string prefix_;
+  int64_t most_characters_;
+};
+
+}  // namespace
+
+std::unique_ptr<SubwordModel> read_word_piece(JsonValue description) {
+  return std::make_unique<WordPiece>(description);
+}
+
+}  // namespace grille::text

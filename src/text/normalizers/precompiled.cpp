@@ -1,0 +1,96 @@
+#include <unicode/ubrk.h>
+#include <unicode/utext.h>
+
+#include <cstring>
+#include <optional>
+
+#include "core/fail.h"
+#include "text/formats/sentencepiece_outline.h"
+#include "text/normalizers/normalizer.h"
+#include "text/utf8.h"
+
+namespace grille::text {
+namespace {
+
+std::optional<std::string> from_base64(std::string_view text) {
+  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  uint32_t bits = 0;
+  int count = 0;
+  for (const char letter : text.substr(0, text.find('='))) {
+    const size_t digit = digits.find(letter);
+    if (digit == std::string_view::npos) return std::nullopt;
+    bits = bits << 6 | static_cast<uint32_t>(digit);
+    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+  }
+  return bytes;
+}
+
+/// SentencePiece's table of replacements, which `is_sound_charsmap` describes.
+class Charsmap {
+ public:
+  explicit Charsmap(std::string table) : table_(std::move(table)) {}
+
+  /// The replacement of the shortest start of `text` that has one.
+  std::optional<std::string_view> find(std::string_view text) const {
+    const auto children = [](uint32_t unit) { return (unit >> 10) << ((unit & 0x200) >> 6); };
+    size_t node = children(word(1));
+    for (const char letter : text) {
+      node ^= static_cast<uint8_t>(letter);
+      const uint32_t unit = word(node + 1);
+      if (letter == '\0' || (unit & 0x800000FFU) != static_cast<uint8_t>(letter)) break;
+      node ^= children(unit);
+      if ((unit & 0x100) == 0) continue;
+      const std::string_view replacement = &table_[4 + word(0) + (word(node + 1) & 0x7FFFFFFFU)];
+      if (valid_length(replacement) < replacement.size())
+        fail("tokenizer: its precompiled_charsmap is damaged.");
+      return replacement;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  uint32_t word(size_t index) const {
+    uint32_t value = 0;
+    std::memcpy(&value, &table_[4 * index], 4);
+    return value;
+  }
+
+  std::string table_;
+};
+
+// The reference looks up each short grapheme whole, and then each character.
+std::string replace_graphemes(const Charsmap& map, std::string_view text) {
+  UErrorCode status = U_ZERO_ERROR;
+  thread_local const icu::LocalUBreakIteratorPointer breaks(
+      ubrk_open(UBRK_CHARACTER, "", nullptr, 0, &status));
+  const icu::LocalUTextPointer source(utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
+  if (breaks.isValid()) ubrk_setUText(breaks.getAlias(), source.getAlias(), &status);
+  if (U_FAILURE(status) || breaks.isNull())
+    fail("tokenizer: ICU cannot find graphemes: {}", u_errorName(status));
+  std::string result;
+  for (size_t begin = 0; begin < text.size();) {
+    const auto end = static_cast<size_t>(ubrk_next(breaks.getAlias()));
+    const std::optional<std::string_view> whole =
+        end - begin < 6 ? map.find(text.substr(begin, end - begin)) : std::nullopt;
+    if (whole) result += *whole;
+    for (size_t next = begin; !whole && next < end; begin = next) {
+      next_character(text, next);
+      result += map.find(text.substr(begin, next - begin)).value_or(text.substr(begin, next - begin));
+    }
+    begin = end;
+  }
+  return result;
+}
+
+}  // namespace
+
+Normalizer read_precompiled(JsonValue description) {
+  description.allow_only({"precompiled_charsmap"});
+  std::optional<std::string> table = from_base64(description["precompiled_charsmap"].string_or(""));
+  if (!table || !is_sound_charsmap(*table)) description["precompiled_charsmap"].refuse("is damaged");
+  if (table->empty()) return {};
+  return [map = Charsmap(std::move(*table))](std::string_view text) { return replace_graphemes(map, text); };
+}
+
+}  // namespace grille::text

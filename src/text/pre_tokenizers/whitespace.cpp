@@ -1,0 +1,36 @@
+#include <unicode/uchar.h>
+
+#include "text/pre_tokenizers/pre_tokenizer.h"
+#include "text/unicode.h"
+#include "text/utf8.h"
+
+namespace grille::text {
+namespace {
+
+bool is_white_space(char32_t character) {
+  return class_of(character) == CharacterClass::space;
+}
+
+// To BERT every ASCII symbol is punctuation.
+bool is_punctuation(char32_t character) {
+  return character < 0x80
+             ? character > ' ' && character < 0x7F && class_of(character) == CharacterClass::other
+             : had_category(character, U_GC_P_MASK, 8);
+}
+
+}  // namespace
+
+PreTokenizer read_whitespace_split(JsonValue description, const PreTokenizerOverrides&) {
+  description.allow_only({});
+  return split_pre_tokenizer(character_pattern(is_white_space), SplitBehavior::removed);
+}
+
+PreTokenizer read_bert_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides) {
+  return [words = read_whitespace_split(description, overrides),
+          marks = split_pre_tokenizer(character_pattern(is_punctuation), SplitBehavior::isolated)](
+             const Word& text, const WordSink& sink) {
+    words(text, [&](const Word& word) { marks(word, sink); });
+  };
+}
+
+}  // namespace grille::text
