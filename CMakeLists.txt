@@ -25,7 +25,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(layer core mask kernels ops io text model infer train audit report cli)
+foreach(layer core mask kernels ops io text model infer train audit study report cli)
   add_subdirectory(src/${layer})
 endforeach()
 if(GRILLE_PYTHON OR SKBUILD)

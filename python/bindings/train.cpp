@@ -1,37 +1,57 @@
 #include "grille/train/train.h"
 
 #include "bindings.h"
+#include "grille/report/study.h"
 #include "grille/report/training.h"
 
 namespace grille::python {
 namespace {
 
-// Ctrl-C waits for the end of the step, so that the run can save before it is raised.
-std::string train_recipe(const std::string& path, const std::vector<std::string>& overrides,
-                         const std::string& out, bool resume, bool show_progress,
-                         std::optional<int64_t> threads) {
+// Ctrl-C waits until the job asks, so that it can save before that is raised.
+template <class Job>
+std::string until_interrupted(std::optional<int64_t> threads, Job job) {
   std::exception_ptr interruption;
-  train::Result result;
+  std::string result;
   {
     const Unlocked unlocked(threads);
     std::optional<InterruptScope> deferred;
-    const auto should_stop = [&] {
+    result = job([&] {
       if (!deferred) deferred.emplace([] {});
       const nb::gil_scoped_acquire lock;
       if (PyErr_CheckSignals() != 0) interruption = std::make_exception_ptr(nb::python_error());
       return interruption != nullptr;
-    };
-    result = train::run(train::read_recipe(path, overrides), {out, resume, should_stop},
-                        python_observer(show_progress));
+    });
   }
   if (interruption) std::rethrow_exception(interruption);
-  return report::training_as_json(result);
+  return result;
+}
+
+using Texts = std::vector<std::string>;
+
+std::string train_recipe(const std::string& path, const Texts& overrides, const std::string& out, bool resume,
+                         bool show_progress, std::optional<int64_t> threads) {
+  return until_interrupted(threads, [&](const std::function<bool()>& should_stop) {
+    return report::training_as_json(train::run(train::read_recipe(path, overrides),
+                                               {out, resume, should_stop}, python_observer(show_progress)));
+  });
+}
+
+std::string compare_arms(const std::string& path, const Texts& overrides, const std::string& out,
+                         const Texts& cases, bool show_progress, std::optional<int64_t> threads) {
+  return until_interrupted(threads, [&](const std::function<bool()>& should_stop) {
+    const auto results =
+        study::run(path, {out, overrides, cases, should_stop}, python_observer(show_progress));
+    if (results) report::write_study(*results, out);
+    return results ? report::study_as_json(*results) : "";
+  });
 }
 
 }  // namespace
 
 void bind_train(nb::module_& module) {
   module.def("train", train_recipe, "recipe"_a, "overrides"_a, "out"_a, "resume"_a, "progress"_a,
+             "threads"_a.none());
+  module.def("run_study", compare_arms, "study"_a, "overrides"_a, "out"_a, "cases"_a, "progress"_a,
              "threads"_a.none());
 }
 

@@ -8,7 +8,7 @@ from ._core import Error, __version__
 from ._mask import Mask, Work
 from ._model import Classification, Filling, Generation, Memory, Model
 from ._terms import StableMask
-from ._train import train
+from ._train import compare, train
 
 __all__ = [
     "AuditFinding",
@@ -31,6 +31,7 @@ __all__ = [
     "attention_weights",
     "audit",
     "check",
+    "compare",
     "compare_masks",
     "masks",
     "train",

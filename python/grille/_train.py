@@ -1,8 +1,8 @@
-"""Training on the engine."""
+"""Training and studies on the engine."""
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _core
@@ -18,6 +18,10 @@ def as_toml(value: Any) -> str:
     return json.dumps(os.fspath(value) if isinstance(value, os.PathLike) else value, ensure_ascii=False)
 
 
+def assignments(overrides: Mapping[str, Any] | None) -> list[str]:
+    return [f"{key}={as_toml(value)}" for key, value in (overrides or {}).items()]
+
+
 def train(
     recipe: str | os.PathLike[str],
     out: str | os.PathLike[str],
@@ -31,8 +35,26 @@ def train(
 
     `overrides` is like {"train.steps": 50}. Ctrl-C saves a checkpoint before it is raised.
     """
-    settings = [f"{key}={as_toml(value)}" for key, value in (overrides or {}).items()]
+
     result: dict[str, Any] = json.loads(
-        _core.train(os.fspath(recipe), settings, os.fspath(out), resume, progress, threads)
+        _core.train(os.fspath(recipe), assignments(overrides), os.fspath(out), resume, progress, threads)
+    )
+    return result
+
+
+def compare(
+    study: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    cases: Sequence[str] = (),
+    progress: bool = True,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Runs or continues a study in the folder `out`, like `grille compare`. Returns its results.json."""
+    result: dict[str, Any] = json.loads(
+        _core.run_study(
+            os.fspath(study), assignments(overrides), os.fspath(out), list(cases), progress, threads
+        )
     )
     return result

@@ -35,6 +35,7 @@ struct Command {
 Command audit_command();
 Command check_command();
 Command classify_command();
+Command compare_command();
 Command eval_command();
 Command fill_command();
 Command generate_command();

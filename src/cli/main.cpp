@@ -118,9 +118,10 @@ std::vector<std::string> words_of(std::span<char*> arguments, std::span<const Co
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands = {
-      show_command(),     check_command(), tokenize_command(), classify_command(), tag_command(),
-      generate_command(), fill_command(),  eval_command(),     train_command(),    audit_command()};
+  const std::vector<Command> commands = {show_command(),     check_command(),  tokenize_command(),
+                                         classify_command(), tag_command(),    generate_command(),
+                                         fill_command(),     eval_command(),   train_command(),
+                                         audit_command(),    compare_command()};
   CLI::App app("Draw and check attention masks, and run or train language models under them.", "grille");
   app.set_version_flag("--version", "grille " GRILLE_VERSION);
   app.require_subcommand(0, 1);

@@ -1,9 +1,8 @@
 #include "grille/train/train.h"
 
-#include <csignal>
-
 #include "cli/ranks.h"
 #include "cli/shared.h"
+#include "cli/signals.h"
 #include "grille/core/threads.h"
 #include "grille/report/training.h"
 
@@ -20,21 +19,6 @@ struct TrainFlags {
   bool json = false;
 };
 
-volatile std::sig_atomic_t stop_signal = 0;
-
-// Until the first step there is nothing to save, and a second signal ends the process at once.
-bool was_told_to_stop() {
-  [[maybe_unused]] static const bool listening = [] {
-    struct sigaction action{};
-    action.sa_handler = [](int signal) { stop_signal = signal; };
-    action.sa_flags = SA_RESETHAND | SA_RESTART;
-    for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
-    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // nohup has its way
-    return true;
-  }();
-  return stop_signal != 0;
-}
-
 int run(const TrainFlags& flags, const Observer& observer) {
   std::vector<std::string> overrides = flags.overrides;
   if (!flags.mask.empty()) overrides.push_back("mask=" + flags.mask);
@@ -46,7 +30,7 @@ int run(const TrainFlags& flags, const Observer& observer) {
                                           speaks ? observer : Observer());
   if (!speaks) return 0;  // another status would have the launcher end rank 0 while it saves
   print(flags.json ? report::training_as_json(result) + '\n' : report::training_as_text(result, flags.out));
-  return result.finished() ? 0 : 128 + (stop_signal != 0 ? stop_signal : SIGINT);
+  return result.finished() ? 0 : stopped_status();
 }
 
 }  // namespace

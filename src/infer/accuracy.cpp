@@ -25,6 +25,15 @@ std::optional<Estimate> perplexity_of(std::span<const double> losses) {
   return estimate;
 }
 
+std::pair<double, double> wilson_interval(double share, int64_t count) {
+  constexpr double z = 1.959963984540054;
+  const auto rows = static_cast<double>(count);
+  const double centre = share + z * z / (2 * rows);
+  const double spread = z * std::sqrt(share * (1 - share) / rows + z * z / (4 * rows * rows));
+  return {std::clamp((centre - spread) / (1 + z * z / rows), 0.0, share),
+          std::clamp((centre + spread) / (1 + z * z / rows), share, 1.0)};
+}
+
 std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
                                          std::span<const std::optional<int>> gold, int label_count,
                                          const Observer& observer) {
@@ -50,11 +59,7 @@ std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
 
   const auto rows = static_cast<double>(result.labelled);
   result.value = static_cast<double>(result.correct) / rows;
-  constexpr double z = 1.959963984540054;
-  const double centre = result.value + z * z / (2 * rows);
-  const double spread = z * std::sqrt(result.value * (1 - result.value) / rows + z * z / (4 * rows * rows));
-  result.low = std::clamp((centre - spread) / (1 + z * z / rows), 0.0, result.value);
-  result.high = std::clamp((centre + spread) / (1 + z * z / rows), result.value, 1.0);
+  std::tie(result.low, result.high) = wilson_interval(result.value, result.labelled);
   const auto majority = std::ranges::max_element(gold_counts);
   result.majority_label = static_cast<int>(majority - gold_counts.begin());
   result.majority_baseline = static_cast<double>(*majority) / rows;

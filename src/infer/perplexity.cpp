@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "grille/core/threads.h"
+#include "grille/infer/accuracy.h"
 #include "grille/io/corpus_file.h"
 #include "infer/layer_masks.h"
 #include "infer/prompt.h"
@@ -124,15 +125,12 @@ Perplexity measure_perplexity(const LanguageModel& language_model, std::span<con
   for (int64_t position = 0; position < result.length; ++position)
     result.loss_by_position[position] /=
         static_cast<double>(std::max<int64_t>(1, result.tokens_by_position[position]));
-  double squares = 0;
-  for (size_t index = 0; index < windows.size(); ++index)
-    squares += std::pow(
-        totals[index] - result.loss() * static_cast<double>(windows[index].end - windows[index].first_scored),
-        2);
-  const auto samples = static_cast<double>(result.windows);
-  if (samples > 1)
-    result.loss_standard_error =
-        std::sqrt(squares * samples / (samples - 1)) / static_cast<double>(result.tokens);
+  const double mean_tokens = static_cast<double>(result.tokens) / static_cast<double>(result.windows);
+  for (size_t index = 0; index < windows.size(); ++index) {
+    const auto own_tokens = static_cast<double>(windows[index].end - windows[index].first_scored);
+    result.deviations.push_back((totals[index] - result.loss() * own_tokens) / mean_tokens);
+  }
+  result.loss_standard_error = mean_of(result.deviations)->standard_error;
   return result;
 }
 

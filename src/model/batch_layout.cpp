@@ -46,6 +46,8 @@ void BatchLayout::check(const Sequence& sequence) const {
     if (segment < 0 || segment >= config_.segments)
       fail("model: it has no segment {}; it tells {} apart.", segment, config_.segments);
   }
+  if (sequence.on_attention && (sequence.outputs || cache != nullptr || memory != nullptr || has_queries))
+    fail("model: on_attention needs all the outputs, and no cache, memory or query masks.");
   if (memory == nullptr) return;
   const auto fits = [&](const Tensor& own) {
     return own.rank() == 2 && own.shape() == Shape{memory->layers[0].extent(0), config_.width};
@@ -92,16 +94,11 @@ void BatchLayout::add(const Sequence& sequence) {
     const Mask& mask = masks[layer % masks.size()];
     span.plans.push_back(plan_rows(span, layer, mask));
     const std::vector<Mask>& queries = sequence.query_masks;
-    if (has_queries) {
-      const Mask& own = queries[layer % queries.size()];
-      const bool repeats = layer > 0 && &own.node() == &queries[(layer - 1) % queries.size()].node();
-      span.output_plans.push_back(repeats ? span.output_plans.back()
-                                          : plan_outputs(span, layer, own, from_end));
-    } else {
-      span.output_plans.push_back(is_whole || layer + 1 < config_.layers
-                                      ? span.plans.back()
-                                      : plan_outputs(span, layer, mask, from_end));
-    }
+    const bool takes_all_rows = !has_queries && (is_whole || layer + 1 < config_.layers);
+    span.output_plans.push_back(
+        takes_all_rows
+            ? span.plans.back()
+            : plan_outputs(span, layer, has_queries ? queries[layer % queries.size()] : mask, from_end));
   }
   spans.push_back(std::move(span));
 }
@@ -155,10 +152,14 @@ std::pair<Mask, int64_t> BatchLayout::over_keys(const Span& span, int64_t layer,
   return {whole, before + held};
 }
 
+BatchLayout::PlanKey BatchLayout::plan_key(const Span& span, int64_t layer, const Mask& mask) {
+  const KvCache* cache = span.sequence->cache;
+  return {&mask.node(), cache, span.rows, cache == nullptr ? span.memory_rows : cache->entries(layer)};
+}
+
 std::shared_ptr<const Plan> BatchLayout::plan_rows(const Span& span, int64_t layer, const Mask& mask) {
   const KvCache* cache = span.sequence->cache;
-  std::shared_ptr<const Plan>& plan =
-      plans_[{&mask.node(), cache, span.rows, cache == nullptr ? span.memory_rows : cache->entries(layer)}];
+  std::shared_ptr<const Plan>& plan = plans_[plan_key(span, layer, mask)];
   if (plan) return plan;
   if (cache != nullptr)
     check_cache_is_exact(*cache, mask, cache->length() + std::ssize(span.sequence->tokens));
@@ -167,11 +168,13 @@ std::shared_ptr<const Plan> BatchLayout::plan_rows(const Span& span, int64_t lay
 }
 
 std::shared_ptr<const Plan> BatchLayout::plan_outputs(const Span& span, int64_t layer, const Mask& mask,
-                                                      std::vector<int64_t> from_end) const {
+                                                      std::vector<int64_t> from_end) {
+  std::shared_ptr<const Plan>& plan = output_plans_[{plan_key(span, layer, mask), from_end}];
+  if (plan) return plan;
   const auto [whole, keys] = over_keys(span, layer, mask);
   for (int64_t& index : from_end) index += keys;
-  return std::make_shared<const Plan>(whole,
-                                      Extent{std::ssize(from_end), keys, 1, config_.heads, {}, from_end});
+  return plan = std::make_shared<const Plan>(
+             whole, Extent{std::ssize(from_end), keys, 1, config_.heads, {}, from_end});
 }
 
 }  // namespace grille

@@ -44,6 +44,9 @@ class BatchLayout {
   bool has_segments = false;
 
  private:
+  /// The mask, the cache, the rows, and the keys before those.
+  using PlanKey = std::tuple<const masks::Node*, const KvCache*, int64_t, int64_t>;
+  static PlanKey plan_key(const Span& span, int64_t layer, const Mask& mask);
   void check(const Sequence& sequence) const;
   void add(const Sequence& sequence);
   void add_tokens(const Sequence& sequence, const Mask& first_mask);
@@ -52,12 +55,11 @@ class BatchLayout {
   std::pair<Mask, int64_t> over_keys(const Span& span, int64_t layer, const Mask& mask) const;
   std::shared_ptr<const Plan> plan_rows(const Span& span, int64_t layer, const Mask& mask);
   std::shared_ptr<const Plan> plan_outputs(const Span& span, int64_t layer, const Mask& mask,
-                                           std::vector<int64_t> from_end) const;
+                                           std::vector<int64_t> from_end);
 
   const ModelConfig& config_;
-  /// By mask, cache, rows, and the keys before those.
-  std::map<std::tuple<const masks::Node*, const KvCache*, int64_t, int64_t>, std::shared_ptr<const Plan>>
-      plans_;
+  std::map<PlanKey, std::shared_ptr<const Plan>> plans_;
+  std::map<std::pair<PlanKey, std::vector<int64_t>>, std::shared_ptr<const Plan>> output_plans_;
 };
 
 }  // namespace grille

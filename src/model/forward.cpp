@@ -182,6 +182,7 @@ class Pass {
     if (stream.relative) std::tie(q, bias) = stream.relative->terms(layer.relative, q);
     std::vector<Buffer> held;
     std::vector<AttentionSpan> spans;
+    std::vector<Tensor> watched;
     int64_t first_query = 0;
     for (const BatchLayout::Span& span : layout_.spans) {
       AttentionSpan own{.plan = plan_of(span, index, stream),
@@ -200,11 +201,15 @@ class Pass {
             tape_, network_, *cache, index,
             {q->value.view.slice_rows(first_query, own.plan->queries()), fresh(keys.k), fresh(keys.v)}, own));
       }
+      if (span.sequence->on_attention)
+        own.weights =
+            watched.emplace_back(Tensor::empty({config_.heads, own.plan->queries(), span.rows})).floats();
       first_query += own.plan->queries();
       spans.push_back(std::move(own));
     }
     leave_branch(stream, attend(tape_, q, keys.k, keys.v, layer.attention, std::move(spans), bias),
                  layer.attention_out, layer.attention_norm);
+    show_attention(index, watched);
     if (config_.ffn > 0) feed_forward_in_blocks(layer, stream);
   }
 
@@ -239,6 +244,19 @@ class Pass {
       if (span.sequence->on_layer)
         span.sequence->on_layer(layer, stream.x->value.view.slice_rows(first + skipped, rows - skipped));
       first += rows;
+    }
+  }
+
+  void show_attention(int64_t layer, std::span<const Tensor> watched) const {
+    for (size_t index = 0; !watched.empty(); ++index) {
+      const BatchLayout::Span& span = layout_.spans[index];
+      if (!span.sequence->on_attention) continue;
+      const int64_t count = span.rows - span.prefix_rows;
+      const int64_t queries = watched[0].extent(1);
+      const float* first = watched[0].floats().data() + (queries - count) * span.rows + span.prefix_rows;
+      span.sequence->on_attention(layer,
+                                  {first, 1, config_.heads, count, count, 0, queries * span.rows, span.rows});
+      watched = watched.subspan(1);
     }
   }
 

@@ -53,7 +53,8 @@ class Ragged {
                            .v = is_cached ? span.values : key_heads(index, qkv[2]),
                            .out = query_heads(index, out),
                            .scale = setting_.scale,
-                           .terms = terms_[index] ? &*terms_[index] : nullptr});
+                           .terms = terms_[index] ? &*terms_[index] : nullptr,
+                           .weights = span.weights});
       if (saves)
         problems_.back().saved = saved_.floats().subspan(2 * setting_.heads * starts_[index].query,
                                                          2 * setting_.heads * span.plan->queries());

@@ -3,21 +3,12 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <numbers>
 
 #include "report/or_null.h"
 #include "report/table.h"
 
 namespace grille::report {
 namespace {
-
-double word_perplexity(const Perplexity& result) {
-  return std::exp(result.total_loss / static_cast<double>(result.words));
-}
-
-double bits_per_byte(const Perplexity& result) {
-  return result.total_loss / std::numbers::ln2 / static_cast<double>(result.bytes);
-}
 
 Estimate token_perplexity(const Perplexity& result) {
   Estimate estimate{std::exp(result.loss())};
@@ -73,9 +64,9 @@ std::string perplexity_as_text(const Perplexity& result, bool by_position) {
              "perplexity       {}\nword perplexity  {:.2f}\nbits per byte    {:.4f}\n"
              "scored           {} tokens, {} words and {} bytes, in {} windows\nmethod           windows of "
              "{}, stride {}, {}{}\n",
-             estimate_as_text(token_perplexity(result), 1), word_perplexity(result), bits_per_byte(result),
-             result.tokens, result.words, result.bytes, result.windows, result.length, result.stride,
-             rules[static_cast<size_t>(result.bos)],
+             estimate_as_text(token_perplexity(result), 1), std::exp(result.word_loss()),
+             result.bits_per_byte(), result.tokens, result.words, result.bytes, result.windows, result.length,
+             result.stride, rules[static_cast<size_t>(result.bos)],
              result.unscored > 0 ? fmt::format(", the first {} positions unscored", result.unscored) : "") +
          (by_position ? "\n" + positions_as_text(result) : "");
 }
@@ -83,8 +74,8 @@ std::string perplexity_as_text(const Perplexity& result, bool by_position) {
 std::string perplexity_as_json(const Perplexity& result, bool by_position) {
   nlohmann::json object = {{"task", "perplexity"},
                            {"loss", result.loss()},
-                           {"word_perplexity", word_perplexity(result)},
-                           {"bits_per_byte", bits_per_byte(result)},
+                           {"word_perplexity", std::exp(result.word_loss())},
+                           {"bits_per_byte", result.bits_per_byte()},
                            {"tokens", result.tokens},
                            {"words", result.words},
                            {"bytes", result.bytes},

@@ -153,6 +153,12 @@ TokenizerFiles bytes_tokenizer() {
                   {{"eos_token", end}});
 }
 
+TokenizerFiles bits_tokenizer() {
+  return files_of(Json::parse(R"({"added_tokens": [], "pre_tokenizer": {"type": "WhitespaceSplit"},
+      "model": {"type": "WordLevel", "vocab": {"0": 0, "1": 1}, "unk_token": "[UNK]"}})"),
+                  Json::object());
+}
+
 TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bool lowercase, bool wraps) {
   const Json special = special_tokens_from(0, {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"});
   if (most_tokens <= std::ssize(special)) fail("tokenizer: {} tokens leave no room for words.", most_tokens);

@@ -62,6 +62,12 @@ CharacterClass class_of_non_ascii(char32_t character) {
   return (mask & U_GC_Z_MASK) != 0 || character == 0x85 ? CharacterClass::space : CharacterClass::other;
 }
 
+bool is_punctuation(char32_t character) {
+  return character < 0x80
+             ? character > ' ' && character < 0x7F && class_of(character) == CharacterClass::other
+             : had_category(character, U_GC_P_MASK, 8);
+}
+
 bool had_category(char32_t character, uint32_t categories, int version) {
   // Those that have moved to another category since Unicode 8.
   constexpr std::pair<char32_t, uint32_t> moved[] = {{0x166D, U_GC_PO_MASK}, {0x111C9, U_GC_PO_MASK},

@@ -32,6 +32,9 @@ bool is_word_character(char32_t character);
 /// reference's tables are that old.
 bool had_category(char32_t character, uint32_t categories, int version);
 
+/// As BERT has it, to which every ASCII symbol is punctuation.
+bool is_punctuation(char32_t character);
+
 /// A general category such as "L" or "Nd" as a set in ICU's syntax, or nothing if `name` is not one.
 std::optional<std::string> category_set(std::string_view name, bool negated);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "grille/core/random.h"
 #include "grille/io/file.h"
 #include "grille/mask/cache.h"
 #include "grille/mask/parse.h"
@@ -10,6 +11,7 @@
 #include "io/message.h"
 #include "io/strings.h"
 #include "train/recipe_keys.h"
+#include "train/synthetic.h"
 
 namespace grille::train {
 namespace {
@@ -27,6 +29,7 @@ std::string settings_of(const Recipe& recipe, std::string_view names) {
 
 /// Stands for the text that is read from a file.
 std::string text_key(const Recipe& recipe, const std::string& path) {
+  if (recipe.data.synthetic) return path + settings_of(recipe, "data.synthetic data.length model.max_length");
   std::error_code ignored;
   if (std::filesystem::is_other(path, ignored))
     io::fail_in(path, "a corpus is read more than once, so it must be a file");
@@ -63,8 +66,9 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
       io::fail_in(recipe.source, "there is no tokenizer '{}'. Did you mean '{}'?", kind, own);
   }
   const TokenizerFiles files =
-      kind == "bytes" ? bytes_tokenizer()
-                      : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind), observer);
+      recipe.data.synthetic ? bits_tokenizer()
+      : kind == "bytes"     ? bytes_tokenizer()
+                        : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind), observer);
   std::string key;
   for (const auto& [name, contents] : files) key += name + io::sha256(contents);
   return cache.entry(key, [&](const auto& folder) { write_tokenizer(folder, files); });
@@ -165,8 +169,10 @@ void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special) {
 
 Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objective_of(recipe, observer)) {
   const Cache cache(recipe.data.cache);
-  const std::string train_key = text_key(recipe, *recipe.data.train);
-  const std::string valid_key = recipe.data.valid ? text_key(recipe, *recipe.data.valid) : "";
+  const std::string train_path = recipe.data.train.value_or("train");
+  const Text valid_path = recipe.data.synthetic ? "valid" : recipe.data.valid;
+  const std::string train_key = text_key(recipe, train_path);
+  const std::string valid_key = valid_path ? text_key(recipe, *valid_path) : "";
   std::optional<Blueprint> blueprint;
   if (recipe.model.from) blueprint = read_blueprint(*recipe.model.from, observer);
   const std::filesystem::path folder = tokenizer_folder(recipe, *objective, train_key, cache, observer);
@@ -208,23 +214,25 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
 
   const auto corpus_of = [&](const std::string& path, const std::string& key,
                              const std::vector<std::string>& labels) {
-    Corpus corpus(
-        cache.entry(key + folder.filename().string() + settings_of(recipe, "data.eos") + json(labels).dump(),
-                    [&](const auto& draft) {
-                      CorpusWriter writer(draft);
-                      writer.finish(objective->tokenize(path, *tokenizer, labels, writer));
-                    }));
+    Corpus corpus(cache.entry(
+        key + folder.filename().string() + settings_of(recipe, "data.eos") + json(labels).dump(),
+        [&](const auto& draft) {
+          CorpusWriter writer(draft);
+          writer.finish(recipe.data.synthetic
+                            ? write_synthetic(*recipe.data.synthetic, length, path == valid_path, writer)
+                            : objective->tokenize(path, *tokenizer, labels, writer));
+        }));
     if (corpus.tokens.empty()) io::fail_in(path, "it holds no text");
     return corpus;
   };
-  train = corpus_of(*recipe.data.train, train_key, recipe.data.labels);
+  train = corpus_of(train_path, train_key, recipe.data.labels);
   const auto is_known = [&](const std::string& label) {
     return std::ranges::count(config.labels, label) > 0;
   };
   if (recipe.data.labels.empty() && objective->pooling() && std::ranges::all_of(train->label_names, is_known))
-    train = corpus_of(*recipe.data.train, train_key, config.labels);
+    train = corpus_of(train_path, train_key, config.labels);
   warn_of_like_labels(train->label_names, observer);
-  if (recipe.data.valid) valid = corpus_of(*recipe.data.valid, valid_key, train->label_names);
+  if (valid_path) valid = corpus_of(*valid_path, valid_key, train->label_names);
   std::optional<std::string> pooling = objective->pooling();
   if (pooling == "last" && !recipe.model.pooling && config.pooling != Pooling::none)
     pooling = blueprint->changes.value("pooling", config.predicts == Predicts::masked ? "first" : "last");
@@ -236,6 +244,30 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   if (const Count rank = recipe.lora.rank)
     training.lora = {*rank, recipe.lora.alpha.value_or(2 * static_cast<double>(*rank)), recipe.lora.targets};
   model.emplace(std::move(*blueprint), training);
+}
+
+Batches Setup::batches(const Recipe& recipe, Part part) const {
+  const bool trains = part == Part::training;
+  // A classifier is measured as it will be used, on all that the model can read.
+  const ModelConfig& config = model->network().config;
+  const int64_t most = trains || config.labels.empty() ? length : std::max(length, config.max_length);
+  const bool shuffles = trains && recipe.data.shuffle.value_or(true);
+  return {trains || !valid ? *train : *valid,
+          objective->cutting(most),
+          {(trains ? recipe.train.accumulate.value_or(1) : 1) * recipe.train.batch.value_or(8),
+           recipe.data.pack.value_or(!objective->pooling() && !recipe.data.synthetic),
+           shuffles ? std::optional(mix(static_cast<uint64_t>(recipe.seed.value_or(0)), 1)) : std::nullopt}};
+}
+
+void Setup::for_each_valid(const Recipe& recipe,
+                           const std::function<bool(int64_t, std::vector<Example>)>& visit) const {
+  const Batches all = batches(recipe, Part::validation);
+  Cursor cursor;
+  for (int64_t index = 0;
+       all.pieces() > 0 && cursor.epoch == 0 && index < recipe.train.eval_batches.value_or(INT64_MAX);
+       ++index) {
+    if (!visit(index, objective->examples(valid ? *valid : *train, all.next(cursor), 0))) return;
+  }
 }
 
 std::vector<Weight> Setup::learning(const Recipe& recipe) const {

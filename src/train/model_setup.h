@@ -12,6 +12,13 @@ namespace grille::train {
 struct Setup {
   Setup(const Recipe& recipe, const Observer& observer);
 
+  enum class Part { training, validation };
+  Batches batches(const Recipe& recipe, Part part) const;
+  /// Calls `visit(index, examples)` on the validation batches while it returns true. Without validation data,
+  /// they come from the training data.
+  void for_each_valid(const Recipe& recipe,
+                      const std::function<bool(int64_t, std::vector<Example>)>& visit) const;
+
   /// The weights that the optimiser moves.
   std::vector<Weight> learning(const Recipe& recipe) const;
   /// What a resumed run, or another rank, must share with this one.

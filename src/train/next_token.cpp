@@ -39,8 +39,8 @@ class NextToken : public TextObjective {
     for (int64_t document = 0; document < corpus.documents(); ++document)
       idle += corpus.starts[document + 1] - corpus.starts[document] - 1 <= unscored_ ? 1 : 0;
     if (idle == corpus.documents())
-      io::fail_in(*recipe_.data.train, "no document has more than {} tokens, so there is nothing to predict",
-                  unscored_ + 1);
+      io::fail_in(recipe_.data.train.value_or(recipe_.source),
+                  "no document has more than {} tokens, so there is nothing to predict", unscored_ + 1);
     if (idle > 0)
       observer_.warn(fmt::format("{} of {} documents have at most {} tokens, and so nothing to predict.",
                                  idle, corpus.documents(), unscored_ + 1));
@@ -50,13 +50,15 @@ class NextToken : public TextObjective {
 
   std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
                                 uint64_t /*seed*/) const override {
+    // The last of a sequence of random bits is read too, so that a leak shows at every target.
+    const int64_t read_beyond = recipe_.data.synthetic ? 1 : 0;
     std::vector<Example> made;
     for (const Piece& piece : batch) {
       if (piece.count <= unscored_) continue;
       Example& example =
-          made.emplace_back(Example{{tokens_of(corpus, piece.first, piece.count)},
+          made.emplace_back(Example{{tokens_of(corpus, piece.first, piece.count + read_beyond)},
                                     tokens_of(corpus, piece.first + unscored_ + 1, piece.count - unscored_)});
-      if (unscored_ == 0) continue;
+      if (unscored_ == 0 && read_beyond == 0) continue;
       std::vector<int64_t>& outputs = example.sequence.outputs.emplace(example.targets.size());
       std::iota(outputs.begin(), outputs.end(), unscored_);
     }

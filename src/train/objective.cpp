@@ -7,6 +7,18 @@
 
 namespace grille::train {
 
+ExampleBatch::ExampleBatch(std::span<Example> examples) {
+  memories.reserve(examples.size());
+  for (Example& example : examples) {
+    sequences.push_back(std::move(example.sequence));
+    targets.insert(targets.end(), example.targets.begin(), example.targets.end());
+    if (example.remembered.empty()) continue;
+    sequences.back().memory = &memories.emplace_back(Memory{std::ssize(example.remembered)});
+    earlier.push_back(
+        {.tokens = example.remembered, .outputs = std::vector<int64_t>(), .memory = &memories.back()});
+  }
+}
+
 io::DataOptions Objective::data_options() const {
   const DataRecipe& data = recipe_.data;
   return {data.format.value_or(""), data.text_column.value_or(""), data.label_column.value_or(""),

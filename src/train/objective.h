@@ -20,6 +20,18 @@ struct Example {
   std::vector<Token> remembered;  // the tokens before it, which run first to fill its memory
 };
 
+/// Examples as a model takes them.
+struct ExampleBatch {
+  /// Moves their sequences.
+  explicit ExampleBatch(std::span<Example> examples);
+  ExampleBatch(const ExampleBatch&) = delete;
+
+  std::vector<Sequence> earlier;  // to be run first, which fills the memories
+  std::vector<Sequence> sequences;
+  std::vector<int32_t> targets;
+  std::vector<Memory> memories;
+};
+
 /// The tokenizer outlives the objective's use.
 struct Task {
   const ModelConfig& model;

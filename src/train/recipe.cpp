@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "core/nearest.h"
 #include "grille/io/data_file.h"
@@ -11,7 +10,7 @@
 #include "io/message.h"
 #include "io/strings.h"
 #include "train/recipe_keys.h"
-#include "train/toml_file.h"
+#include "train/settings.h"
 
 namespace grille::train {
 namespace {
@@ -71,13 +70,9 @@ std::string nearest_key(const std::string& name, std::span<const Key> keys) {
   return suggest(name, neighbours.empty() ? all : neighbours);
 }
 
-void resolve_paths(Recipe& recipe, const fs::path& folder, const std::set<std::string>& overridden) {
+void resolve_paths(Recipe& recipe, const Settings& settings) {
   std::error_code ignored;
-  const auto located = [&](const char* key, const std::string& given) {
-    return overridden.contains(key) && (fs::exists(given, ignored) || !fs::exists(folder / given, ignored))
-               ? given
-               : (folder / given).string();
-  };
+  const auto located = [&](const char* key, const std::string& given) { return settings.locate(key, given); };
   for (const auto& [key, field] : {std::pair{"data.train", &recipe.data.train},
                                    {"data.valid", &recipe.data.valid},
                                    {"data.cache", &recipe.data.cache}}) {
@@ -89,7 +84,7 @@ void resolve_paths(Recipe& recipe, const fs::path& folder, const std::set<std::s
     if (!*field || (field == &recipe.data.tokenizer && io::is_one_of(**field, "bytes words sentencepiece")))
       continue;
     const std::string path = located(key, **field);
-    if (fs::exists(path, ignored) || (!overridden.contains(key) && fs::exists(**field, ignored)))
+    if (fs::exists(path, ignored) || (!settings.overridden.contains(key) && fs::exists(**field, ignored)))
       *field = path;
   }
   std::vector<std::string>& labels = recipe.data.labels;
@@ -153,6 +148,7 @@ std::vector<Key> keys_of(Recipe& recipe) {
       {"lora.targets", &recipe.lora.targets},
       {"data.train", &recipe.data.train},
       {"data.valid", &recipe.data.valid},
+      {"data.synthetic", &recipe.data.synthetic},
       {"data.tokenizer", &recipe.data.tokenizer},
       {"data.vocab_size", &recipe.data.vocab_size, 1},
       {"data.lowercase", &recipe.data.lowercase},
@@ -204,20 +200,16 @@ json given_keys(Recipe recipe) {
 }
 
 Recipe read_recipe(const fs::path& path, std::span<const std::string> overrides) {
-  json values = read_toml(path);
-  std::set<std::string> overridden;
-  for (const std::string& text : overrides) {
-    auto [name, value] = parse_override(text);
-    // Either of these takes the other's place.
-    if (name == "train.steps" && !overridden.contains("train.epochs")) values.erase("train.epochs");
-    if (name == "train.epochs" && !overridden.contains("train.steps")) values.erase("train.steps");
-    overridden.insert(name);
-    values[name] = std::move(value);
-  }
+  return recipe_of(Settings(path, overrides));
+}
+
+Recipe recipe_of(const Settings& settings) {
+  const json& values = settings.values;
+  const fs::path& path = settings.path;
   Recipe recipe{.source = path};
   const std::vector<Key> keys = keys_of(recipe);
   for (auto entry = values.begin(); entry != values.end(); ++entry) {
-    const fs::path origin = overridden.contains(entry.key()) ? "--set" : path;
+    const fs::path origin = settings.overridden.contains(entry.key()) ? "--set" : path;
     const auto key = std::ranges::find(keys, entry.key(), &Key::name);
     if (key == keys.end())
       io::fail_in(origin, "there is no key {}. {}", io::quote(entry.key()), nearest_key(entry.key(), keys));
@@ -225,7 +217,7 @@ Recipe read_recipe(const fs::path& path, std::span<const std::string> overrides)
       io::fail_in(origin, "{} must be {}, not {}.", key->name, expected,
                   entry->dump(-1, ' ', false, json::error_handler_t::replace));
   }
-  resolve_paths(recipe, path.parent_path(), overridden);
+  resolve_paths(recipe, settings);
   return recipe;
 }
 

@@ -28,7 +28,8 @@ class RecipeCheck {
     choice("data.padding", "removed attended");
     choice("train.schedule", "cosine linear constant");
     choice("train.keep", "best last");
-    require("data.train");
+    choice("data.synthetic", "bits map parity marker");
+    if (!recipe_.data.synthetic) require("data.train");
     if (recipe_.train.steps.has_value() == recipe_.train.epochs.has_value())
       refuse("give either train.steps or train.epochs.");
     if (!recipe_.model.from) require("model.width model.layers model.heads");
@@ -112,8 +113,17 @@ class RecipeCheck {
             "to the tokenizers words and sentencepiece");
     only_if(tokenizer == "words", "data.lowercase", "to the tokenizer words");
     only_if(recipe_.train.schedule != "constant", "train.final_lr", "to a schedule that decays");
-    only_if(recipe_.data.valid.has_value(), "train.eval_every train.eval_batches", "with data.valid");
-    if (recipe_.train.keep == "best" && !recipe_.data.valid)
+    const Text& synthetic = recipe_.data.synthetic;
+    only_if(!synthetic,
+            "data.train data.valid data.tokenizer data.format data.separator data.text_column "
+            "data.label_column data.encoding data.labels data.eos model.from",
+            "to files, not with data.synthetic");
+    if (synthetic == "bits" && has_labels) refuse("random bits have no labels. Choose another objective.");
+    if (synthetic && synthetic != "bits" && objective != "tag")
+      refuse(fmt::format("the task {} needs objective = \"tag\".", *synthetic));
+    if (synthetic && recipe_.data.length == 1) refuse("data.synthetic needs a data.length of 2 or more.");
+    only_if(recipe_.data.valid || synthetic, "train.eval_every train.eval_batches", "with data.valid");
+    if (recipe_.train.keep == "best" && !recipe_.data.valid && !synthetic)
       refuse("train.keep = \"best\" needs data.valid.");
     if (has_labels && recipe_.data.format == "text")
       refuse("running text has no labels. Choose another data.format.");

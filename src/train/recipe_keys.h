@@ -17,6 +17,9 @@ struct Key {
 
 std::vector<Key> keys_of(Recipe& recipe);
 
+struct Settings;
+Recipe recipe_of(const Settings& settings);
+
 /// The keys that are given, by their dotted names.
 nlohmann::json given_keys(Recipe recipe);
 

@@ -48,7 +48,7 @@ void ClozeObjective::prepare(const Task& task) {
   masks_.emplace(task.model, std::nullopt, Observer());
   room_in(task.length, task.tokenizer);
   if (std::ranges::all_of(task.corpus.tokens, [&](Token token) { return task.tokenizer.is_special(token); }))
-    io::fail_in(*recipe_.data.train,
+    io::fail_in(recipe_.data.train.value_or(recipe_.source),
                 "all its tokens are unknown to the tokenizer, so there is nothing to predict");
 }
 

@@ -88,8 +88,7 @@ class Trainer {
         network_(setup_.model->network()),
         seed_(static_cast<uint64_t>(recipe.seed.value_or(0))),
         accumulate_(recipe.train.accumulate.value_or(1)),
-        batches_(*setup_.train, setup_.objective->cutting(setup_.length),
-                 dealing(accumulate_, recipe.data.shuffle.value_or(true))),
+        batches_(setup_.batches(recipe, Setup::Part::training)),
         optimiser_(setup_.learning(recipe), recipe.train) {
     result_.steps = recipe.train.steps ? *recipe.train.steps : batches_.steps_in(*recipe.train.epochs);
     if (recipe.train.warmup >= result_.steps)
@@ -99,13 +98,7 @@ class Trainer {
       result_.parameters += weight->value.size();
       result_.learning_parameters += weight->learns() ? weight->value.size() : 0;
     }
-    if (setup_.valid) {
-      // A classifier is measured as it will be used, on all that the model can read.
-      const int64_t length =
-          result_.predicts_tokens ? setup_.length : std::max(setup_.length, network_.config.max_length);
-      valid_batches_.emplace(*setup_.valid, setup_.objective->cutting(length), dealing(1, false));
-      check_validation();
-    }
+    if (setup_.valid) check_validation();
     open();
     if (ranks() > 1) exchange_.emplace(*options.ranks, optimiser_.weights());
   }
@@ -166,12 +159,6 @@ class Trainer {
     return text;
   }
 
-  Batches::Options dealing(int64_t groups, bool shuffles) const {
-    return {groups * recipe_.train.batch.value_or(8),
-            recipe_.data.pack.value_or(!setup_.objective->pooling()),
-            shuffles ? std::optional(mix(seed_, 1)) : std::nullopt};
-  }
-
   void open() {
     const nlohmann::json identity = setup_.identity(recipe_);
     const std::string own = identity.dump() + std::to_string(result_.steps);
@@ -225,24 +212,10 @@ class Trainer {
   }
 
   Losses losses_of(std::span<Example> examples, const Dropout& dropout, float weight) {
-    std::vector<Sequence> sequences;
-    std::vector<int32_t> targets;
-    for (Example& example : examples) {
-      sequences.push_back(std::move(example.sequence));
-      targets.insert(targets.end(), example.targets.begin(), example.targets.end());
-    }
-    std::vector<Memory> memories(examples.size());
-    std::vector<Sequence> earlier;
-    for (size_t index = 0; index < examples.size(); ++index) {
-      if (examples[index].remembered.empty()) continue;
-      memories[index].most_tokens = std::ssize(examples[index].remembered);
-      sequences[index].memory = &memories[index];
-      earlier.push_back({.tokens = examples[index].remembered,
-                         .outputs = std::vector<int64_t>(),
-                         .memory = &memories[index]});
-    }
-    if (Tape unrecorded; !earlier.empty()) forward(unrecorded, network_, earlier);
-    return cross_entropy(tape_, forward(tape_, network_, sequences, dropout), network_.head, targets, weight);
+    const ExampleBatch batch(examples);
+    if (Tape unrecorded; !batch.earlier.empty()) forward(unrecorded, network_, batch.earlier);
+    return cross_entropy(tape_, forward(tape_, network_, batch.sequences, dropout), network_.head,
+                         batch.targets, weight);
   }
 
   // Every rank lays out the whole batch and runs its share, so nothing depends on how many there are.
@@ -300,29 +273,18 @@ class Trainer {
                   {"tokens_per_second", std::round(static_cast<double>(tokens) / seconds)}});
   }
 
-  /// Calls `visit(index, examples)` on the validation batches while it returns true.
-  template <class Visit>
-  void for_each_valid(Visit visit) const {
-    Cursor cursor;
-    for (int64_t index = 0; valid_batches_->pieces() > 0 && cursor.epoch == 0 &&
-                            index < recipe_.train.eval_batches.value_or(INT64_MAX);
-         ++index) {
-      if (!visit(index, setup_.objective->examples(*setup_.valid, valid_batches_->next(cursor), 0))) return;
-    }
-  }
-
   void check_validation() const {
     bool is_empty = true;
-    for_each_valid(
-        [&](int64_t, const std::vector<Example>& examples) { return is_empty = examples.empty(); });
-    if (is_empty) fail("{}: it holds nothing to predict.", *recipe_.data.valid);
+    setup_.for_each_valid(
+        recipe_, [&](int64_t, const std::vector<Example>& examples) { return is_empty = examples.empty(); });
+    if (is_empty) fail("{}: it holds nothing to predict.", recipe_.data.valid.value_or(recipe_.source));
   }
 
   void validate() {
     std::array<double, 3> sums{};
     auto& [loss, correct, count] = sums;
     tape_.set_recording(false);
-    for_each_valid([&](int64_t index, std::vector<Example> examples) {
+    setup_.for_each_valid(recipe_, [&](int64_t index, std::vector<Example> examples) {
       if (index % ranks() != rank() || examples.empty()) return true;
       const Losses losses = losses_of(examples, {}, 1);
       sums[0] += std::accumulate(losses.each.begin(), losses.each.end(), 0.0);
@@ -380,7 +342,7 @@ class Trainer {
   uint64_t seed_;
   int64_t accumulate_;
   Batches batches_;
-  std::optional<Batches> valid_batches_;
+
   AdamW optimiser_;
   std::optional<RunFolder> folder_;
   std::optional<Exchange> exchange_;

@@ -95,11 +95,16 @@ def test_xlnets_logits_and_gradients(remembered, segmented, tied, options, progr
         use_mems=True,
     )
     (tmp_path / "tokenizer.json").write_text(
-        json.dumps({"model": {"type": "WordLevel", "vocab": {str(n): n for n in range(131)}, "unk_token": "0"}})
+        json.dumps(
+            {"model": {"type": "WordLevel", "vocab": {str(n): n for n in range(131)}, "unk_token": "0"}}
+        )
     )
     ours, memory = library.Model(tmp_path), library.Memory(100)
     if remembered:
-        assert abs(ours.logits(earlier, memory=memory) - theirs(earlier[None]).logits[0].detach().numpy()).max() < 1e-4
+        assert (
+            abs(ours.logits(earlier, memory=memory) - theirs(earlier[None]).logits[0].detach().numpy()).max()
+            < 1e-4
+        )
     logits = ours.logits(ids, ranks=ranks, targets=targets, segments=segments, memory=memory)
     assert abs(logits - expected.logits[0].detach().numpy()).max() < 1e-4
     for layer, kept in zip(memory.layers, expected.mems, strict=True):
@@ -119,7 +124,9 @@ def test_xlnets_logits_and_gradients(remembered, segmented, tied, options, progr
 def three_classes(folder, grille, changes):
     """An untrained permutation model of three tokens."""
     vocabulary = {"type": "WordLevel", "vocab": {"the": 0, "cat": 1, "dog": 2}, "unk_token": "the"}
-    (folder / "three.json").write_text(json.dumps({"model": vocabulary, "pre_tokenizer": {"type": "WhitespaceSplit"}}))
+    (folder / "three.json").write_text(
+        json.dumps({"model": vocabulary, "pre_tokenizer": {"type": "WhitespaceSplit"}})
+    )
     keys = {"objective": "permutation", "data.tokenizer": "three.json", "model.init_std": 0.5}
     keys |= {"train.steps": 1, "train.lr": 0}
     grille.ok("train", small_recipe(folder, keys | changes), "--out", folder / "run")
@@ -147,7 +154,9 @@ def total_probability(logits_of):
 def test_all_sequences_add_up_to_one_in_every_order_unless_a_leak_is_planted(changes, grille, tmp_path):
     model = three_classes(tmp_path, grille, changes)
     for ranks in itertools.permutations(range(4)):
-        assert total_probability(lambda ids, ranks=ranks: model.logits(ids, ranks=ranks)) == pytest.approx(1, abs=1e-5)
+        assert total_probability(lambda ids, ranks=ranks: model.logits(ids, ranks=ranks)) == pytest.approx(
+            1, abs=1e-5
+        )
     content, query = library.masks.order([2, 0, 3, 1]), library.masks.order([2, 0, 3, 1], strict=True)
     for planted in [(content, content), ("full", query)]:
         total = total_probability(lambda ids, masks=planted: model.logits(ids, masks[0], query_mask=masks[1]))
@@ -162,7 +171,12 @@ def test_a_permutation_model_fills_each_blank_given_the_earlier_ones(grille, tmp
         assert [one.probability for one in blank] == pytest.approx(sorted(row.tolist())[::-1], abs=1e-5)
     (tmp_path / "text.txt").write_text("cat dog the")
     losses = [
-        F.cross_entropy(torch.tensor(model.logits([1, 2, 0], ranks=np.eye(3, dtype=int)[at], targets=[at])), torch.tensor([id]))
+        F.cross_entropy(
+            torch.tensor(model.logits([1, 2, 0], ranks=np.eye(3, dtype=int)[at], targets=[at])),
+            torch.tensor([id]),
+        )
         for at, id in enumerate([1, 2, 0])
     ]
-    assert np.log(model.evaluate("cloze", tmp_path / "text.txt")["pseudo_perplexity"]) == pytest.approx(np.mean(losses), abs=1e-5)
+    assert np.log(model.evaluate("cloze", tmp_path / "text.txt")["pseudo_perplexity"]) == pytest.approx(
+        np.mean(losses), abs=1e-5
+    )

@@ -211,7 +211,9 @@ def test_roberta(probe, roberta):
 
 
 def test_unigram_with_a_precompiled_normalizer(probe, t5_tokenizer, corpus):
-    characters = ["a".join(EVERY_CHARACTER[start : start + 64]) for start in range(0, len(EVERY_CHARACTER), 64)]
+    characters = [
+        "a".join(EVERY_CHARACTER[start : start + 64]) for start in range(0, len(EVERY_CHARACTER), 64)
+    ]
     assert_agrees(probe, t5_tokenizer, Tokenizer.from_file(str(t5_tokenizer)), corpus + characters)
 
 

@@ -7,7 +7,7 @@ from runs import metrics, same_bits, sentences, small_recipe, write_recipe, writ
 
 import grille as library
 
-CYCLE = "one two three four five six seven".split()
+CYCLE = ["one", "two", "three", "four", "five", "six", "seven"]
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,12 @@ CYCLE = "one two three four five six seven".split()
     [
         {"objective": "masked", "model.family": "bert"},
         {"objective": "masked", "model.family": "llama", "targets.spans": True},
-        {"objective": "permutation", "model.family": "xlnet", "permutation.memory": 5, "permutation.orders": 2},
+        {
+            "objective": "permutation",
+            "model.family": "xlnet",
+            "permutation.memory": 5,
+            "permutation.orders": 2,
+        },
         {"objective": "permutation", "permutation.context": "ordered", "permutation.query_reads": "final"},
     ],
     ids=lambda keys: " ".join(map(str, keys.values())),
@@ -26,9 +31,14 @@ def test_a_model_learns_to_fill_passes_its_audit_and_becomes_a_classifier(keys, 
     keys |= {"data.length": 16, "train.steps": 700, "train.batch": 8, "train.lr": 5e-3, "targets.share": 0.25}
     run = tmp_path / "run"
     grille.ok("train", small_recipe(tmp_path, keys | {"model.init_std": 0.1}), "--out", run)
-    filled = grille.json("fill", "--model", run, "--text", "three four [MASK] six seven one [MASK] three four")
+    filled = grille.json(
+        "fill", "--model", run, "--text", "three four [MASK] six seven one [MASK] three four"
+    )
     assert [blank[0]["token"].strip() for blank in filled["blanks"]] == ["five", "two"]
-    assert grille.json("eval", "--model", run, "--task", "cloze", "--data", tmp_path / "cycle.jsonl")["top1"] > 0.9
+    assert (
+        grille.json("eval", "--model", run, "--task", "cloze", "--data", tmp_path / "cycle.jsonl")["top1"]
+        > 0.9
+    )
     audit = grille.json("audit", "--model", run)
     probed = " ".join(probe["what"] for probe in audit["probes"])
     assert audit["ok"]
@@ -40,18 +50,39 @@ def test_a_model_learns_to_fill_passes_its_audit_and_becomes_a_classifier(keys, 
         theirs, loaded = kind.from_pretrained(run, output_loading_info=True)
         assert not loaded["missing_keys"]
         ids = [5, 8, 6, 7]
-        assert abs(theirs(torch.tensor([ids])).logits[0].detach().numpy() - library.Model(run).logits(ids)).max() < 1e-4
+        assert (
+            abs(theirs(torch.tensor([ids])).logits[0].detach().numpy() - library.Model(run).logits(ids)).max()
+            < 1e-4
+        )
 
-    labelled = [{"text": row["text"], "label": str(row["text"].count("one") > 1)} for row in rows if len(row["text"].split()) < 14]
-    tuning = {"objective": "classify", "model.from": "run", "data.train": write_rows(tmp_path / "labelled.jsonl", labelled)}
+    labelled = [
+        {"text": row["text"], "label": str(row["text"].count("one") > 1)}
+        for row in rows
+        if len(row["text"].split()) < 14
+    ]
+    tuning = {
+        "objective": "classify",
+        "model.from": "run",
+        "data.train": write_rows(tmp_path / "labelled.jsonl", labelled),
+    }
     tuning |= {"train.epochs": 60, "train.lr": 2e-3}
     grille.ok("train", write_recipe(tmp_path, tuning), "--out", tmp_path / "tuned")
-    assert grille.json("classify", "--model", tmp_path / "tuned", "--data", tmp_path / "labelled.jsonl")["accuracy"] == 1
+    assert (
+        grille.json("classify", "--model", tmp_path / "tuned", "--data", tmp_path / "labelled.jsonl")[
+            "accuracy"
+        ]
+        == 1
+    )
 
 
 @pytest.mark.parametrize("objective", ["masked", "permutation"])
 def test_a_resumed_run_draws_the_same_targets(objective, grille, tmp_path):
-    keys = {"objective": objective, "model.family": "xlnet", "model.dropout": 0.1, "train.schedule": "constant"}
+    keys = {
+        "objective": objective,
+        "model.family": "xlnet",
+        "model.dropout": 0.1,
+        "train.schedule": "constant",
+    }
     recipe = small_recipe(tmp_path, keys)
     grille.ok("train", recipe, "--out", tmp_path / "whole", "--threads", 1)
     grille.ok("train", recipe, "--out", tmp_path / "parts", "--set", "train.steps=7")
@@ -61,7 +92,13 @@ def test_a_resumed_run_draws_the_same_targets(objective, grille, tmp_path):
 
 def test_random_tokens_cannot_be_learned_under_any_order(grille, tmp_path):
     """A leak would take the loss below that of guessing among ten words."""
-    keys = {"objective": "permutation", "targets.share": 1, "data.tokenizer": "words", "train.steps": 200, "train.lr": 5e-3}
+    keys = {
+        "objective": "permutation",
+        "targets.share": 1,
+        "data.tokenizer": "words",
+        "train.steps": 200,
+        "train.lr": 5e-3,
+    }
     rows = [{"text": text} for text in sentences(20000, longest=12)]
     keys["data.train"] = write_rows(tmp_path / "random.jsonl", rows)
     grille.ok("train", small_recipe(tmp_path, keys), "--out", tmp_path / "run")

@@ -19,6 +19,9 @@ std::optional<Estimate> mean_of(std::span<const double> samples);
 /// The exponential of the mean, with its error by the delta method.
 std::optional<Estimate> perplexity_of(std::span<const double> losses);
 
+/// The 95% interval of a share of `count` rows.
+std::pair<double, double> wilson_interval(double share, int64_t count);
+
 /// Predictions against gold labels, over the rows that have one.
 struct Accuracy {
   int64_t labelled = 0;

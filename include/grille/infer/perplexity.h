@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <string>
@@ -42,10 +43,14 @@ struct Perplexity {
   int64_t bytes = 0;
   double total_loss = 0;                      // in nats
   std::optional<double> loss_standard_error;  // of the mean for a token, with windows as the samples
+  /// For each window: its loss beyond the mean's share, per mean window's tokens. They add up to 0.
+  std::vector<double> deviations;
   // For each position of a window.
   std::vector<double> loss_by_position;
   std::vector<int64_t> tokens_by_position;
 
+  double bits_per_byte() const { return total_loss / std::numbers::ln2 / static_cast<double>(bytes); }
+  double word_loss() const { return total_loss / static_cast<double>(words); }
   double loss() const { return total_loss / static_cast<double>(tokens); }
 };
 

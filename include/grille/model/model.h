@@ -40,6 +40,9 @@ struct Sequence {
   KvCache* cache = nullptr;
   /// Gets the tokens' states after each layer; after the last, those of `outputs`.
   std::function<void(int64_t layer, ConstMatrix states)> on_layer;
+  /// Gets each layer's attention weights among the tokens, [heads, tokens, tokens]. It needs all the outputs,
+  /// and no cache, memory or query masks.
+  std::function<void(int64_t layer, ConstHeads weights)> on_attention;
   /// For a permutation model: the outputs are then the query stream's, which reads the tokens under these
   /// masks.
   std::vector<Mask> query_masks;

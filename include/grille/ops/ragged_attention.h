@@ -37,6 +37,7 @@ struct AttentionSpan {
   /// A cache's, which then stand in for the rows of k and v. There is no backward pass through those.
   ConstHeads keys;
   ConstHeads values;
+  std::span<float> weights;  // gets what multiplies each value, [heads, queries, keys], unless it is empty
 };
 
 /// Attention within each sequence of a ragged batch. A row holds its heads side by side. `bias` is one row,

@@ -23,6 +23,9 @@ TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observe
 /// Token n is the byte n, and 256 is EOS.
 TokenizerFiles bytes_tokenizer();
 
+/// The tokens "0" and "1", between white space, and no others.
+TokenizerFiles bits_tokenizer();
+
 /// Words and single punctuation marks, the commonest first, after [PAD], [UNK], [CLS], [SEP] and [MASK]. If
 /// it `wraps`, a text lies between [CLS] and [SEP].
 TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bool lowercase, bool wraps);

@@ -72,6 +72,7 @@ struct PermutationRecipe {
 struct DataRecipe {
   Text train;
   Text valid;
+  Text synthetic;
   Text tokenizer;
   Count vocab_size;
   Switch lowercase;

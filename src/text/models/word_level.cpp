@@ -1,3 +1,4 @@
+#include "io/message.h"
 #include "text/models/subword_model.h"
 
 namespace grille::text {
@@ -7,17 +8,20 @@ class WordLevel final : public SubwordModel {
  public:
   explicit WordLevel(JsonValue description) : vocabulary_(read_vocabulary(description["vocab"])) {
     description.allow_only({"vocab", "unk_token"});
-    unknown_ = read_unknown(description["unk_token"], vocabulary_);
+    unknown_ = vocabulary_.find(description["unk_token"].string());
   }
 
   void encode(const Word& word, std::vector<Token>& tokens) const override {
-    tokens.push_back(vocabulary_.find(word.text).value_or(unknown_));
+    const std::optional<Token> token = vocabulary_.find(word.text);
+    if (!token && !unknown_)
+      fail("tokenizer: it has no word {}, and no token for unknown ones.", io::quote(word.text));
+    tokens.push_back(token ? *token : *unknown_);
   }
   const Vocabulary& vocabulary() const override { return vocabulary_; }
 
  private:
   Vocabulary vocabulary_;
-  Token unknown_ = 0;
+  std::optional<Token> unknown_;
 };
 
 }  // namespace

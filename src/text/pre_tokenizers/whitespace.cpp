@@ -1,5 +1,3 @@
-#include <unicode/uchar.h>
-
 #include "text/pre_tokenizers/pre_tokenizer.h"
 #include "text/unicode.h"
 #include "text/utf8.h"
@@ -9,13 +7,6 @@ namespace {
 
 bool is_white_space(char32_t character) {
   return class_of(character) == CharacterClass::space;
-}
-
-// To BERT every ASCII symbol is punctuation.
-bool is_punctuation(char32_t character) {
-  return character < 0x80
-             ? character > ' ' && character < 0x7F && class_of(character) == CharacterClass::other
-             : had_category(character, U_GC_P_MASK, 8);
 }
 
 }  // namespace

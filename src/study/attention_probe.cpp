@@ -1,0 +1,73 @@
+#include "study/attention_probe.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/strings.h"
+#include "text/unicode.h"
+#include "text/utf8.h"
+
+namespace grille::study {
+
+AttentionProbe::AttentionProbe(const LanguageModel& language_model)
+    : language_model_(language_model), maps_(language_model.model.config().layers * grid_side * grid_side) {}
+
+bool AttentionProbe::is_punctuation(Token token) const {
+  const std::string spelling = language_model_.tokenizer.decode({&token, 1});
+  if (text::valid_length(spelling) < spelling.size()) return false;
+  const std::string_view bare = io::trim(spelling);
+  for (size_t at = 0; at < bare.size();) {
+    if (!text::is_punctuation(text::next_character(bare, at))) return false;
+  }
+  return !bare.empty();
+}
+
+void AttentionProbe::add(const Sequence& given) {
+  constexpr int64_t most_tokens = 16384;
+  if (tokens_ >= most_tokens) return;
+  const int64_t length = std::ssize(given.tokens);
+  const int64_t side = std::min(length, grid_side);
+  tokens_ += length;
+  reach_.resize(std::max<size_t>(reach_.size(), side));
+  for (double& count : std::span(reach_).first(side)) ++count;
+  std::vector<double> marks(length);
+  std::ranges::transform(given.tokens, marks.begin(),
+                         [&](Token token) { return is_punctuation(token) ? 1 : 0; });
+
+  Sequence sequence{.tokens = given.tokens, .masks = given.masks};
+  sequence.on_attention = [&](int64_t layer, ConstHeads weights) {
+    for (int64_t row = 0; row < weights.heads * length; ++row) {
+      const int64_t query = row % length;
+      const float* own = weights.head(0, row / length).row(query);
+      for (int64_t key = 0; key < side && query < side; ++key)
+        maps_[(layer * grid_side + query) * grid_side + key] += own[key] / static_cast<double>(weights.heads);
+      if (query == 0) continue;
+      ++rows_;
+      first_ += own[0];
+      for (int64_t key = 0; key < length; ++key) {
+        total_ += own[key];
+        punctuation_ += own[key] * marks[key];
+      }
+    }
+  };
+  language_model_.model.hidden({&sequence, 1});
+}
+
+void AttentionProbe::finish(Measurement& found) const {
+  // To six places, so that rounding is not taken for a difference.
+  const auto mean = [&](double sum) { return Score{std::round(1e6 * sum / std::max(rows_, 1.0)) / 1e6}; };
+  found.scores.insert({{"first_token_attention", mean(first_)},
+                       {"punctuation_attention", mean(punctuation_)},
+                       {"row_sum", mean(total_)}});
+  const int64_t side = std::ssize(reach_);
+  for (int64_t layer = 0; layer < language_model_.model.config().layers; ++layer) {
+    Grid& map = found.attention.emplace_back(Grid{fmt::format("layer {}", layer + 1), side});
+    for (int64_t cell = 0; cell < side * side; ++cell)
+      map.cells.push_back(static_cast<float>(
+          maps_[(layer * grid_side + cell / side) * grid_side + cell % side] / reach_[cell / side]));
+  }
+}
+
+}  // namespace grille::study

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "grille/model/language_model.h"
+#include "study/key_reader.h"
+#include "study/measurement.h"
+#include "train/settings.h"
+
+namespace grille::study {
+
+/// A study's [eval], or one [eval.NAME], with its paths resolved.
+// NOLINTNEXTLINE(bugprone-exception-escape): the JSON library's destructor allocates
+struct EvalTable {
+  std::string name;
+  nlohmann::json keys;
+  std::vector<std::string> metrics;
+
+  std::string data() const { return keys["data"]; }
+  bool needs_model() const { return keys["task"] != "predictions"; }
+
+  /// Checks the keys and reads the data. The model may be null if none is needed.
+  std::function<Measurement(const LanguageModel*)> prepare(const Observer& observer) const;
+};
+
+/// `keys` are those under "eval.". One that names no table belongs to all.
+std::vector<EvalTable> read_eval_tables(const nlohmann::json& keys, const train::Settings& settings);
+
+}  // namespace grille::study

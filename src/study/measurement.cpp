@@ -1,0 +1,83 @@
+#include "study/measurement.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "grille/infer/accuracy.h"
+#include "grille/mask/picture.h"
+#include "io/digest.h"
+
+namespace grille::study {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, value, items, is_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Grid, caption, columns, cells)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sample, input, expected, predicted)
+
+namespace {
+
+template <class Stored, class Own, class Visit>
+void for_each_field(Stored& stored, Own& own, Visit visit) {
+  visit(stored, "scores", own.scores);
+  visit(stored, "flaw", own.flaw);
+  visit(stored, "basis", own.basis);
+  visit(stored, "loss_by_position", own.loss_by_position);
+  visit(stored, "masks", own.masks);
+  visit(stored, "attention", own.attention);
+  visit(stored, "samples", own.samples);
+  visit(stored, "seconds", own.seconds);
+}
+
+/// Without the middle of a long one.
+std::string short_text(const Mask& mask) {
+  const std::string text = mask.to_string();
+  return text.size() <= 72 ? text : fmt::format("{:.36} … {}", text, text.substr(text.size() - 24));
+}
+
+}  // namespace
+
+void to_json(nlohmann::json& stored, const Measurement& measurement) {
+  for_each_field(stored, measurement, [](auto& all, const char* key, auto& field) { all[key] = field; });
+}
+
+void from_json(const nlohmann::json& stored, Measurement& measurement) {
+  for_each_field(stored, measurement,
+                 [](auto& all, const char* key, auto& field) { all.at(key).get_to(field); });
+}
+
+Score share_of(std::vector<double> hits) {
+  return {mean_of(hits)->value, std::move(hits), true};
+}
+
+Score exponential_of(Score loss) {
+  const double value = std::exp(loss.value);
+  for (double& item : loss.items) item = value * (1 + item - loss.value);
+  return {value, std::move(loss.items)};
+}
+
+std::string token_basis(const Tokenizer& tokenizer) {
+  std::vector<Token> all(tokenizer.vocab_size());
+  std::iota(all.begin(), all.end(), 0);
+  return io::sha256(tokenizer.decode(all));
+}
+
+std::vector<Grid> draw_masks(std::span<const Mask> masks, int64_t length, int64_t heads) {
+  std::vector<Grid> grids;
+  for (auto mask = masks.begin(); mask != masks.end(); ++mask) {
+    if (std::find(masks.begin(), mask, *mask) != mask) continue;
+    const int64_t own = mask->length().value_or(length);
+    const std::vector<MaskPicture> pictures =
+        picture_mask(*mask, {own, own, 1, mask->heads() ? heads : 1}, grid_side);
+    for (const MaskPicture& picture : pictures) {
+      const std::string head = pictures.size() > 1 ? fmt::format(", head {}", picture.head) : "";
+      grids.push_back(
+          {fmt::format("{}{}, on {} tokens", short_text(*mask), head, own), picture.columns, picture.shares});
+    }
+  }
+  return grids;
+}
+
+}  // namespace grille::study

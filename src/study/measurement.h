@@ -1,0 +1,40 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "grille/mask/mask.h"
+#include "grille/study/study.h"
+#include "grille/text/tokenizer.h"
+
+namespace grille::study {
+
+/// What one test finds in one model.
+struct Measurement {
+  std::map<std::string, Score> scores;
+  std::string flaw;
+  std::string basis;                     // scores of different bases cannot be compared
+  std::vector<double> loss_by_position;  // negative where nothing was scored
+  std::vector<Grid> masks;
+  std::vector<Grid> attention;
+  std::vector<Sample> samples;
+  double seconds = 0;
+};
+
+void to_json(nlohmann::json& stored, const Measurement& measurement);
+void from_json(const nlohmann::json& stored, Measurement& measurement);
+
+constexpr size_t sample_count = 3;
+constexpr int64_t grid_side = 64;
+
+/// From each item's 0 or 1.
+Score share_of(std::vector<double> hits);
+/// The exponential of a mean, with its items by the delta method.
+Score exponential_of(Score loss);
+
+/// Scores for each token are of one kind only under one vocabulary.
+std::string token_basis(const Tokenizer& tokenizer);
+
+/// Each different one.
+std::vector<Grid> draw_masks(std::span<const Mask> masks, int64_t length, int64_t heads);
+
+}  // namespace grille::study

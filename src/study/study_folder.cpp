@@ -1,0 +1,102 @@
+#include "study/study_folder.h"
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "grille/io/file.h"
+#include "io/digest.h"
+#include "io/json_file.h"
+#include "io/message.h"
+#include "io/strings.h"
+#include "train/recipe_keys.h"
+
+namespace grille::study {
+namespace {
+
+constexpr const char* study_file = "study.json";
+
+}  // namespace
+
+void StudyFolder::check(const std::filesystem::path& path) {
+  if (path.empty()) fail("compare: the name of the output folder is empty.");
+  if (std::error_code ignored; !exists(path, ignored)) return;
+  if (!is_directory(path)) io::fail_in(path, "this is a file. Name a new folder for the study.");
+  if (exists(path / study_file)) {
+    const nlohmann::json stored = io::read_json(path / study_file);
+    if (!stored.is_object() || stored.value("format", nlohmann::json()) != study_format)
+      io::fail_in(path / study_file, "this version of grille did not write it");
+    return;
+  }
+  for (const auto& entry : std::filesystem::directory_iterator(path)) {
+    if (const std::string name = entry.path().filename(); !name.starts_with('.'))
+      io::fail_in(path, "it holds {} but no study. Name a new or empty folder.", name);
+  }
+}
+
+StudyFolder::StudyFolder(const std::filesystem::path& path) {
+  std::error_code error;
+  create_directories(path, error);
+  if (error) io::fail_in(path, "cannot make the folder: {}", io::system_cause(error.value()));
+  lock_.emplace(path / ".lock", [&, tries = 0]() mutable {
+    if (++tries > 20) io::fail_in(path, "another process is running a study in this folder");
+  });
+  io::write_file(path / study_file, nlohmann::json{{"format", study_format}}.dump() + '\n');
+}
+
+Measurement kept_or_measured(const std::filesystem::path& run, const std::string& key,
+                             const std::function<Measurement()>& measure) {
+  const std::filesystem::path file = run / "measured" / (io::sha256(key).substr(0, 24) + ".json");
+  try {
+    if (exists(file)) return nlohmann::json::parse(io::read_file(file));
+  } catch (const nlohmann::json::exception&) {  // NOLINT(bugprone-empty-catch): it can be measured again
+  }
+  const auto start = std::chrono::steady_clock::now();
+  Measurement found = measure();
+  found.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  create_directories(file.parent_path());
+  io::write_file(file, nlohmann::json(found).dump());
+  return found;
+}
+
+std::string stamp_of(const std::string& source, bool is_model) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(source, ignored)) return source;
+  if (!is_model) return io::sha256_of_file(source);
+  std::set<std::filesystem::path> files{source};
+  if (std::filesystem::is_directory(source)) files = {std::filesystem::directory_iterator(source), {}};
+  std::string stamp;
+  for (const std::filesystem::path& file : files) {
+    if (is_regular_file(file))
+      stamp += fmt::format("{} {} {}\n", file.filename().string(), file_size(file),
+                           last_write_time(file).time_since_epoch().count());
+  }
+  return stamp;
+}
+
+void check_same_schedule(const std::filesystem::path& run, const train::Recipe& recipe) {
+  if (!exists(run / "checkpoint.safetensors")) return;
+  const nlohmann::json then = io::read_json(run / "run.json").value("recipe", nlohmann::json::object());
+  const nlohmann::json now = train::given_keys(recipe);
+  for (const char* key : {"train.steps", "train.epochs"}) {
+    if (then.contains(key) && then[key] != now.value(key, nlohmann::json()))
+      io::fail_in(run, "it was run with {} = {}. Delete it, or name another folder for the study.", key,
+                  then[key].dump());
+  }
+}
+
+std::map<std::string, Curve> read_curves(const std::filesystem::path& run) {
+  std::map<std::string, Curve> curves;
+  const std::filesystem::path path = run / "metrics.jsonl";
+  const std::string lines = io::read_file(path);
+  for (const std::string_view line : io::split(io::trim(lines), '\n')) {
+    const nlohmann::json row = io::parse_json(line, path);
+    const bool is_valid = row.contains("valid_loss");
+    Curve& curve = curves[is_valid ? "valid_loss" : "train_loss"];
+    curve.x.push_back(row.at("step"));
+    curve.y.push_back(row.at(is_valid ? "valid_loss" : "loss"));
+  }
+  return curves;
+}
+
+}  // namespace grille::study

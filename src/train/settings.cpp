@@ -1,0 +1,96 @@
+#include "train/settings.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "io/data/encoding.h"
+#include "io/message.h"
+#include "io/strings.h"
+
+namespace grille::train {
+namespace {
+
+nlohmann::json value_of(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* whole = node.as_integer()) return whole->get();
+  if (const auto* number = node.as_floating_point()) return number->get();
+  if (const auto* flag = node.as_boolean()) return flag->get();
+  if (!node.is_array()) return nlohmann::json::object();  // a date, or a table in a list: no key takes those
+  nlohmann::json list = nlohmann::json::array();
+  for (const toml::node& item : *node.as_array()) list.push_back(value_of(item));
+  return list;
+}
+
+using PlacedTables = std::vector<std::pair<toml::source_position, std::string>>;
+
+void flatten(const toml::table& table, const std::string& prefix, nlohmann::json& keys,
+             PlacedTables& tables) {
+  for (const auto& [key, node] : table) {
+    const std::string name = prefix + std::string(key.str());
+    if (node.is_table()) {
+      tables.emplace_back(node.source().begin, name);
+      flatten(*node.as_table(), name + ".", keys, tables);
+    } else {
+      keys[name] = value_of(node);
+    }
+  }
+}
+
+// A value that is not TOML is a string, so that it needs no quotes.
+std::pair<std::string, nlohmann::json> parse_override(const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos) fail("--set {}: write key=value, as in train.steps=50.", io::quote(text));
+  const std::string key(io::trim(text.substr(0, equals)));
+  const std::string value = text.substr(equals + 1);
+  try {
+    const toml::table table = toml::parse("value = " + value);
+    const nlohmann::json parsed = value_of(*table.get("value"));
+    return {key, table.size() == 1 && !parsed.is_object() ? parsed : nlohmann::json(value)};
+  } catch (const toml::parse_error&) {
+    return {key, value};
+  }
+}
+
+}  // namespace
+
+Settings::Settings(const std::filesystem::path& file, std::span<const std::string> overrides)
+    : path(file), folder(file.parent_path()) {
+  PlacedTables placed;
+  try {
+    text = io::read_text(path, {}, {});
+    flatten(toml::parse(text), {}, values, placed);
+  } catch (const toml::parse_error& error) {
+    io::fail_in(path, "line {}: {}", error.source().begin.line, error.description());
+  }
+  std::stable_sort(placed.begin(), placed.end());
+  for (const auto& [place, name] : placed) tables.push_back(name);
+  nlohmann::json changes = nlohmann::json::object();
+  for (const std::string& assignment : overrides) {
+    auto [name, value] = parse_override(assignment);
+    overridden.insert(name);
+    changes[name] = std::move(value);
+  }
+  apply(changes);
+}
+
+void Settings::apply(const nlohmann::json& changes) {
+  for (auto change = changes.begin(); change != changes.end(); ++change) {
+    for (const std::string_view one : {"train.steps", "train.epochs"}) {
+      if (!change.key().ends_with(one)) continue;
+      const std::string start = change.key().substr(0, change.key().size() - one.size());
+      values.erase(start + "train.steps");
+      values.erase(start + "train.epochs");
+    }
+  }
+  values.update(changes);
+}
+
+std::string Settings::locate(const std::string& key, const std::string& given) const {
+  std::error_code ignored;
+  const bool is_here = overridden.contains(key) &&
+                       (std::filesystem::exists(given, ignored) || !exists(folder / given, ignored));
+  return is_here ? given : (folder / given).string();
+}
+
+}  // namespace grille::train

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace grille::train {
+
+/// A TOML file with the overrides of a command line.
+// NOLINTNEXTLINE(bugprone-exception-escape): the JSON library's destructor allocates
+struct Settings {
+  /// Each override is "key=value".
+  Settings(const std::filesystem::path& file, std::span<const std::string> overrides);
+
+  /// Puts `changes` over the values. Either of train.steps and train.epochs takes the other's place.
+  void apply(const nlohmann::json& changes);
+  /// A path is taken from `folder`; one in an override, first from the current folder.
+  std::string locate(const std::string& key, const std::string& given) const;
+
+  std::filesystem::path path;
+  std::filesystem::path folder;
+  std::string text;
+  nlohmann::json values = nlohmann::json::object();  // by dotted keys: {"train.steps": 50}
+  std::vector<std::string> tables;                   // their dotted names, in the file's order
+  std::set<std::string> overridden;
+};
+
+}  // namespace grille::train

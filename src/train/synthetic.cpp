@@ -1,0 +1,38 @@
+#include "train/synthetic.h"
+
+#include <algorithm>
+
+#include "core/numbers.h"
+#include "grille/core/random.h"
+
+namespace grille::train {
+
+std::vector<std::string> write_synthetic(const std::string& task, int64_t length, bool is_held_out,
+                                         CorpusWriter& corpus) {
+  const bool is_bits = task == "bits";
+  int64_t count = is_held_out ? 512 : std::max<int64_t>(4096, is_bits ? (1 << 21) / length : 0);
+  if (task == "marker") count = round_up(count, length);  // each position equally often
+  Random random(is_held_out ? 2 : 1);
+  std::vector<Token> tokens(length);
+  std::vector<int32_t> labels(is_bits ? 0 : length);
+  for (int64_t sequence = 0; sequence < count; ++sequence) {
+    for (int32_t position = 0; position < length; ++position) {
+      if (is_bits) {
+        tokens[position] = static_cast<Token>(random.bits() >> 63);
+      } else if (task == "marker") {
+        tokens[position] = position == sequence % length ? 1 : 0;
+        labels[position] = tokens[position] == 1 ? position : -1;
+      } else {
+        labels[position] = task == "parity" ? position % 2 : position;
+      }
+    }
+    corpus.add(tokens);
+    corpus.add_labels(labels);
+    corpus.end_document();
+  }
+  std::vector<std::string> names(is_bits ? 0 : task == "parity" ? 2 : length);
+  for (size_t label = 0; label < names.size(); ++label) names[label] = std::to_string(label + 1);
+  return names;
+}
+
+}  // namespace grille::train
