@@ -15,7 +15,7 @@ namespace {
 struct GenerateFlags {
   ModelFlags model;
   std::vector<std::string> prompts;
-  std::string data;
+  DataFlags data;
   std::vector<std::string> stop;
   std::string positions;
   std::optional<int64_t> batch_size;
@@ -57,10 +57,15 @@ nlohmann::json generation_as_json(const Generation& result, const Sampling& samp
 }
 
 std::vector<std::string> prompts_of(const GenerateFlags& flags, const Observer& observer) {
-  if (flags.data.empty()) return flags.prompts.empty() ? std::vector<std::string>(1) : flags.prompts;
+  const io::DataOptions& reading = flags.data.options;
+  if (flags.data.path.empty() &&
+      !(reading.format + reading.text_column + reading.label_column + reading.encoding).empty())
+    fail("generate: --format, --encoding and the columns apply only with --data.");
+  if (flags.data.path.empty()) return flags.prompts.empty() ? std::vector<std::string>(1) : flags.prompts;
   if (!flags.prompts.empty()) fail("generate: give --prompt or --data, not both.");
   std::vector<std::string> prompts;
-  for (io::Example& row : io::read_examples(flags.data, {}, observer)) prompts.push_back(std::move(row.text));
+  for (io::Example& row : io::read_examples(flags.data.path, reading, observer))
+    prompts.push_back(std::move(row.text));
   return prompts;
 }
 
@@ -75,7 +80,7 @@ int run(const GenerateFlags& flags, const Observer& observer) {
   options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
   options.batch_size = flags.batch_size.value_or(options.batch_size);
   const std::vector<std::string> prompts = prompts_of(flags, observer);
-  const bool is_one = prompts.size() == 1 && flags.data.empty();
+  const bool is_one = prompts.size() == 1 && flags.data.path.empty();
   const auto show = [is_terminal = isatty(STDOUT_FILENO) != 0](std::string_view piece) {
     print(is_terminal ? report::printable(piece, true) : std::string(piece));
   };
@@ -104,11 +109,12 @@ Command generate_command() {
       {},
       [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
+  flags->data.add_to(command, false);
   command.flags.insert(
       command.flags.end(),
       {{"--prompt", &flags->prompts,
         "The text to continue; may be repeated (default: none, so the model starts from BOS)"},
-       {"--data", &flags->data, "A file with a prompt in each row"},
+
        {"--batch-size", &flags->batch_size, "Prompts that run together; it changes no result (default: 32)"},
        {"--max-tokens", &flags->max_tokens, "The most new tokens (default: 128)"},
        {"--temperature", &flags->temperature,

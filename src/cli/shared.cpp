@@ -31,10 +31,10 @@ LanguageModel ModelFlags::load(const Observer& observer) const {
   return LanguageModel::load(model, tokenizer, observer);
 }
 
-void DataFlags::add_to(Command& command) {
+void DataFlags::add_to(Command& command, bool is_required) {
   command.flags.insert(
       command.flags.end(),
-      {{"--data", &path, "'label ||| text' lines, JSON Lines, CSV, TSV or plain lines", true},
+      {{"--data", &path, "'label ||| text' lines, JSON Lines, CSV, TSV or plain lines", is_required},
        {"--format",
         &options.format,
         "The file's format (default: detected)",

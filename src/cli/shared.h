@@ -28,7 +28,7 @@ struct DataFlags {
   std::string path;
   io::DataOptions options;
 
-  void add_to(Command& command);
+  void add_to(Command& command, bool is_required = true);
 };
 
 Flag json_flag(bool& target);

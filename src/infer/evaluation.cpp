@@ -39,8 +39,7 @@ void check_evaluation(const EvaluationOptions& options) {
                   {"stride", options.stride.has_value()},
                   {"bos", !options.bos.empty()},
                   {"by-position", options.by_position},
-                  {"format", !options.format.empty()},
-                  {"text-column", !options.text_column.empty()},
+
                   {"separator", options.separator.has_value()}});
   }
   if (options.limit.value_or(1) < 1) fail("eval: the limit must be at least 1, not {}.", *options.limit);
@@ -52,7 +51,8 @@ void check_evaluation(const EvaluationOptions& options) {
 Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : options_(std::move(options)) {
   check_evaluation(options_);
   if (!options_.reads_text()) {
-    items_ = read_task(options_.task, options_.data, {options_.labels, options_.encoding}, observer);
+    items_ = read_task(options_.task, options_.data,
+                       {options_.labels, options_.encoding, options_.format, options_.text_column}, observer);
     items_.resize(std::min(std::ssize(items_), options_.limit.value_or(INT64_MAX)));
     return;
   }

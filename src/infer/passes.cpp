@@ -64,7 +64,8 @@ std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& 
   const int64_t length = std::ranges::max(trie.depths) + 2;  // of the longest choice
   if (masks.length().value_or(length) != length) {
     fail(
-        "mask: its data covers {} tokens, but a prompt with its longest label has {}. A mask without data, "
+        "mask: its data covers {} tokens, but a context with its longest continuation has {}. A mask without "
+        "data, "
         "such "
         "as window(256), fits every text.",
         *masks.length(), length);

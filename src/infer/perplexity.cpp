@@ -45,6 +45,7 @@ std::optional<Mask> choose_method(const ModelConfig& config, const PerplexityOpt
     fail("eval: the mask lets the model see what it must predict, so it has no perplexity. {}", *proof.leak);
   method.unscored = proof.unscored;
   const int64_t longest = length - std::max<int64_t>(method.unscored, options.bos == BosRule::window ? 1 : 0);
+  if (longest < 1) fail("eval: a length of {} leaves no token to score.", length);
   method.stride = options.stride.value_or(longest);
   if (method.stride < 1 || method.stride > longest)
     fail("eval: to score each token once, the stride must be from 1 to {}, not {}.", longest, method.stride);

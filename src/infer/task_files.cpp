@@ -30,7 +30,9 @@ class TaskRow {
     // AI2 nests the choices in the question, and the hub keeps their texts and letters in two lists.
     const bool is_nested = row_.contains("question") && row_["question"].is_object();
     const TaskRow inner(is_nested ? row_["question"] : row_, path_, line_);
-    const std::string stem = inner.text({"query", "question", "question_stem", "stem", "context"});
+    if (row_.contains("context") || row_.contains("passage"))
+      refuse("its context or passage would be left out. Put that into the question.");
+    const std::string stem = inner.text({"question", "query", "question_stem", "stem"});
     const json& choices = inner.member({"choices", "options"});
     std::vector<std::string> spellings;
     std::vector<std::string> letters;
@@ -62,16 +64,20 @@ class TaskRow {
   static std::string question(std::string_view stem) { return fmt::format("Question: {}\nAnswer:", stem); }
 
   const json* find(std::initializer_list<const char*> names) const {
+    const char* found = nullptr;
     for (const char* name : names) {
-      if (row_.contains(name) && !row_[name].is_null()) return &row_[name];
+      if (!row_.contains(name) || row_[name].is_null()) continue;
+      if (found != nullptr && row_[found] != row_[name])
+        refuse(fmt::format("'{}' and '{}' differ, and either could be meant. Keep one.", found, name));
+      found = name;
     }
-    return nullptr;
+    return found == nullptr ? nullptr : &row_[found];
   }
 
   const json& member(std::initializer_list<const char*> names) const {
     const json* found = find(names);
     if (found == nullptr)
-      refuse(fmt::format("the key '{}' is missing. Is this the task's file?", *names.begin()));
+      refuse(fmt::format("the key '{}' is missing or null. Is this the task's file?", *names.begin()));
     return *found;
   }
 
@@ -94,6 +100,9 @@ class TaskRow {
     if (spellings.size() < 2) refuse("an item needs two choices or more");
     const json* given = find({"gold", "answerKey", "answer", "label"});
     if (given == nullptr || *given == "" || *given == -1) return std::nullopt;  // as the test splits have it
+    if (!given->is_string() && !given->is_number())
+      refuse(fmt::format("the answer is {}, but must be an index, a letter or a choice's text",
+                         io::quote(given->dump())));
     const std::string key(io::trim(spelling(*given)));
     const auto place_in = [&](std::span<const std::string> list) {
       return std::ranges::find(list, key) - list.begin();
@@ -103,13 +112,16 @@ class TaskRow {
     const int64_t index =
         is_letter ? key[0] - 'A' : io::parse_whole_number(key).value_or(-1) - (from_one ? 1 : 0);
     const bool is_index = index >= 0 && index < std::ssize(spellings);
-    const bool is_text = given->is_string() && place_in(spellings) < std::ssize(spellings);
+    // A bare number is an index, unless the choices are bare numbers too.
+    const json* choices = find({"choices", "options"});
+    const bool has_numbers = choices != nullptr && choices->is_array() && choices->at(0).is_number();
+    const bool is_text = (given->is_string() || has_numbers) && place_in(spellings) < std::ssize(spellings);
     if (is_text && is_index && index != place_in(spellings))
-      refuse(fmt::format(
-          "the answer {} could be a choice's text or its place. Give its index from 0, without quotes.",
-          io::quote(key)));
+      refuse(fmt::format("the answer {} could be a choice's text or its place. Give its letter, from A.",
+                         io::quote(key)));
     if (!is_text && !is_index)
-      refuse(fmt::format("the answer {} is none of the {} choices", io::quote(key), spellings.size()));
+      refuse(fmt::format("the answer {} is none of the {} choices, which count from {}", io::quote(key),
+                         spellings.size(), from_one ? 1 : 0));
     return is_text ? place_in(spellings) : index;
   }
 
@@ -145,10 +157,11 @@ std::vector<TaskItem> read_lambada(const std::filesystem::path& path, const Task
                                    const Observer& observer) {
   if (!options.labels.empty()) fail("eval: lambada's answers are its last words, so it takes no labels.");
   std::vector<TaskItem> items;
-  for (const io::Example& row : io::read_examples(path, {.encoding = options.encoding}, observer)) {
+  for (const io::Example& row :
+       io::read_examples(path, {options.format, options.text_column, {}, options.encoding}, observer)) {
     const size_t space = row.text.rfind(' ');
     if (space == std::string::npos || space + 1 == row.text.size())
-      io::fail_in(path, "line {}: the text must end in a space and one last word", row.line);
+      io::fail_in(path, "line {}: the text needs two words or more, and no space after the last", row.line);
     items.push_back({{{row.text.substr(0, space), row.text.substr(space)}}, 0, row.line});
   }
   return items;
@@ -175,6 +188,8 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
   if (std::ranges::count(task_names, task) == 0)
     fail("eval: there is no task '{}'. {}", task, suggest(task, task_names));
   if (task == "lambada") return read_lambada(path, options, observer);
+  if (!options.format.empty() || !options.text_column.empty())
+    fail("eval: neither --format nor --text-column applies to the task {}.", task);
   std::vector<TaskItem> items;
   io::for_each_json_row(path, options.encoding, observer, [&](const json& row, int64_t line) {
     items.push_back(TaskRow(row, path, line).read(task));
@@ -186,6 +201,9 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
   if (!options.labels.empty() || (std::ranges::none_of(items, has_answer) && exists(beside, ignored)))
     add_answers(items, options.labels.empty() ? beside.string() : options.labels,
                 task == "winogrande" ? 1 : 0, observer);
+  else if (exists(beside, ignored))
+    observer.warn(
+        io::about(beside, "it is not read, since the rows have answers. To use it, pass --labels."));
   if (const auto first = std::ranges::find_if_not(items, has_answer); first != items.end()) {
     observer.warn(io::about(
         path, "{} of {} items have no answer, first on line {}, and do not count towards the accuracy.",

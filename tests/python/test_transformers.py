@@ -107,6 +107,7 @@ def test_packed_position_ids_keep_documents_apart(family, extra):
 
 
 def test_packing_holds_however_the_model_is_called():
+    grille.transformers._choice.CHOSEN_CONFIGS.clear()  # of other tests' models, which would break the graph
     eager, ours = pair("llama")
     positions = torch.cat([torch.arange(20), torch.arange(25)])[None]
     expected = [eager(IDS[:1], position_ids=positions, use_cache=False).logits]

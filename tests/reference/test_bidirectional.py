@@ -59,8 +59,12 @@ def test_cloze_is_the_pseudo_likelihood(real, tmp_path):
     logits = theirs(rows).logits[places - 1, places]
     ranks = (logits > logits.gather(1, ids[places, None])).sum(1)
     result = ours.evaluate("cloze", tmp_path / "text.txt")
-    assert result["pseudo_perplexity"] == pytest.approx(F.cross_entropy(logits, ids[places]).exp().item(), rel=1e-4)
-    assert [result["top1"], result["top5"]] == pytest.approx([(ranks < k).double().mean().item() for k in (1, 5)])
+    assert result["pseudo_perplexity"] == pytest.approx(
+        F.cross_entropy(logits, ids[places]).exp().item(), rel=1e-4
+    )
+    assert [result["top1"], result["top5"]] == pytest.approx(
+        [(ranks < k).double().mean().item() for k in (1, 5)]
+    )
 
 
 def test_what_cannot_be_done_is_refused(real, gpt2, grille):

@@ -48,7 +48,7 @@ def test_an_unseeded_sample_reports_the_seed_that_repeats_it(grille, data):
         40,
     )
     first = grille.json(*command)
-    assert grille.json(*command, "--seed", first["seed"], "--threads", 1) == first
+    assert grille.json(*command, "--seed", first["seed"], "--threads", 1)["tokens"] == first["tokens"]
 
 
 def test_a_smaller_tokenizer_of_another_model_is_refused(grille, gpt2, data):

@@ -292,3 +292,22 @@ def test_the_command_continues_several_prompts(grille, stories):
         one.tokens for one in library.Model(stories).generate(prompts, max_tokens=12)
     ]
     assert together[0]["tokens"] == grille.json(*command, "--prompt", "Once")["tokens"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"query": "id-17"}, "'question' and 'query' differ"),
+        ({"gold": 1}, "'gold' and 'answer' differ"),
+        ({"context": "A passage."}, "left out"),
+        ({"choices": [10, 0, 3]}, "text or its place"),
+        ({"question": None}, "'question' is missing"),
+    ],
+)
+def test_a_row_with_two_readings_is_refused(row, cause, grille, tmp_path):
+    (tmp_path / "rows.jsonl").write_text(
+        json.dumps({"question": "a", "choices": ["b", "c"], "answer": 0} | row)
+    )
+    assert cause in grille.error(
+        "eval", "--model", "none", "--task", "choice", "--data", tmp_path / "rows.jsonl"
+    )

@@ -74,9 +74,9 @@ TEST(Load, RefusesByNameWhatIsWrongOrNotImplemented) {
     const char* message;
   };
   const Case cases[] = {
-      {R"("BPE")", R"("Unigram")", "model.type is 'Unigram', which is not supported"},
-      {R"("NFC")", R"("Precompiled")", "normalizer.normalizers[0].type is 'Precompiled'"},
-      {R"("Fuse")", R"("WordPiece")", "decoder.decoders[2].type is 'WordPiece'"},
+      {R"("BPE")", R"("Novel")", "model.type is 'Novel', which is not supported"},
+      {R"("NFC")", R"("Nmt")", "normalizer.normalizers[0].type is 'Nmt'"},
+      {R"("Fuse")", R"("CTC")", "decoder.decoders[2].type is 'CTC'"},
       {R"("Fuse")", R"("ByteLevel")", "not supported at this place"},
       {R"("TemplateProcessing")", R"("Novel")", "post_processor.type is 'Novel'"},
       {R"("1.0")", R"("2.0")", "version is '2.0'"},

@@ -34,6 +34,9 @@ struct TaskFileOptions {
   /// answers.
   std::string labels;
   std::string encoding;
+  // For lambada, as for any data file.
+  std::string format;
+  std::string text_column;
 };
 
 std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::path& path,

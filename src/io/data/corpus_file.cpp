@@ -69,10 +69,12 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
     return;
   }
   if (!data.text_column.empty() && format != "jsonl") fail_in(path, "the format '{}' has no columns", format);
+  bool has_parted = false;
   for_each_line(path, data.encoding, observer, [&](const Line& line) {
     const std::string_view bare = trim(line.text);
     if (format == "text") {
       const bool parts = options.separator && bare == trim(*options.separator);
+      has_parted = has_parted || parts;
       return visit(parts ? "" : line.text, parts);
     }
     if (bare.empty()) return;
@@ -85,6 +87,9 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
       fail_in(path, "line {}: the text is {}, not a string", line.number, text.type_name());
     visit(text.get_ref<const std::string&>(), true);
   });
+  if (options.separator && !has_parted)
+    observer.warn(
+        about(path, "no line is the separator {}, so it is one document.", quote(*options.separator)));
   visit({}, true);
 }
 
