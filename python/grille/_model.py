@@ -123,6 +123,10 @@ class Model:
 
         if ranks is not None and query_mask is not None:
             raise Error("logits: give ranks or a query_mask, not both.")
+        if query_mask is not None and mask is None:
+            raise Error(
+                "logits: a query_mask needs the content stream's mask too, or targets leak through it."
+            )
         logits, layers = self._model.logits(
             listed("tokens", self.encode(tokens) if isinstance(tokens, str) else tokens) or [],
             engine_mask(mask),

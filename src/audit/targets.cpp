@@ -70,6 +70,8 @@ void probe_targets(Lab& lab) {
   for (const int64_t length : lab.few_lengths()) {
     if (predicts == Predicts::masked) probe_blanks(lab, length);
     if (predicts != Predicts::permutation) continue;
+    if (!lab.description().targets_read_all)
+      lab.skip("future", "that a target reads each token of lower rank: the model's mask may hide some");
     Random random(lab.options().seed);
     for (const int64_t tied : {int64_t{0}, length / 2}) {
       Input input = lab.input(length);

@@ -66,9 +66,10 @@ Question question_of(const LanguageModel& language_model, std::string_view conte
   return question_of(language_model, Prompt{std::string(context)}, continuations);
 }
 
-std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text) {
+std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text,
+                                bool is_literal) {
   const auto plain = [&](std::string_view part) {
-    return tokenizer.encode(part, {false, {{0, part.size()}}});
+    return tokenizer.encode(part, {false, std::vector<ByteRange>(is_literal ? 1 : 0, {0, part.size()})});
   };
   if (context.empty()) return plain(text);
   const std::vector<Token> before = plain(context);

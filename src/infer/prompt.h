@@ -25,7 +25,8 @@ Question question_of(const LanguageModel& language_model, const Prompt& prompt,
                      std::span<const std::string> endings);
 
 /// The tokens that `text` adds after `context`, with no special ones. A special token's spelling stays text.
-std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text);
+std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text,
+                                bool is_literal = true);
 
 /// The tokenizer's own, else EOS.
 Token pad_token(const Tokenizer& tokenizer);

@@ -190,11 +190,14 @@ void attend(std::span<const HeadJob> jobs) {
   int64_t tasks = 0;
   for (const HeadJob& job : jobs)
     ends.push_back(tasks += (std::ssize(job.pattern->tiles) + per_task - 1) / per_task);
-  parallel_for(tasks, [&](int64_t index) {
-    const auto end = std::ranges::upper_bound(ends, index);
-    const HeadJob& job = jobs[end - ends.begin()];
-    const auto rest = std::span(job.pattern->tiles).subspan((*end - 1 - index) * per_task);
-    HWY_DYNAMIC_DISPATCH(attend_tiles)(job, rest.first(std::min(per_task, std::ssize(rest))));
+  // Heads of a single tile are handed out several at a time too.
+  parallel_ranges(tasks, tiles == tasks ? per_task : 1, [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) {
+      const auto end = std::ranges::upper_bound(ends, index);
+      const HeadJob& job = jobs[end - ends.begin()];
+      const auto rest = std::span(job.pattern->tiles).subspan((*end - 1 - index) * per_task);
+      HWY_DYNAMIC_DISPATCH(attend_tiles)(job, rest.first(std::min(per_task, std::ssize(rest))));
+    }
   });
 }
 

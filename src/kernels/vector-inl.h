@@ -51,17 +51,26 @@ HWY_INLINE void store(Vector value, float* to) {
 /// Reads no further than `count` floats, and gives `rest` in the other lanes.
 HWY_INLINE Vector load_first(const float* from, int64_t count, float rest = 0) {
   if (count >= lanes) return load(from);
+#if HWY_MEM_OPS_MIGHT_FAULT
   float part[lanes];
   store(splat(rest), part);
   std::copy_n(from, count, part);
   return load(part);
+#else
+  const auto wanted = hn::FirstN(Floats(), count);
+  return hn::IfThenElse(wanted, hn::MaskedLoad(wanted, Floats(), from), splat(rest));
+#endif
 }
 
 HWY_INLINE void store_first(Vector value, float* to, int64_t count) {
   if (count >= lanes) return store(value, to);
+#if HWY_MEM_OPS_MIGHT_FAULT
   float part[lanes];
   store(value, part);
   std::copy_n(part, count, to);
+#else
+  hn::BlendedStore(value, hn::FirstN(Floats(), count), Floats(), to);
+#endif
 }
 
 HWY_INLINE float sum_of(Vector value) {

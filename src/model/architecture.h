@@ -66,6 +66,7 @@ struct Architecture {
   bool t5_bidirectional = false;
   int64_t first_position = 0;     // in the table of learned ones
   int64_t farthest_distance = 0;  // that relative positions tell apart; 0 for any
+  bool remembers_part = false;    // its config asks that only the start of a segment goes into memory
   bool embedding_norm = false;
 
   std::optional<NormKind> norm;

@@ -52,8 +52,9 @@ void BatchLayout::check(const Sequence& sequence) const {
   const auto fits = [&](const Tensor& own) {
     return own.rank() == 2 && own.shape() == Shape{memory->layers[0].extent(0), config_.width};
   };
-  if (memory->most_tokens < 0 || (!memory->layers.empty() && (std::ssize(memory->layers) != config_.layers ||
-                                                              !std::ranges::all_of(memory->layers, fits))))
+  if (memory->most_tokens < 0) fail("model: a memory cannot keep {} tokens.", memory->most_tokens);
+  if (!memory->layers.empty() &&
+      (std::ssize(memory->layers) != config_.layers || !std::ranges::all_of(memory->layers, fits)))
     fail("model: a memory must be [tokens, {}] for each of {} layers.", config_.width, config_.layers);
 }
 

@@ -39,6 +39,8 @@ class Pass {
     const bool is_relative = network.positions == PositionKind::relative;
     if (has(&Sequence::memory) && (!is_relative || config_.prefix_tokens > 0))
       fail("model: a memory needs XLNet's relative positions, and no prefix tokens.");
+    if (has(&Sequence::memory) && network.remembers_part)
+      fail("model: its config has a reuse_len, which a memory does not follow. Set that to null.");
     if (has(&Sequence::cache) && (is_relative || layout_.has_queries))
       fail("model: neither XLNet nor a query stream takes a cache.");
   }

@@ -60,8 +60,8 @@ void check_predicts_tokens(const ModelConfig& config, std::string_view job) {
          config.pooling == Pooling::none ? "tag" : "classify");
   if (config.predicts != Predicts::next_token)
     fail(
-        "{}: this model fills blanks, and does not predict the next token. Use it with fill, or eval --task "
-        "cloze.",
+        "{}: this model fills blanks, and does not predict the next token. Use it with fill or eval --task "
+        "cloze, or fine-tune it with objective = \"classify\".",
         job);
 }
 

@@ -81,15 +81,16 @@ Architecture read_xlnet(ConfigReader& options, const std::string& family) {
   if (options.flag("bi_data", false)) options.refuse("bi_data");
   if (config.width % 2 != 0) options.refuse("d_model", "It must be even.");
   // How much memory to keep is the caller's choice, and same_length only applies to attn_type = "uni".
-  options.pass_over({"dropout", "mem_len", "reuse_len", "same_length", "untie_r", "use_mems_eval",
-                     "use_mems_train", "start_n_top", "end_n_top", "summary_type", "summary_use_proj",
-                     "summary_activation", "summary_last_dropout"});
+  options.pass_over({"dropout", "mem_len", "same_length", "untie_r", "use_mems_eval", "use_mems_train",
+                     "start_n_top", "end_n_top", "summary_type", "summary_use_proj", "summary_activation",
+                     "summary_last_dropout"});
   return {.config = config,
           .names = &xlnet_names,
           .class_prefix = "XLNet",
           .class_suffix = "LMHeadModel",
           .positions = PositionKind::relative,
           .farthest_distance = std::max<int64_t>(0, options.count("clamp_len", 0, -1)),
+          .remembers_part = options.count("reuse_len", 0, 0) > 0,
           .norm = NormKind::layer,
           .norm_after = true,
           .epsilon = options.number("layer_norm_eps", 1e-12),

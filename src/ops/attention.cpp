@@ -25,6 +25,8 @@ void attention(std::span<const AttentionProblem> problems) {
   std::vector<HeadJobs> each;
   std::vector<kernels::HeadJob> jobs;
   std::vector<kernels::HeadJob> single_queries;
+  each.reserve(problems.size());
+  jobs.reserve(problems.empty() ? 0 : problems.size() * problems[0].q.heads);
   for (const AttentionProblem& problem : problems) {
     for (const kernels::HeadJob& job : each.emplace_back(problem).jobs())
       (kernels::can_decode(job) ? single_queries : jobs).push_back(job);

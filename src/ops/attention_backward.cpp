@@ -11,7 +11,8 @@ namespace grille {
 namespace {
 
 void check_like(std::string_view name, ConstHeads gradient, ConstHeads value) {
-  if (shape_of(gradient) != shape_of(value)) {
+  if (gradient.batch != value.batch || gradient.heads != value.heads || gradient.length != value.length ||
+      gradient.dim != value.dim) {
     fail("attention: the gradient of {} is {} but must be {}.", name, shape_of(gradient), shape_of(value));
   }
 }

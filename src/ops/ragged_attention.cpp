@@ -43,6 +43,7 @@ class Ragged {
       fail("attention: the sequences have {} queries and {} keys, not {} and {}.", ends_.query, ends_.key,
            qkv[0].rows, qkv[1].rows);
     if (saves) saved_ = Tensor::empty({ends_.query, 2 * setting_.heads});
+    problems_.reserve(spans_.size());
     for (size_t index = 0; index < spans_.size(); ++index) {
       const AttentionSpan& span = spans_[index];
       const bool is_cached = span.keys.data != nullptr;
@@ -97,7 +98,10 @@ class Ragged {
       else
         solve(index);
     }
-    parallel_for(std::ssize(small), [&](int64_t index) { solve(small[index]); });
+    parallel_ranges(std::ssize(small), std::ssize(small) / (8 * thread_count()),
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t index = begin; index < end; ++index) solve(small[index]);
+                    });
 
     if (sinks > 0)
       add_column_sums(d_terms.view.slice_columns(0, sinks), setting_.sinks->gradient.floats().data());

@@ -30,14 +30,17 @@ Batches::Batches(const Corpus& corpus, const Cutting& cutting, const Options& op
     const int64_t inputs =
         std::max<int64_t>(0, corpus.starts[document + 1] - corpus.starts[document] - cutting.overlap);
     pieces_before_.push_back(pieces() + (cutting.truncates ? 1 : divide_up(inputs, cutting.length)));
+    is_one_to_one_ = is_one_to_one_ && pieces() == document + 1;
   }
 }
 
 Piece Batches::piece_at(Cursor cursor) const {
   const int64_t index =
       options_.seed ? shuffled(cursor.piece, pieces(), mix(*options_.seed, cursor.epoch)) : cursor.piece;
-  const int64_t document = std::ranges::upper_bound(pieces_before_, index) - pieces_before_.begin() - 1;
-  const int64_t first = corpus_.starts[document] + (index - pieces_before_[document]) * cutting_.length;
+  const int64_t document =
+      is_one_to_one_ ? index : std::ranges::upper_bound(pieces_before_, index) - pieces_before_.begin() - 1;
+  const int64_t first =
+      corpus_.starts[document] + (is_one_to_one_ ? 0 : index - pieces_before_[document]) * cutting_.length;
   return {document, first,
           std::min(cutting_.length, corpus_.starts[document + 1] - cutting_.overlap - first)};
 }

@@ -51,6 +51,7 @@ class Batches {
   Cutting cutting_;
   Options options_;
   std::vector<int64_t> pieces_before_;  // each document, and then the end
+  bool is_one_to_one_ = true;           // each document is one piece
 };
 
 }  // namespace grille::train

@@ -94,6 +94,9 @@ Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_
 void change_objective(const Recipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint) {
   if (recipe.objective == "classify" || recipe.objective == "tag") return;
   const ModelConfig before = architecture_of(blueprint).config;
+  if (recipe.model.from && !recipe.objective && before.predicts != Predicts::next_token)
+    io::fail_in(recipe.source, "model.from is a {} model, so the recipe must name its objective.",
+                before.predicts == Predicts::masked ? "masked" : "permutation");
   json& changes = blueprint.changes;
   changes["objective"] = recipe.objective.value_or("next_token");
   if (fills_blanks(recipe) == (before.predicts == Predicts::next_token))
@@ -102,7 +105,9 @@ void change_objective(const Recipe& recipe, const Tokenizer& tokenizer, Blueprin
   if (recipe.permutation.query_reads) changes["query_reads"] = *recipe.permutation.query_reads;
   if (recipe.objective != "masked" || tokenizer.special().mask || before.mask_token) return;
   if (before.vocab_size <= tokenizer.vocab_size())
-    io::fail_in(recipe.source, "the tokenizer has no mask token, and the model no spare row to make one of.");
+    io::fail_in(recipe.source,
+                "the tokenizer has no mask token, and the model no spare row to make one of. The objective "
+                "permutation needs none.");
   changes["mask_token"] = tokenizer.vocab_size();
 }
 
@@ -201,8 +206,10 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   if (recipe.permutation.memory > 0 &&
       (planned.positions != PositionKind::relative || planned.queries_read_final || config.prefix_tokens > 0))
     io::fail_in(recipe.source,
-                "permutation.memory needs the family xlnet, with its own positions and query stream and no "
-                "prefix tokens.");
+                "permutation.memory needs the family xlnet, and takes no model.positions, "
+                "model.prefix_tokens or final permutation.query_reads.");
+  if (fills_blanks(recipe) && planned.positions == PositionKind::none)
+    observer.warn("without positions, the model cannot tell one blank from another.");
   const Extent extent{length, length, 1, config.heads};
   for (const Mask& mask : config.masks) {
     if (planned.horizon > 0)

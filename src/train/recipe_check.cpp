@@ -59,6 +59,8 @@ class RecipeCheck {
   }
 
   void check_ranges() {
+    if (const double share = recipe_.targets.share.value_or(1); share < 0.001 || share > 1)
+      refuse("targets.share must be from 0.001 to 1.");
     for (const Key& key : keys_of(recipe_)) {
       const bool is_share = io::is_one_of(key.name, "model.dropout model.attention_dropout train.betas");
       const bool is_count = std::holds_alternative<Count*>(key.field) && key.name != "seed";
@@ -107,7 +109,7 @@ class RecipeCheck {
     only_if(objective == "permutation",
             "permutation.orders permutation.context permutation.query_reads permutation.memory",
             "to the objective permutation");
-    if (recipe_.targets.share > 1) refuse("targets.share must be at most 1.");
+
     only_if(objective == "classify", "model.pooling data.padding", "to the objective classify");
     only_if(tokenizer == "words" || tokenizer == "sentencepiece", "data.vocab_size",
             "to the tokenizers words and sentencepiece");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "grille/mask/cache.h"
 #include "infer/blanks.h"
 #include "io/message.h"
 
@@ -47,6 +48,12 @@ void ClozeObjective::prepare(const Task& task) {
   tokenizer_ = &task.tokenizer;
   masks_.emplace(task.model, std::nullopt, Observer());
   room_in(task.length, task.tokenizer);
+  const Extent extent{task.length, task.length, 1, task.model.heads};
+  if (std::ranges::none_of(masks_->distinct(),
+                           [&](const Mask& mask) { return find_later_key(mask, extent).has_value(); }))
+    observer_.warn(
+        "the mask shows no later token, so targets are predicted from their left alone. For both sides, "
+        "leave it out.");
   if (std::ranges::all_of(task.corpus.tokens, [&](Token token) { return task.tokenizer.is_special(token); }))
     io::fail_in(recipe_.data.train.value_or(recipe_.source),
                 "all its tokens are unknown to the tokenizer, so there is nothing to predict");

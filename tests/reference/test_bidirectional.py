@@ -30,7 +30,7 @@ def test_the_real_models_logits(real):
     for text in [TEXT, " ".join(sentences(60))]:
         ids = tokenizer(text).input_ids
         assert ours.encode(text) == ids
-        ids[3] = tokenizer.mask_token_id
+        ids[3], ids[6] = tokenizer.mask_token_id, tokenizer.pad_token_id
         segments = [int(theirs.config.type_vocab_size > 1 and index > 8) for index in range(len(ids))]
         expected = theirs(torch.tensor([ids]), token_type_ids=torch.tensor([segments])).logits[0].numpy()
         assert abs(ours.logits(ids, segments=segments) - expected).max() < 1e-3
@@ -39,13 +39,15 @@ def test_the_real_models_logits(real):
 @torch.no_grad()
 def test_fill_gives_the_real_models_candidates(real, grille):
     folder, _, theirs, tokenizer = real
-    text = "The capital of France is [MASK], and its [MASK] is the Seine."
+    text = f"The capital of France is [MASK], and its [MASK] is the Seine.{tokenizer.sep_token} Zoë 😀"
     result = grille.json("fill", "--model", folder, "--text", text, "--top-k", 3)
     ids = tokenizer(text.replace("[MASK]", tokenizer.mask_token), return_tensors="pt").input_ids
     best = theirs(ids).logits[ids == tokenizer.mask_token_id].softmax(-1).topk(3)
     assert [[one["id"] for one in blank] for blank in result["blanks"]] == best.indices.tolist()
     assert np.allclose([[one["probability"] for one in b] for b in result["blanks"]], best.values, atol=1e-4)
-    assert "is paris," in result["text"].lower()
+    first, second = (blank[0]["token"].strip() for blank in result["blanks"])
+    assert first.lower() == "paris"
+    assert result["text"] == text.replace("[MASK]", first, 1).replace("[MASK]", second)
 
 
 @torch.no_grad()

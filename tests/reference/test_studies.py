@@ -178,11 +178,8 @@ def test_rope_needs_stablemask_to_tell_identical_tokens_apart(grille, tmp_path):
     arms = grille.json(*command, "--set", "seeds=[1]", "--set", "data.length=8", "--set", "train.steps=400")[
         "arms"
     ]
-    assert [arms[name]["map/accuracy"]["mean"] for name in ("rope", "rope-stablemask", "learned")] == [
-        1 / 8,
-        1,
-        1,
-    ]
+    assert arms["rope"]["map/loss"]["mean"] == pytest.approx(math.log(8), abs=1e-3)
+    assert [arms[name]["map/accuracy"]["mean"] for name in ("rope-stablemask", "learned")] == [1, 1]
 
 
 def test_losses_of_two_objectives_are_not_compared_but_cloze_is(grille, tmp_path):
