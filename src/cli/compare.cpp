@@ -14,13 +14,14 @@ struct CompareFlags {
   std::vector<std::string> cases;
   std::string mask;
   std::optional<int64_t> threads;
+  std::optional<int64_t> jobs;
   bool json = false;
 };
 
 int run(const CompareFlags& flags, const Observer& observer) {
   if (flags.threads) set_thread_count(*flags.threads);
   const std::unique_ptr<train::Ranks> ranks = join_ranks();
-  study::Options options{flags.out, flags.overrides, flags.cases, was_told_to_stop, ranks.get()};
+  study::Options options{flags.out, flags.overrides, flags.cases, was_told_to_stop, ranks.get(), flags.jobs};
   if (!flags.mask.empty()) options.overrides.push_back("mask=" + flags.mask);
   const bool leads = !ranks || ranks->rank() == 0;
   const std::optional<study::Results> results =
@@ -51,6 +52,8 @@ Command compare_command() {
            {"--case", &flags->cases, "Run only this case; may be repeated"},
            {"--mask", &flags->mask, "Short for --set mask=MASK"},
            {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
+           {"--jobs", &flags->jobs,
+            "Runs at a time, which share the threads (default: one for each if the models are small)"},
            json_flag(flags->json)},
           [flags](const Observer& observer) { return run(*flags, observer); }};
 }

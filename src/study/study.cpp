@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "grille/core/threads.h"
 #include "study/held_out.h"
 #include "study/results.h"
+#include "study/side_by_side.h"
 #include "study/study_folder.h"
 #include "train/model_setup.h"
 #include "train/recipe_keys.h"
@@ -28,15 +30,23 @@ class Runner {
       }
     }
     if (leads()) StudyFolder::check(options_.out);
-    for (const Job& job : jobs) within(job, "", [&] { check(job); });
+    for (const Job& job : jobs) within(job, [&] { check(job); });
+    const int64_t workers = workers_for(std::ssize(jobs));
     std::optional<StudyFolder> folder;
     if (leads()) folder.emplace(options_.out);
-    std::vector<std::vector<Outcome>> outcomes(study_.variants.size());
-    for (const Job& job : jobs) {
-      within(job, fmt::format(" ({} of {})", &job - jobs.data() + 1, jobs.size()),
-             [&] { outcomes[job.variant - study_.variants.data()].push_back(carry_out(job)); });
-    }
+    std::vector<Outcome> each(jobs.size());
+    run_side_by_side(
+        std::ssize(jobs), workers,
+        [&](int64_t index, const Channel& channel) {
+          const std::string count = workers > 1 ? "" : fmt::format(" ({} of {})", index + 1, jobs.size());
+          within(jobs[index],
+                 [&] { each[index] = carry_out(jobs[index], labelled(channel, jobs[index].name + count)); });
+        },
+        {observer_, options_.should_stop});
     if (!leads()) return std::nullopt;
+    std::vector<std::vector<Outcome>> outcomes(study_.variants.size());
+    for (size_t index = 0; index < jobs.size(); ++index)
+      outcomes[jobs[index].variant - study_.variants.data()].push_back(std::move(each[index]));
     Results results = results_of(study_, outcomes);
     results.warnings = warnings_;
     return results;
@@ -61,9 +71,25 @@ class Runner {
     return job;
   }
 
-  /// Names the job in what `action` reports and throws.
-  void within(const Job& job, const std::string& count, const std::function<void()>& action) {
-    label_ = job.name + count;
+  int64_t workers_for(int64_t jobs) const {
+    const int64_t most = options_.ranks != nullptr ? 1 : thread_count();
+    if (options_.jobs && (*options_.jobs < 1 || *options_.jobs > most))
+      fail("compare: with these threads and ranks, --jobs must be from 1 to {}.", most);
+    constexpr int64_t small = 5'000'000;
+    return std::min(jobs, options_.jobs.value_or(most_parameters_ < small ? most : 1));
+  }
+
+  static Channel labelled(Channel channel, const std::string& label) {
+    channel.observer.on_progress = [outer = channel.observer, label](Progress progress) {
+      const std::string task = fmt::format("{}, {}", label, progress.task);
+      progress.task = task;
+      outer.progress(progress);
+    };
+    return channel;
+  }
+
+  /// Names the job in what `action` throws.
+  static void within(const Job& job, const std::function<void()>& action) {
     try {
       action();
     } catch (const Error& error) {
@@ -78,40 +104,51 @@ class Runner {
     for (const EvalTable& table : job.variant->evaluations) {
       if (checked_.insert(table.keys.dump()).second) table.prepare(observer_);
     }
-    if (job.variant->trains || job.variant->has_held_out()) const train::Setup setup(job.recipe, observer_);
+    if (!job.variant->trains) most_parameters_ = INT64_MAX;  // for all that is known
+    if (!job.variant->trains && !job.variant->has_held_out()) return;
+    const train::Setup setup(job.recipe, observer_);
+    int64_t parameters = 0;
+    for (const Weight& weight : setup.model->parameters()) parameters += weight->value.size();
+    most_parameters_ = std::max(most_parameters_, parameters);
   }
 
-  Outcome carry_out(const Job& job) {
+  Outcome carry_out(const Job& job, const Channel& channel) const {
     Outcome outcome;
     const Variant& variant = *job.variant;
     const train::Recipe& recipe = job.recipe;
     if (variant.trains) {
       const bool resumes = leads() && exists(job.folder / "run.json");
       const train::Result result =
-          train::run(recipe, {job.folder, resumes, options_.should_stop, options_.ranks}, observer_);
+          train::run(recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, channel.observer);
       if (!result.finished()) throw Stopped();
       outcome.seconds = result.seconds;
     }
     if (!leads()) return outcome;
     if (variant.trains) outcome.curves = read_curves(job.folder);
 
+    // Several ranks can only stop together, in training.
+    Observer stoppable = channel.observer;
+    stoppable.on_progress = [&](const Progress& progress) {
+      if (options_.ranks == nullptr && channel.should_stop && channel.should_stop()) throw Stopped();
+      channel.observer.progress(progress);
+    };
     const std::string source = variant.trains ? job.folder.string() : recipe.model.from.value_or("");
     const std::string tokenizer = variant.trains ? "" : recipe.data.tokenizer.value_or("");
     // A run's folder refuses another recipe by itself.
     const std::string model_key = variant.trains ? "" : stamp_of(source, true) + stamp_of(tokenizer, true);
     std::optional<LanguageModel> loaded;
     const auto model = [&] {
-      return loaded ? &*loaded : &loaded.emplace(LanguageModel::load(source, tokenizer, observer_));
+      return loaded ? &*loaded : &loaded.emplace(LanguageModel::load(source, tokenizer, channel.observer));
     };
     if (variant.trains || variant.has_held_out()) {
       const std::string key =
           variant.trains ? "" : train::given_keys(recipe).dump() + stamp_of(*recipe.data.valid, false);
       outcome.held_out = kept_or_measured(job.folder, model_key + key,
-                                          [&] { return measure_held_out(*model(), recipe, stoppable_); });
+                                          [&] { return measure_held_out(*model(), recipe, stoppable); });
     }
     for (const EvalTable& table : variant.evaluations) {
       outcome.evaluations.push_back(kept_or_measured(job.folder, model_key + key_of(table), [&] {
-        return table.prepare(stoppable_)(table.needs_model() ? model() : nullptr);
+        return table.prepare(stoppable)(table.needs_model() ? model() : nullptr);
       }));
     }
     return outcome;
@@ -129,12 +166,6 @@ class Runner {
     return keys.dump() + data.extension().string();
   }
 
-  void report(Progress progress) const {
-    const std::string task = fmt::format("{}, {}", label_, progress.task);
-    progress.task = task;
-    outer_.progress(progress);
-  }
-
   void warn(const std::string& message) {
     if (std::ranges::count(warnings_, message) > 0) return;
     outer_.warn(warnings_.emplace_back(message));
@@ -142,18 +173,10 @@ class Runner {
 
   const Options& options_;
   const Observer& outer_;
-  std::string label_;
   std::vector<std::string> warnings_;
   std::set<std::string> checked_;
-  Observer observer_{[this](const Progress& progress) { report(progress); },
-                     [this](const std::string& message) { warn(message); }};
-  // Several ranks can only stop together, in training.
-  Observer stoppable_{[this](const Progress& progress) {
-                        if (options_.ranks == nullptr && options_.should_stop && options_.should_stop())
-                          throw Stopped();
-                        report(progress);
-                      },
-                      observer_.on_warning};
+  int64_t most_parameters_ = 0;
+  Observer observer_{outer_.on_progress, [this](const std::string& message) { warn(message); }};
   Study study_;
 };
 

@@ -136,18 +136,20 @@ def test_arms_share_their_start_and_their_batches(grille, tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_study_continues_to_the_same_results(stop, grille, tmp_path):
     study = small_study(tmp_path, {"train.steps": 200})
-    whole = grille.json("compare", study, "--out", tmp_path / "whole")
+    whole = grille.json("compare", study, "--out", tmp_path / "whole", "--jobs", 1)
     out = tmp_path / "out"
-    process = subprocess.Popen([grille.path, "compare", study, "--out", out], stderr=subprocess.DEVNULL)
-    while process.poll() is None and not (out / "runs/narrow/seed-1/metrics.jsonl").exists():
+    process = subprocess.Popen(
+        [grille.path, "compare", study, "--out", out, "--threads", "2"], stderr=subprocess.DEVNULL
+    )
+    while process.poll() is None and not (out / "runs/narrow/seed-2/metrics.jsonl").exists():
         time.sleep(0.002)
     process.send_signal(stop)
     assert process.wait() == (130 if stop == signal.SIGINT else -9)
-    kept = out / "runs/causal/seed-1/checkpoint.safetensors"
+    kept = min(out.glob("runs/*/seed-1/checkpoint.safetensors"), key=lambda file: file.stat().st_mtime_ns)
     written = kept.stat().st_mtime_ns
     assert grille.json("compare", study, "--out", out)["arms"] == whole["arms"]
     assert kept.stat().st_mtime_ns == written
-    assert same_bits(out / "runs/narrow/seed-1", tmp_path / "whole/runs/narrow/seed-1")
+    assert same_bits(out / "runs/narrow/seed-2", tmp_path / "whole/runs/narrow/seed-2")
     assert "train.steps = 200" in grille.error("compare", study, "--out", out, "--set", "train.steps=300")
     assert "train.lr" in grille.error("compare", study, "--out", out, "--set", "train.lr=0.1")
 

@@ -23,6 +23,8 @@ struct Options {
   /// Once it says yes, the study keeps what it has and returns.
   std::function<bool()> should_stop;
   train::Ranks* ranks = nullptr;
+  /// Runs at a time: by default one for each thread if all models are small, else one.
+  std::optional<int64_t> jobs;
 };
 
 struct Sample {
