@@ -16,6 +16,7 @@ PARTS = [
     "train",
     "ranks",
     "permutation",
+    "study",
     "check",
     "audit",
     "attention",
@@ -90,6 +91,10 @@ def main() -> int:
         from permutation import permutation_table
 
         met &= permutation_table()
+    if "study" in parts:
+        from study import study_table
+
+        met &= study_table(BIN / "grille", cores)
     if "audit" in parts:
         from audit import audit_table
 

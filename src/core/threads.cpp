@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <vector>
 
 #include "core/fail.h"
 
@@ -36,6 +37,17 @@ void set_thread_count(int64_t count) {
   constexpr int most = 1024;  // OpenMP aborts the process when it cannot start a thread
   if (count < 1 || count > most) fail("threads: the count must be from 1 to {}, not {}.", most, count);
   omp_set_num_threads(static_cast<int>(count));
+}
+
+void unbind_thread() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> own(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, own.data());
+    for (const int core : own) CPU_SET(core, &cores);
+  }
+  if (CPU_COUNT(&cores) > 0) pthread_setaffinity_np(pthread_self(), sizeof cores, &cores);
 }
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {

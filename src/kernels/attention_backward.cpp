@@ -190,7 +190,7 @@ class BackwardStripe {
     float* rows[width];
     for (int lane = 0; lane < width; ++lane) rows[lane] = query_rows_.row(lane);
     const int64_t dim = job_.q.columns;
-    for (int n = 0; n < 2; ++n)
+    for (int n = 0; n * lanes < stripe_.rows; ++n)
       lanes_to_rows(&d_queries_[n * lanes], width, splat(job_.scale), &rows[n * lanes], dim);
     for (int lane = 0; lane < stripe_.rows; ++lane) {
       float* total = head_.d_q.row(stripe_.query_row(lane));
@@ -208,13 +208,16 @@ class BackwardStripe {
     float numbers[3][width];
     for (int lane = 0; lane < width; ++lane) {
       const int64_t row = stripe_.query_row(lane);
-      copy_row(job_.q.row(row), job_.q.columns, query_rows_.row(lane));
-      copy_row(head_.d_out.row(row), head_.d_out.columns, d_output_rows_.row(lane));
+
       numbers[0][lane] = job_.totals[row].largest;
       numbers[1][lane] = job_.totals[row].total;
       numbers[2][lane] = head_.delta[row];
+      if (lane >= stripe_.rows) continue;
+      copy_row(job_.q.row(row), job_.q.columns, query_rows_.row(lane));
+      copy_row(head_.d_out.row(row), head_.d_out.columns, d_output_rows_.row(lane));
     }
-    rows_are_finite_ = all_finite(row_storage_, width * (key_stride + value_stride));
+    rows_are_finite_ = all_finite(query_rows_.data, stripe_.rows * key_stride) &&
+                       all_finite(d_output_rows_.data, stripe_.rows * value_stride);
     stripe_.pack<2>(job_.q, job_.scale * log2_e, queries_);
     stripe_.pack<2>(head_.d_out, 1, d_outputs_);
     stripe_.prefetch(head_.d_q);

@@ -91,6 +91,8 @@ class Pass {
     Rows rows;
     std::vector<int64_t> counts;
     std::vector<int64_t> turns;
+    for (std::vector<int64_t>* each : {&rows.tokens, &rows.positions, &rows.segments, &turns})
+      each->reserve(layout_.tokens.size());
     for (const BatchLayout::Span& span : layout_.spans) {
       counts.push_back(is_outputs ? span.outputs : span.rows);
       const bool is_turned_later = turns_in_cache(network_, *span.sequence);
@@ -184,6 +186,7 @@ class Pass {
     if (stream.relative) std::tie(q, bias) = stream.relative->terms(layer.relative, q);
     std::vector<Buffer> held;
     std::vector<AttentionSpan> spans;
+    spans.reserve(layout_.spans.size());
     std::vector<Tensor> watched;
     int64_t first_query = 0;
     for (const BatchLayout::Span& span : layout_.spans) {

@@ -52,6 +52,7 @@ class Crew {
       warnings_.push_back(message);
     };
     try {
+      unbind_thread();
       set_thread_count(threads);
       for (int64_t index = next_++; index < count_; index = next_++) {
         job(index, {{note, warn}, [&] { return stops_.load(); }});

@@ -54,6 +54,7 @@ std::vector<Piece> Batches::next(Cursor& cursor) const {
                        : std::ssize(batch) == options_.rows)
       return batch;
     batch.push_back(piece);
+    __builtin_prefetch(corpus_.tokens.data() + piece.first);
   }
   cursor = {cursor.epoch + 1, 0};
   return batch;

@@ -10,6 +10,9 @@ namespace grille {
 int thread_count();
 void set_thread_count(int64_t count);
 
+/// Lets a new thread run on all of OpenMP's cores. Under OMP_PROC_BIND it inherits just one.
+void unbind_thread();
+
 /// While it lives, jobs started from this thread call `poll` every so often, on this thread. To stop the
 /// job, `poll` throws.
 class InterruptScope {
