@@ -2,7 +2,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 BUILD = cmake --build --preset release -j $(JOBS)
 
-.PHONY: all setup demo test test-install sanitize lint bench clean
+.PHONY: all setup demo test test-install test-arm sanitize fuzz lint bench clean
 .NOTPARALLEL:
 
 all: build/release/build.ninja
@@ -34,15 +34,25 @@ test: build/release/python-ready
 	ctest --preset release
 	.venv/bin/pytest
 
-test-install: | setup
+test-install: all
 	PYTHON=$(PYTHON) scripts/test-install
 
 sanitize: build/sanitize/build.ninja
 	cmake --build --preset sanitize -j $(JOBS) --target unit_tests
 	OMP_WAIT_POLICY=passive ctest --preset sanitize -j $(JOBS)
 
+test-arm: | setup
+	@scripts/setup test-arm
+	scripts/test-arm
+
+fuzz: | setup
+	@scripts/setup fuzz
+	cmake --preset fuzz
+	cmake --build build/fuzz -j $(JOBS) --target fuzzer
+	JOBS=$(JOBS) scripts/fuzz $(FUZZ_FLAGS)
+
 lint: build/release/python-ready
-	@scripts/setup --lint
+	@scripts/setup lint
 	scripts/lint
 
 bench: build/release/python-ready

@@ -8,7 +8,8 @@ function(grille_layer name)
   list(TRANSFORM layer_USES PREPEND grille_)
   add_library(grille_${name} STATIC ${layer_SOURCES})
   target_compile_features(grille_${name} PUBLIC cxx_std_20)
-  target_include_directories(grille_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
+  target_include_directories(grille_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
                                             PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(grille_${name} PUBLIC ${layer_USES} PRIVATE fmt::fmt ${layer_LINKS})
   target_link_libraries(grille_all INTERFACE grille_${name})

@@ -1,4 +1,4 @@
-find_package(GTest REQUIRED)
+
 include(GoogleTest)
 
 add_library(grille_test_support STATIC support/files.cpp)
@@ -15,13 +15,17 @@ add_custom_target(unit_tests)
 function(grille_tests layer)
   cmake_parse_arguments(tests "" "" "SOURCES;LINKS" ${ARGN})
   add_executable(${layer}_tests ${tests_SOURCES})
-  target_link_libraries(${layer}_tests PRIVATE grille_${layer} grille_test_support ${tests_LINKS})
+  target_link_libraries(${layer}_tests PRIVATE $<TARGET_NAME_IF_EXISTS:grille_${layer}> grille_test_support ${tests_LINKS})
   # GoogleTest's macros take three times as long to compile when optimised.
   target_compile_options(${layer}_tests PRIVATE -O0)
   add_dependencies(unit_tests ${layer}_tests)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
-foreach(layer core mask ops io text model infer train audit report)
-  add_subdirectory(${layer})
+set(folders core mask ops)
+if(NOT GRILLE_ATTENTION_ONLY)
+  list(APPEND folders io text model infer train audit report fuzz)
+endif()
+foreach(layer ${folders})
+add_subdirectory(${layer})
 endforeach()

@@ -4,11 +4,13 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
 
 #include "core/fail.h"
+#include "grille/core/limits.h"
 
 namespace grille {
 namespace {
@@ -18,15 +20,22 @@ constexpr size_t huge_page = size_t{2} << 20;
 
 std::shared_ptr<void> allocate(size_t bytes) {
   const bool huge = bytes >= 2 * huge_page;
+  // The system would hand out more than it has, and then end the process without a word.
+  static std::atomic<size_t> held = 0;
+  if (huge) check_fits(static_cast<double>(held + bytes), "the job");
   void* memory = nullptr;
   if (posix_memalign(&memory, huge ? huge_page : cache_line, std::max<size_t>(bytes, 1)) != 0) {
-    fail("out of memory: cannot allocate {:.1f} GB.", static_cast<double>(bytes) / 1e9);
+    fail("out of memory: the job needs at least {:.1f} GB.", static_cast<double>(held + bytes) / 1e9);
   }
 #ifdef MADV_HUGEPAGE
   // Only advice: it saves most of the page faults and TLB misses where the system takes it.
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
-  return {memory, std::free};
+  held += bytes;
+  return {memory, [bytes](void* block) {
+            std::free(block);
+            held -= bytes;
+          }};
 }
 
 float widen_f16(uint16_t bits) {

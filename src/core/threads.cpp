@@ -5,15 +5,19 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
+#include <cstdlib>
 #include <exception>
 #include <vector>
 
 #include "core/fail.h"
+#include "grille/core/limits.h"
 
 namespace grille {
 namespace {
 
 thread_local const std::function<void()>* current_poll = nullptr;
+thread_local bool has_chosen_count = false;
 
 }  // namespace
 
@@ -30,12 +34,19 @@ void poll_interrupt() {
 }
 
 int thread_count() {
-  return omp_get_max_threads();
+  // OpenMP follows the affinity, but knows nothing of a container's quota.
+  static const int cores = omp_get_num_procs();
+  static const double quota = std::getenv("OMP_NUM_THREADS") != nullptr
+                                  ? cores
+                                  : std::ceil(read_container_limits().cores.value_or(cores));
+  const int count = omp_get_max_threads();
+  return count == cores && !has_chosen_count ? static_cast<int>(std::min<double>(count, quota)) : count;
 }
 
 void set_thread_count(int64_t count) {
   constexpr int most = 1024;  // OpenMP aborts the process when it cannot start a thread
   if (count < 1 || count > most) fail("threads: the count must be from 1 to {}, not {}.", most, count);
+  has_chosen_count = true;
   omp_set_num_threads(static_cast<int>(count));
 }
 
@@ -65,7 +76,7 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
   std::atomic<int64_t> next = 0;
   std::atomic_flag failed;
   std::exception_ptr failure;
-#pragma omp parallel
+#pragma omp parallel num_threads(thread_count())
   try {
     for (int64_t index = next++; index < count; index = next++) {
       body(index);

@@ -34,7 +34,6 @@ struct HeadTerms {
   bool changes_scores() const {
     return softcap != 0 || alibi != 0 || !relative_bias.empty() || bias.data != nullptr;
   }
-  bool changes_weights() const { return !relative_gain.empty() || drop_below != 0; }
 };
 
 /// What the softmax of one row came to: a weight is 2^(score * log2(e) - largest) / total.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "grille/core/limits.h"
 #include "grille/core/random.h"
 #include "model/embedding.h"
 #include "model/kept_keys.h"
@@ -43,6 +44,7 @@ class Pass {
       fail("model: its config has a reuse_len, which a memory does not follow. Set that to null.");
     if (has(&Sequence::cache) && (is_relative || layout_.has_queries))
       fail("model: neither XLNet nor a query stream takes a cache.");
+    check_memory();
   }
 
   Value run() {
@@ -81,6 +83,25 @@ class Pass {
   }
 
  private:
+  // A tape keeps each layer's states, queries, keys, values, attention and FFN. The last layer may have fewer
+  // rows.
+  void check_memory() const {
+    const double layers = tape_.records() ? static_cast<double>(std::max<int64_t>(1, config_.layers - 1)) : 1;
+    const int64_t kept = config_.width + 2 * (config_.heads + config_.kv_heads) * config_.head_dim +
+                         (tape_.records() ? config_.width + config_.ffn * (network_.gated ? 2 : 1) : 0);
+    double floats = static_cast<double>(kept) * static_cast<double>(layout_.tokens.size());
+    const bool is_relative = network_.positions == PositionKind::relative;
+    for (const BatchLayout::Span& span : layout_.spans)
+      floats += is_relative ? static_cast<double>(config_.heads * span.rows) *
+                                  static_cast<double>(span.memory_rows + span.rows)
+                            : 0;
+    if (4 * layers * floats < 1e8) return;
+    check_fits(4 * layers * floats, fmt::format("a batch of {} tokens", layout_.tokens.size()),
+               is_relative       ? "XLNet's relative positions take the square of the length."
+               : tape_.records() ? "Lower train.batch, and raise train.accumulate."
+                                 : "");
+  }
+
   std::span<const int64_t> positions_of(const BatchLayout::Span& span) const {
     return std::span(layout_.positions).subspan(span.first_row, span.rows);
   }

@@ -1,6 +1,7 @@
 #include "grille/model/model.h"
 
 #include "core/fail.h"
+#include "grille/core/limits.h"
 #include "model/blueprint.h"
 #include "model/network.h"
 #include "ops/row_blocks.h"
@@ -9,6 +10,10 @@ namespace grille {
 
 Model Model::load(const std::string& source, const Observer& observer) {
   Blueprint blueprint = read_blueprint(source, observer);
+  double bytes = 0;
+  for (const auto& [name, tensor] : blueprint.weights.tensors)
+    bytes += static_cast<double>(tensor.bytes().size());
+  check_fits(bytes, source);
   WeightReader weights(std::move(blueprint.weights), blueprint.source);
   Network network = assemble(architecture_of(blueprint), weights);
   if (blueprint.is_llama2c) network.config.family = "llama2.c";

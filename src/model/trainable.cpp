@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/nearest.h"
 #include "core/numbers.h"
+#include "grille/core/limits.h"
 #include "grille/io/file.h"
 #include "io/checkpoint/safetensors.h"
 #include "model/families.h"
@@ -29,6 +30,16 @@ void drop_idle_changes(Blueprint& blueprint) {
     }
     blueprint.changes[change.key()] = *change;
   }
+}
+
+/// Those of the embeddings and the layers' projections.
+double least_parameters(const Architecture& model) {
+  const ModelConfig& config = model.config;
+  const auto rows = static_cast<double>(
+      (config.heads * (model.attention_output ? 2 : 1) + 2 * config.kv_heads) * config.head_dim +
+      (model.gated ? 3 : 2) * config.ffn);
+  return (rows * static_cast<double>(config.layers) + static_cast<double>(config.vocab_size)) *
+         static_cast<double>(config.width);
 }
 
 json label_tables(const std::vector<std::string>& labels) {
@@ -80,6 +91,8 @@ TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
     : blueprint_(std::move(blueprint)),
       base_fingerprint_(fingerprint_of(blueprint_.weights)),
       lora_(training.lora) {
+  // A weight that learns has a gradient and two moments.
+  check_fits(least_parameters(architecture_of(blueprint_)) * (lora_ ? 4 : 16), "training this model");
   drop_idle_changes(blueprint_);
   WeightReader weights(std::move(blueprint_.weights), blueprint_.source, training);
   network_ = assemble(architecture_of(blueprint_), weights);

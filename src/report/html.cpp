@@ -25,13 +25,20 @@ h1 { font-size: 1.5em } h2 { font-size: 1.2em; margin-top: 1.8em } h3 { font-siz
 pre { background: #f4f6f9; padding: .7em; overflow-x: auto; font-size: 13px }
 .panels { display: flex; flex-wrap: wrap; gap: 1.5em }
 figure { margin: 0; flex: 1 1 14em; max-width: 26em } figure svg { width: 100%; height: auto }
-figure img { width: 100%; image-rendering: pixelated } figcaption { font-size: 13px; color: #566072 }
+figure img { width: 100% } figcaption { font-size: 13px; color: #566072 }
 .small figure { flex: 0 1 11em } .wide figure { flex-basis: 20em; max-width: 31em }
 .legend span { white-space: nowrap; margin-right: 1em; display: inline-block }
 .wrap td { white-space: normal; vertical-align: top; min-width: 7em } summary { cursor: pointer }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25em 1em .25em 0; border-bottom: 1px solid #e3e7ee; white-space: nowrap }
+@media (max-width: 50em) {
+  .small figure { flex-basis: 44% }
+  .results table, .results tbody { display: block }
+  .results tr { display: flex; flex-wrap: wrap; border-bottom: 1px solid #e3e7ee; padding: .25em 0 }
+  .results th, .results td { border: 0; padding: 0 .8em 0 0; white-space: normal } .results td:empty { display: none }
+  .results td:first-child { flex-basis: 100%; font-weight: bold; margin-top: .6em } .results td:last-child { font-style: italic }
+}
 )";
   return fmt::format(
       "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

@@ -91,8 +91,9 @@ std::string sample_tables(const study::Results& results) {
 }  // namespace
 
 std::string study_as_html(const study::Results& results) {
-  std::string body = fmt::format("<h1>{}</h1>\n<p>{}</p>\n{}", escape_markup(results.title),
-                                 escape_markup(results.about), table_as_html(study_table(results)));
+  std::string body =
+      fmt::format("<h1>{}</h1>\n<p>{}</p>\n<div class=\"results\">{}</div>\n", escape_markup(results.title),
+                  escape_markup(results.about), table_as_html(study_table(results)));
   for (const std::string& note : study_notes(results))
     body += "<p class=\"note\">" + escape_markup(note) + "</p>\n";
   for (const std::string& warning : results.warnings)

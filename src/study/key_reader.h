@@ -6,6 +6,7 @@
 
 #include "core/nearest.h"
 #include "io/message.h"
+#include "io/strings.h"
 
 namespace grille::study {
 
@@ -63,6 +64,15 @@ class KeyReader {
   std::string source_;
   std::vector<std::string_view> asked_;
 };
+
+/// The place of `given` among `names`, which have spaces between them.
+template <class Choice>
+Choice choice_of(const std::string& given, const char* key, std::string_view names) {
+  const std::vector<std::string_view> known = io::split(names, ' ');
+  const auto found = std::ranges::find(known, given);
+  if (found == known.end()) fail("{} cannot be {}. {}", key, io::quote(given), suggest(given, known));
+  return static_cast<Choice>(found - known.begin());
+}
 
 /// Names become those of folders and metrics.
 inline void check_plain_name(const std::string& name, const std::string& source) {

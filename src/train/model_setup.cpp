@@ -5,11 +5,11 @@
 #include "grille/core/random.h"
 #include "grille/io/file.h"
 #include "grille/mask/cache.h"
-#include "grille/mask/parse.h"
 #include "grille/model/language_model.h"
 #include "io/digest.h"
 #include "io/message.h"
 #include "io/strings.h"
+#include "train/recipe_blueprint.h"
 #include "train/recipe_keys.h"
 #include "train/synthetic.h"
 
@@ -35,10 +35,6 @@ std::string text_key(const Recipe& recipe, const std::string& path) {
     io::fail_in(path, "a corpus is read more than once, so it must be a file");
   return io::sha256_of_file(path) + io::extension_of(path) + recipe.objective.value_or("next_token") +
          settings_of(recipe, "data.format data.separator data.text_column data.label_column data.encoding");
-}
-
-bool fills_blanks(const Recipe& recipe) {
-  return recipe.objective == "masked" || recipe.objective == "permutation";
 }
 
 void write_tokenizer(const std::filesystem::path& folder, const TokenizerFiles& files) {
@@ -74,85 +70,6 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
   return cache.entry(key, [&](const auto& folder) { write_tokenizer(folder, files); });
 }
 
-Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_t length) {
-  const json given = given_keys(recipe);
-  const bool adds_mask_token = recipe.objective == "masked" && !tokenizer.special().mask;
-  json keys = {{"vocab_size", tokenizer.vocab_size() + (adds_mask_token ? 1 : 0)},
-               {"max_length", length},
-               {"dropout", 0.0},
-               {"attention_dropout", 0.0}};
-  for (const std::string_view name : io::split(
-           "width layers heads kv_heads head_dim ffn max_length vocab_size norm norm_place gated "
-           "activation bias tied residual attention_output positions rope_theta dropout attention_dropout",
-           ' ')) {
-    if (const auto value = given.find(fmt::format("model.{}", name)); value != given.end())
-      keys[std::string(name)] = *value;
-  }
-  return new_blueprint(recipe.model.family.value_or("llama"), std::move(keys), recipe.source);
-}
-
-void change_objective(const Recipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint) {
-  if (recipe.objective == "classify" || recipe.objective == "tag") return;
-  const ModelConfig before = architecture_of(blueprint).config;
-  if (recipe.model.from && !recipe.objective && before.predicts != Predicts::next_token)
-    io::fail_in(recipe.source, "model.from is a {} model, so the recipe must name its objective.",
-                before.predicts == Predicts::masked ? "masked" : "permutation");
-  json& changes = blueprint.changes;
-  changes["objective"] = recipe.objective.value_or("next_token");
-  if (fills_blanks(recipe) == (before.predicts == Predicts::next_token))
-    changes["masks"] = {fills_blanks(recipe) ? "full" : "causal"};
-  if (recipe.permutation.context) changes["context"] = *recipe.permutation.context;
-  if (recipe.permutation.query_reads) changes["query_reads"] = *recipe.permutation.query_reads;
-  if (recipe.objective != "masked" || tokenizer.special().mask || before.mask_token) return;
-  if (before.vocab_size <= tokenizer.vocab_size())
-    io::fail_in(recipe.source,
-                "the tokenizer has no mask token, and the model no spare row to make one of. The objective "
-                "permutation needs none.");
-  changes["mask_token"] = tokenizer.vocab_size();
-}
-
-void change_attention(const Recipe& recipe, int64_t length, json& changes) {
-  const ModelRecipe& model = recipe.model;
-  for (const std::string& text : recipe.mask) {
-    const Mask mask = parse_mask(text);
-    if (mask.renumbers() || mask.batch())
-      io::fail_in(recipe.source,
-                  "the mask applies to each sequence alone, so it can have no documents, padding or batch "
-                  "rows. Documents come from the data.");
-  }
-  if (!recipe.mask.empty()) changes["masks"] = recipe.mask;
-  if (model.stablemask == true) changes["horizon"] = changes.value("horizon", length);
-  if ((model.horizon || !model.gamma.empty()) && !changes.contains("horizon"))
-    io::fail_in(recipe.source, "model.gamma and model.horizon apply only with model.stablemask = true.");
-  if (model.horizon) changes["horizon"] = *model.horizon;
-  if (!model.gamma.empty()) changes["gamma"] = model.gamma;
-  if (model.stablemask == false) {
-    changes.erase("horizon");
-    changes.erase("gamma");
-  }
-  if (model.sinks) changes["sinks"] = *model.sinks;
-  if (model.prefix_tokens) changes["prefix_tokens"] = *model.prefix_tokens;
-  if (model.prefix_learnable && changes.value("prefix_tokens", 0) == 0)
-    io::fail_in(recipe.source, "model.prefix_learnable applies only with model.prefix_tokens.");
-  if (model.urpe == true && !changes.contains("urpe_reach"))
-    changes["urpe_reach"] = std::max<int64_t>(1, length - 1);
-  if (model.urpe == false) changes.erase("urpe_reach");
-}
-
-void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling,
-                 const std::vector<std::string>& labels, const Observer& observer) {
-  if (blueprint.changes.value("labels", labels) != labels) {
-    observer.warn(pooling
-                      ? "the pretrained head has other labels, or another order of them, so it starts anew."
-                      : "the pretrained head of labels is dropped.");
-    blueprint.weights.tensors.erase("score.weight");
-  }
-  blueprint.changes.erase("labels");
-  blueprint.changes.erase("pooling");
-  if (!pooling) return;
-  blueprint.changes.update({{"labels", labels}, {"pooling", *pooling}});
-}
-
 void warn_of_like_labels(const std::vector<std::string>& labels, const Observer& observer) {
   std::map<std::string, std::string> seen;
   for (const std::string& label : labels) {
@@ -161,13 +78,6 @@ void warn_of_like_labels(const std::vector<std::string>& labels, const Observer&
           fmt::format("the labels {} and {} count as two. To join them, list the labels in data.labels.",
                       io::quote(twin->second), io::quote(label)));
   }
-}
-
-void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special) {
-  blueprint.stop_tokens.assign(special.eos ? 1 : 0, special.eos.value_or(0));
-  if (blueprint.base["model_type"] == "bert")
-    blueprint.base["pad_token_id"] = special.pad ? json(*special.pad) : json();
-  blueprint.base["bos_token_id"] = special.bos ? json(*special.bos) : json();
 }
 
 }  // namespace

@@ -11,6 +11,15 @@
 namespace grille::train {
 namespace {
 
+constexpr size_t most_bytes = 16 << 20;
+constexpr int64_t most_levels = 16;
+
+// toml++ recurses into dotted keys without a limit.
+void check_dots(std::string_view text, const std::filesystem::path& path) {
+  constexpr int64_t most = 5000;
+  if (std::ranges::count(text, '.') > most) io::fail_in(path, "it has more dots than the limit of {}", most);
+}
+
 nlohmann::json value_of(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* whole = node.as_integer()) return whole->get();
@@ -24,13 +33,15 @@ nlohmann::json value_of(const toml::node& node) {
 
 using PlacedTables = std::vector<std::pair<toml::source_position, std::string>>;
 
-void flatten(const toml::table& table, const std::string& prefix, nlohmann::json& keys,
-             PlacedTables& tables) {
+void flatten(const toml::table& table, const std::string& prefix, nlohmann::json& keys, PlacedTables& tables,
+             const std::filesystem::path& path) {
+  if (std::ranges::count(prefix, '.') > most_levels)
+    io::fail_in(path, "its tables are nested past the limit of {} levels", most_levels);
   for (const auto& [key, node] : table) {
     const std::string name = prefix + std::string(key.str());
     if (node.is_table()) {
       tables.emplace_back(node.source().begin, name);
-      flatten(*node.as_table(), name + ".", keys, tables);
+      flatten(*node.as_table(), name + ".", keys, tables, path);
     } else {
       keys[name] = value_of(node);
     }
@@ -43,6 +54,7 @@ std::pair<std::string, nlohmann::json> parse_override(const std::string& text) {
   if (equals == std::string::npos) fail("--set {}: write key=value, as in train.steps=50.", io::quote(text));
   const std::string key(io::trim(text.substr(0, equals)));
   const std::string value = text.substr(equals + 1);
+  check_dots(text, "--set");
   try {
     const toml::table table = toml::parse("value = " + value);
     const nlohmann::json parsed = value_of(*table.get("value"));
@@ -58,8 +70,11 @@ Settings::Settings(const std::filesystem::path& file, std::span<const std::strin
     : path(file), folder(file.parent_path()) {
   PlacedTables placed;
   try {
+    if (std::error_code ignored; is_regular_file(path, ignored) && file_size(path) > most_bytes)
+      io::fail_in(path, "it is larger than the limit of {} bytes", most_bytes);
     text = io::read_text(path, {}, {});
-    flatten(toml::parse(text), {}, values, placed);
+    check_dots(text, path);
+    flatten(toml::parse(text), {}, values, placed, path);
   } catch (const toml::parse_error& error) {
     io::fail_in(path, "line {}: {}", error.source().begin.line, error.description());
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "grille/core/error.h"
+#include "grille/core/limits.h"
 #include "grille/core/random.h"
 #include "grille/core/tensor.h"
 #include "grille/core/threads.h"
@@ -56,6 +57,25 @@ TEST(Random, FollowsThePublishedSplitMixSequence) {
   Random random(1234567);
   EXPECT_EQ(random.bits(), 6457827717110365317U);
   EXPECT_EQ(random.bits(), 3203168211198807973U);
+}
+
+TEST(ContainerLimits, AreTheTightestOnThePathInEitherVersion) {
+  const testing::ScratchFolder root;
+  EXPECT_FALSE(read_container_limits(root.path()).cores);
+  root.write("proc/self/cgroup", "0::/pod/job\n");
+  root.write("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+  root.write("sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/pod/memory.max", "max\n");
+  root.write("sys/fs/cgroup/pod/job/memory.max", "4096\n");
+  EXPECT_EQ(read_container_limits(root.path()).cores, 2.5);
+  EXPECT_EQ(read_container_limits(root.path()).bytes, 4096);
+
+  root.write("proc/self/cgroup", "4:cpu,cpuacct:/docker/1\n3:memory:/docker/1\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/memory/docker/1/memory.limit_in_bytes", "512\n");
+  EXPECT_EQ(read_container_limits(root.path()).cores, 0.5);
+  EXPECT_EQ(read_container_limits(root.path()).bytes, 512);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace grille {
 
 /// How many threads a job started from this thread uses. It is OpenMP's setting, so it starts as
-/// OMP_NUM_THREADS or the number of usable cores.
+/// OMP_NUM_THREADS or the cores that the affinity and a container's quota allow.
 int thread_count();
 void set_thread_count(int64_t count);
 

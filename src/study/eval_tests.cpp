@@ -1,0 +1,176 @@
+#include "study/eval_table.h"
+
+#include <cmath>
+
+#include "grille/infer/classify.h"
+#include "grille/infer/evaluation.h"
+#include "grille/io/data_file.h"
+#include "grille/mask/parse.h"
+#include "io/strings.h"
+
+namespace grille::study {
+namespace {
+
+using Test = std::function<Measurement(const LanguageModel*)>;
+
+Measurement measured(const Perplexity& result, const Evaluation& evaluation) {
+  Measurement found;
+  const auto scaled = [&](double value) {
+    Score score{value, result.deviations};
+    for (double& item : score.items) item = value * (1 + item / result.loss());
+    return score;
+  };
+  found.scores = {{"loss", scaled(result.loss())},
+                  {"perplexity", exponential_of(scaled(result.loss()))},
+                  {"word_perplexity", exponential_of(scaled(result.word_loss()))},
+                  {"bits_per_byte", scaled(result.bits_per_byte())}};
+  for (int64_t position = 0; evaluation.options().by_position && position < result.length; ++position)
+    found.loss_by_position.push_back(
+        result.tokens_by_position[position] > 0 ? result.loss_by_position[position] : -1);
+  return found;
+}
+
+Measurement measured(const Cloze& result, const Evaluation& /*evaluation*/) {
+  Measurement found;
+  found.scores["pseudo_perplexity"] = exponential_of({mean_of(result.losses)->value, result.losses});
+  for (const int64_t guesses : {1, 5}) {
+    std::vector<double> hits(result.ranks.size());
+    std::ranges::transform(result.ranks, hits.begin(), [&](int64_t rank) { return rank < guesses ? 1 : 0; });
+    found.scores[fmt::format("top{}", guesses)] = share_of(std::move(hits));
+  }
+  return found;
+}
+
+Measurement measured(const TaskResult& result, const Evaluation& evaluation) {
+  Measurement found;
+  std::vector<double> hits;
+  std::vector<double> normed_hits;
+  std::vector<double> losses;
+  for (size_t index = 0; index < result.items.size(); ++index) {
+    const ItemResult& own = result.items[index];
+    const TaskItem& item = evaluation.items()[index];
+    if (!own.correct) continue;
+    hits.push_back(*own.correct ? 1 : 0);
+    normed_hits.push_back(own.correct_norm == true ? 1 : 0);
+    losses.push_back(-own.scores[0]);
+    const TaskChoice& right = item.choices[*item.gold];
+    const TaskChoice& chosen = item.choices[own.prediction];
+    if (found.samples.size() < sample_count && item.choices.size() > 1 && right.context == chosen.context)
+      found.samples.push_back({right.context, right.continuation, chosen.continuation});
+  }
+  if (hits.empty()) fail("{}: no item has an answer.", evaluation.options().data);
+  found.scores = {{"acc", share_of(std::move(hits))}, {"acc_norm", share_of(std::move(normed_hits))}};
+  if (result.perplexity) found.scores["perplexity"] = exponential_of({mean_of(losses)->value, losses});
+  return found;
+}
+
+Test task_test(KeyReader& keys, EvaluationOptions options, const Observer& observer) {
+  options.length = keys.count("length");
+  options.stride = keys.count("stride");
+  options.bos = keys.text("bos").value_or("");
+  options.by_position = keys.flag("by_position");
+  options.separator = keys.text("separator");
+  options.labels = keys.text("labels").value_or("");
+  options.batch_size = keys.count("batch_size");
+  options.unshared = keys.flag("unshared");
+  keys.finish();
+  return [evaluation = Evaluation(std::move(options), observer), observer](const LanguageModel* model) {
+    Measurement found = std::visit([&](const auto& result) { return measured(result, evaluation); },
+                                   evaluation.run(*model, observer));
+    if (evaluation.options().reads_text()) found.basis = token_basis(model->tokenizer);
+    return found;
+  };
+}
+
+/// From samples whose `expected` is empty where a row has no label.
+Measurement measure_labels(const std::vector<Sample>& rows, const std::string& path) {
+  Measurement found;
+  std::vector<double> hits;
+  std::set<std::string> labels;
+  for (const Sample& row : rows) {
+    if (row.expected.empty()) continue;
+    hits.push_back(row.expected == row.predicted ? 1 : 0);
+    labels.insert(row.expected);
+    if (found.samples.size() < sample_count && !row.input.empty()) found.samples.push_back(row);
+  }
+  if (hits.empty()) io::fail_in(path, "no row has a label");
+  if (labels.size() == 1) found.flaw = "every gold label is the same, so they may be placeholders";
+  found.scores["accuracy"] = share_of(std::move(hits));
+  return found;
+}
+
+Test classify_test(KeyReader& keys, const EvaluationOptions& common, const Observer& observer) {
+  ClassifyOptions options{.labels = keys.texts("labels"),
+                          .prompt_template = keys.text("template").value_or("{text}"),
+                          .mask = common.mask,
+                          .padding = choice_of<Padding>(keys.text("padding").value_or("removed"), "padding",
+                                                        "removed masked attended"),
+                          .batch_size = keys.count("batch_size")};
+  if (const auto side = keys.text("pad_side"))
+    options.pad_side = choice_of<Side>(*side, "pad_side", "left right");
+  if (options.labels.size() == 1) options.labels = io::read_label_names(options.labels[0]);
+  const io::DataOptions data{common.format, common.text_column, keys.text("label_column").value_or(""),
+                             common.encoding};
+  keys.finish();
+  check(options);
+  std::vector<io::Example> rows = io::read_examples(common.data, data, observer);
+  rows.resize(std::min(std::ssize(rows), common.limit.value_or(INT64_MAX)));
+  if (!options.labels.empty()) io::gold_labels(rows, options.labels, common.data, observer);
+  return [options, rows = std::move(rows), path = common.data, observer](const LanguageModel* model) {
+    std::vector<std::string> texts(rows.size());
+    std::ranges::transform(rows, texts.begin(), &io::Example::text);
+    const Classification result = classify(*model, texts, options, observer);
+    std::vector<Sample> samples;
+    for (const std::optional<int> gold : io::gold_labels(rows, result.labels, path, observer))
+      samples.push_back({texts[samples.size()], gold ? result.labels[*gold] : "",
+                         result.labels[result.predictions[samples.size()]]});
+    return measure_labels(samples, path);
+  };
+}
+
+Test stored_test(KeyReader& keys, const EvaluationOptions& common, const Observer& observer) {
+  io::DataOptions data{common.format, keys.text("prediction_column").value_or("prediction"),
+                       keys.text("label_column").value_or("label"), common.encoding};
+  const std::optional<std::string> where = keys.text("where");
+  keys.finish();
+  if (common.mask || !common.text_column.empty())
+    fail("stored predictions take neither a mask nor a text_column.");
+  if (where && where->find('=') == std::string::npos) fail("where must be written as column=value.");
+  const std::vector<io::Example> rows = io::read_examples(common.data, data, observer);
+  if (where) data.text_column = where->substr(0, where->find('='));
+  const std::vector<io::Example> groups = where ? io::read_examples(common.data, data, observer) : rows;
+  std::vector<Sample> samples;
+  for (size_t row = 0; row < rows.size() && std::ssize(samples) < common.limit.value_or(INT64_MAX); ++row) {
+    if (!where || groups.at(row).text == where->substr(where->find('=') + 1))
+      samples.push_back({"", io::loose_form(rows[row].label.value_or("")), io::loose_form(rows[row].text)});
+  }
+  if (where && samples.empty()) io::fail_in(common.data, "no row has {}", *where);
+  return [found = measure_labels(samples, common.data)](const LanguageModel*) { return found; };
+}
+
+}  // namespace
+
+Test EvalTable::prepare(const Observer& observer) const {
+  nlohmann::json rest = keys;
+  KeyReader reader(rest, name.empty() ? "[eval]" : fmt::format("[eval.{}]", name));
+  EvaluationOptions options{.task = *reader.text("task"),
+                            .data = *reader.text("data"),
+                            .limit = reader.count("limit"),
+                            .encoding = reader.text("encoding").value_or(""),
+                            .format = reader.text("format").value_or(""),
+                            .text_column = reader.text("text_column").value_or("")};
+  if (options.limit.value_or(1) < 1) fail("the limit must be at least 1.");
+  if (const auto mask = reader.text("mask")) options.mask = parse_mask(*mask);
+  if (!needs_model()) return stored_test(reader, options, observer);
+  Test test = options.task == "classify" ? classify_test(reader, options, observer)
+                                         : task_test(reader, options, observer);
+  return [test = std::move(test), mask = options.mask,
+          length = keys.value("length", grid_side)](const LanguageModel* model) {
+    Measurement found = test(model);
+    const ModelConfig& config = model->model.config();
+    if (mask) found.masks = draw_masks({&*mask, 1}, length, config.heads);
+    return found;
+  };
+}
+
+}  // namespace grille::study

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "grille/text/tokenizer.h"
+#include "grille/train/recipe.h"
+#include "model/blueprint.h"
+
+/// What a recipe makes of a model's blueprint.
+namespace grille::train {
+
+/// Whether the objective is masked or permutation.
+bool fills_blanks(const Recipe& recipe);
+
+/// A new model.
+Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_t length);
+
+// These apply to pretrained models too.
+void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special);
+void change_objective(const Recipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint);
+void change_attention(const Recipe& recipe, int64_t length, nlohmann::json& changes);
+/// Without `pooling` the head predicts tokens.
+void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling,
+                 const std::vector<std::string>& labels, const Observer& observer);
+
+}  // namespace grille::train
