@@ -31,8 +31,8 @@ demo: build/release/build.ninja
 
 test: build/release/python-ready
 	$(BUILD)
-	ctest --preset release
-	.venv/bin/pytest
+	OMP_WAIT_POLICY=passive ctest --preset release -j $(JOBS)
+	OMP_WAIT_POLICY=passive .venv/bin/pytest -n $(JOBS) --dist worksteal
 
 test-install: all
 	PYTHON=$(PYTHON) scripts/test-install

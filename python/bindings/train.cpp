@@ -37,10 +37,11 @@ std::string train_recipe(const std::string& path, const Texts& overrides, const 
 }
 
 std::string compare_arms(const std::string& path, const Texts& overrides, const std::string& out,
-                         const Texts& cases, bool show_progress, std::optional<int64_t> threads) {
+                         const Texts& cases, std::optional<int64_t> jobs, bool show_progress,
+                         std::optional<int64_t> threads) {
   return until_interrupted(threads, [&](const std::function<bool()>& should_stop) {
     const auto results =
-        study::run(path, {out, overrides, cases, should_stop}, python_observer(show_progress));
+        study::run(path, {out, overrides, cases, should_stop, nullptr, jobs}, python_observer(show_progress));
     if (results) report::write_study(*results, out);
     return results ? report::study_as_json(*results) : "";
   });
@@ -51,8 +52,8 @@ std::string compare_arms(const std::string& path, const Texts& overrides, const 
 void bind_train(nb::module_& module) {
   module.def("train", train_recipe, "recipe"_a, "overrides"_a, "out"_a, "resume"_a, "progress"_a,
              "threads"_a.none());
-  module.def("run_study", compare_arms, "study"_a, "overrides"_a, "out"_a, "cases"_a, "progress"_a,
-             "threads"_a.none());
+  module.def("run_study", compare_arms, "study"_a, "overrides"_a, "out"_a, "cases"_a, "jobs"_a.none(),
+             "progress"_a, "threads"_a.none());
 }
 
 }  // namespace grille::python

@@ -149,7 +149,13 @@ def audit_model(
     model: Model, source: str, mask: Mask | None, options: AuditOptions, progress: bool, threads: int | None
 ) -> AuditReport: ...
 def run_study(
-    study: str, overrides: list[str], out: str, cases: list[str], progress: bool, threads: int | None
+    study: str,
+    overrides: list[str],
+    out: str,
+    cases: list[str],
+    jobs: int | None,
+    progress: bool,
+    threads: int | None,
 ) -> str: ...
 def train(
     recipe: str, overrides: Sequence[str], out: str, resume: bool, progress: bool, threads: int | None

@@ -48,13 +48,14 @@ def compare(
     overrides: Mapping[str, Any] | None = None,
     *,
     cases: Sequence[str] = (),
+    jobs: int | None = None,
     progress: bool = True,
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Runs or continues a study in the folder `out`, like `grille compare`. Returns its results.json."""
     result: dict[str, Any] = json.loads(
         _core.run_study(
-            os.fspath(study), assignments(overrides), os.fspath(out), list(cases), progress, threads
+            os.fspath(study), assignments(overrides), os.fspath(out), list(cases), jobs, progress, threads
         )
     )
     return result

@@ -77,7 +77,8 @@ class GrilleLM(TemplateLM):
             windows = get_rolling_token_windows(
                 self.tok_encode(request.args[0]), self.eot_token_id, self.max_length, 1
             )
-            scores = self._loglikelihood_tokens([(None, *make_disjoint_window(window)) for window in windows])
+            pairs = map(make_disjoint_window, windows)
+            scores = self._loglikelihood_tokens([(None, context, rest) for context, rest in pairs])
             totals.append(sum(score for score, _ in scores))
             self.cache_hook.add_partial("loglikelihood_rolling", request.args, totals[-1])
         return totals
@@ -114,7 +115,7 @@ def generation_options(settings: dict[str, Any]) -> dict[str, Any]:
     until = rest.pop("until", None) or []
     lengths = [rest.pop(name) for name in ("max_gen_toks", "max_new_tokens", "max_tokens") if name in rest]
     temperature = rest.pop("temperature", None)
-    filters = {name: rest.pop(name) for name in ("top_k", "top_p", "min_p") if name in rest}
+    filters: dict[str, Any] = {name: rest.pop(name) for name in ("top_k", "top_p", "min_p") if name in rest}
     samples = rest.pop("do_sample", bool(temperature))
     if rest.pop("num_beams", 1) != 1 or rest:
         raise Error(f"GrilleLM: the generation setting {next(iter(rest), 'num_beams')} is not implemented.")

@@ -39,7 +39,7 @@ void check_setting(const Description& model, const Options& options) {
   if (!options.pad_side.empty() && options.pad_side != "left" && options.pad_side != "right")
     fail("audit: the pad side must be left or right, not '{}'.", options.pad_side);
   if (model.layers.value_or(1) < 1) fail("audit: there must be at least 1 layer, not {}.", *model.layers);
-  if (options.tolerance && !(*options.tolerance >= 0 && std::isfinite(*options.tolerance)))
+  if (options.tolerance && (*options.tolerance < 0 || !std::isfinite(*options.tolerance)))
     fail("audit: the tolerance must be 0 or more, not {}.", *options.tolerance);
   if (model.vocab_size < 2 || model.vocab_size > 1 << 24)
     fail("audit: the vocabulary must have from 2 to 2^24 tokens, not {}.", model.vocab_size);

@@ -196,9 +196,9 @@ void Lab::add(Finding finding, const std::string& kind) {
 void Lab::count(Probe probe, int64_t length) {
   probe.mode = mode();
   const auto key = [](const Probe& one) { return std::tie(one.check, one.mode, one.call, one.what); };
-  std::vector<Probe>& probes = report().probes;
-  auto known = std::ranges::find(probes, key(probe), key);
-  if (known == probes.end()) known = probes.insert(known, probe);
+  std::vector<Probe>& all = report().probes;
+  auto known = std::ranges::find(all, key(probe), key);
+  if (known == all.end()) known = all.insert(known, probe);
   if (probe.difference > known->difference) {
     known->difference = probe.difference;
     known->noise = probe.noise;

@@ -106,7 +106,8 @@ int run(const AuditFlags& flags, const Observer& observer) {
 
   // Only a masked model needs its tokenizer, for the mask token.
   const Model model = Model::load(flags.model, observer);
-  const auto subject = model.config().predicts == Predicts::masked
+  const auto subject =
+      model.config().predicts == Predicts::masked
           ? audit::subject_of(LanguageModel{model, Tokenizer::load(flags.model, observer)}, setting, observer)
           : audit::subject_of(model, setting, observer);
   const audit::Report result = audit::run(*subject, options, observer);

@@ -66,6 +66,14 @@ Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : op
   if (documents_.empty()) fail("{}: it holds no text", options_.data);
 }
 
+void Evaluation::check(const ModelConfig& config) const {
+  if (options_.task == "cloze") return check_cloze(config, {options_.length});
+  check_predicts_tokens(config, "eval");
+  if (options_.task == "perplexity")
+    check_perplexity(
+        config, {options_.length, options_.stride, bos_rule(options_.bos), options_.limit, options_.mask});
+}
+
 Evaluation::Result Evaluation::run(const LanguageModel& language_model, const Observer& observer) const {
   if (options_.task == "cloze")
     return measure_cloze(language_model, documents_, {options_.length, options_.limit, options_.mask},

@@ -141,15 +141,18 @@ Filling fill(const LanguageModel& language_model, std::string_view text, const F
   return result;
 }
 
+void check_cloze(const ModelConfig& config, const ClozeOptions& options) {
+  check_fills(config, "cloze");
+  if (config.bounded && options.length > config.max_length)
+    fail("eval: the length is {}, but the model has only {} positions.", *options.length, config.max_length);
+}
+
 Cloze measure_cloze(const LanguageModel& language_model, std::span<const std::string> documents,
                     const ClozeOptions& options, const Observer& observer) {
   const Model& model = language_model.model;
   const Tokenizer& tokenizer = language_model.tokenizer;
-  check_fills(model.config(), "cloze");
+  check_cloze(model.config(), options);
   Cloze result{options.length.value_or(std::min<int64_t>(model.config().max_length, 128))};
-  if (model.config().bounded && result.length > model.config().max_length)
-    fail("eval: the length is {}, but the model has only {} positions.", result.length,
-         model.config().max_length);
   const auto room = static_cast<size_t>(room_in(result.length, tokenizer));
   const LayerMasks masks(model.config(), options.mask, observer);
   std::vector<std::vector<Token>> sequences;

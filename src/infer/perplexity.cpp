@@ -69,6 +69,11 @@ std::string_view to_string(BosRule rule) {
   return std::array{"document", "window", "none"}[static_cast<size_t>(rule)];
 }
 
+void check_perplexity(const ModelConfig& config, const PerplexityOptions& options) {
+  Perplexity method;
+  choose_method(config, options, method, {});
+}
+
 Perplexity measure_perplexity(const LanguageModel& language_model, std::span<const std::string> documents,
                               const PerplexityOptions& options, const Observer& observer) {
   check_predicts_tokens(language_model.model.config(), "eval");

@@ -99,7 +99,8 @@ class TaskRow {
                             bool from_one) const {
     if (spellings.size() < 2) refuse("an item needs two choices or more");
     const json* given = find({"gold", "answerKey", "answer", "label"});
-    if (given == nullptr || *given == "" || *given == -1) return std::nullopt;  // as the test splits have it
+    if (given == nullptr || *given == json("") || *given == -1)
+      return std::nullopt;  // as the test splits have it
     if (!given->is_string() && !given->is_number())
       refuse(fmt::format("the answer is {}, but must be an index, a letter or a choice's text",
                          io::quote(given->dump())));

@@ -95,8 +95,8 @@ Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& ob
   constexpr std::string_view down = "lora_A.weight";
   constexpr std::string_view up = "lora_B.weight";
   for (const auto& [name, tensor] : adapter.tensors) {
-    const auto refuse = [&, &name = name] {
-      fail("{}: the tensor {} does not fit {}.", path.string(), name, config.base);
+    const auto refuse = [&, &misfit = name] {
+      fail("{}: the tensor {} does not fit {}.", path.string(), misfit, config.base);
     };
     if (!name.starts_with(prefix)) refuse();
     if (config.classifies && name.substr(prefix.size()) == "score.weight" && tensor.rank() == 2) {

@@ -74,7 +74,7 @@ class Pass {
               nullptr);
       show_states(layer, queries);
     }
-    const Value states =
+    Value states =
         average(normalize(tape_, (layout_.has_queries ? queries : content).x, network_.final_norm));
     if (!network_.head_transform) return states;
     return normalize(

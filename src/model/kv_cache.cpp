@@ -30,8 +30,9 @@ void KvCache::truncate(int64_t length) {
     fail("cache: its first {} tokens are settled, so it cannot go back to {}.", settled_, length);
   for (Layer& layer : layers_) {
     layer.positions.resize(layer.positions.size() - (length_ - length));
-    if (length < length_ && (layer.held.back().end = length) == layer.held.back().begin)
-      layer.held.pop_back();
+    if (length == length_) continue;
+    layer.held.back().end = length;
+    if (layer.held.back().begin == length) layer.held.pop_back();
   }
   length_ = length;
 }

@@ -136,7 +136,8 @@ void rotate(Tape& tape, const Value& x, const Rotation& rotation) {
 }
 
 void drop_out(Tape& tape, const Value& x, double rate, std::vector<uint64_t> streams) {
-  if (!(rate >= 0 && rate < 1) || std::ssize(streams) != x->rows())
+  const bool is_share = rate >= 0 && rate < 1;
+  if (!is_share || std::ssize(streams) != x->rows())
     fail("dropout: it takes a rate from 0 to below 1, and a stream for each row.");
   const auto drop = [rate, streams = std::move(streams)](Buffer& buffer) {
     for_rows(buffer.view, [&](int64_t row) {

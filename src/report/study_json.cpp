@@ -14,6 +14,7 @@ nlohmann::json mean_as_json(double mean, const study::Interval& interval) {
 nlohmann::json metric_as_json(const study::Arm& arm, const study::Metric& metric) {
   nlohmann::json object = mean_as_json(metric.summary.mean, metric.summary.interval);
   object.update({{"values", metric.summary.values},
+                 {"items", metric.summary.items},
                  {"verdict", metric.verdict},
                  {"flaw", metric.flaw},
                  {"difference", nullptr}});

@@ -12,8 +12,12 @@ namespace grille::report {
 namespace {
 
 std::vector<std::string> row_of(const study::Arm& arm, const study::Metric& metric, int places) {
+  const auto shown = [&](double value) {
+    return std::abs(value) < std::pow(10, -places) / 2 ? 0 : value;
+  };  // never -0
   const auto range = [&](const study::Interval& interval) {
-    return interval ? fmt::format("[{:.{}f}, {:.{}f}]", interval->first, places, interval->second, places)
+    return interval ? fmt::format("[{:.{}f}, {:.{}f}]", shown(interval->first), places,
+                                  shown(interval->second), places)
                     : "";
   };
   std::vector<std::string> row = {metric.name,
@@ -25,7 +29,7 @@ std::vector<std::string> row_of(const study::Arm& arm, const study::Metric& metr
                                   "",
                                   metric.verdict};
   if (const auto& difference = metric.difference) {
-    row[4] = fmt::format("{:+.{}f}", difference->mean, places);
+    row[4] = fmt::format("{:+.{}f}", shown(difference->mean), places);
     row[5] = range(difference->interval);
     if (difference->p)
       row[6] = *difference->p < 0.001 ? "<0.001"

@@ -41,6 +41,8 @@ EvalTable table_of(const std::string& name, const nlohmann::json& all, const tra
     };
     table.keys["mask"] = parse_mask(*mask, load).to_full_text();
   }
+  if (table.keys.contains("labels") && table.keys["labels"].is_array() && table.keys["labels"].size() == 1)
+    table.keys["labels"] = nlohmann::json(table.keys["labels"][0]);
   if (const nlohmann::json labels = table.keys.value("labels", nlohmann::json());
       labels.is_string() && labels.get<std::string>().find(',') == std::string::npos)
     table.keys["labels"] = settings.locate(origins["labels"], labels);

@@ -17,8 +17,10 @@ struct EvalTable {
   std::string data() const { return keys["data"]; }
   bool needs_model() const { return keys["task"] != "predictions"; }
 
-  /// Checks the keys and reads the data. The model may be null if none is needed.
-  std::function<Measurement(const LanguageModel*)> prepare(const Observer& observer) const;
+  /// Checks the keys, against a `planned` model too, and reads the data. The model may be null if none is
+  /// needed.
+  std::function<Measurement(const LanguageModel*)> prepare(const Observer& observer,
+                                                           const ModelConfig* planned = nullptr) const;
 };
 
 /// `keys` are those under "eval.". One that names no table belongs to all.

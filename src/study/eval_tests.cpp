@@ -6,6 +6,7 @@
 #include "grille/infer/evaluation.h"
 #include "grille/io/data_file.h"
 #include "grille/mask/parse.h"
+#include "io/digest.h"
 #include "io/strings.h"
 
 namespace grille::study {
@@ -24,6 +25,9 @@ Measurement measured(const Perplexity& result, const Evaluation& evaluation) {
                   {"perplexity", exponential_of(scaled(result.loss()))},
                   {"word_perplexity", exponential_of(scaled(result.word_loss()))},
                   {"bits_per_byte", scaled(result.bits_per_byte())}};
+  found.basis = std::to_string(result.bytes);
+  found.vocabulary = std::to_string(result.tokens);
+  found.cut = fmt::format("{} {}", result.length, result.stride);
   for (int64_t position = 0; evaluation.options().by_position && position < result.length; ++position)
     found.loss_by_position.push_back(
         result.tokens_by_position[position] > 0 ? result.loss_by_position[position] : -1);
@@ -32,6 +36,7 @@ Measurement measured(const Perplexity& result, const Evaluation& evaluation) {
 
 Measurement measured(const Cloze& result, const Evaluation& /*evaluation*/) {
   Measurement found;
+  found.vocabulary = std::to_string(result.losses.size());
   found.scores["pseudo_perplexity"] = exponential_of({mean_of(result.losses)->value, result.losses});
   for (const int64_t guesses : {1, 5}) {
     std::vector<double> hits(result.ranks.size());
@@ -54,6 +59,7 @@ Measurement measured(const TaskResult& result, const Evaluation& evaluation) {
     normed_hits.push_back(own.correct_norm == true ? 1 : 0);
     losses.push_back(-own.scores[0]);
     const TaskChoice& right = item.choices[*item.gold];
+    found.basis += right.continuation;
     const TaskChoice& chosen = item.choices[own.prediction];
     if (found.samples.size() < sample_count && item.choices.size() > 1 && right.context == chosen.context)
       found.samples.push_back({right.context, right.continuation, chosen.continuation});
@@ -64,7 +70,8 @@ Measurement measured(const TaskResult& result, const Evaluation& evaluation) {
   return found;
 }
 
-Test task_test(KeyReader& keys, EvaluationOptions options, const Observer& observer) {
+Test task_test(KeyReader& keys, EvaluationOptions options, const ModelConfig* planned,
+               const Observer& observer) {
   options.length = keys.count("length");
   options.stride = keys.count("stride");
   options.bos = keys.text("bos").value_or("");
@@ -74,26 +81,40 @@ Test task_test(KeyReader& keys, EvaluationOptions options, const Observer& obser
   options.batch_size = keys.count("batch_size");
   options.unshared = keys.flag("unshared");
   keys.finish();
-  return [evaluation = Evaluation(std::move(options), observer), observer](const LanguageModel* model) {
+  Evaluation checked(std::move(options), observer);
+  if (planned != nullptr) checked.check(*planned);
+  return [evaluation = std::move(checked), observer](const LanguageModel* model) {
     Measurement found = std::visit([&](const auto& result) { return measured(result, evaluation); },
                                    evaluation.run(*model, observer));
-    if (evaluation.options().reads_text()) found.basis = token_basis(model->tokenizer);
+    if (evaluation.options().reads_text()) {
+      found.basis += io::sha256_of_file(evaluation.options().data);
+      found.vocabulary += token_basis(model->tokenizer);
+    }
+    found.basis = io::sha256(found.basis);
     return found;
   };
 }
 
 /// From samples whose `expected` is empty where a row has no label.
-Measurement measure_labels(const std::vector<Sample>& rows, const std::string& path) {
+Measurement measure_labels(const std::vector<Sample>& rows, const std::string& path,
+                           const Observer& observer) {
   Measurement found;
   std::vector<double> hits;
-  std::set<std::string> labels;
+  std::map<std::string, size_t> labels;
   for (const Sample& row : rows) {
     if (row.expected.empty()) continue;
     hits.push_back(row.expected == row.predicted ? 1 : 0);
-    labels.insert(row.expected);
+    // Labels go by their first appearance, since arms may call them by other names.
+    found.basis += fmt::format("{} ", labels.emplace(row.expected, labels.size()).first->second);
     if (found.samples.size() < sample_count && !row.input.empty()) found.samples.push_back(row);
   }
   if (hits.empty()) io::fail_in(path, "no row has a label");
+  found.basis = io::sha256(found.basis);
+  if (hits.size() < rows.size())
+    observer.warn(io::about(path, "only {} of {} rows have a label, and count.", hits.size(), rows.size()));
+  if (labels.size() > 1 &&
+      std::ranges::none_of(rows, [&](const Sample& row) { return labels.contains(row.predicted); }))
+    found.flaw = "no prediction is one of the gold labels";
   if (labels.size() == 1) found.flaw = "every gold label is the same, so they may be placeholders";
   found.scores["accuracy"] = share_of(std::move(hits));
   return found;
@@ -124,7 +145,7 @@ Test classify_test(KeyReader& keys, const EvaluationOptions& common, const Obser
     for (const std::optional<int> gold : io::gold_labels(rows, result.labels, path, observer))
       samples.push_back({texts[samples.size()], gold ? result.labels[*gold] : "",
                          result.labels[result.predictions[samples.size()]]});
-    return measure_labels(samples, path);
+    return measure_labels(samples, path, observer);
   };
 }
 
@@ -141,16 +162,16 @@ Test stored_test(KeyReader& keys, const EvaluationOptions& common, const Observe
   const std::vector<io::Example> groups = where ? io::read_examples(common.data, data, observer) : rows;
   std::vector<Sample> samples;
   for (size_t row = 0; row < rows.size() && std::ssize(samples) < common.limit.value_or(INT64_MAX); ++row) {
-    if (!where || groups.at(row).text == where->substr(where->find('=') + 1))
+    if (!where || io::loose_form(groups.at(row).text) == io::loose_form(where->substr(where->find('=') + 1)))
       samples.push_back({"", io::loose_form(rows[row].label.value_or("")), io::loose_form(rows[row].text)});
   }
   if (where && samples.empty()) io::fail_in(common.data, "no row has {}", *where);
-  return [found = measure_labels(samples, common.data)](const LanguageModel*) { return found; };
+  return [found = measure_labels(samples, common.data, observer)](const LanguageModel*) { return found; };
 }
 
 }  // namespace
 
-Test EvalTable::prepare(const Observer& observer) const {
+Test EvalTable::prepare(const Observer& observer, const ModelConfig* planned) const {
   nlohmann::json rest = keys;
   KeyReader reader(rest, name.empty() ? "[eval]" : fmt::format("[eval.{}]", name));
   EvaluationOptions options{.task = *reader.text("task"),
@@ -163,7 +184,7 @@ Test EvalTable::prepare(const Observer& observer) const {
   if (const auto mask = reader.text("mask")) options.mask = parse_mask(*mask);
   if (!needs_model()) return stored_test(reader, options, observer);
   Test test = options.task == "classify" ? classify_test(reader, options, observer)
-                                         : task_test(reader, options, observer);
+                                         : task_test(reader, options, planned, observer);
   return [test = std::move(test), mask = options.mask,
           length = keys.value("length", grid_side)](const LanguageModel* model) {
     Measurement found = test(model);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "grille/core/random.h"
 #include "grille/ops/rowwise.h"
 #include "study/attention_probe.h"
 #include "text/utf8.h"
@@ -127,6 +128,8 @@ class HeldOut {
     if (!prefix_hits_.empty()) found_.scores["prefix_accuracy"] = share_of(prefix_hits_);
     for (size_t position = 0; position < counts_.size(); ++position)
       found_.loss_by_position.push_back(counts_[position] > 0 ? losses_[position] / counts_[position] : -1);
+    found_.basis = std::to_string(targets_);
+    found_.cut = std::to_string(cut_);
     probe_.finish(found_);
     return found_;
   }
@@ -135,11 +138,13 @@ class HeldOut {
   void count(const Example& example, std::span<const Guess> guesses) {
     if (found_.samples.size() < sample_count)
       found_.samples.push_back(sample_of(language_model_, example, guesses));
+    cut_ = mix(cut_, guesses.size());
     losses_.resize(std::max(losses_.size(), example.sequence.tokens.size()));
     counts_.resize(losses_.size());
     for (size_t target = 0; target < guesses.size(); ++target) {
       losses_[position_of(example, target)] += guesses[target].loss;
       ++counts_[position_of(example, target)];
+      targets_ = mix(targets_, example.targets[target]);
       hits_ += guesses[target].best == example.targets[target] ? 1 : 0;
     }
   }
@@ -153,6 +158,9 @@ class HeldOut {
   std::vector<double> losses_;
   std::vector<double> counts_;
   double hits_ = 0;
+  // Hashes of the targets, and of how many each sequence has.
+  uint64_t targets_ = 0;
+  uint64_t cut_ = 0;
   std::vector<double> prefix_hits_;
 };
 
@@ -177,9 +185,9 @@ Measurement measure_held_out(const LanguageModel& language_model, const train::R
   });
   if (is_empty) fail("the held-out data holds nothing to predict.");
   Measurement found = held_out.finish();
-  found.basis = recipe.objective.value_or("next_token") +
-                (config.labels.empty() ? token_basis(language_model.tokenizer) : "");
   if (!setup.valid) found.scores.clear();
+  found.basis = recipe.objective.value_or("next_token") + (setup.valid ? found.basis : setup.train->key);
+  if (config.labels.empty()) found.vocabulary = token_basis(language_model.tokenizer);
   return found;
 }
 

@@ -13,7 +13,7 @@
 
 namespace grille::study {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, value, items, is_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, value, items, is_share, is_exponential)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Grid, caption, columns, cells)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sample, input, expected, predicted)
 
@@ -24,6 +24,8 @@ void for_each_field(Stored& stored, Own& own, Visit visit) {
   visit(stored, "scores", own.scores);
   visit(stored, "flaw", own.flaw);
   visit(stored, "basis", own.basis);
+  visit(stored, "vocabulary", own.vocabulary);
+  visit(stored, "cut", own.cut);
   visit(stored, "loss_by_position", own.loss_by_position);
   visit(stored, "masks", own.masks);
   visit(stored, "attention", own.attention);
@@ -55,7 +57,7 @@ Score share_of(std::vector<double> hits) {
 Score exponential_of(Score loss) {
   const double value = std::exp(loss.value);
   for (double& item : loss.items) item = value * (1 + item - loss.value);
-  return {value, std::move(loss.items)};
+  return {.value = value, .items = std::move(loss.items), .is_exponential = true};
 }
 
 std::string token_basis(const Tokenizer& tokenizer) {

@@ -12,7 +12,10 @@ namespace grille::study {
 struct Measurement {
   std::map<std::string, Score> scores;
   std::string flaw;
-  std::string basis;                     // scores of different bases cannot be compared
+  // Two can be compared only if these two agree, and their items paired only if the third does.
+  std::string basis;                     // stands for what was scored
+  std::string vocabulary;                // if the scores are for each token
+  std::string cut;                       // how it was cut into items
   std::vector<double> loss_by_position;  // negative where nothing was scored
   std::vector<Grid> masks;
   std::vector<Grid> attention;
@@ -31,7 +34,6 @@ Score share_of(std::vector<double> hits);
 /// The exponential of a mean, with its items by the delta method.
 Score exponential_of(Score loss);
 
-/// Scores for each token are of one kind only under one vocabulary.
 std::string token_basis(const Tokenizer& tokenizer);
 
 /// Each different one.

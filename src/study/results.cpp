@@ -16,6 +16,7 @@ struct Series {
   std::vector<Score> scores;
   std::string flaw;
   std::string basis;
+  std::string cut;
 };
 
 std::string joined(const std::string& first, const std::string& second) {
@@ -32,8 +33,10 @@ std::vector<Series> series_of(const Study& study, const Variant& variant, std::s
   for (const std::string& metric : study.metrics) {
     if (metric == "loss_by_position") continue;
     const bool is_of_attention = metric.ends_with("_attention") || metric == "row_sum";
-    Series& series =
-        all.emplace_back(Series{.name = metric, .basis = is_of_attention ? "" : outcomes[0].held_out.basis});
+    Series& series = all.emplace_back(
+        Series{.name = metric,
+               .basis = is_of_attention ? "" : outcomes[0].held_out.basis + outcomes[0].held_out.vocabulary,
+               .cut = outcomes[0].held_out.cut});
     for (const Outcome& outcome : outcomes) {
       const bool is_of_training = metric == "train_loss" || !variant.has_held_out();
       series.scores.push_back(is_of_training ? final_loss(outcome.curves.at("train_loss"))
@@ -45,11 +48,12 @@ std::vector<Series> series_of(const Study& study, const Variant& variant, std::s
     const Measurement& first = outcomes[0].evaluations[index];
     for (const std::string& metric : table.metrics) {
       const bool is_taken = table.name.empty() && std::ranges::count(study.metrics, metric) > 0;
-      Series& series =
-          all.emplace_back(Series{joined(is_taken ? "eval" : table.name, metric),
-                                  {},
-                                  first.flaw,
-                                  io::is_one_of(metric, "word_perplexity bits_per_byte") ? "" : first.basis});
+      Series& series = all.emplace_back(Series{
+          joined(is_taken ? "eval" : table.name, metric),
+          {},
+          first.flaw,
+          first.basis + (io::is_one_of(metric, "word_perplexity bits_per_byte") ? "" : first.vocabulary),
+          first.cut});
       for (const Outcome& outcome : outcomes)
         series.scores.push_back(outcome.evaluations[index].scores.at(metric));
     }
@@ -57,12 +61,13 @@ std::vector<Series> series_of(const Study& study, const Variant& variant, std::s
   return all;
 }
 
-std::string verdict_on(const Difference& difference, bool has_one_seed) {
-  if (!difference.p) return "no test: it needs more seeds";
+std::string verdict_on(const Difference& difference, size_t seeds) {
+  if (!difference.p)
+    return seeds == 0 ? "no test: it needs an [eval] with the same items" : "no test: it needs more seeds";
   if (difference.interval == std::pair(0.0, 0.0)) return "the same";
   if (*difference.p >= 0.05) return "within the noise";
   return fmt::format("{}{}", difference.mean > 0 ? "higher" : "lower",
-                     has_one_seed ? ", in this one seed" : "");
+                     seeds == 1 ? ", in this one seed" : "");
 }
 
 void add_to_mean(Curve& mean, const Curve& one, size_t count) {
@@ -140,18 +145,19 @@ Results results_of(const Study& study, std::span<const std::vector<Outcome>> out
     const std::vector<Series> theirs =
         series_of(study, *baseline, outcomes[baseline - study.variants.begin()]);
     Arm& arm = results.arms.emplace_back(exhibits_of(study, variant, outcomes[index]));
-    for (const Series& own : series_of(study, variant, outcomes[index])) {
+    for (Series& own : series_of(study, variant, outcomes[index])) {
       Metric& metric = arm.metrics.emplace_back(Metric{
           .name = joined(variant.case_name, own.name), .summary = summarise(own.scores), .flaw = own.flaw});
       const auto other = std::ranges::find(theirs, own.name, &Series::name);
       if (variant.arm == variant.baseline || other == theirs.end()) continue;
       if (own.basis != other->basis) {
-        metric.verdict = "not comparable: another objective or vocabulary";
+        metric.verdict = "not comparable: other targets were scored";
         continue;
       }
+      for (Score& score : own.scores) score.items.resize(own.cut == other->cut ? score.items.size() : 0);
       metric.difference = compare(own.scores, other->scores);
       metric.verdict = own.flaw.empty() && other->flaw.empty()
-                           ? verdict_on(*metric.difference, results.seeds.size() == 1)
+                           ? verdict_on(*metric.difference, results.seeds.size())
                            : "not meaningful";
     }
     for (const Outcome& outcome : outcomes[index]) {

@@ -21,6 +21,16 @@ Interval t_interval(std::span<const double> samples) {
   return std::pair(mean.value - low * *mean.standard_error, mean.value + low * *mean.standard_error);
 }
 
+/// Agresti and Min, 2005: Wald's interval, after adding a half to each of the four counts.
+Interval paired_shares_interval(std::span<const double> differences) {
+  const double count = static_cast<double>(differences.size()) + 2;
+  const double wins = static_cast<double>(std::ranges::count(differences, 1.0)) + 0.5;
+  const double losses = static_cast<double>(std::ranges::count(differences, -1.0)) + 0.5;
+  const double spread =
+      1.959963984540054 * std::sqrt(wins + losses - (wins - losses) * (wins - losses) / count);
+  return std::pair((wins - losses - spread) / count, (wins - losses + spread) / count);
+}
+
 std::vector<double> item_differences(const Score& one, const Score& other) {
   std::vector<double> differences(one.items.size() == other.items.size() ? one.items.size() : 0);
   for (size_t item = 0; item < differences.size(); ++item)
@@ -66,8 +76,14 @@ Summary summarise(std::span<const Score> seeds) {
     summary.interval = wilson_interval(first.value, std::ssize(first.items));
   else
     summary.interval = t_interval(seeds.size() > 1 ? summary.values : first.items);
-  if (summary.interval && first.is_share)
-    summary.interval = {std::max(0.0, summary.interval->first), std::min(1.0, summary.interval->second)};
+  summary.items = std::ssize(first.items);
+  if (!summary.interval) return summary;
+  auto& [low, high] = *summary.interval;
+  if (seeds.size() == 1 && first.is_exponential) {
+    for (double* end : {&low, &high}) *end = first.value * std::exp(*end / first.value - 1);
+  }
+  low = std::max(0.0, low);
+  if (first.is_share) high = std::min(1.0, high);
   return summary;
 }
 
@@ -91,12 +107,17 @@ Difference compare(std::span<const Score> arm, std::span<const Score> baseline) 
   if (!has_seeds && !difference.mcnemar.empty()) {
     difference.test = "exact McNemar";
     difference.p = difference.mcnemar[0];
+    if (std::ranges::count(samples, 0.0) < std::ssize(samples))
+      difference.interval = paired_shares_interval(samples);
   } else {
     const Estimate mean = *mean_of(samples);
     difference.test = has_seeds ? "paired t over seeds" : "paired t over items";
     difference.p =
         mean.value == 0 ? 1 : student_p(mean.value / *mean.standard_error, std::ssize(samples) - 1);
   }
+  if (arm[0].is_share)
+    difference.interval = {std::max(-1.0, difference.interval->first),
+                           std::min(1.0, difference.interval->second)};
   return difference;
 }
 

@@ -7,13 +7,26 @@
 #include "study/results.h"
 #include "study/side_by_side.h"
 #include "study/study_folder.h"
+#include "text/utf8.h"
 #include "train/model_setup.h"
 #include "train/recipe_keys.h"
+#include "train/run_folder.h"
 
 namespace grille::study {
 namespace {
 
 struct Stopped : std::exception {};
+
+/// The readers and `eval` name their flags, and a run knows nothing of studies.
+std::string with_study_keys(std::string message) {
+  for (const std::string_view flag : io::split("encoding format text-column label-column labels stride bos "
+                                               "by-position batch-size unshared length separator",
+                                               ' '))
+    message = text::replaced(message, fmt::format("--{}", flag), "eval." + text::replaced(flag, "-", "_"));
+  if (message.find("cannot resume") != std::string::npos)
+    message += " Delete that run, or name another folder for the study.";
+  return message;
+}
 
 class Runner {
  public:
@@ -93,7 +106,7 @@ class Runner {
     try {
       action();
     } catch (const Error& error) {
-      fail("{}: {}", job.variant->name(), error.what());
+      fail("{}: {}", job.variant->name(), with_study_keys(error.what()));
     }
   }
 
@@ -101,14 +114,18 @@ class Runner {
   void check(const Job& job) {
     if (leads() && job.variant->trains) check_same_schedule(job.folder, job.recipe);
     if (!job.is_first) return;
-    for (const EvalTable& table : job.variant->evaluations) {
-      if (checked_.insert(table.keys.dump()).second) table.prepare(observer_);
+    checking_ = job.variant->name() + ": ";
+    std::optional<train::Setup> setup;
+    if (job.variant->trains || job.variant->has_held_out()) setup.emplace(job.recipe, observer_);
+    for (const EvalTable& table : job.variant->evaluations)
+      table.prepare(observer_, job.variant->trains ? &setup->model->network().config : nullptr);
+    checking_.clear();
+    if (!job.variant->trains) {
+      most_parameters_ = INT64_MAX;  // for all that is known
+      return;
     }
-    if (!job.variant->trains) most_parameters_ = INT64_MAX;  // for all that is known
-    if (!job.variant->trains && !job.variant->has_held_out()) return;
-    const train::Setup setup(job.recipe, observer_);
     int64_t parameters = 0;
-    for (const Weight& weight : setup.model->parameters()) parameters += weight->value.size();
+    for (const Weight& weight : setup->model->parameters()) parameters += weight->value.size();
     most_parameters_ = std::max(most_parameters_, parameters);
   }
 
@@ -116,7 +133,11 @@ class Runner {
     Outcome outcome;
     const Variant& variant = *job.variant;
     const train::Recipe& recipe = job.recipe;
-    if (variant.trains) {
+    // A run that was measured has finished, and may since have lost its checkpoint.
+    if (variant.trains && options_.ranks == nullptr && exists(job.folder / "measured") &&
+        !exists(job.folder / "checkpoint.safetensors")) {
+      train::RunFolder::check_same(job.folder, train::Setup(recipe, channel.observer).identity(recipe));
+    } else if (variant.trains) {
       const bool resumes = leads() && exists(job.folder / "run.json");
       const train::Result result =
           train::run(recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, channel.observer);
@@ -167,14 +188,15 @@ class Runner {
   }
 
   void warn(const std::string& message) {
-    if (std::ranges::count(warnings_, message) > 0) return;
-    outer_.warn(warnings_.emplace_back(message));
+    if (warned_.insert(message).second)
+      outer_.warn(warnings_.emplace_back(checking_ + with_study_keys(message)));
   }
 
   const Options& options_;
   const Observer& outer_;
   std::vector<std::string> warnings_;
-  std::set<std::string> checked_;
+  std::set<std::string> warned_;
+  std::string checking_;  // the variant, to name in a warning
   int64_t most_parameters_ = 0;
   Observer observer_{outer_.on_progress, [this](const std::string& message) { warn(message); }};
   Study study_;

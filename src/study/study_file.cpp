@@ -42,6 +42,8 @@ class StudyReader {
     data_note_ = keys.text("data_note").value_or("");
     if (const auto folder = keys.text("folder")) base_.folder = base_.locate("folder", *folder);
     study.metrics = keys.texts("metrics");
+    if (base_.values.contains("seeds") && !base_.values["seeds"].is_array())
+      refuse("seeds must be a list, such as [1, 2, 3].");
     outline.seeds = keys.counts("seeds");
     const std::optional<int64_t> seed = keys.count("seed");
     const json lines = take_keys(base_.values, "loss_lines.");
@@ -107,7 +109,7 @@ class StudyReader {
     for (const Layer& layer : layers) names.push_back(layer.name);
     if (refuses || std::ranges::count(names, name) == 0)
       refuse(fmt::format("there is no {} {}. {}", kind, io::quote(name),
-                         names.empty() ? "" : suggest(name, names)));
+                         names.empty() ? "The study has none." : suggest(name, names)));
   }
 
   void check_overrides(const Layers& layers) const {
@@ -127,6 +129,13 @@ class StudyReader {
     Variant variant{arm.name, one_case.name};
     Settings settings = base_;
     for (const Layer* layer : {&one_case, &arm}) {
+      for (auto key = layer->keys.begin(); key != layer->keys.end(); ++key) {
+        const std::vector<std::string_view> parts = io::split(key.key(), '.');
+        for (const std::string& table : settings.tables) {
+          if (parts.size() == 2 && parts[0] == "eval" && table.starts_with("eval."))
+            settings.values.erase(fmt::format("{}.{}", table, parts[1]));
+        }
+      }
       settings.apply(layer->keys);
       for (auto key = layer->keys.begin(); key != layer->keys.end(); ++key) {
         settings.overridden.erase(key.key());
@@ -174,6 +183,9 @@ class StudyReader {
       refuse("there is nothing to measure. Add [eval] or [train].");
     if (!variant.evaluations.empty() && recipe.mask.size() > 1)
       refuse("an evaluation takes one mask for all layers.");
+    const auto has_mask = [](const EvalTable& table) { return table.keys.contains("mask"); };
+    if (!recipe.mask.empty() && !variant.has_held_out() && std::ranges::all_of(variant.evaluations, has_mask))
+      refuse("mask has no effect, since each evaluation has its own.");
     for (EvalTable& table : variant.evaluations) {
       if (!recipe.mask.empty() && table.needs_model()) table.keys.emplace("mask", recipe.mask[0]);
     }

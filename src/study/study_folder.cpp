@@ -75,7 +75,8 @@ std::string stamp_of(const std::string& source, bool is_model) {
 }
 
 void check_same_schedule(const std::filesystem::path& run, const train::Recipe& recipe) {
-  if (!exists(run / "checkpoint.safetensors")) return;
+  if (!exists(run / "run.json") || (!exists(run / "checkpoint.safetensors") && !exists(run / "measured")))
+    return;
   const nlohmann::json then = io::read_json(run / "run.json").value("recipe", nlohmann::json::object());
   const nlohmann::json now = train::given_keys(recipe);
   for (const char* key : {"train.steps", "train.epochs"}) {

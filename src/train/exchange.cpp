@@ -6,8 +6,8 @@ namespace grille::train {
 
 Exchange::Exchange(Ranks& ranks, const std::vector<Weight>& weights) : ranks_(ranks) {
   constexpr size_t bucket_floats = size_t{1} << 20;  // enough to hide a network's latency
-  for (auto weight = weights.rbegin(); weight != weights.rend();
-       ++weight) {  // NOLINT(modernize-loop-convert)
+  // NOLINTNEXTLINE(modernize-loop-convert)
+  for (auto weight = weights.rbegin(); weight != weights.rend(); ++weight) {
     const std::span<float> own = (*weight)->gradient.floats();
     if (buckets_.empty() || buckets_.back().gradients.size() + own.size() / 2 > bucket_floats)
       buckets_.push_back({{}, own});

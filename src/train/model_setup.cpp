@@ -85,7 +85,8 @@ void warn_of_like_labels(const std::vector<std::string>& labels, const Observer&
 Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objective_of(recipe, observer)) {
   const Cache cache(recipe.data.cache);
   const std::string train_path = recipe.data.train.value_or("train");
-  const Text valid_path = recipe.data.synthetic ? "valid" : recipe.data.valid;
+  const auto seed = static_cast<uint64_t>(recipe.seed.value_or(0));
+  const Text valid_path = recipe.data.synthetic ? fmt::format("valid {}", seed) : recipe.data.valid;
   const std::string train_key = text_key(recipe, train_path);
   const std::string valid_key = valid_path ? text_key(recipe, *valid_path) : "";
   std::optional<Blueprint> blueprint;
@@ -136,7 +137,8 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
         [&](const auto& draft) {
           CorpusWriter writer(draft);
           writer.finish(recipe.data.synthetic
-                            ? write_synthetic(*recipe.data.synthetic, length, path == valid_path, writer)
+                            ? write_synthetic(*recipe.data.synthetic, length,
+                                              path == valid_path ? std::optional(seed) : std::nullopt, writer)
                             : objective->tokenize(path, *tokenizer, labels, writer));
         }));
     if (corpus.tokens.empty()) io::fail_in(path, "it holds no text");
@@ -156,8 +158,7 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   change_head(*blueprint, pooling, train->label_names, observer);
   objective->prepare({architecture_of(*blueprint).config, *tokenizer, *train, length});
 
-  Training training{!recipe.model.from, static_cast<uint64_t>(recipe.seed.value_or(0)),
-                    recipe.model.init_std.value_or(0.02)};
+  Training training{!recipe.model.from, seed, recipe.model.init_std.value_or(0.02)};
   if (const Count rank = recipe.lora.rank)
     training.lora = {*rank, recipe.lora.alpha.value_or(2 * static_cast<double>(*rank)), recipe.lora.targets};
   model.emplace(std::move(*blueprint), training);

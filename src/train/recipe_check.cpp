@@ -66,7 +66,9 @@ class RecipeCheck {
       const bool is_count = std::holds_alternative<Count*>(key.field) && key.name != "seed";
       const double bound = is_share ? 1 : is_count ? 0x1p30 : 1e30;
       for (const nlohmann::json& value : given_.value(std::string(key.name), nlohmann::json())) {
-        if (value.is_number() && !(value.get<double>() >= key.least && value.get<double>() < bound))
+        const bool fits =
+            !value.is_number() || (value.get<double>() >= key.least && value.get<double>() < bound);
+        if (!fits)
           refuse(fmt::format("{} must be at least {} and below {}, not {}.", key.name, key.least, bound,
                              value.get<double>()));
       }

@@ -72,6 +72,10 @@ void RunFolder::check(const std::filesystem::path& path, bool resume) {
   }
 }
 
+void RunFolder::check_same(const std::filesystem::path& path, const nlohmann::json& identity) {
+  check_same_run(io::read_json(path / run_file), path / run_file, identity);
+}
+
 RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::json& recipe,
                      const nlohmann::json& identity, const TokenizerFiles& tokenizer)
     : path_(std::move(path)) {

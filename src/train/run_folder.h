@@ -18,6 +18,9 @@ class RunFolder {
   /// Throws if the folder cannot be used, and changes nothing.
   static void check(const std::filesystem::path& path, bool resume);
 
+  /// Throws unless the run there began with this identity.
+  static void check_same(const std::filesystem::path& path, const nlohmann::json& identity);
+
   /// Takes the folder for this process. `identity` holds all that a resumed run must share with the first.
   RunFolder(std::filesystem::path path, bool resume, const nlohmann::json& recipe,
             const nlohmann::json& identity, const TokenizerFiles& tokenizer);

@@ -49,7 +49,7 @@ void flatten(const toml::table& table, const std::string& prefix, nlohmann::json
 }
 
 // A value that is not TOML is a string, so that it needs no quotes.
-std::pair<std::string, nlohmann::json> parse_override(const std::string& text) {
+nlohmann::json parse_override(const std::string& text) {
   const size_t equals = text.find('=');
   if (equals == std::string::npos) fail("--set {}: write key=value, as in train.steps=50.", io::quote(text));
   const std::string key(io::trim(text.substr(0, equals)));
@@ -57,10 +57,14 @@ std::pair<std::string, nlohmann::json> parse_override(const std::string& text) {
   check_dots(text, "--set");
   try {
     const toml::table table = toml::parse("value = " + value);
+    nlohmann::json keys = nlohmann::json::object();
+    if (PlacedTables tables; table.size() == 1 && table["value"].is_table())
+      flatten(*table["value"].as_table(), key + ".", keys, tables, "--set");
+    if (!keys.empty()) return keys;
     const nlohmann::json parsed = value_of(*table.get("value"));
-    return {key, table.size() == 1 && !parsed.is_object() ? parsed : nlohmann::json(value)};
+    return {{key, table.size() == 1 && !parsed.is_object() ? parsed : nlohmann::json(value)}};
   } catch (const toml::parse_error&) {
-    return {key, value};
+    return {{key, value}};
   }
 }
 
@@ -81,11 +85,8 @@ Settings::Settings(const std::filesystem::path& file, std::span<const std::strin
   std::stable_sort(placed.begin(), placed.end());
   for (const auto& [place, name] : placed) tables.push_back(name);
   nlohmann::json changes = nlohmann::json::object();
-  for (const std::string& assignment : overrides) {
-    auto [name, value] = parse_override(assignment);
-    overridden.insert(name);
-    changes[name] = std::move(value);
-  }
+  for (const std::string& assignment : overrides) changes.update(parse_override(assignment));
+  for (auto change = changes.begin(); change != changes.end(); ++change) overridden.insert(change.key());
   apply(changes);
 }
 

@@ -7,12 +7,12 @@
 
 namespace grille::train {
 
-std::vector<std::string> write_synthetic(const std::string& task, int64_t length, bool is_held_out,
-                                         CorpusWriter& corpus) {
+std::vector<std::string> write_synthetic(const std::string& task, int64_t length,
+                                         std::optional<uint64_t> held_out_seed, CorpusWriter& corpus) {
   const bool is_bits = task == "bits";
-  int64_t count = is_held_out ? 512 : std::max<int64_t>(4096, is_bits ? (1 << 21) / length : 0);
+  int64_t count = held_out_seed ? 512 : std::max<int64_t>(4096, is_bits ? (1 << 21) / length : 0);
   if (task == "marker") count = round_up(count, length);  // each position equally often
-  Random random(is_held_out ? 2 : 1);
+  Random random(held_out_seed ? mix(*held_out_seed, 4) : 1);
   std::vector<Token> tokens(length);
   std::vector<int32_t> labels(is_bits ? 0 : length);
   for (int64_t sequence = 0; sequence < count; ++sequence) {

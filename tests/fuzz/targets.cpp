@@ -71,7 +71,8 @@ void feed_torch(std::string_view bytes) {
 }
 
 void feed_tokenizer(std::string_view bytes) {
-  const Tokenizer tokenizer = Tokenizer::load(written("tokenizer.bin", bytes));
+  const Tokenizer tokenizer =
+      Tokenizer::load(written(bytes.starts_with('\n') ? "tokenizer.model" : "tokenizer.bin", bytes));
   std::vector<Token> tokens = tokenizer.encode(" ab <s>a b's\n12 é́ [x] 世界😀  aaaa");
   tokens.push_back(static_cast<Token>(tokenizer.vocab_size() - 1));
   tokenizer.decode(tokens, true);

@@ -1,6 +1,6 @@
-// dump_gradients MODEL OUT < request. Writes the gradients of a permutation model's summed loss as safetensors.
-// The request has a line of numbers for each of: the remembered tokens, the tokens, their segments, their
-// ranks, and the targets' positions.
+// dump_gradients MODEL OUT < request. Writes the gradients of a permutation model's summed loss as
+// safetensors. The request has a line of numbers for each of: the remembered tokens, the tokens, their
+// segments, their ranks, and the targets' positions.
 
 #include <iostream>
 #include <iterator>

@@ -186,7 +186,8 @@ TEST_F(Gradient, OfPairScoresAsABiasOfAttention) {
   check([&](Tape& tape) {
     const Value bias = tape.zero_variable(1, int64_t{2} * 8);
     add_pair_scores(tape, bias, input(tape, q), input(tape, table), 2, 0.5F, pairs);
-    return attend(tape, input(tape, q), input(tape, k), input(tape, k), {2, 2}, {span(2, 3), span(1, 2)}, bias);
+    return attend(tape, input(tape, q), input(tape, k), input(tape, k), {2, 2}, {span(2, 3), span(1, 2)},
+                  bias);
   });
 }
 

@@ -113,7 +113,10 @@ def test_metrics_are_pytorchs(grille, tmp_path):
     )
     alone = grille.json("eval", "--model", run, "--task", "perplexity", "--data", tmp_path / "valid.jsonl")
     assert ours["perplexity"]["high"] == pytest.approx(
-        alone["perplexity"] + stats.t.ppf(0.975, alone["windows"] - 1) * alone["perplexity_stderr"]
+        alone["perplexity"]
+        * math.exp(
+            stats.t.ppf(0.975, alone["windows"] - 1) * alone["perplexity_stderr"] / alone["perplexity"]
+        )
     )
     assert "more seeds" in results["arms"]["narrow"]["loss"]["verdict"]
 
@@ -150,6 +153,8 @@ def test_a_stopped_study_continues_to_the_same_results(stop, grille, tmp_path):
     assert grille.json("compare", study, "--out", out)["arms"] == whole["arms"]
     assert kept.stat().st_mtime_ns == written
     assert same_bits(out / "runs/narrow/seed-2", tmp_path / "whole/runs/narrow/seed-2")
+    kept.unlink()
+    assert grille.json("compare", study, "--out", out)["arms"] == whole["arms"]
     assert "train.steps = 200" in grille.error("compare", study, "--out", out, "--set", "train.steps=300")
     assert "train.lr" in grille.error("compare", study, "--out", out, "--set", "train.lr=0.1")
 
@@ -202,6 +207,8 @@ def test_losses_of_two_objectives_are_not_compared_but_cloze_is(grille, tmp_path
         ("arms.narrow.seed=3", "whole study"),
         ("seeds=[1, 1]", "differ"),
         ("eval.task=piqa", "data"),
+        ("eval={task='perplexity', data='valid.jsonl', mask='full'}", "what it must predict"),
+        ("seeds=3", "a list"),
         ("data.synthetic=bits", "data.train"),
     ],
 )
@@ -210,6 +217,26 @@ def test_a_fault_is_refused_before_anything_runs(override, cause, grille, tmp_pa
         "compare", small_study(tmp_path), "--out", tmp_path / "out", "--set", override
     )
     assert not (tmp_path / "out").exists()
+
+
+def test_arms_that_score_other_targets_are_not_compared(grille, data, tmp_path):
+    arms = "[arms.a]\n[arms.b]\ntrain = { batch = 1, accumulate = 4 }\n[arms.c]\nunscored = 3\n[arms.d]\neval.length = 4\n"
+    keys = {"seeds": [1], "train.eval_batches": 1, "eval.task": "perplexity", "eval.data": "valid.jsonl"}
+    results = grille.json("compare", small_study(tmp_path, keys, arms), "--out", tmp_path / "out")["arms"]
+    assert [results[arm]["loss"]["difference"] for arm in "bc"] == [None, None]
+    assert [results[arm]["perplexity"]["difference"]["test"] for arm in "cd"] == ["paired t over items", ""]
+    command = [
+        "compare",
+        STUDIES / "padding-reported.toml",
+        "--out",
+        tmp_path / "other",
+        "--set",
+        "eval.limit=200",
+    ]
+    command += ["--set", f"folder={data / 'reviews'}", "--set", "arms.masked.eval.where=split=SST-test"]
+    masked = grille.json(*command)["arms"]["masked"]
+    assert masked["sst-dev/accuracy"]["verdict"].startswith("not comparable")
+    assert masked["sst-test/accuracy"]["difference"]["test"] == "exact McNemar"
 
 
 def test_a_folder_of_other_things_is_left_alone(grille, tmp_path):

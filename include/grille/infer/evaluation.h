@@ -43,6 +43,8 @@ class Evaluation {
 
   const EvaluationOptions& options() const { return options_; }
   const std::vector<TaskItem>& items() const { return items_; }
+  /// Throws what `run` would about such a model, before there is one.
+  void check(const ModelConfig& config) const;
   Result run(const LanguageModel& language_model, const Observer& observer = {}) const;
 
  private:

@@ -49,6 +49,9 @@ struct Cloze {
   std::vector<int64_t> ranks;  // among the model's guesses, from 0
 };
 
+/// Throws what `measure_cloze` would about the model and the length.
+void check_cloze(const ModelConfig& config, const ClozeOptions& options);
+
 /// Predicts each token that is not a special one from all the others of its sequence.
 Cloze measure_cloze(const LanguageModel& language_model, std::span<const std::string> documents,
                     const ClozeOptions& options = {}, const Observer& observer = {});

@@ -54,6 +54,9 @@ struct Perplexity {
   double loss() const { return total_loss / static_cast<double>(tokens); }
 };
 
+/// Throws what `measure_perplexity` would about these options.
+void check_perplexity(const ModelConfig& config, const PerplexityOptions& options);
+
 /// Scores each token once, in the first window that predicts it. No window holds two documents. A mask that
 /// lets a position reach its target is refused.
 Perplexity measure_perplexity(const LanguageModel& language_model, std::span<const std::string> documents,

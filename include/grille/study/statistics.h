@@ -9,11 +9,12 @@
 
 namespace grille::study {
 
-/// One metric of one run.
+/// One metric of one run. None is negative.
 struct Score {
   double value = 0;
-  std::vector<double> items;  // samples whose mean is the value, or none
-  bool is_share = false;      // it lies between 0 and 1, and its items are 0 or 1
+  std::vector<double> items;    // samples whose mean is the value, or none
+  bool is_share = false;        // it lies between 0 and 1, and its items are 0 or 1
+  bool is_exponential = false;  // of a mean: its interval is found on the log scale
 };
 
 using Interval = std::optional<std::pair<double, double>>;  // of 95%
@@ -22,6 +23,7 @@ struct Summary {
   double mean = 0;
   Interval interval;
   std::vector<double> values;
+  int64_t items = 0;  // of each run; 0 if the metric has none
 };
 
 struct Difference {

@@ -97,8 +97,11 @@ void for_each_json_row(const std::filesystem::path& path, const std::string& enc
   if (!starts_as_json(text)) fail_in(path, "expected JSON Lines, with one object on each line");
   const DataOptions options;
   const std::string_view rows = trim(text);
-  const Source source{
-      path, options, observer, rows, {{rows, 1 + std::count(text.data(), rows.data(), '\n')}}};
+  const Source source{path,
+                      options,
+                      observer,
+                      rows,
+                      {{rows, 1 + std::count(std::string_view(text).begin(), rows.begin(), '\n')}}};
   for (const Line& row : split_rows(source)) visit(parse_row(row, source), row.number);
 }
 

@@ -60,9 +60,9 @@ std::optional<std::string> sentencepiece_to_json(std::string_view model, const s
       "decoder": {"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
           {"type": "ByteFallback"}, {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]}})",
                            "BOS", json(pieces.IdToPiece(pieces.bos_id())).dump()));
-  const std::string& bos = pieces.IdToPiece(pieces.bos_id());
-  whole["post_processor"]["special_tokens"][bos] = {
-      {"id", bos}, {"ids", {pieces.bos_id()}}, {"tokens", json::array({bos})}};
+  const std::string& start = pieces.IdToPiece(pieces.bos_id());
+  whole["post_processor"]["special_tokens"][start] = {
+      {"id", start}, {"ids", {pieces.bos_id()}}, {"tokens", json::array({start})}};
   whole["added_tokens"] = added;
   whole["model"] = {{"type", "BPE"},    {"vocab", vocabulary},
                     {"merges", merges}, {"byte_fallback", true},

@@ -21,7 +21,8 @@ std::optional<std::string> from_base64(std::string_view text) {
     const size_t digit = digits.find(letter);
     if (digit == std::string_view::npos) return std::nullopt;
     bits = bits << 6 | static_cast<uint32_t>(digit);
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+    count += 6;
+    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
   }
   return bytes;
 }
@@ -64,6 +65,7 @@ std::string replace_graphemes(const Charsmap& map, std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
   thread_local const icu::LocalUBreakIteratorPointer breaks(
       ubrk_open(UBRK_CHARACTER, "", nullptr, 0, &status));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it gets the size
   const icu::LocalUTextPointer source(utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
   if (breaks.isValid()) ubrk_setUText(breaks.getAlias(), source.getAlias(), &status);
   if (U_FAILURE(status) || breaks.isNull())
