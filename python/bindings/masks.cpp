@@ -6,6 +6,7 @@
 #include "grille/mask/cache.h"
 #include "grille/mask/parse.h"
 #include "grille/mask/plan.h"
+#include "grille/report/console.h"
 #include "grille/report/mask_drawing.h"
 
 namespace grille::python {
@@ -151,7 +152,7 @@ void bind_masks(nb::module_& module) {
            [](const Mask& mask, const OwnedExtent& extent) {
              const Unlocked unlocked;
              return report::mask_as_svg(picture_mask(mask, extent.get(), 128),
-                                        mask.to_string().substr(0, 200));
+                                        report::shortened(mask.to_string(), 200));
            })
       .def("block_map", block_map);
 

@@ -11,7 +11,8 @@ Observer python_observer(bool show_progress) {
           },
           [](const std::string& message) {
             const nb::gil_scoped_acquire lock;
-            if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 2) != 0) throw nb::python_error();
+            if (PyErr_WarnEx(PyExc_UserWarning, report::printable(message).c_str(), 2) != 0)
+              throw nb::python_error();
           }};
 }
 

@@ -97,12 +97,16 @@ class Mask:
     def __deepcopy__(self, memo: object) -> Mask:
         return self
 
-    def _repr_svg_(self) -> str:
-        return self.to_svg(self.length or 32)
+    def _repr_svg_(self) -> str | None:
+        try:
+            return self.to_svg(self.length or 32)
+        except Error:
+            return None  # a notebook then shows its text
 
     def _sizes(
         self, queries: int, keys: int | None, batch: int | None, heads: int | None
     ) -> tuple[int, int, int, int]:
+        self._check_axes(batch, heads)
         native = self._compiled.native
         return (
             queries,
@@ -140,15 +144,16 @@ class Mask:
         """
         if batch is None and q_index is not None and np.ndim(to_numpy(q_index)) == 2:
             batch = len(q_index)
-        self._check_axes(batch, heads)
         native = self._compiled.native
         dense = native.to_dense(extent_of(self._sizes(queries, keys, batch, heads), q_offset, q_index))
         is_plain = all(size is None for size in (batch, heads, native.batch, native.heads))
         return dense[0, 0] if is_plain else dense
 
-    def to_svg(self, queries: int, keys: int | None = None) -> str:
+    def to_svg(
+        self, queries: int, keys: int | None = None, *, batch: int | None = None, heads: int | None = None
+    ) -> str:
         """A picture, with queries running down and keys across."""
-        return self._compiled.native.to_svg(extent_of(self._sizes(queries, keys, None, None), None, None))
+        return self._compiled.native.to_svg(extent_of(self._sizes(queries, keys, batch, heads), None, None))
 
     def to_flex(
         self,
@@ -164,8 +169,6 @@ class Mask:
     ) -> Any:
         """FlexAttention's BlockMask. Only the blocks that are partly visible cost a step for each pair."""
         from ._flex import block_mask
-
-        self._check_axes(batch, heads)
 
         return block_mask(
             self, self._sizes(queries, keys, batch, heads), q_offset, q_index, device, block_size

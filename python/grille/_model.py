@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, overload
@@ -233,8 +234,14 @@ class Model:
         """Continues a prompt, or a list of them at once: greedily, unless a temperature, a filter or a seed
         is given. `on_text` streams, and a text ends before the first of the `stop` strings.
         """
+        samples = (top_k, top_p, min_p, seed) != (0, 1, 0, None)
         if temperature is None:
-            temperature = 0.0 if (top_k, top_p, min_p, seed) == (0, 1, 0, None) else 1.0
+            temperature = float(samples)
+        elif temperature == 0 and samples:
+            warnings.warn(
+                "temperature 0 takes the likeliest token, so the filters and the seed have no effect.",
+                stacklevel=2,
+            )
         sampling = _core.Sampling(
             temperature, top_k, top_p, min_p, secrets.randbits(63) if seed is None else seed % 2**64
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _core
 from ._mask import Mask
+from ._model import strings
 
 
 def as_toml(value: Any) -> str:
@@ -55,7 +56,13 @@ def compare(
     """Runs or continues a study in the folder `out`, like `grille compare`. Returns its results.json."""
     result: dict[str, Any] = json.loads(
         _core.run_study(
-            os.fspath(study), assignments(overrides), os.fspath(out), list(cases), jobs, progress, threads
+            os.fspath(study),
+            assignments(overrides),
+            os.fspath(out),
+            strings("cases", cases),
+            jobs,
+            progress,
+            threads,
         )
     )
     return result

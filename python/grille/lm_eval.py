@@ -123,7 +123,7 @@ def generation_options(settings: dict[str, Any]) -> dict[str, Any]:
         "stop": [stop for stop in ([until] if isinstance(until, str) else until) if stop],
         "max_tokens": lengths[0] if lengths else 256,
         "temperature": (1.0 if temperature is None else temperature) if samples else 0.0,
-        **filters,
+        **(filters if samples else {}),
     }
 
 

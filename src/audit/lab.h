@@ -8,6 +8,7 @@
 
 #include "audit/difference.h"
 #include "audit/noise.h"
+#include "audit/reach.h"
 #include "audit/runner.h"
 #include "grille/audit/audit.h"
 

@@ -32,7 +32,6 @@ class ModelSubject : public Subject {
         .max_length = config.max_length,
         .masks = setting_.declared ? std::vector{*setting_.declared} : masks_.of_each_layer(),
         .layers = config.layers,
-        .has_cache = true,
         .is_large = (12 * config.layers * config.width + config.vocab_size) * config.width > 50'000'000};
     if (config.labels.empty()) description_.predicts = config.predicts;
     description_.targets_read_all = masks_.distinct() == std::vector{masks::full()};

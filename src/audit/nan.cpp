@@ -51,15 +51,13 @@ bool probe_finite(Lab& lab, const std::string& what, const Input& input, std::op
                   .message = fmt::format("{} is not finite {} at length {}.",
                                          broken ? "The output at " + name_of(output, input) : "A gradient",
                                          what, input.length),
-                  .cause = !empty   ? "No row is empty under the declared mask. The model's own may be "
-                                      "inverted or off by one, or its "
-                                      "numbers overflow."
-                           : broken ? "A softmax over a row of minus infinity is NaN, and 0 times NaN "
-                                      "spreads it. Zero the weights of "
-                                      "a row that sees nothing, and divide by no count of 0."
-                                    : "A NaN is replaced after it arises, which hides it from the outputs "
-                                      "but not from the backward "
-                                      "pass. Keep the softmax or the division from making it.",
+                  .cause = !empty ? "No row is empty under the declared mask. The model's own may be "
+                                    "inverted or off by one, or its numbers overflow."
+                           : broken
+                               ? "A softmax over a row of minus infinity is NaN, and 0 times NaN spreads it. "
+                                 "Zero the weights of a row that sees nothing, and divide by no count of 0."
+                               : "A NaN is replaced after it arises, which hides it from the outputs but not "
+                                 "from the backward pass. Keep the softmax or the division from making it.",
                   .call = input.call,
                   .length = input.length,
                   .output = output,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "audit/difference.h"
-#include "grille/mask/cache.h"
+#include "audit/reach.h"
 
 namespace grille::audit {
 namespace {
@@ -26,22 +26,6 @@ double Noise::floor(bool same_shape) const {
 double Noise::limit(bool same_shape, double scale) const {
   if (same_shape && exact) return 16 * f32_epsilon * scale;
   return std::max(4 * floor(same_shape), rounding_share(epsilon) * scale);
-}
-
-std::optional<int64_t> fixed_length(const Description& description) {
-  for (const Mask& mask : description.masks) {
-    if (mask.length()) return mask.length();
-  }
-  return std::nullopt;
-}
-
-std::vector<bool> declared_cuts(const Description& description, int64_t length) {
-  std::vector<bool> exact(length + 1, true);
-  for (const Mask& mask : description.masks) {
-    const std::vector<bool> own = exact_cuts(mask, length, mask.heads().value_or(1));
-    std::transform(own.begin(), own.end(), exact.begin(), exact.begin(), std::logical_and());
-  }
-  return exact;
 }
 
 Noise measure_noise(Runner& runner, int64_t length, bool stochastic) {

@@ -20,10 +20,4 @@ struct Noise {
 /// `stochastic` says that the model draws random numbers, which another shape would draw differently.
 Noise measure_noise(Runner& runner, int64_t length, bool stochastic);
 
-/// The length that the declared masks' data is for.
-std::optional<int64_t> fixed_length(const Description& description);
-
-/// The cuts at which a cache is exact under the declared masks.
-std::vector<bool> declared_cuts(const Description& description, int64_t length);
-
 }  // namespace grille::audit

@@ -1,7 +1,9 @@
 #include "audit/reach.h"
 
+#include <algorithm>
 #include <numeric>
 
+#include "grille/mask/cache.h"
 #include "mask/rows.h"
 
 namespace grille::audit {
@@ -74,6 +76,22 @@ Positions Reach::only(int64_t position) const {
   Positions set(empty_.size());
   set[position] = true;
   return set;
+}
+
+std::optional<int64_t> fixed_length(const Description& description) {
+  for (const Mask& mask : description.masks) {
+    if (mask.length()) return mask.length();
+  }
+  return std::nullopt;
+}
+
+std::vector<bool> declared_cuts(const Description& description, int64_t length) {
+  std::vector<bool> exact(length + 1, true);
+  for (const Mask& mask : description.masks) {
+    const std::vector<bool> own = exact_cuts(mask, length, mask.heads().value_or(1));
+    std::transform(own.begin(), own.end(), exact.begin(), exact.begin(), std::logical_and());
+  }
+  return exact;
 }
 
 }  // namespace grille::audit

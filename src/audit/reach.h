@@ -36,4 +36,10 @@ class Reach {
   Positions empty_;
 };
 
+/// The length that the declared masks' data is for.
+std::optional<int64_t> fixed_length(const Description& description);
+
+/// The cuts at which a cache is exact under the declared masks.
+std::vector<bool> declared_cuts(const Description& description, int64_t length);
+
 }  // namespace grille::audit

@@ -62,38 +62,6 @@ CheckOptions check_options_of(const CheckFlags& flags, std::span<const Mask> mas
   return options;
 }
 
-nlohmann::json pair_as_json(const std::optional<VisiblePair>& pair) {
-  if (!pair) return nullptr;
-  return {{"batch_row", pair->batch_row}, {"head", pair->head}, {"query", pair->query}, {"key", pair->key}};
-}
-
-nlohmann::json report_as_json(const MaskReport& report) {
-  nlohmann::json result = {
-      {"ok", report.ok()}, {"checked", report.checked}, {"findings", nlohmann::json::array()}};
-  for (const Finding& finding : report.findings) {
-    nlohmann::json path;
-    for (const Hop& hop : finding.path)
-      path.push_back({{"reader", hop.reader}, {"key", hop.key}, {"layer", hop.layer}, {"head", hop.head}});
-    result["findings"].push_back({{"check", finding.check},
-                                  {"message", finding.message},
-                                  {"batch_row", finding.batch_row},
-                                  {"positions", finding.positions},
-                                  {"path", path}});
-  }
-  for (const MaskFacts& facts : report.facts) {
-    nlohmann::json fields;
-    for (const ReceptiveField& field : facts.receptive_field)
-      fields.push_back({{"tokens", field.tokens}, {"back", field.back}, {"ahead", field.ahead}});
-    result["facts"].push_back({{"empty_rows", facts.empty_rows},
-                               {"unseen_keys", facts.unseen_keys},
-                               {"receptive_field", fields},
-                               {"cache_exact_from", facts.cache_exact_from},
-                               {"exact_cuts", facts.exact_cuts},
-                               {"cache_entries", facts.cache_entries}});
-  }
-  return result;
-}
-
 int run(const CheckFlags& flags) {
   std::vector<Mask> masks;
   masks.reserve(flags.masks.size());
@@ -104,13 +72,7 @@ int run(const CheckFlags& flags) {
   if (!flags.against.empty())
     comparison = compare(masks[0], parse_mask(flags.against, io::read_npy_mask), options.length);
   if (flags.json) {
-    nlohmann::json result = report_as_json(report);
-    if (comparison) {
-      result["against"] = {{"relation", comparison->relation()},
-                           {"only_first", pair_as_json(comparison->only_first)},
-                           {"only_second", pair_as_json(comparison->only_second)}};
-    }
-    print_json(result);
+    print(report::check_as_json(report, comparison) + '\n');
   } else {
     print(report::check_as_text(report, options) +
           (comparison ? "\n" + report::comparison_as_text(*comparison) : ""));

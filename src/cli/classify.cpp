@@ -1,7 +1,5 @@
 #include "grille/infer/classify.h"
 
-#include <nlohmann/json.hpp>
-
 #include "cli/shared.h"
 #include "core/fail.h"
 #include "grille/io/file.h"
@@ -48,27 +46,6 @@ void check_out(const ClassifyFlags& flags) {
   io::check_writable(flags.out);
 }
 
-nlohmann::json as_json(const report::Predictions& predictions, const std::optional<Accuracy>& accuracy) {
-  using nlohmann::json;
-  return {{"labels", std::vector(predictions.labels.begin(), predictions.labels.end())},
-          {"predictions", predictions.result.predictions},
-          {"scores", predictions.result.scores},
-          {"cut", predictions.result.cut},
-          {"accuracy", accuracy ? json(accuracy->value) : json()},
-          {"interval", accuracy ? json{accuracy->low, accuracy->high} : json()},
-          {"majority_baseline", accuracy ? json(accuracy->majority_baseline) : json()},
-          {"confusion", accuracy ? json(accuracy->confusion) : json()}};
-}
-
-std::string as_file(const std::string& kind, const report::Predictions& predictions,
-                    const std::optional<Accuracy>& accuracy) {
-  if (kind == ".json") return as_json(predictions, accuracy).dump() + '\n';
-  if (kind == ".jsonl") return report::predictions_as_json_lines(predictions);
-  if (kind == ".csv" || kind == ".tsv")
-    return report::predictions_as_csv(predictions, kind == ".csv" ? ',' : '\t');
-  return report::predictions_as_lines(predictions);
-}
-
 int run(const ClassifyFlags& flags, const Observer& observer) {
   ClassifyOptions options = options_of(flags, observer);
   if (!flags.out.empty()) check_out(flags);
@@ -89,7 +66,7 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
       measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
   const report::Predictions predictions{result, options.labels, texts, gold};
   if (flags.json) {
-    print_json(as_json(predictions, accuracy));
+    print(report::predictions_as_json(predictions, accuracy) + '\n');
   } else {
     constexpr size_t screenful = 20;
     const bool list_rows = texts.size() <= screenful || (!accuracy && flags.out.empty());
@@ -97,7 +74,8 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
     if (accuracy) print(report::accuracy_as_text(*accuracy, options.labels));
   }
   if (!flags.out.empty())
-    io::write_file(flags.out, as_file(io::extension_of(flags.out), predictions, accuracy));
+    io::write_file(flags.out,
+                   report::predictions_as_file(predictions, accuracy, io::extension_of(flags.out)));
   return 0;
 }
 

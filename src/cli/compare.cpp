@@ -2,6 +2,7 @@
 #include "cli/shared.h"
 #include "cli/signals.h"
 #include "grille/core/threads.h"
+#include "grille/report/console.h"
 #include "grille/report/study.h"
 
 namespace grille::cli {
@@ -34,7 +35,7 @@ int run(const CompareFlags& flags, const Observer& observer) {
   report::write_study(*results, flags.out);
   print(flags.json ? report::study_as_json(*results) + '\n'
                    : report::study_as_text(*results) + "\nThe report is " +
-                         (options.out / "report.html").string() + "\n");
+                         report::printable((options.out / "report.html").string()) + "\n");
   return 0;
 }
 

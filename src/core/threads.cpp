@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "grille/core/limits.h"
 
 namespace grille {
@@ -91,7 +92,7 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
 
 void parallel_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {
   grain = std::max<int64_t>(grain, 1);
-  parallel_for((count + grain - 1) / grain,
+  parallel_for(divide_up(count, grain),
                [&](int64_t part) { body(part * grain, std::min(count, (part + 1) * grain)); });
 }
 

@@ -71,8 +71,7 @@ std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
   if (*majority == result.labelled && result.labelled > 1) {
     observer.warn(
         fmt::format("every gold label is the same (label number {}), so the accuracy only counts how often "
-                    "that one answer "
-                    "was given. The labels may be placeholders.",
+                    "that one answer was given. The labels may be placeholders.",
                     result.majority_label));
   }
   return result;

@@ -1,5 +1,7 @@
 #include "infer/blanks.h"
 
+#include <numeric>
+
 #include "core/fail.h"
 #include "grille/mask/masks.h"
 
@@ -21,7 +23,7 @@ std::vector<Token> wrapped(std::span<const Token> tokens, const Tokenizer& token
 int64_t room_in(int64_t length, const Tokenizer& tokenizer) {
   const int64_t special = std::ssize(wrapped({}, tokenizer));
   if (length <= special)
-    fail("a length of {} leaves no room beside the tokenizer's {} special tokens.", length, special);
+    fail("tokenizer: a length of {} leaves no room beside its {} special tokens.", length, special);
   return length - special;
 }
 
@@ -42,6 +44,25 @@ Sequence in_order(std::vector<Token> tokens, const std::vector<int64_t>& ranks, 
           .masks = under(masks::order(ranks)),
           .outputs = std::move(targets),
           .query_masks = under(masks::order(ranks, true))};
+}
+
+void check_fills(const ModelConfig& config, std::string_view job) {
+  if (!config.labels.empty() || config.predicts == Predicts::next_token)
+    fail("{}: this model predicts {}. It takes a masked or a permutation model.", job,
+         config.labels.empty() ? "the next token" : "labels");
+}
+
+Sequence asking_for(const LanguageModel& language_model, std::vector<Token> tokens,
+                    std::span<const int64_t> blanks, size_t turn, const LayerMasks& masks) {
+  const ModelConfig& config = language_model.model.config();
+  if (config.predicts == Predicts::masked)
+    return with_blanks(std::move(tokens), {blanks.begin(), blanks.end()},
+                       mask_token_of(config, language_model.tokenizer), masks);
+  std::vector<int64_t> ranks(tokens.size());
+  if (config.orders_context) std::iota(ranks.begin(), ranks.end(), 0);
+  int64_t next_rank = std::ssize(tokens);
+  for (const int64_t position : blanks) ranks[position] = next_rank++;
+  return in_order(std::move(tokens), ranks, {blanks[turn]}, masks);
 }
 
 }  // namespace grille

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "grille/model/language_model.h"
 #include "grille/model/model.h"
 #include "grille/text/tokenizer.h"
 #include "infer/layer_masks.h"
@@ -25,5 +26,13 @@ Sequence with_blanks(std::vector<Token> tokens, std::vector<int64_t> blanks, Tok
 /// Asks a permutation model for the `targets`, each given the tokens of lower rank.
 Sequence in_order(std::vector<Token> tokens, const std::vector<int64_t>& ranks, std::vector<int64_t> targets,
                   const LayerMasks& masks);
+
+/// Throws unless the model is a masked or a permutation one. `job` starts the message.
+void check_fills(const ModelConfig& config, std::string_view job);
+
+/// Asks a permutation model for blank number `turn`, from the other tokens and the blanks before it. A masked
+/// model answers for all the blanks.
+Sequence asking_for(const LanguageModel& language_model, std::vector<Token> tokens,
+                    std::span<const int64_t> blanks, size_t turn, const LayerMasks& masks);
 
 }  // namespace grille

@@ -39,7 +39,6 @@ void check_evaluation(const EvaluationOptions& options) {
                   {"stride", options.stride.has_value()},
                   {"bos", !options.bos.empty()},
                   {"by-position", options.by_position},
-
                   {"separator", options.separator.has_value()}});
   }
   if (options.limit.value_or(1) < 1) fail("eval: the limit must be at least 1, not {}.", *options.limit);

@@ -7,38 +7,12 @@
 #include "core/fail.h"
 #include "grille/ops/rowwise.h"
 #include "infer/blanks.h"
+#include "infer/logits.h"
 #include "infer/prompt.h"
 #include "text/utf8.h"
 
 namespace grille {
 namespace {
-
-void check_fills(const ModelConfig& config, std::string_view job) {
-  if (!config.labels.empty() || config.predicts == Predicts::next_token)
-    fail("{}: this model predicts {}. It takes a masked or a permutation model.", job,
-         config.labels.empty() ? "the next token" : "labels");
-}
-
-/// Asks a permutation model for blank number `turn`, from the other tokens and the blanks before it. A masked
-/// model answers for all the blanks.
-Sequence asking_for(const LanguageModel& language_model, std::vector<Token> tokens,
-                    std::span<const int64_t> blanks, size_t turn, const LayerMasks& masks) {
-  const ModelConfig& config = language_model.model.config();
-  if (config.predicts == Predicts::masked)
-    return with_blanks(std::move(tokens), {blanks.begin(), blanks.end()},
-                       mask_token_of(config, language_model.tokenizer), masks);
-  std::vector<int64_t> ranks(tokens.size());
-  if (config.orders_context) std::iota(ranks.begin(), ranks.end(), 0);
-  int64_t next_rank = std::ssize(tokens);
-  for (const int64_t position : blanks) ranks[position] = next_rank++;
-  return in_order(std::move(tokens), ranks, {blanks[turn]}, masks);
-}
-
-double finite_normaliser(std::span<const float> logits) {
-  const double normaliser = log_sum_exp(logits);
-  if (!std::isfinite(normaliser)) fail("model: its logits are not finite. Its weights may be damaged.");
-  return normaliser;
-}
 
 struct TextWithBlanks {
   std::vector<Token> tokens;
@@ -126,69 +100,19 @@ Filling fill(const LanguageModel& language_model, std::string_view text, const F
   if (model.config().bounded && std::ssize(tokens) > model.config().max_length)
     fail("fill: the text has {} tokens but the model has only {} positions.", tokens.size(),
          model.config().max_length);
+  warn_if_too_long(model.config(), std::ssize(tokens), observer);
   const LayerMasks masks(model.config(), options.mask, observer);
   Filling result;
   while (result.blanks.size() < blanks.size()) {
     const Sequence sequence = asking_for(language_model, tokens, blanks, result.blanks.size(), masks);
     const Tensor logits = model.head(model.hidden({&sequence, 1}));
     for (int64_t row = 0; row < logits.extent(0); ++row) {
-      result.blanks.push_back(best_of(logits.floats().subspan(row * logits.extent(1), logits.extent(1)),
-                                      options.top_k, language_model.tokenizer, model.config().mask_token));
+      result.blanks.push_back(best_of(logits_at(logits, row), options.top_k, language_model.tokenizer,
+                                      model.config().mask_token));
       tokens[blanks[result.blanks.size() - 1]] = result.blanks.back()[0].id;
     }
   }
   result.text = spliced(read, result, language_model.tokenizer);
-  return result;
-}
-
-void check_cloze(const ModelConfig& config, const ClozeOptions& options) {
-  check_fills(config, "cloze");
-  if (config.bounded && options.length > config.max_length)
-    fail("eval: the length is {}, but the model has only {} positions.", *options.length, config.max_length);
-}
-
-Cloze measure_cloze(const LanguageModel& language_model, std::span<const std::string> documents,
-                    const ClozeOptions& options, const Observer& observer) {
-  const Model& model = language_model.model;
-  const Tokenizer& tokenizer = language_model.tokenizer;
-  check_cloze(model.config(), options);
-  Cloze result{options.length.value_or(std::min<int64_t>(model.config().max_length, 128))};
-  const auto room = static_cast<size_t>(room_in(result.length, tokenizer));
-  const LayerMasks masks(model.config(), options.mask, observer);
-  std::vector<std::vector<Token>> sequences;
-  std::vector<std::pair<size_t, int64_t>> places;
-  const auto is_full = [&] { return std::ssize(places) >= options.most_tokens.value_or(INT64_MAX); };
-  for (size_t document = 0; document < documents.size() && !is_full(); ++document) {
-    const std::vector<Token> all = encode_after(tokenizer, {}, documents[document]);
-    for (size_t first = 0; first < all.size() && !is_full(); first += room) {
-      const std::vector<Token>& own = sequences.emplace_back(
-          wrapped(std::span(all).subspan(first, std::min(room, all.size() - first)), tokenizer));
-      for (int64_t position = 0; position < std::ssize(own) && !is_full(); ++position) {
-        if (!tokenizer.is_special(own[position])) places.emplace_back(sequences.size() - 1, position);
-      }
-    }
-  }
-  if (places.empty()) fail("eval: the text has no token to predict.");
-
-  while (result.losses.size() < places.size()) {
-    observer.progress({"tokens", std::ssize(result.losses), std::ssize(places)});
-    std::vector<Sequence> batch;
-    for (size_t tokens = 0; tokens < 1024 && result.losses.size() + batch.size() < places.size();
-         tokens += batch.back().tokens.size()) {
-      const auto& [sequence, position] = places[result.losses.size() + batch.size()];
-      batch.push_back(asking_for(language_model, sequences[sequence], {&position, 1}, 0, masks));
-    }
-    const Tensor all = model.head(model.hidden(batch));
-    for (int64_t row = 0; row < all.extent(0); ++row) {
-      const std::span<const float> logits = all.floats().subspan(row * all.extent(1), all.extent(1));
-      const Token token = sequences[places[result.losses.size()].first][places[result.losses.size()].second];
-      result.losses.push_back(finite_normaliser(logits) - logits[token]);
-      result.ranks.push_back(
-          std::ranges::count_if(logits, [&](float other) { return other > logits[token]; }) +
-          std::ranges::count(logits.first(token), logits[token]));
-    }
-  }
-  observer.progress({"tokens", std::ssize(places), std::ssize(places)});
   return result;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "infer/decoder.h"
+#include "infer/logits.h"
 #include "infer/prompt.h"
 
 namespace grille {
@@ -181,8 +182,7 @@ std::vector<Generation> generate(const LanguageModel& language_model, std::span<
     auto sequence = batch.begin();
     int64_t row = 0;
     for (Continuation& one : running) {
-      if (!sequence++->outputs->empty())
-        one.take(logits.floats().subspan(row++ * logits.extent(1), logits.extent(1)));
+      if (!sequence++->outputs->empty()) one.take(logits_at(logits, row++));
     }
     std::erase_if(running, [](const Continuation& one) { return one.is_done(); });
   }

@@ -9,13 +9,12 @@
 #include "core/fail.h"
 #include "grille/infer/tag.h"
 #include "grille/ops/rowwise.h"
+#include "infer/logits.h"
 #include "infer/passes.h"
 #include "infer/prompt.h"
 
 namespace grille {
 namespace {
-
-constexpr int64_t head_tokens_per_run = 1024;
 
 /// The model's output for each of the names that the user gave.
 std::vector<size_t> outputs_named(const std::vector<std::string>& given,
@@ -43,14 +42,11 @@ void run_head(const Model& model, std::span<const Sequence> sequences, int64_t m
   const int64_t total = std::ssize(sequences);
   for (int64_t first = 0, end = 0; first < total; first = end) {
     observer.progress({"labelling", first, total});
-    for (int64_t tokens = 0; end < total && end - first < most_sequences && tokens < head_tokens_per_run;
-         ++end)
+    for (int64_t tokens = 0; end < total && end - first < most_sequences && tokens < tokens_per_run; ++end)
       tokens += std::ssize(sequences[end].tokens);
     const Tensor logits = model.head(model.hidden(sequences.subspan(first, end - first)));
-    if (!std::ranges::all_of(logits.floats(), [](float logit) { return std::isfinite(logit); }))
-      fail("model: its logits are not finite. Its weights may be damaged.");
-    for (int64_t row = 0; row < logits.extent(0); ++row)
-      read(logits.floats().subspan(row * logits.extent(1), logits.extent(1)));
+    for (const float logit : logits.floats()) check_finite(logit);
+    for (int64_t row = 0; row < logits.extent(0); ++row) read(logits_at(logits, row));
   }
   observer.progress({"labelling", total, total});
 }
@@ -113,7 +109,7 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
   Classification result{.labels = options.labels.empty() ? config.labels : options.labels};
   const std::vector<size_t> outputs = outputs_named(result.labels, config.labels);
   const LayerMasks masks(config, options.mask, observer);
-  const int64_t batch_size = options.batch_size.value_or(padded ? default_padded_batch : head_tokens_per_run);
+  const int64_t batch_size = options.batch_size.value_or(padded ? default_padded_batch : tokens_per_run);
 
   std::vector<Sequence> sequences;
   for (size_t first = 0; first < texts.size(); first += batch_size) {
@@ -130,7 +126,8 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
   }
   run_head(language_model.model, sequences, batch_size, observer, [&](std::span<const float> logits) {
     std::vector<double>& scores = result.scores.emplace_back();
-    for (const size_t output : outputs) scores.push_back(logits[output] - log_sum_exp(logits));
+    const double normaliser = log_sum_exp(logits);
+    for (const size_t output : outputs) scores.push_back(logits[output] - normaliser);
   });
   return result;
 }
@@ -157,11 +154,10 @@ std::vector<std::vector<int>> tag(const LanguageModel& language_model,
   }
   std::vector<std::vector<int>> labels(sentences.size());
   size_t sentence = 0;
-  run_head(language_model.model, sequences, head_tokens_per_run, observer,
-           [&](std::span<const float> logits) {
-             while (labels[sentence].size() == sentences[sentence].size()) ++sentence;
-             labels[sentence].push_back(static_cast<int>(std::ranges::max_element(logits) - logits.begin()));
-           });
+  run_head(language_model.model, sequences, tokens_per_run, observer, [&](std::span<const float> logits) {
+    while (labels[sentence].size() == sentences[sentence].size()) ++sentence;
+    labels[sentence].push_back(static_cast<int>(std::ranges::max_element(logits) - logits.begin()));
+  });
   return labels;
 }
 

@@ -65,9 +65,7 @@ std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& 
   if (masks.length().value_or(length) != length) {
     fail(
         "mask: its data covers {} tokens, but a context with its longest continuation has {}. A mask without "
-        "data, "
-        "such "
-        "as window(256), fits every text.",
+        "data, such as window(256), fits every text.",
         *masks.length(), length);
   }
   const std::vector<int64_t> positions = masks.positions(length);

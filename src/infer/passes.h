@@ -9,6 +9,8 @@
 namespace grille {
 
 constexpr int64_t default_padded_batch = 10;
+// Enough tokens to hide the cost of streaming the weights, and few enough that activations stay in cache.
+constexpr int64_t tokens_per_run = 1024;
 
 /// One sequence to run for a question, and the log-probabilities to read from it.
 struct ScoringPass {

@@ -35,9 +35,7 @@ std::optional<Mask> choose_method(const ModelConfig& config, const PerplexityOpt
     fail("eval: the limit must be at least 1, not {}.", *options.most_windows);
   if (length > config.max_length && config.bounded)
     fail("eval: the length is {}, but the model has only {} positions.", length, config.max_length);
-  if (length > config.max_length)
-    observer.warn(
-        fmt::format("the windows run past the {} positions that the model was made for.", config.max_length));
+  warn_if_too_long(config, length, observer);
   if (options.mask && options.mask->renumbers())
     fail("eval: the mask applies to each window alone, so it can have no documents or padding.");
   const NextTokenCheck proof = check_next_token(masks.of_each_layer(), config.heads, length);

@@ -89,8 +89,15 @@ Token start_token(const LanguageModel& language_model) {
   const SpecialTokens& special = language_model.tokenizer.special();
   if (special.bos || special.eos) return special.bos ? *special.bos : *special.eos;
   const std::vector<Token>& stops = language_model.model.config().stop_tokens;
-  if (stops.empty()) fail("the prompt is empty, and the tokenizer has no BOS or EOS to start from.");
+  if (stops.empty())
+    fail("tokenizer: it has no BOS or EOS to start from. Give a prompt, or for perplexity pass --bos none.");
   return stops[0];
+}
+
+void warn_if_too_long(const ModelConfig& config, int64_t length, const Observer& observer) {
+  if (length > config.max_length)
+    observer.warn(fmt::format("{} tokens run past the {} positions that the model was made for.", length,
+                              config.max_length));
 }
 
 }  // namespace grille

@@ -31,4 +31,7 @@ std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view con
 /// The tokenizer's own, else EOS.
 Token pad_token(const Tokenizer& tokenizer);
 
+/// Warns if `length` tokens are more than the model was made for.
+void warn_if_too_long(const ModelConfig& config, int64_t length, const Observer& observer);
+
 }  // namespace grille

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "infer/logits.h"
 #include "kernels/learning.h"
 #include "kernels/rowwise.h"
 
@@ -51,9 +52,7 @@ Sampler::Sampler(const Sampling& settings) : settings_(settings), random_(settin
 
 std::vector<Candidate> Sampler::candidates(std::span<const float> logits) const {
   const auto best = logits.begin() + kernels::index_of_largest(logits);
-  if (logits.empty() || !std::isfinite(kernels::log_sum_exp(logits))) {
-    fail("model: its logits are not finite. Its weights may be damaged.");
-  }
+  check_finite(logits.empty() ? NAN : log_sum_exp(logits));
   if (settings_.temperature == 0) return {{static_cast<Token>(best - logits.begin()), 1}};
   std::vector<Candidate> kept(logits.size());
   for (Token token = 0; token < std::ssize(logits); ++token) {

@@ -8,14 +8,13 @@
 #include "core/numbers.h"
 #include "grille/core/threads.h"
 #include "grille/ops/rowwise.h"
+#include "infer/logits.h"
 #include "infer/passes.h"
 #include "ops/row_blocks.h"
 
 namespace grille {
 namespace {
 
-// Enough tokens to hide the cost of streaming the weights, and few enough that activations stay in cache.
-constexpr int64_t tokens_per_run = 1024;
 constexpr int64_t rows_per_head_run = 192;
 
 /// Runs passes a batch at a time and adds up what they read.
@@ -50,8 +49,7 @@ class Runner {
         rows[row] = {log_sum_exp(row_of(logits, row)), kernels::index_of_largest(row_of(logits, row))};
       });
       for (int64_t row = 0; row < logits.rows; ++row) {
-        if (!std::isfinite(rows[row].first))
-          fail("model: its logits are not finite. Its weights may be damaged.");
+        check_finite(rows[row].first);
         for (const Read& read : reads_[first + row]) {
           read.score->tokens[read.index] = logits.row(row)[read.token] - rows[row].first;
           if (read.token != rows[row].second) read.score->is_greedy = false;

@@ -6,7 +6,7 @@ grille_layer(io
           checkpoint/weights.cpp checkpoint/zip_archive.cpp
           data/columns.cpp data/corpus_file.cpp data/data_file.cpp data/encoding.cpp data/format.cpp data/gold_labels.cpp
           data/header.cpp data/headerless.cpp data/json_rows.cpp data/label_names.cpp data/pipes.cpp
-          data/records.cpp data/source.cpp data/table.cpp
+          data/records.cpp data/source.cpp data/table.cpp data/tagged_file.cpp
           hub/cache.cpp digest.cpp hub/download.cpp file_lock.cpp hub/http.cpp hub/remote_file.cpp
           hub/repository.cpp hub/settings.cpp
   USES core

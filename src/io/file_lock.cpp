@@ -8,6 +8,8 @@
 #include <chrono>
 #include <thread>
 
+#include "io/message.h"
+
 namespace grille::io {
 
 FileLock::FileLock(const std::filesystem::path& path, const std::function<void()>& while_waiting) {
@@ -24,6 +26,16 @@ FileLock::FileLock(const std::filesystem::path& path, const std::function<void()
     while_waiting();
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
+}
+
+FileLock lock_folder(const std::filesystem::path& path, std::string_view busy) {
+  std::error_code error;
+  create_directories(path, error);
+  if (error) fail_in(path, "cannot make the folder: {}", system_cause(error.value()));
+  // The ranks of a job that was just killed take a moment to go.
+  return {path / folder_lock, [&, tries = 0]() mutable {
+            if (++tries > 20) fail_in(path, "{}", busy);
+          }};
 }
 
 }  // namespace grille::io

@@ -21,4 +21,9 @@ class FileLock {
   std::optional<Descriptor> file_;
 };
 
+inline constexpr const char* folder_lock = ".lock";
+
+/// Makes the folder and takes it for this process. `busy` is the error if another has it.
+FileLock lock_folder(const std::filesystem::path& path, std::string_view busy);
+
 }  // namespace grille::io

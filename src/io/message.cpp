@@ -1,8 +1,10 @@
 #include "io/message.h"
 
+#include <algorithm>
 #include <cctype>
 #include <system_error>
 
+#include "io/strings.h"
 #include "io/utf8.h"
 
 namespace grille::io {
@@ -29,6 +31,19 @@ std::string quote(std::string_view text) {
   if (text.size() <= kept) return "'" + printable(text) + "'";
   while (kept > 76 && U8_IS_TRAIL(text[kept])) --kept;
   return "'" + printable(text.substr(0, kept)) + "...'";
+}
+
+std::string with_keys(std::string message, std::string_view flags, std::string_view table) {
+  for (size_t start = message.find("--"); start != std::string::npos; start = message.find("--", start + 1)) {
+    if (start > 0 && message[start - 1] != ' ' && message[start - 1] != '(') continue;
+    const size_t end =
+        std::min(message.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", start), message.size());
+    std::string name = message.substr(start + 2, end - start - 2);
+    if (!is_one_of(name, flags)) continue;
+    std::ranges::replace(name, '-', '_');
+    message.replace(start, end - start, fmt::format("{}.{}", table, name));
+  }
+  return message;
 }
 
 std::string system_cause(int code) {

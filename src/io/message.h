@@ -15,6 +15,10 @@ std::string printable(std::string_view text);
 /// `text` in quotes, printable, and cut short if it is long.
 std::string quote(std::string_view text);
 
+/// `message` for a user who gives options as keys: with `table` "data", each of `flags`, such as
+/// "text-column", turns from --text-column into data.text_column. `flags` has a space between each two.
+std::string with_keys(std::string message, std::string_view flags, std::string_view table);
+
 /// What an `errno` value means, starting in lower case.
 std::string system_cause(int code);
 

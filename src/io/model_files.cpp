@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "grille/io/file.h"
 #include "io/hub/repository.h"
 #include "io/message.h"
 #include "io/relative_name.h"
@@ -23,8 +24,7 @@ bool is_hub_name(std::string_view name) {
   };
   const std::vector<std::string_view> parts = split(name, '/');
   return parts.size() <= 2 && std::ranges::all_of(parts, is_part) &&
-         !is_one_of(lower_case(fs::path(name).extension().string()),
-                    ".bin .pt .pth .ckpt .safetensors .gguf .json .model");
+         !is_one_of(extension_of(name), ".bin .pt .pth .ckpt .safetensors .gguf .json .model");
 }
 
 std::shared_ptr<HubRepository> open_repository(const std::string& name, Observer observer) {

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <vector>
 
+#include "core/numbers.h"
 #include "grille/core/threads.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -189,7 +190,7 @@ void attend(std::span<const HeadJob> jobs) {
   ends.reserve(jobs.size());
   int64_t tasks = 0;
   for (const HeadJob& job : jobs)
-    ends.push_back(tasks += (std::ssize(job.pattern->tiles) + per_task - 1) / per_task);
+    ends.push_back(tasks += divide_up(std::ssize(job.pattern->tiles), per_task));
   // Heads of a single tile are handed out several at a time too.
   parallel_ranges(tasks, tiles == tasks ? per_task : 1, [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) {

@@ -8,6 +8,9 @@
 
 namespace grille::kernels {
 
+// With heads of 64 and 32 queries, a chunk's scores (12 KB), Q and the output (8 KB each) stay in L1.
+constexpr int chunk_keys = 96;
+
 constexpr int most_head_dim = 256;
 
 /// [queries, keys], where a stride of 0 repeats.

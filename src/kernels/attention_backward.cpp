@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/numbers.h"
 #include "grille/core/tensor.h"
 #include "grille/core/threads.h"
 #include "kernels/schedule.h"
@@ -26,7 +27,7 @@ constexpr int most_spread_vectors = vector_registers == 32 ? 4 : 2;
 constexpr int spread_keys = 6;
 
 int64_t whole_vectors(int64_t columns) {
-  return (columns + lanes - 1) / lanes * lanes;
+  return round_up(columns, lanes);
 }
 
 HWY_INLINE void copy_row(const float* from, int64_t columns, float* to) {

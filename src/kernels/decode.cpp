@@ -25,9 +25,11 @@ constexpr int64_t share_keys = 256;
 // Each head of a group passes over this many keys while they are in L1.
 constexpr int64_t block_keys = 32;
 
+constexpr int64_t partial_header = 16;  // a whole vector, so the values stay aligned
+
 /// One head's softmax over one share is its largest score, its total, and then the weighted values.
 inline int64_t partial_floats(const HeadJob& job) {
-  return round_up(job.v.columns, 16) + 16;
+  return round_up(job.v.columns, 16) + partial_header;
 }
 
 }  // namespace grille::kernels
@@ -133,7 +135,7 @@ void decode_share(std::span<const HeadJob> group, std::span<const int32_t> keys,
   for (int64_t head = 0; head < std::ssize(group); ++head)
     weigh_keys(group[head], keys, &scores[head * share_keys], partials + head * stride);
   for_each_block([&](int64_t head, auto block, float* own) {
-    mix_values(group[head].v, block, own, partials + head * stride + 16);
+    mix_values(group[head].v, block, own, partials + head * stride + partial_header);
   });
 }
 
@@ -172,7 +174,7 @@ void join_shares(const HeadJob& job, ConstMatrix partials) {
     total += partials.row(share)[1] * std::exp2(partials.row(share)[0] - largest);
   for (int64_t share = 0; share < partials.rows && total != 0; ++share) {
     const float factor = std::exp2(partials.row(share)[0] - largest) / total;
-    add_scaled({out, out + job.out.columns}, partials.row(share) + 16, factor);
+    add_scaled({out, out + job.out.columns}, partials.row(share) + partial_header, factor);
   }
 }
 

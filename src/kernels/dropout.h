@@ -11,6 +11,11 @@ namespace grille::kernels {
 constexpr uint32_t dropout_first_factor = 0x85ebca6bU;
 constexpr uint32_t dropout_second_factor = 0xc2b2ae35U;
 
+/// A draw below this is dropped.
+inline uint32_t drop_threshold(double rate) {
+  return static_cast<uint32_t>(rate * 0x1p32);
+}
+
 inline uint32_t dropout_row_code(uint64_t stream, int64_t row) {
   return static_cast<uint32_t>(Random(stream + 2 * row).bits());
 }

@@ -36,10 +36,7 @@ void scaled_softmax_row(std::span<float> logits, double normaliser, float factor
 int64_t largest_in_row(std::span<const float> values) {
   constexpr float nothing = -std::numeric_limits<float>::infinity();
   const int64_t count = std::ssize(values);
-  Vector largest = splat(nothing);
-  for (int64_t at = 0; at < count; at += lanes)
-    largest = hn::Max(largest, load_first(&values[at], count - at, nothing));
-  largest = hn::MaxOfLanes(Floats(), largest);
+  const Vector largest = largest_of(values);
   for (int64_t at = 0; at < count; at += lanes) {
     const intptr_t lane =
         hn::FindFirstTrue(Floats(), hn::Eq(load_first(&values[at], count - at, nothing), largest));
@@ -53,10 +50,8 @@ void drop_out_row(std::span<float> values, uint64_t stream, uint32_t drop_below,
   const auto low = word(static_cast<uint32_t>(stream));
   const auto high = word(static_cast<uint32_t>(stream >> 32));
   for (int64_t at = 0, count = std::ssize(values); at < count; at += lanes) {
-    auto x =
-        hn::Xor(hn::Mul(hn::Add(hn::Iota(Words(), static_cast<uint32_t>(at)), low), word(0x9e3779b9U)), high);
-    x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), word(dropout_first_factor));
-    x = hn::Mul(hn::Xor(x, hn::ShiftRight<13>(x)), word(dropout_second_factor));
+    const auto x = scramble(hn::Xor(
+        hn::Mul(hn::Add(hn::Iota(Words(), static_cast<uint32_t>(at)), low), word(0x9e3779b9U)), high));
     const LaneMask dropped = hn::RebindMask(Floats(), hn::Lt(x, word(drop_below)));
     store_first(hn::IfThenZeroElse(dropped, hn::Mul(load_first(&values[at], count - at), splat(keep_scale))),
                 &values[at], count - at);

@@ -20,6 +20,7 @@ namespace grille::kernels {
 
 // A packed block of the right operand, 256 KB, stays in L2 while all of a task's rows pass over it.
 constexpr int64_t block_depth = 256;
+constexpr int64_t packed_stride = block_depth + 8;  // rows a power of two apart would share sets of the cache
 constexpr int64_t block_width = 256;
 // A transposed left operand is packed this many rows at a time: whole tiles, and whole cache lines.
 constexpr int64_t slab_rows = 96;
@@ -130,8 +131,8 @@ void pack_left(ConstMatrix stored, float* packed) {
     for (int64_t row = 0; row < stored.columns; row += 16) __builtin_prefetch(later + row);
     float* to = packed + at * tile_rows;
     for (int64_t row = 0; row < whole; row += tile_rows)
-      std::memcpy(to + row * block_depth + row * 8, from + row, tile_rows * sizeof(float));
-    std::copy(from + whole, from + stored.columns, to + whole * (block_depth + 8));
+      std::memcpy(to + row * packed_stride, from + row, tile_rows * sizeof(float));
+    std::copy(from + whole, from + stored.columns, to + whole * packed_stride);
   }
 }
 
@@ -152,7 +153,7 @@ void multiply_slab(const ProductJob& job, const float* packed_right, float* pack
             .factor = job.factor};
   for (int64_t row = 0; row < job.out.rows; row += tile_rows) {
     const int64_t rows = std::min<int64_t>(tile_rows, job.out.rows - row);
-    tile.left = is_packed ? packed_left + row * (block_depth + 8) : left.row(row);
+    tile.left = is_packed ? packed_left + row * packed_stride : left.row(row);
     for (int64_t column = 0; column < job.out.columns; column += tile_columns) {
       const int64_t columns = std::min(tile_columns, job.out.columns - column);
       tile.ahead = tile.left;
@@ -180,7 +181,7 @@ void multiply_slab(const ProductJob& job, const float* packed_right, float* pack
 
 /// The job is at most `block_width` wide.
 void product_block(const ProductJob& job) {
-  thread_local Tensor scratch = Tensor::empty({block_depth * block_width + slab_rows * (block_depth + 8)});
+  thread_local Tensor scratch = Tensor::empty({block_depth * block_width + slab_rows * packed_stride});
   float* packed = scratch.floats().data();
   const int64_t total = job.left.columns();
   const int64_t most = divide_up(total, divide_up(total, block_depth));

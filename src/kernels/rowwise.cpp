@@ -196,10 +196,7 @@ float dot_rows(std::span<const float> left, std::span<const float> right) {
 double log_sum_exp_row(std::span<const float> values) {
   constexpr float nothing = -std::numeric_limits<float>::infinity();
   const int64_t count = std::ssize(values);
-  Vector largest = splat(nothing);
-  for (int64_t at = 0; at < count; at += lanes)
-    largest = hn::Max(largest, load_first(&values[at], count - at, nothing));
-  largest = hn::MaxOfLanes(Floats(), largest);
+  const Vector largest = largest_of(values);
   // A vocabulary is too long to add up in f32.
   constexpr int64_t block = 32 * lanes;
   double total = 0;

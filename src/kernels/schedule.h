@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/numbers.h"
 #include "kernels/attention.h"
 
 namespace grille::kernels {
@@ -29,8 +30,10 @@ class Schedule {
     // A block's K, V and their gradients take about 600 KB, to stay in L2. Blocks shrink until there are 64
     // tasks, and are a whole number of chunks.
     const int64_t largest = 73728 / (first.k.columns + first.v.columns);
-    block_keys_ = std::max<int64_t>(std::min(largest, first.k.rows * std::ssize(groups) / 64) / 96, 1) * 96;
-    blocks_ = (first.k.rows + block_keys_ - 1) / block_keys_;
+    block_keys_ =
+        std::max<int64_t>(std::min(largest, first.k.rows * std::ssize(groups) / 64) / chunk_keys, 1) *
+        chunk_keys;
+    blocks_ = divide_up(first.k.rows, block_keys_);
     for (const GroupGradient& group : groups) {
       for (const HeadGradient& head : group.heads) {
         turns_.emplace_back(head.forward.pattern->tiles.size() + 1);

@@ -27,8 +27,6 @@ using Integers = hn::RebindToSigned<Floats>;
 // broadcast that takes 27 of 32 registers, or 15 of 16.
 constexpr int depth = vector_registers == 32 ? 12 : 6;
 constexpr int short_depth = depth / 3;
-// With heads of 64 and 32 queries, a chunk's scores (12 KB), Q and the output (8 KB each) stay in L1.
-constexpr int chunk_keys = 96;
 
 struct Chunk {
   int count = 0;

@@ -65,9 +65,7 @@ class StripeTerms {
     for (int key = 0; key < chunk.count; ++key) {
       const auto key_code = hn::Set(Words(), dropout_key_code(terms_.dropout_stream, chunk.keys[key]));
       for (int n = 0; n < vectors; ++n) {
-        auto draw = hn::Add(hn::Load(Words(), &row_codes_[n * lanes]), key_code);
-        draw = hn::Mul(hn::Xor(draw, hn::ShiftRight<16>(draw)), hn::Set(Words(), dropout_first_factor));
-        draw = hn::Mul(hn::Xor(draw, hn::ShiftRight<13>(draw)), hn::Set(Words(), dropout_second_factor));
+        const auto draw = scramble(hn::Add(hn::Load(Words(), &row_codes_[n * lanes]), key_code));
         const LaneMask dropped = hn::RebindMask(Floats(), hn::Lt(draw, hn::Set(Words(), terms_.drop_below)));
         float* at = pairs + key * width + n * lanes;
         store(hn::IfThenZeroElse(dropped, hn::Mul(load(at), splat(terms_.keep_scale))), at);

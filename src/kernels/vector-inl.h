@@ -11,6 +11,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
+#include <span>
+
+#include "kernels/dropout.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
@@ -118,6 +122,21 @@ HWY_INLINE bool all_finite(const float* values, int64_t count) {
   for (int64_t at = 0; at < count; at += lanes)
     poison = hn::Or(poison, hn::Sub(load(values + at), load(values + at)));
   return hn::AllTrue(Floats(), hn::Eq(poison, zero()));
+}
+
+/// In every lane.
+HWY_INLINE Vector largest_of(std::span<const float> values) {
+  constexpr float nothing = -std::numeric_limits<float>::infinity();
+  Vector largest = splat(nothing);
+  for (int64_t at = 0, count = std::ssize(values); at < count; at += lanes)
+    largest = hn::Max(largest, load_first(&values[at], count - at, nothing));
+  return hn::MaxOfLanes(Floats(), largest);
+}
+
+/// The mixing of `dropout_draw`.
+HWY_INLINE hn::Vec<Words> scramble(hn::Vec<Words> x) {
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(Words(), dropout_first_factor));
+  return hn::Mul(hn::Xor(x, hn::ShiftRight<13>(x)), hn::Set(Words(), dropout_second_factor));
 }
 
 /// The normal distribution function for any x, within 4e-7 (Abramowitz and Stegun, 7.1.26).

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "mask/rows.h"
 
 namespace grille {
@@ -39,8 +40,8 @@ class BlockRows {
     for (const masks::Runs& runs : std::span(rows_).first(rows)) {
       for (const masks::Run& run : runs) {
         ++touching[run.begin / size_];
-        --touching[(run.end + size_ - 1) / size_];
-        const int64_t first_whole = (run.begin + size_ - 1) / size_;
+        --touching[divide_up(run.end, size_)];
+        const int64_t first_whole = divide_up(run.begin, size_);
         ++covering[first_whole];
         --covering[std::max(first_whole, run.end / size_)];
       }
@@ -80,8 +81,8 @@ BlockMap map_blocks(const Mask& mask, const Extent& extent, int64_t size) {
   if (size < 1 || size > 4096) fail("blocks: the block size must be from 1 to 4096, not {}.", size);
   const masks::Traits& traits = mask.node().traits();
   BlockMap map{.shape = {traits.varies_by_batch || !extent.q_index.empty() ? extent.batch : 1,
-                         traits.varies_by_head ? extent.heads : 1, (extent.queries + size - 1) / size,
-                         (extent.keys + size - 1) / size}};
+                         traits.varies_by_head ? extent.heads : 1, divide_up(extent.queries, size),
+                         divide_up(extent.keys, size)}};
   map.kinds.reserve(element_count(map.shape));
   BlockRows rows(map, size);
   for (int64_t plane = 0; plane < map.shape[0] * map.shape[1]; ++plane) {

@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "mask/positional.h"
 
 namespace grille::masks {
@@ -35,7 +36,7 @@ class Blocks final : public Node {
   }
 
  private:
-  int64_t blocks_in(int64_t keys) const { return (keys + size_ - 1) / size_; }
+  int64_t blocks_in(int64_t keys) const { return divide_up(keys, size_); }
 
   int64_t size_;
   Mask inner_;

@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "mask/positional.h"
 
 namespace grille::masks {
@@ -8,7 +9,7 @@ namespace {
 class ColumnsRule final : public PositionalRule {
  public:
   ColumnsRule(const Frame& frame, std::span<const int64_t> begin, std::span<const int64_t> end)
-      : PositionalRule(frame, 1 + frame.keys / 64), words_((frame.keys + 63) / 64) {
+      : PositionalRule(frame, 1 + frame.keys / 64), words_(divide_up(frame.keys, 64)) {
     for (int32_t key = 0; key < frame.keys; ++key) {
       flips_.emplace_back(begin[key], key);
       flips_.emplace_back(end[key], key);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "mask/positional.h"
 
 namespace grille::masks {
@@ -38,7 +39,7 @@ class ByPair final : public Unprintable {
 class ByRowsRule final : public PositionalRule {
  public:
   ByRowsRule(const Frame& frame, const RowsFunction& function)
-      : PositionalRule(frame, frame.keys), function_(function), words_per_row_((frame.keys + 63) / 64) {
+      : PositionalRule(frame, frame.keys), function_(function), words_per_row_(divide_up(frame.keys, 64)) {
     constexpr int64_t pairs_per_call = 1 << 20;
     rows_per_call_ =
         std::max<int64_t>(1, std::min(frame.queries, pairs_per_call / std::max<int64_t>(frame.keys, 1)));

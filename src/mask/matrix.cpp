@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "mask/positional.h"
 
 namespace grille::masks {
@@ -17,7 +18,7 @@ class Matrix final : public Node {
  public:
   /// `shape` is [batch, heads, rows, keys].
   Matrix(const Traits& traits, const Shape& shape, std::span<const uint8_t> values, std::string file)
-      : Node(traits), shape_(shape), words_per_row_((shape[3] + 63) / 64), file_(std::move(file)) {
+      : Node(traits), shape_(shape), words_per_row_(divide_up(shape[3], 64)), file_(std::move(file)) {
     const int64_t rows = shape[0] * shape[1] * shape[2];
     words_.resize(rows * words_per_row_);
     for (int64_t row = 0; row < rows; ++row)

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/numbers.h"
 #include "grille/core/threads.h"
 #include "mask/key_order.h"
 #include "mask/node.h"
@@ -33,7 +34,7 @@ class Layout {
   /// The share of computed pairs that are visible, in a few evenly spread tiles.
   double sample_yield(Tiler& tiler) {
     constexpr int64_t samples = 6;
-    const int64_t tiles = (frame_.queries + Pattern::tile_rows - 1) / Pattern::tile_rows;
+    const int64_t tiles = divide_up(frame_.queries, Pattern::tile_rows);
     double visible = 0;
     double computed = 0;
     for (int64_t sample = 0; sample < std::min(samples, tiles); ++sample) {

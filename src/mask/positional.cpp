@@ -1,5 +1,6 @@
 #include "mask/positional.h"
 
+#include "core/numbers.h"
 #include "mask/key_order.h"
 
 namespace grille::masks {
@@ -31,7 +32,7 @@ void PositionalRule::select(Query query, RunSpan within, Runs& out) {
 void PositionalRule::find_slots() {
   slots_.clear();
   const bool few = key_count(positions_) * 256 < frame_.keys;
-  if (!few) words_.assign((frame_.keys + 63) / 64, 0);
+  if (!few) words_.assign(divide_up(frame_.keys, 64), 0);
   for (const Run& run : positions_) {
     for (int32_t position = run.begin; position < run.end; ++position) {
       const int32_t slot = frame_.order->slot_of(position);

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/numbers.h"
+
 namespace grille::masks {
 namespace {
 
@@ -83,7 +85,7 @@ void emit_bits(std::span<const uint64_t> words, Emitter& emitter) {
 }
 
 void pack_bits(std::span<const uint8_t> flags, uint64_t* words) {
-  std::fill_n(words, (flags.size() + 63) / 64, 0);
+  std::fill_n(words, divide_up(std::ssize(flags), 64), 0);
   size_t key = 0;
   for (; std::endian::native == std::endian::little && key + 8 <= flags.size(); key += 8) {
     constexpr uint64_t low_bits = 0x7f7f7f7f7f7f7f7fU;

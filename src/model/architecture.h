@@ -90,8 +90,8 @@ struct Architecture {
   bool ffn_bias = false;
   std::optional<Activation> head_activation;  // of the transform before the head
   bool tied = false;
-  bool queries_read_final =
-      false;  // the content states after the last layer, instead of those before their own
+  // The content states after the last layer, instead of those before their own.
+  bool queries_read_final = false;
 
   bool operator==(const Architecture&) const = default;
 };

@@ -27,6 +27,8 @@ void BatchLayout::check(const Sequence& sequence) const {
   const KvCache* cache = sequence.cache;
   if (cache != nullptr && !cache->fits(config_))
     fail("model: the cache was made for a model of another shape.");
+  if (cache != nullptr && cache->is_torn())
+    fail("model: an earlier pass on this cache did not finish. Make a new cache.");
   const Memory* memory = sequence.memory;
   const auto shares = [&](const Span& other) {
     return (cache != nullptr && other.sequence->cache == cache) ||

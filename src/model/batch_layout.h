@@ -26,9 +26,9 @@ class BatchLayout {
     int64_t memory_rows = 0;
     int64_t outputs = 0;
     // For each layer.
-    Plans plans;         // of all its rows
-    Plans output_plans;  // of the outputs: under the query masks if there are some, else for the last layer
-                         // only
+    Plans plans;  // of all its rows
+                  // Of the outputs: under the query masks if there are some, else for the last layer only.
+    Plans output_plans;
   };
 
   BatchLayout(const ModelConfig& config, std::span<const Sequence> batch);

@@ -1,4 +1,3 @@
-
 #include "grille/mask/masks.h"
 #include "model/families.h"
 
@@ -14,10 +13,22 @@ std::string modern_bert_name(std::string name) {
   return name;
 }
 
+// A head has two names for its bias. Where it is not tied, transformers uses only the decoder's.
+constexpr const char* bert_heads[] = {"cls.predictions.", "lm_head."};
+
 void modernise_bert(io::TensorMap& tensors, const ModelConfig& /*config*/) {
   io::TensorMap renamed;
   for (auto& [name, tensor] : tensors) renamed[modern_bert_name(name)] = std::move(tensor);
   tensors = std::move(renamed);
+  for (const std::string head : bert_heads) {
+    if (auto own = tensors.extract(head + "decoder.bias")) tensors[head + "bias"] = std::move(own.mapped());
+  }
+}
+
+void store_bert(io::TensorMap& tensors, const ModelConfig& /*config*/) {
+  for (const std::string head : bert_heads) {
+    if (tensors.contains(head + "decoder.weight")) tensors[head + "decoder.bias"] = tensors.at(head + "bias");
+  }
 }
 
 TensorNames bert_names_with(std::string_view root, const HeadNames& head) {
@@ -39,8 +50,9 @@ TensorNames bert_names_with(std::string_view root, const HeadNames& head) {
           .head = head,
           // The pooler and its head only served next-sentence prediction.
           .buffers = {"position_ids", "token_type_ids", "pooler.dense.weight", "pooler.dense.bias",
-                      "seq_relationship.weight", "seq_relationship.bias", "decoder.bias"},
-          .from_stored = modernise_bert};
+                      "seq_relationship.weight", "seq_relationship.bias"},
+          .from_stored = modernise_bert,
+          .to_stored = store_bert};
 }
 
 const TensorNames bert_names =

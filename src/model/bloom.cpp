@@ -1,4 +1,3 @@
-
 #include "grille/mask/masks.h"
 #include "model/families.h"
 

@@ -1,74 +1,11 @@
 #include "model/blueprint.h"
 
-#include <algorithm>
-#include <array>
-
 #include "core/fail.h"
 #include "io/checkpoint/safetensors.h"
-#include "kernels/attention.h"
 #include "model/families.h"
 
 namespace grille {
 namespace {
-
-Architecture read_family(ConfigReader& options) {
-  const std::string type = options.text("model_type");
-  std::string known;
-  for (const Family& family : families()) {
-    if (family.model_type == type) return family.read(options, type);
-    known.append(known.empty() ? "" : ", ").append(family.model_type);
-  }
-  options.refuse("model_type", "The families are " + known + ".");
-}
-
-void read_common_options(ConfigReader& options, const Architecture& model) {
-  for (const std::string& name : options.texts("architectures")) {
-    const std::string_view kind =
-        std::string_view(name).substr(std::min(name.size(), model.class_prefix.size()));
-    if (!name.ends_with(model.class_suffix) && kind != "Model" && kind != "ForPreTraining")
-      options.refuse("architectures", "Only language models, and the classifiers of causal ones, are.");
-  }
-  if (!options.flag("is_causal", true))
-    options.refuse("is_causal", "Remove it, and run the model under the mask full.");
-  // Bookkeeping, training settings, and the defaults for decoding that older versions of transformers saved.
-  options.pass_over({"transformers_version",
-                     "transformers.js_config",
-                     "torch_dtype",
-                     "dtype",
-                     "use_cache",
-                     "return_dict",
-                     "output_attentions",
-                     "output_hidden_states",
-                     "output_past",
-                     "attn_implementation",
-                     "tokenizer_class",
-                     "id2label",
-                     "label2id",
-                     "problem_type",
-                     "task_specific_params",
-                     "initializer_range",
-                     "gradient_checkpointing",
-                     "chunk_size_feed_forward",
-                     "bos_token_id",
-                     "eos_token_id",
-                     "pad_token_id",
-                     "unk_token_id",
-                     "do_sample",
-                     "max_length",
-                     "min_length",
-                     "temperature",
-                     "top_k",
-                     "top_p",
-                     "typical_p",
-                     "num_beams",
-                     "num_beam_groups",
-                     "num_return_sequences",
-                     "diversity_penalty",
-                     "length_penalty",
-                     "repetition_penalty",
-                     "no_repeat_ngram_size",
-                     "encoder_no_repeat_ngram_size"});
-}
 
 void read_config(const io::ModelFiles& files, Blueprint& model) {
   ConfigReader options(files.require("config.json"));
@@ -106,54 +43,6 @@ void add_root(Map& tensors, std::string_view root) {
 }
 
 }  // namespace
-
-std::span<const Family> families() {
-  static const std::array all = {Family{"llama", read_llama, llama_spellings},
-                                 Family{"mistral", read_llama},
-                                 Family{"qwen2", read_llama},
-                                 Family{"qwen3", read_llama},
-                                 Family{"gpt2", read_gpt2, gpt2_spellings},
-                                 Family{"bloom", read_bloom, bloom_spellings},
-                                 Family{"bert", read_bert, bert_spellings},
-                                 Family{"roberta", read_bert},
-                                 Family{"xlnet", read_xlnet, xlnet_spellings}};
-  return all;
-}
-
-void split_into_heads(ModelConfig& config, const std::string& file) {
-  if (config.width % config.heads != 0)
-    fail("{}: the width is {}, which {} heads do not divide.", file, config.width, config.heads);
-  config.kv_heads = config.heads;
-  config.head_dim = config.width / config.heads;
-  check_sizes(config, file);
-}
-
-void check_sizes(const ModelConfig& config, const std::string& file) {
-  constexpr int64_t most =
-      1 << 16;  // far above any model; sizes are multiplied, and lists made, before the weights are seen
-  if (config.layers > most || config.heads > most) {
-    fail("{}: {} layers of {} heads are more than the limit of {} for each.", file, config.layers,
-         config.heads, most);
-  }
-  if (config.heads % config.kv_heads != 0) {
-    fail("{}: {} heads cannot share {} key and value heads evenly.", file, config.heads, config.kv_heads);
-  }
-  if (config.head_dim < 1 || config.head_dim > kernels::most_head_dim) {
-    fail("{}: a head_dim of {} is not implemented. It must be from 1 to {}.", file, config.head_dim,
-         kernels::most_head_dim);
-  }
-}
-
-Architecture architecture_of(const Blueprint& blueprint, const Observer& observer) {
-  ConfigReader options(blueprint.base, blueprint.config_file);
-  Architecture model = read_family(options);
-  read_common_options(options, model);
-  options.finish(observer);
-  ConfigReader changes(blueprint.changes, blueprint.config_file);
-  apply_changes(model, changes);
-  model.config.stop_tokens = blueprint.stop_tokens;
-  return model;
-}
 
 Blueprint read_blueprint(const std::string& source, const Observer& observer) {
   std::error_code ignored;

@@ -35,6 +35,10 @@ Blueprint read_llama2c_blueprint(const std::filesystem::path& path);
 /// The base model with a LoRA adapter merged into it.
 Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& observer);
 
+/// A new model of a family. `keys` are those of a recipe's [model]; what the family's config cannot say
+/// becomes a change.
+Blueprint new_blueprint(const std::string& family, nlohmann::json keys, const std::string& source);
+
 Architecture architecture_of(const Blueprint& blueprint, const Observer& observer = {});
 
 /// Tells one base model from another by the start of each matrix, heads aside.

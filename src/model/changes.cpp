@@ -14,6 +14,7 @@ void change_sizes(Architecture& model, ConfigReader& changes) {
   config.kv_heads = changes.count("kv_heads", config.kv_heads);
   config.head_dim = changes.count("head_dim", config.head_dim);
   config.ffn = changes.count("ffn", config.ffn, 0);
+  config.max_length = changes.count("max_length", config.max_length);
   config.prefix_tokens = changes.count("prefix_tokens", 0, 0);
   check_sizes(config, changes.file());
 }
@@ -42,7 +43,7 @@ void change_positions(Architecture& model, ConfigReader& changes) {
         changes.choice("positions", {"none", "learned", "sinusoidal", "rope", "alibi", "t5"}));
   }
   model.config.bounded = model.positions == PositionKind::learned;
-  if (model.names->qkv_transposed && model.positions != PositionKind::relative) model.config.segments = 0;
+  if (model.config.family == "xlnet" && model.positions != PositionKind::relative) model.config.segments = 0;
   if (model.positions == PositionKind::relative && model.config.kv_heads != model.config.heads)
     fail("{}: XLNet's relative positions take no grouped heads.", changes.file());
   model.t5_bidirectional = changes.flag("t5_bidirectional", false);
@@ -59,6 +60,7 @@ void change_masks(ModelConfig& config, ConfigReader& changes) {
   std::vector<Mask> own;
   for (const std::string& text : changes.texts("masks")) {
     Mask mask = parse_mask(text);
+    if (mask.renumbers()) fail("{}: a model's own mask can have no documents or padding.", changes.file());
     mask.check({.keys = mask.length().value_or(0), .heads = config.heads});
     if (const std::optional<int64_t> length = mask.length()) {
       config.max_length = std::min(config.max_length, *length);

@@ -37,8 +37,10 @@ extern const std::span<const Spelling> bert_spellings;
 extern const std::span<const Spelling> xlnet_spellings;
 
 std::span<const Family> families();
+/// By the family that the config names.
+Architecture read_family(ConfigReader& options);
 
-/// Applies what a family's own config cannot say. The keys are those of docs/training.md.
+/// Applies what a family's own config cannot say.
 void apply_changes(Architecture& architecture, ConfigReader& changes);
 
 /// Shares the width evenly among the heads, each with its own keys, and checks the sizes.

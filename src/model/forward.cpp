@@ -68,6 +68,9 @@ class Pass {
       if (layout_.has_queries && !reads_final) advance(layer, queries, keys, nullptr);
       if (!reads_final) show_states(layer, layout_.has_queries ? queries : content);
     }
+    for (const BatchLayout::Span& span : layout_.spans) {
+      if (span.sequence->cache != nullptr) span.sequence->cache->finish();
+    }
     for (int64_t layer = 0; reads_final && layer < config_.layers; ++layer) {
       advance(layer, queries,
               keys_and_values(layer, content, enter_branch(content.x, network_.layers[layer].attention_norm)),
@@ -116,7 +119,7 @@ class Pass {
       each->reserve(layout_.tokens.size());
     for (const BatchLayout::Span& span : layout_.spans) {
       counts.push_back(is_outputs ? span.outputs : span.rows);
-      const bool is_turned_later = turns_in_cache(network_, *span.sequence);
+      const bool is_turned_later = turns_in_cache(network_, span.sequence->cache);
       for (int64_t index = 0; index < counts.back(); ++index) {
         const int64_t row = is_outputs ? layout_.output_rows[rows.tokens.size()] : span.first_row + index;
         rows.tokens.push_back(is_outputs ? 0 : layout_.tokens[row]);

@@ -1,4 +1,3 @@
-
 #include "grille/mask/masks.h"
 #include "model/families.h"
 
@@ -34,8 +33,7 @@ Architecture read_gpt2(ConfigReader& options, const std::string& family) {
                      .width = options.count("n_embd", 768),
                      .layers = options.count("n_layer", 12),
                      .heads = options.count("n_head", 12),
-                     .max_length = options.count("n_positions", 1024),
-                     .bounded = true};
+                     .max_length = options.count("n_positions", 1024)};
   config.ffn = options.count("n_inner", 4 * config.width);
   split_into_heads(config, options.file());
   config.masks.assign(config.layers, masks::causal());

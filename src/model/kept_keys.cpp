@@ -19,9 +19,9 @@ ConstHeads append_to(Heads cached, ConstMatrix rows) {
 
 }  // namespace
 
-bool turns_in_cache(const Network& network, const Sequence& sequence) {
-  return network.positions == PositionKind::rope && sequence.cache != nullptr &&
-         sequence.cache->counting() == CountPositions::in_cache;
+bool turns_in_cache(const Network& network, const KvCache* cache) {
+  return network.positions == PositionKind::rope && cache != nullptr &&
+         cache->counting() == CountPositions::in_cache;
 }
 
 Buffer attend_to_cache(Tape& tape, const Network& network, KvCache& cache, int64_t layer,
@@ -30,7 +30,7 @@ Buffer attend_to_cache(Tape& tape, const Network& network, KvCache& cache, int64
   span.values = append_to(cache.values(layer), rows.values);
   if (network.layers[layer].attention.reads_positions())
     span.positions.assign(cache.positions(layer).begin(), cache.positions(layer).end());
-  if (network.positions != PositionKind::rope || cache.counting() != CountPositions::in_cache) return {};
+  if (!turns_in_cache(network, &cache)) return {};
 
   const Rotation& rotation = cache.rotation(network.rope_frequencies, span.keys.length);
   for (int64_t row = 0; row < rows.queries.rows; ++row)

@@ -9,7 +9,7 @@
 namespace grille {
 
 /// Positions in a cache change as it drops tokens, so under RoPE its keys are stored unturned.
-bool turns_in_cache(const Network& network, const Sequence& sequence);
+bool turns_in_cache(const Network& network, const KvCache* cache);
 
 struct FreshRows {
   Matrix queries;

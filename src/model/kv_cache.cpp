@@ -75,6 +75,7 @@ void KvCache::keep_only(Layer& layer, std::vector<KeyRange> wanted) const {
 }
 
 void KvCache::extend(std::span<const int64_t> positions) {
+  is_torn_ = true;
   const int64_t tokens = std::ssize(positions) - (has_started_ ? 0 : prefix_tokens_);
   for (Layer& layer : layers_) {
     Shape shape = layer.storage.shape();

@@ -19,9 +19,6 @@ void check_pair(const LanguageModel& pair, const std::string& tokenizer_name, co
     fail("{}: the tokenizer has {} tokens but the model has {}. Name the model's own with --tokenizer.",
          tokenizer_name, tokens, config.vocab_size);
   }
-  if (config.stop_tokens.empty() && tokens < config.vocab_size / 2)
-    observer.warn(fmt::format("the tokenizer has only {} tokens and the model has {}. Is it the model's own?",
-                              tokens, config.vocab_size));
   const auto is_special = [&](Token token) {
     return token < 0 || (token < tokens && pair.tokenizer.decode({&token, 1}).empty());
   };

@@ -1,5 +1,3 @@
-
-
 #include "core/fail.h"
 #include "grille/mask/masks.h"
 #include "model/families.h"

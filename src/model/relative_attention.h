@@ -12,8 +12,7 @@ namespace grille {
 
 /// XLNet's attention scores (Yang et al., 2019), with u, v and w learned for each head:
 ///
-///     (q_i + u) . k_j  +  (q_i + v) . R sinusoid(p_i - p_j)  +  (q_i + w) . S[i and j are of different
-///     segments]
+///     (q_i + u) . k_j  +  (q_i + v) . R sinusoid(p_i - p_j)  +  (q_i + w) . S[segment_i != segment_j]
 ///
 /// The last two depend on the query, so they reach the kernel as a dense bias.
 class RelativeAttention {
@@ -32,8 +31,8 @@ class RelativeAttention {
   const ModelConfig& config_;
   Value sinusoids_;  // of each distance, from the lowest
   std::shared_ptr<std::vector<PairRows>> distances_ = std::make_shared<std::vector<PairRows>>();
-  std::shared_ptr<std::vector<PairRows>> segments_ =
-      std::make_shared<std::vector<PairRows>>();  // empty if none were given
+  // Empty if none were given.
+  std::shared_ptr<std::vector<PairRows>> segments_ = std::make_shared<std::vector<PairRows>>();
   int64_t pairs_ = 0;
 };
 

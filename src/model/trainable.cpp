@@ -3,13 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/fail.h"
-#include "core/nearest.h"
-#include "core/numbers.h"
 #include "grille/core/limits.h"
 #include "grille/io/file.h"
 #include "io/checkpoint/safetensors.h"
-#include "model/families.h"
 
 namespace grille {
 namespace {
@@ -56,36 +52,6 @@ void write_json(const std::filesystem::path& path, const json& value) {
 }
 
 }  // namespace
-
-Blueprint new_blueprint(const std::string& family, json keys, const std::string& source) {
-  const auto found = std::ranges::find(families(), family, &Family::model_type);
-  if (found == families().end() || found->spellings.empty()) {
-    std::vector<std::string_view> known;
-    for (const Family& each : families()) {
-      if (!each.spellings.empty()) known.push_back(each.model_type);
-    }
-    fail("{}: no model of the family '{}' can be made. {}", source, family, suggest(family, known));
-  }
-  Blueprint model{.source = source, .config_file = source};
-  model.base = {{"model_type", family},
-                {"vocab_size", keys["vocab_size"]},
-                {"tie_word_embeddings", keys.value("tied", true)}};
-  // A gated FFN has three matrices, and so two thirds of the usual width.
-  const int64_t width = keys["width"];
-  if (!keys.contains("ffn"))
-    keys["ffn"] = keys.value("gated", family == "llama") ? round_up(8 * width / 3, 16) : 4 * width;
-  model.changes = keys;
-  for (const Spelling& spelling : found->spellings) {
-    const std::string key(spelling.recipe);
-    if (!keys.contains(key)) continue;
-    const bool is_none = key == "ffn" && keys[key] == 0;
-    model.base[std::string(spelling.config)] = is_none ? json(1) : keys[key];
-    if (!is_none) model.changes.erase(key);
-  }
-  for (const char* key : {"vocab_size", "tied", "max_length", "dropout", "attention_dropout"})
-    model.changes.erase(key);
-  return model;
-}
 
 TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
     : blueprint_(std::move(blueprint)),

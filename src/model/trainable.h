@@ -9,10 +9,6 @@
 
 namespace grille {
 
-/// A new model of a family. `keys` are those of a recipe's [model]; what the family's config cannot say
-/// becomes a change.
-Blueprint new_blueprint(const std::string& family, nlohmann::json keys, const std::string& source);
-
 /// A model with f32 weights that can be written back.
 class TrainableModel {
  public:

@@ -43,7 +43,7 @@ kernels::HeadTerms head_terms(const ScoreTerms& terms, const TokenTerms& tokens,
                          .alibi = terms.alibi.empty() ? 0 : terms.alibi[head],
                          .relative_bias = table_row(terms.relative_bias, head),
                          .relative_gain = table_row(terms.relative_gain, head),
-                         .drop_below = drop_threshold(terms.dropout),
+                         .drop_below = kernels::drop_threshold(terms.dropout),
                          .keep_scale = static_cast<float>(1 / (1 - terms.dropout)),
                          .dropout_stream = mix(terms.seed, row * plan.heads() + head)};
   if (!tokens.query_positions.empty()) {
@@ -113,10 +113,6 @@ void check_optional_size(std::string_view name, size_t given, int64_t expected) 
 
 double log_denominator(kernels::RowTotal row) {
   return row.largest * std::numbers::ln2 + std::log(static_cast<double>(row.total));
-}
-
-uint32_t drop_threshold(double rate) {
-  return static_cast<uint32_t>(rate * 0x1p32);
 }
 
 }  // namespace grille

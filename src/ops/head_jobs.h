@@ -30,6 +30,5 @@ void check_optional_size(std::string_view name, size_t given, int64_t expected);
 
 /// The natural log of a row's denominator.
 double log_denominator(kernels::RowTotal row);
-uint32_t drop_threshold(double rate);
 
 }  // namespace grille

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "grille/core/threads.h"
 #include "kernels/linear.h"
 
@@ -70,7 +71,7 @@ Linear::Linear(std::span<const Part> parts) {
   }
 
   outputs_ = std::ssize(sources);
-  const int64_t padded = (outputs_ + kernels::panel_width - 1) / kernels::panel_width * kernels::panel_width;
+  const int64_t padded = round_up(outputs_, kernels::panel_width);
   static constexpr std::array<std::byte, 4> zero{};
   sources.resize(padded, {zero.data(), 0});
   if (!bias.empty()) {

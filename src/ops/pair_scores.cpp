@@ -75,12 +75,10 @@ void add_pair_scores(Tape& tape, const Value& scores, const Value& q, const Valu
     fail("pair scores: the sequences do not fit the queries, the table or the scores.");
   const int64_t dim = q->columns() / heads;
   for_each_pair_block(*sequences, heads, dim, [&](const PairBlock& block) {
-    kernels::product({{block.queries_of(q->value.view)},
-                      {block.rows_of(table->value.view), true},
-                      block.products,
-                      {},
-                      nullptr,
-                      scale});
+    kernels::product({.left = {block.queries_of(q->value.view)},
+                      .right = {block.rows_of(table->value.view), true},
+                      .out = block.products,
+                      .factor = scale});
     block.for_each_pair(scores->value.view.data, [](float& score, float product) { score += product; });
   });
 
@@ -90,14 +88,15 @@ void add_pair_scores(Tape& tape, const Value& scores, const Value& q, const Valu
     for_each_pair_block(*sequences, heads, dim, [&](const PairBlock& block) {
       block.for_each_pair(d_scores.view.data, [](float d_score, float& d_product) { d_product += d_score; });
       const Matrix d_rows = block.rows_of(d_table.view);
-      kernels::product({{block.products},
-                        {block.rows_of(table->value.view)},
-                        block.queries_of(d_q.view),
-                        {},
-                        nullptr,
-                        scale});
-      kernels::product(
-          {{block.products, true}, {block.queries_of(q->value.view)}, d_rows, d_rows, nullptr, scale});
+      kernels::product({.left = {block.products},
+                        .right = {block.rows_of(table->value.view)},
+                        .out = block.queries_of(d_q.view),
+                        .factor = scale});
+      kernels::product({.left = {block.products, true},
+                        .right = {block.queries_of(q->value.view)},
+                        .out = d_rows,
+                        .start = d_rows,
+                        .factor = scale});
     });
     tape.add_gradient(*q, std::move(d_q));
     tape.add_gradient(*table, std::move(d_table));

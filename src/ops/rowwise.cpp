@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/numbers.h"
+#include "kernels/dropout.h"
 #include "kernels/rowwise.h"
-#include "ops/head_jobs.h"
 #include "ops/row_blocks.h"
 
 namespace grille {
@@ -141,7 +141,7 @@ void drop_out(Tape& tape, const Value& x, double rate, std::vector<uint64_t> str
     fail("dropout: it takes a rate from 0 to below 1, and a stream for each row.");
   const auto drop = [rate, streams = std::move(streams)](Buffer& buffer) {
     for_rows(buffer.view, [&](int64_t row) {
-      kernels::drop_out(row_of(buffer.view, row), streams[row], drop_threshold(rate),
+      kernels::drop_out(row_of(buffer.view, row), streams[row], kernels::drop_threshold(rate),
                         static_cast<float>(1 / (1 - rate)));
     });
   };

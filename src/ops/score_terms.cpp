@@ -147,7 +147,7 @@ TokenTerms::TokenTerms(const ScoreTerms& terms, const Mask& mask, const Extent& 
 BoolArray dropout_keeps(const ScoreTerms& terms, const Extent& extent) {
   BoolArray keeps{{extent.batch, extent.heads, extent.queries, extent.keys}, {}};
   keeps.values.reserve(element_count(keeps.shape));
-  const uint32_t threshold = drop_threshold(terms.dropout);
+  const uint32_t threshold = kernels::drop_threshold(terms.dropout);
   for (int64_t row = 0; row < extent.batch * extent.heads * extent.queries; ++row) {
     const uint64_t stream = mix(terms.seed, row / extent.queries);
     const uint32_t row_code = kernels::dropout_row_code(stream, row % extent.queries);

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/utf8.h"
 #include "grille/report/console.h"
+#include "io/strings.h"
 
 namespace grille::report {
 namespace {
@@ -18,13 +18,6 @@ size_t widest(std::span<const std::string> labels) {
   return width;
 }
 
-std::string shortened(const std::string& text) {
-  size_t end = 80;
-  if (text.size() <= end + 3) return text;
-  while (is_continuation(text[end])) --end;
-  return text.substr(0, end) + "...";
-}
-
 const std::string* gold_label(const Predictions& predictions, size_t row) {
   return row < predictions.gold.size() && predictions.gold[row] ? &predictions.labels[*predictions.gold[row]]
                                                                 : nullptr;
@@ -32,7 +25,8 @@ const std::string* gold_label(const Predictions& predictions, size_t row) {
 
 std::string csv_field(std::string_view text) {
   // A spreadsheet would run a cell that starts like a formula; the apostrophe marks it as text.
-  std::string field = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
+  const bool is_formula = text.find_first_of("=+-@\t\r") == 0 && !io::parse_whole_number(text);
+  std::string field = is_formula ? "\"'" : "\"";
   for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
   return field + '"';
 }
@@ -70,7 +64,7 @@ std::string predictions_as_table(const Predictions& predictions) {
     for (const double score : scores) total += std::exp(score - scores[best]);
     table +=
         fmt::format("{:{}}  {:3.0f}%  {}\n", printable(predictions.labels[best]), widest(predictions.labels),
-                    100 / total, printable(shortened(predictions.texts[row])));
+                    100 / total, printable(shortened(predictions.texts[row], 80)));
   }
   return table;
 }
@@ -114,6 +108,28 @@ std::string predictions_as_csv(const Predictions& predictions, char separator) {
     csv += csv_field(predictions.texts[row]) + '\n';
   }
   return csv;
+}
+
+std::string predictions_as_json(const Predictions& predictions, const std::optional<Accuracy>& accuracy) {
+  using nlohmann::json;
+  return json{{"labels", std::vector(predictions.labels.begin(), predictions.labels.end())},
+              {"predictions", predictions.result.predictions},
+              {"scores", predictions.result.scores},
+              {"cut", predictions.result.cut},
+              {"accuracy", accuracy ? json(accuracy->value) : json()},
+              {"interval", accuracy ? json{accuracy->low, accuracy->high} : json()},
+              {"majority_baseline", accuracy ? json(accuracy->majority_baseline) : json()},
+              {"confusion", accuracy ? json(accuracy->confusion) : json()}}
+      .dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+std::string predictions_as_file(const Predictions& predictions, const std::optional<Accuracy>& accuracy,
+                                std::string_view extension) {
+  if (extension == ".json") return predictions_as_json(predictions, accuracy) + '\n';
+  if (extension == ".jsonl") return predictions_as_json_lines(predictions);
+  if (extension == ".csv" || extension == ".tsv")
+    return predictions_as_csv(predictions, extension == ".csv" ? ',' : '\t');
+  return predictions_as_lines(predictions);
 }
 
 }  // namespace grille::report

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <memory>
 
+#include "core/utf8.h"
+
 namespace grille::report {
 namespace {
 
@@ -113,6 +115,12 @@ std::string printable(std::string_view text, bool keep_layout) {
     }
   }
   return safe;
+}
+
+std::string shortened(const std::string& text, size_t bytes) {
+  if (text.size() <= bytes + 3) return text;
+  while (bytes > 0 && is_continuation(text[bytes])) --bytes;
+  return text.substr(0, bytes) + "...";
 }
 
 }  // namespace grille::report

@@ -94,10 +94,7 @@ std::string perplexity_as_json(const Perplexity& result, bool by_position) {
 }
 
 Estimate share_within(const Cloze& result, int64_t guesses) {
-  std::vector<double> hits;
-  hits.reserve(result.ranks.size());
-  for (const int64_t rank : result.ranks) hits.push_back(rank < guesses ? 1 : 0);
-  return *mean_of(hits);
+  return *mean_of(result.hits(guesses));
 }
 
 std::string cloze_as_text(const Cloze& result) {

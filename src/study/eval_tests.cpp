@@ -1,5 +1,3 @@
-#include "study/eval_table.h"
-
 #include <cmath>
 
 #include "grille/infer/classify.h"
@@ -8,6 +6,7 @@
 #include "grille/mask/parse.h"
 #include "io/digest.h"
 #include "io/strings.h"
+#include "study/eval_table.h"
 
 namespace grille::study {
 namespace {
@@ -38,11 +37,8 @@ Measurement measured(const Cloze& result, const Evaluation& /*evaluation*/) {
   Measurement found;
   found.vocabulary = std::to_string(result.losses.size());
   found.scores["pseudo_perplexity"] = exponential_of({mean_of(result.losses)->value, result.losses});
-  for (const int64_t guesses : {1, 5}) {
-    std::vector<double> hits(result.ranks.size());
-    std::ranges::transform(result.ranks, hits.begin(), [&](int64_t rank) { return rank < guesses ? 1 : 0; });
-    found.scores[fmt::format("top{}", guesses)] = share_of(std::move(hits));
-  }
+  for (const int64_t guesses : {1, 5})
+    found.scores[fmt::format("top{}", guesses)] = share_of(result.hits(guesses));
   return found;
 }
 

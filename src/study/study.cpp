@@ -7,7 +7,6 @@
 #include "study/results.h"
 #include "study/side_by_side.h"
 #include "study/study_folder.h"
-#include "text/utf8.h"
 #include "train/model_setup.h"
 #include "train/recipe_keys.h"
 #include "train/run_folder.h"
@@ -19,10 +18,10 @@ struct Stopped : std::exception {};
 
 /// The readers and `eval` name their flags, and a run knows nothing of studies.
 std::string with_study_keys(std::string message) {
-  for (const std::string_view flag : io::split("encoding format text-column label-column labels stride bos "
-                                               "by-position batch-size unshared length separator",
-                                               ' '))
-    message = text::replaced(message, fmt::format("--{}", flag), "eval." + text::replaced(flag, "-", "_"));
+  message = io::with_keys(std::move(message),
+                          "encoding format text-column label-column labels stride bos by-position batch-size "
+                          "unshared length separator",
+                          "eval");
   if (message.find("cannot resume") != std::string::npos)
     message += " Delete that run, or name another folder for the study.";
   return message;
@@ -135,10 +134,10 @@ class Runner {
     const train::Recipe& recipe = job.recipe;
     // A run that was measured has finished, and may since have lost its checkpoint.
     if (variant.trains && options_.ranks == nullptr && exists(job.folder / "measured") &&
-        !exists(job.folder / "checkpoint.safetensors")) {
+        !exists(job.folder / train::checkpoint_file)) {
       train::RunFolder::check_same(job.folder, train::Setup(recipe, channel.observer).identity(recipe));
     } else if (variant.trains) {
-      const bool resumes = leads() && exists(job.folder / "run.json");
+      const bool resumes = leads() && exists(job.folder / train::run_file);
       const train::Result result =
           train::run(recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, channel.observer);
       if (!result.finished()) throw Stopped();

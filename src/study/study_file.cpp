@@ -129,18 +129,23 @@ class StudyReader {
     Variant variant{arm.name, one_case.name};
     Settings settings = base_;
     for (const Layer* layer : {&one_case, &arm}) {
-      for (auto key = layer->keys.begin(); key != layer->keys.end(); ++key) {
-        const std::vector<std::string_view> parts = io::split(key.key(), '.');
+      const auto mark = [&](const std::string& target, const std::string& key) {
+        settings.overridden.erase(target);
+        if (base_.overridden.contains(layer->prefix + key)) settings.overridden.insert(target);
+      };
+      // Its keys for all evaluations take the place of those that a named one had.
+      for (const auto& entry : layer->keys.items()) {
+        const std::vector<std::string_view> parts = io::split(entry.key(), '.');
+        if (parts.size() != 2 || parts[0] != "eval") continue;
         for (const std::string& table : settings.tables) {
-          if (parts.size() == 2 && parts[0] == "eval" && table.starts_with("eval."))
-            settings.values.erase(fmt::format("{}.{}", table, parts[1]));
+          const std::string named = fmt::format("{}.{}", table, parts[1]);
+          if (!table.starts_with("eval.") || !settings.values.contains(named)) continue;
+          settings.values[named] = entry.value();
+          mark(named, entry.key());
         }
       }
       settings.apply(layer->keys);
-      for (auto key = layer->keys.begin(); key != layer->keys.end(); ++key) {
-        settings.overridden.erase(key.key());
-        if (base_.overridden.contains(layer->prefix + key.key())) settings.overridden.insert(key.key());
-      }
+      for (const auto& entry : layer->keys.items()) mark(entry.key(), entry.key());
     }
     try {
       variant.baseline = KeyReader(settings.values, base_.path.string()).text("baseline").value_or(baseline);

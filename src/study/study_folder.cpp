@@ -10,6 +10,7 @@
 #include "io/message.h"
 #include "io/strings.h"
 #include "train/recipe_keys.h"
+#include "train/run_folder.h"
 
 namespace grille::study {
 namespace {
@@ -34,13 +35,8 @@ void StudyFolder::check(const std::filesystem::path& path) {
   }
 }
 
-StudyFolder::StudyFolder(const std::filesystem::path& path) {
-  std::error_code error;
-  create_directories(path, error);
-  if (error) io::fail_in(path, "cannot make the folder: {}", io::system_cause(error.value()));
-  lock_.emplace(path / ".lock", [&, tries = 0]() mutable {
-    if (++tries > 20) io::fail_in(path, "another process is running a study in this folder");
-  });
+StudyFolder::StudyFolder(const std::filesystem::path& path)
+    : lock_(io::lock_folder(path, "another process is running a study in this folder")) {
   io::write_file(path / study_file, nlohmann::json{{"format", study_format}}.dump() + '\n');
 }
 
@@ -75,9 +71,9 @@ std::string stamp_of(const std::string& source, bool is_model) {
 }
 
 void check_same_schedule(const std::filesystem::path& run, const train::Recipe& recipe) {
-  if (!exists(run / "run.json") || (!exists(run / "checkpoint.safetensors") && !exists(run / "measured")))
+  if (!exists(run / train::run_file) || (!exists(run / train::checkpoint_file) && !exists(run / "measured")))
     return;
-  const nlohmann::json then = io::read_json(run / "run.json").value("recipe", nlohmann::json::object());
+  const nlohmann::json then = io::read_json(run / train::run_file).value("recipe", nlohmann::json::object());
   const nlohmann::json now = train::given_keys(recipe);
   for (const char* key : {"train.steps", "train.epochs"}) {
     if (then.contains(key) && then[key] != now.value(key, nlohmann::json()))
@@ -88,7 +84,7 @@ void check_same_schedule(const std::filesystem::path& run, const train::Recipe& 
 
 std::map<std::string, Curve> read_curves(const std::filesystem::path& run) {
   std::map<std::string, Curve> curves;
-  const std::filesystem::path path = run / "metrics.jsonl";
+  const std::filesystem::path path = run / train::metrics_file;
   const std::string lines = io::read_file(path);
   for (const std::string_view line : io::split(io::trim(lines), '\n')) {
     const nlohmann::json row = io::parse_json(line, path);

@@ -13,7 +13,7 @@ class StudyFolder {
   explicit StudyFolder(const std::filesystem::path& path);
 
  private:
-  std::optional<io::FileLock> lock_;
+  io::FileLock lock_;
 };
 
 /// What the run has kept under `key`, which must cover all that it depends on, or else what `measure` gives.

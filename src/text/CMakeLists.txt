@@ -1,6 +1,6 @@
 grille_layer(text
   SOURCES
-    added_token.cpp decoder.cpp json_document.cpp json_value.cpp pipeline.cpp post_processor.cpp
+    added_token.cpp copy_tokenizer.cpp decoder.cpp json_document.cpp json_value.cpp pipeline.cpp post_processor.cpp
     text_stream.cpp token_matcher.cpp tokenizer.cpp tokenizer_files.cpp unicode.cpp utf8.cpp vocabulary.cpp
     formats/added_vocabulary.cpp formats/llama2c_tokenizer.cpp formats/load.cpp
     formats/sentencepiece_model.cpp formats/sentencepiece_outline.cpp formats/sentencepiece_to_json.cpp
@@ -9,7 +9,7 @@ grille_layer(text
     models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp models/unigram.cpp
     models/word_level.cpp models/word_piece.cpp pre_tokenizers/whitespace.cpp
     normalizers/bert.cpp normalizers/lowercase.cpp normalizers/precompiled.cpp
-    normalizers/normalizer.cpp normalizers/prepend.cpp normalizers/replace.cpp normalizers/unicode_form.cpp
+    normalizers/normalizer.cpp normalizers/prepend.cpp normalizers/replace.cpp normalizers/strip.cpp normalizers/unicode_form.cpp
     patterns/known_patterns.cpp patterns/pattern.cpp patterns/regex_dialect.cpp patterns/regex_pattern.cpp
     pre_tokenizers/byte_level.cpp pre_tokenizers/digits.cpp pre_tokenizers/metaspace.cpp
     pre_tokenizers/pre_tokenizer.cpp pre_tokenizers/split.cpp

@@ -19,20 +19,6 @@ bool overlaps(ByteRange range, std::span<const ByteRange> others) {
   });
 }
 
-size_t spaces_begin(std::string_view text, size_t position, size_t earliest) {
-  while (position > earliest && class_of(character_before(text, position)) == CharacterClass::space) {
-    previous_character(text, position);
-  }
-  return position;
-}
-
-size_t spaces_end(std::string_view text, size_t position) {
-  while (position < text.size() && class_of(character_at(text, position)) == CharacterClass::space) {
-    next_character(text, position);
-  }
-  return position;
-}
-
 }  // namespace
 
 void TokenMatcher::add(std::string_view spelling, const AddedToken& token) {

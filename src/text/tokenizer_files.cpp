@@ -6,8 +6,6 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "grille/io/file.h"
-#include "io/json_file.h"
 #include "io/message.h"
 #include "io/strings.h"
 #include "text/byte_alphabet.h"
@@ -50,6 +48,7 @@ class LineSample : public sentencepiece::SentenceIterator {
         while (!line.empty()) {
           const size_t cut =
               line.size() <= longest ? line.size() : text::valid_length(line.substr(0, longest));
+          if (cut == 0) fail("tokenizer: the corpus is not valid UTF-8. Convert it to UTF-8.");
           add(line.substr(0, cut));
           line.remove_prefix(cut);
         }
@@ -82,59 +81,7 @@ class LineSample : public sentencepiece::SentenceIterator {
   size_t next_ = 0;
 };
 
-// transformers' own conversion of a SentencePiece model drops a leading space, so a tokenizer.json goes with
-// it.
-TokenizerFiles files_for_one(const std::filesystem::path& path, const std::string& contents,
-                             const text::Pipeline& pipeline) {
-  const std::string extension(text::extension_for(path, contents));
-  TokenizerFiles files = {{"tokenizer" + extension, contents}};
-  if (const auto converted =
-          extension == ".model" ? text::sentencepiece_to_json(contents, path) : std::nullopt)
-    files["tokenizer.json"] = *converted;
-  if (!files.contains("tokenizer.json")) return files;
-  Json config = {{"tokenizer_class", "PreTrainedTokenizerFast"}};
-  const SpecialTokens& special = pipeline.special;
-  for (const auto& [role, token] : {std::pair{"bos_token", special.bos},
-                                    {"eos_token", special.eos},
-                                    {"pad_token", special.pad},
-                                    {"mask_token", special.mask}}) {
-    if (token) config[role] = *pipeline.piece(*token);
-  }
-  files["tokenizer_config.json"] = config.dump(2) + '\n';
-  return files;
-}
-
 }  // namespace
-
-TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observer) {
-  const text::Pipeline pipeline = text::load_pipeline(source, observer);
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(source, ignored))
-    return files_for_one(source, io::read_file(source), pipeline);
-  const io::ModelFiles folder(source, observer);
-  TokenizerFiles files;
-  for (const char* name : {"tokenizer.json", "tokenizer.model", "tokenizer.bin", "special_tokens_map.json",
-                           "added_tokens.json", "chat_template.jinja"}) {
-    if (const auto path = folder.find(name)) files[name] = io::read_file(*path);
-  }
-  // The class may have come from the model's config, which does not go along.
-  const std::optional<std::filesystem::path> path = folder.find("tokenizer_config.json");
-  nlohmann::json config = path ? io::read_json(*path) : nlohmann::json::object();
-  const text::TokenizerConfig known = text::read_tokenizer_config(folder);
-  if (known.path.empty() && files.size() == 1)
-    return files_for_one(files.begin()->first, files.begin()->second, pipeline);
-  const char* generic = files.contains("tokenizer.json") ? "PreTrainedTokenizerFast" : "LlamaTokenizer";
-  config["tokenizer_class"] =
-      std::array<std::string, 5>{generic, "GPT2Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer",
-                                 known.class_name}[static_cast<size_t>(known.tokenizer_class)];
-  for (const auto& [role, token] :
-       {std::pair{"pad_token", pipeline.special.pad}, {"mask_token", pipeline.special.mask}}) {
-    if (token && pipeline.special.mask && !config.contains(role)) config[role] = *pipeline.piece(*token);
-  }
-  if (files.contains("tokenizer.json") || files.contains("tokenizer.model"))
-    files["tokenizer_config.json"] = config.dump(2) + '\n';
-  return files;
-}
 
 TokenizerFiles bytes_tokenizer() {
   Json vocabulary;
@@ -224,8 +171,8 @@ TokenizerFiles sentencepiece_tokenizer(const TextSource& corpus, int64_t most_to
   if (!status.ok())
     fail("tokenizer: SentencePiece cannot learn {} tokens from this corpus: {}", most_tokens,
          status.message());
-  return files_for_one("tokenizer.model", model,
-                       text::read_sentencepiece({"tokenizer.model", model, {}, {}}));
+  return text::files_for_one("tokenizer.model", model,
+                             text::read_sentencepiece({"tokenizer.model", model, {}, {}}));
 }
 
 }  // namespace grille

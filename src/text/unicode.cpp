@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "text/utf8.h"
+
 namespace grille::text {
 namespace {
 
@@ -105,6 +107,20 @@ std::optional<std::string> category_set(std::string_view name, bool negated) {
     if ((range.mask & mask) != 0) members += written;
   }
   return fmt::format("[{}[\\p{{gc={}}}--[{}]]{}]", negated ? "^" : "", name, all, members);
+}
+
+size_t spaces_begin(std::string_view text, size_t position, size_t earliest) {
+  while (position > earliest && class_of(character_before(text, position)) == CharacterClass::space) {
+    previous_character(text, position);
+  }
+  return position;
+}
+
+size_t spaces_end(std::string_view text, size_t position) {
+  while (position < text.size() && class_of(character_at(text, position)) == CharacterClass::space) {
+    next_character(text, position);
+  }
+  return position;
 }
 
 }  // namespace grille::text

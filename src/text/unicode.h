@@ -38,4 +38,9 @@ bool is_punctuation(char32_t character);
 /// A general category such as "L" or "Nd" as a set in ICU's syntax, or nothing if `name` is not one.
 std::optional<std::string> category_set(std::string_view name, bool negated);
 
+/// Where the white space before `position` begins, but not before `earliest`.
+size_t spaces_begin(std::string_view text, size_t position, size_t earliest);
+/// Where the white space from `position` on ends.
+size_t spaces_end(std::string_view text, size_t position);
+
 }  // namespace grille::text

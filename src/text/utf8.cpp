@@ -4,18 +4,9 @@
 
 #include <cstdint>
 
+#include "io/utf8.h"
+
 namespace grille::text {
-namespace {
-
-/// Moves past one character, or past the longest start of one, and says whether it was whole.
-bool skip_character(std::string_view bytes, size_t& position) {
-  UChar32 character = 0;
-  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): the macro is ICU's.
-  U8_NEXT(reinterpret_cast<const uint8_t*>(bytes.data()), position, bytes.size(), character);
-  return character >= 0;
-}
-
-}  // namespace
 
 void append_character(std::string& text, char32_t character) {
   uint8_t bytes[U8_MAX_LENGTH];
@@ -27,7 +18,7 @@ void append_character(std::string& text, char32_t character) {
 size_t valid_length(std::string_view bytes) {
   for (size_t position = 0; position < bytes.size();) {
     const size_t start = position;
-    if (!skip_character(bytes, position)) return start;
+    if (io::next_character(bytes, position) < 0) return start;
   }
   return bytes.size();
 }
@@ -36,7 +27,7 @@ std::string take_characters(std::string& bytes) {
   std::string text;
   size_t start = 0;
   for (size_t end = 0; start < bytes.size(); start = end) {
-    if (skip_character(bytes, end)) {
+    if (io::next_character(bytes, end) >= 0) {
       text.append(bytes, start, end - start);
     } else if (end == bytes.size() && U8_IS_LEAD(bytes[start])) {
       break;

@@ -10,9 +10,13 @@
 
 namespace grille::train {
 
+double peak_rate(const Recipe& recipe) {
+  return recipe.train.lr.value_or(recipe.lora.rank ? 3e-4 : recipe.model.from ? 5e-5 : 1e-3);
+}
+
 double learning_rate(const Recipe& recipe, int64_t step, int64_t steps) {
   const TrainRecipe& train = recipe.train;
-  const double peak = train.lr.value_or(recipe.lora.rank ? 3e-4 : recipe.model.from ? 5e-5 : 1e-3);
+  const double peak = peak_rate(recipe);
   const bool is_constant = train.schedule == "constant";
   const int64_t warmup = train.warmup.value_or(is_constant ? 0 : steps / 20);
   if (step < warmup) return peak * static_cast<double>(step + 1) / static_cast<double>(warmup);

@@ -9,6 +9,9 @@
 
 namespace grille::train {
 
+/// `train.lr`, or its default.
+double peak_rate(const Recipe& recipe);
+
 /// The learning rate of a step, counted from 0.
 double learning_rate(const Recipe& recipe, int64_t step, int64_t steps);
 

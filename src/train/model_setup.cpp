@@ -9,6 +9,7 @@
 #include "io/digest.h"
 #include "io/message.h"
 #include "io/strings.h"
+#include "train/cached_text.h"
 #include "train/recipe_blueprint.h"
 #include "train/recipe_keys.h"
 #include "train/synthetic.h"
@@ -17,58 +18,6 @@ namespace grille::train {
 namespace {
 
 using nlohmann::json;
-
-/// The recipe's keys among `names`, as part of a key of the cache.
-std::string settings_of(const Recipe& recipe, std::string_view names) {
-  const json given = given_keys(recipe);
-  json chosen;
-  for (const std::string_view name : io::split(names, ' '))
-    chosen.push_back(given.value(std::string(name), json()));
-  return chosen.dump();
-}
-
-/// Stands for the text that is read from a file.
-std::string text_key(const Recipe& recipe, const std::string& path) {
-  if (recipe.data.synthetic) return path + settings_of(recipe, "data.synthetic data.length model.max_length");
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored))
-    io::fail_in(path, "a corpus is read more than once, so it must be a file");
-  return io::sha256_of_file(path) + io::extension_of(path) + recipe.objective.value_or("next_token") +
-         settings_of(recipe, "data.format data.separator data.text_column data.label_column data.encoding");
-}
-
-void write_tokenizer(const std::filesystem::path& folder, const TokenizerFiles& files) {
-  for (const auto& [name, contents] : files) io::write_file(folder / name, contents);
-}
-
-std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& objective,
-                                       const std::string& train_key, const Cache& cache,
-                                       const Observer& observer) {
-  const std::string kind = recipe.data.tokenizer.value_or(recipe.model.from ? "" : "bytes");
-  if (kind == "words" || kind == "sentencepiece") {
-    return cache.entry(
-        train_key + settings_of(recipe, "data.tokenizer data.vocab_size data.lowercase"),
-        [&](const auto& folder) {
-          const TextSource text = objective.text_of(*recipe.data.train);
-          write_tokenizer(folder,
-                          kind == "words"
-                              ? words_tokenizer(text, recipe.data.vocab_size.value_or(50000),
-                                                recipe.data.lowercase.value_or(false), fills_blanks(recipe))
-                              : sentencepiece_tokenizer(text, recipe.data.vocab_size.value_or(8192)));
-        });
-  }
-  for (const std::string_view own : {"bytes", "words", "sentencepiece"}) {
-    if (kind != own && kind.size() > 3 && own.starts_with(io::lower_case(kind)))
-      io::fail_in(recipe.source, "there is no tokenizer '{}'. Did you mean '{}'?", kind, own);
-  }
-  const TokenizerFiles files =
-      recipe.data.synthetic ? bits_tokenizer()
-      : kind == "bytes"     ? bytes_tokenizer()
-                        : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind), observer);
-  std::string key;
-  for (const auto& [name, contents] : files) key += name + io::sha256(contents);
-  return cache.entry(key, [&](const auto& folder) { write_tokenizer(folder, files); });
-}
 
 void warn_of_like_labels(const std::vector<std::string>& labels, const Observer& observer) {
   std::map<std::string, std::string> seen;

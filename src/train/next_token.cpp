@@ -21,18 +21,14 @@ class NextToken : public TextObjective {
   }
 
   void prepare(const Task& task) override {
+    if (recipe_.data.eos == true && !task.tokenizer.special().eos)
+      io::fail_in(recipe_.source, "data.eos is true, but the tokenizer has no end token.");
     const ModelConfig& model = task.model;
     const Corpus& corpus = task.corpus;
     const int64_t length = task.length;
     const NextTokenCheck proof = check_next_token(model.masks, model.heads, length, recipe_.unscored);
     unscored_ = proof.unscored;
-    if (proof.leak && recipe_.allow_leak != true) {
-      io::fail_in(
-          recipe_.source,
-          "the mask lets the model see what it must predict. {} To train it so, set allow_leak = true.",
-          *proof.leak);
-    }
-    if (proof.leak) observer_.warn("the mask leaks, as allow_leak permits. " + *proof.leak);
+    if (proof.leak) refuse_leak(*proof.leak);
     if (unscored_ >= length)
       io::fail_in(recipe_.source, "unscored = {} leaves nothing to score in {} tokens.", unscored_, length);
     int64_t idle = 0;

@@ -26,9 +26,7 @@ class Permutation : public ClozeObjective {
                                                    .layers = task.model.layers,
                                                    .objective = grille::Objective::permutation,
                                                    .ranks = ranks});
-    if (!report.ok())
-      io::fail_in(recipe_.source, "the mask lets the model see what it must predict. {}",
-                  report.findings[0].message);
+    if (!report.ok()) refuse_leak(report.findings[0].message);
   }
 
   std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,

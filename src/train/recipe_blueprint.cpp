@@ -10,10 +10,6 @@ namespace grille::train {
 
 using nlohmann::json;
 
-bool fills_blanks(const Recipe& recipe) {
-  return recipe.objective == "masked" || recipe.objective == "permutation";
-}
-
 Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_t length) {
   const json given = given_keys(recipe);
   const bool adds_mask_token = recipe.objective == "masked" && !tokenizer.special().mask;
@@ -32,7 +28,7 @@ Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_
 }
 
 void change_objective(const Recipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint) {
-  if (recipe.objective == "classify" || recipe.objective == "tag") return;
+  if (has_labels(recipe)) return;
   const ModelConfig before = architecture_of(blueprint).config;
   if (recipe.model.from && !recipe.objective && before.predicts != Predicts::next_token)
     io::fail_in(recipe.source, "model.from is a {} model, so the recipe must name its objective.",

@@ -7,9 +7,6 @@
 /// What a recipe makes of a model's blueprint.
 namespace grille::train {
 
-/// Whether the objective is masked or permutation.
-bool fills_blanks(const Recipe& recipe);
-
 /// A new model.
 Blueprint blueprint_for(const Recipe& recipe, const Tokenizer& tokenizer, int64_t length);
 

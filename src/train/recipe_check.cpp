@@ -5,6 +5,7 @@
 #include "core/nearest.h"
 #include "io/message.h"
 #include "io/strings.h"
+#include "train/adamw.h"
 #include "train/recipe_keys.h"
 
 namespace grille::train {
@@ -86,28 +87,26 @@ class RecipeCheck {
     const std::string tokenizer = recipe_.data.tokenizer.value_or("");
     only_if(!model.from,
             "model.family model.width model.layers model.heads model.kv_heads model.head_dim model.ffn "
-            "model.max_length "
-            "model.vocab_size model.norm model.norm_place model.gated model.activation model.bias model.tied "
-            "model.residual model.attention_output model.positions model.rope_theta",
+            "model.max_length model.vocab_size model.norm model.norm_place model.gated model.activation "
+            "model.bias model.tied model.residual model.attention_output model.positions model.rope_theta",
             "to a new model, not with model.from");
     only_if(model.from.has_value(), "lora.rank", "with model.from");
     only_if(recipe_.lora.rank.has_value(), "lora.alpha lora.targets", "with lora.rank");
     only_if(model.stablemask != false, "model.gamma model.horizon", "with model.stablemask = true");
     if (model.from && (tokenizer == "words" || tokenizer == "sentencepiece"))
       refuse("a new vocabulary would not fit the embeddings of model.from. Leave out data.tokenizer.");
-    if (recipe_.train.final_lr > recipe_.train.lr.value_or(1)) refuse("train.final_lr is above train.lr.");
+    if (recipe_.train.final_lr > peak_rate(recipe_))
+      refuse(fmt::format("train.final_lr is above train.lr, which is {}.", peak_rate(recipe_)));
     only_if(model.positions.value_or(model.family.value_or("llama") == "llama" ? "rope" : "") == "rope",
             "model.rope_theta", "to RoPE");
     only_if(model.ffn != 0, "model.gated model.activation", "with an FFN");
     only_if(model.norm != "none", "model.norm_place", "with a norm");
-    const bool has_labels = objective == "classify" || objective == "tag";
     only_if(objective == "next_token", "unscored data.eos", "to the objective next_token");
     only_if(objective == "next_token" || objective == "permutation", "allow_leak",
             "to the objectives next_token and permutation");
-    only_if(!has_labels, "data.separator", "to running text");
-    only_if(has_labels, "data.labels data.label_column", "to the objectives classify and tag");
-    only_if(objective == "masked" || objective == "permutation", "targets.share targets.spans",
-            "to the objectives masked and permutation");
+    only_if(!has_labels(recipe_), "data.separator", "to running text");
+    only_if(has_labels(recipe_), "data.labels data.label_column", "to the objectives classify and tag");
+    only_if(fills_blanks(recipe_), "targets.share targets.spans", "to the objectives masked and permutation");
     only_if(objective == "permutation",
             "permutation.orders permutation.context permutation.query_reads permutation.memory",
             "to the objective permutation");
@@ -122,14 +121,15 @@ class RecipeCheck {
             "data.train data.valid data.tokenizer data.format data.separator data.text_column "
             "data.label_column data.encoding data.labels data.eos model.from",
             "to files, not with data.synthetic");
-    if (synthetic == "bits" && has_labels) refuse("random bits have no labels. Choose another objective.");
+    if (synthetic == "bits" && has_labels(recipe_))
+      refuse("random bits have no labels. Choose another objective.");
     if (synthetic && synthetic != "bits" && objective != "tag")
       refuse(fmt::format("the task {} needs objective = \"tag\".", *synthetic));
     if (synthetic && recipe_.data.length == 1) refuse("data.synthetic needs a data.length of 2 or more.");
     only_if(recipe_.data.valid || synthetic, "train.eval_every train.eval_batches", "with data.valid");
     if (recipe_.train.keep == "best" && !recipe_.data.valid && !synthetic)
       refuse("train.keep = \"best\" needs data.valid.");
-    if (has_labels && recipe_.data.format == "text")
+    if (has_labels(recipe_) && recipe_.data.format == "text")
       refuse("running text has no labels. Choose another data.format.");
   }
 

@@ -23,6 +23,14 @@ Recipe recipe_of(const Settings& settings);
 /// The keys that are given, by their dotted names.
 nlohmann::json given_keys(Recipe recipe);
 
+inline bool fills_blanks(const Recipe& recipe) {
+  return recipe.objective == "masked" || recipe.objective == "permutation";
+}
+
+inline bool has_labels(const Recipe& recipe) {
+  return recipe.objective == "classify" || recipe.objective == "tag";
+}
+
 /// Throws if a key is out of range, or would have no effect.
 void check_recipe(const Recipe& recipe);
 

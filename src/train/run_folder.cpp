@@ -14,10 +14,6 @@ namespace grille::train {
 namespace {
 
 constexpr int64_t run_format = 1;
-constexpr const char* run_file = "run.json";
-constexpr const char* checkpoint_file = "checkpoint.safetensors";
-constexpr const char* metrics_file = "metrics.jsonl";
-constexpr const char* lock_file = ".lock";
 
 bool is_draft(const std::filesystem::path& file) {
   return file.filename().string().starts_with(".grille-") && file.extension() == ".tmp";
@@ -66,7 +62,7 @@ void RunFolder::check(const std::filesystem::path& path, bool resume) {
     return;
   }
   for (const auto& entry : std::filesystem::directory_iterator(path)) {
-    if (entry.path().filename() != lock_file && !is_draft(entry.path()))
+    if (entry.path().filename() != io::folder_lock && !is_draft(entry.path()))
       io::fail_in(path, "it holds {} but no run. Name a new or empty folder.",
                   entry.path().filename().string());
   }
@@ -78,14 +74,7 @@ void RunFolder::check_same(const std::filesystem::path& path, const nlohmann::js
 
 RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::json& recipe,
                      const nlohmann::json& identity, const TokenizerFiles& tokenizer)
-    : path_(std::move(path)) {
-  std::error_code error;
-  create_directories(path_, error);
-  if (error) io::fail_in(path_, "cannot make the folder: {}", io::system_cause(error.value()));
-  // The ranks of a job that was just killed take a moment to go.
-  lock_.emplace(path_ / lock_file, [&, tries = 0]() mutable {
-    if (++tries > 20) io::fail_in(path_, "another process is training into this folder");
-  });
+    : path_(std::move(path)), lock_(io::lock_folder(path_, "another process is training into this folder")) {
   check(path_, resume);
   description_ = {{"format", run_format}, {"recipe", recipe}, {"identity", identity}};
   // A run that saved nothing may start again as another.
@@ -103,9 +92,10 @@ RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::js
   } else {
     describe();
   }
+  std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(path_)) {
     if (is_draft(entry.path()) || (!has_saved && entry.path().filename().string().starts_with("tokenizer")))
-      remove(entry.path(), error);
+      remove(entry.path(), ignored);
   }
   for (const auto& [name, contents] : tokenizer) io::write_file(path_ / name, contents);
   metrics_.emplace(path_ / metrics_file, O_WRONLY | O_CREAT | O_APPEND);

@@ -11,7 +11,11 @@
 
 namespace grille::train {
 
-/// The folder of one run: run.json, metrics.jsonl and checkpoint.safetensors, beside the model. Whenever the
+inline constexpr const char* run_file = "run.json";
+inline constexpr const char* checkpoint_file = "checkpoint.safetensors";
+inline constexpr const char* metrics_file = "metrics.jsonl";
+
+/// The folder of one run: those files, beside the model. Whenever the
 /// process dies, what is there can be resumed.
 class RunFolder {
  public:
@@ -38,7 +42,7 @@ class RunFolder {
 
   std::filesystem::path path_;
   nlohmann::json description_;
-  std::optional<io::FileLock> lock_;
+  io::FileLock lock_;
   std::optional<io::Descriptor> metrics_;
 };
 

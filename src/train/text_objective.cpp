@@ -4,6 +4,7 @@
 #include "grille/core/threads.h"
 #include "grille/io/corpus_file.h"
 #include "infer/prompt.h"
+#include "io/message.h"
 
 namespace grille::train {
 namespace {
@@ -95,6 +96,14 @@ void TextObjective::tokenize_between(const std::string& path, const Tokenizer& t
   io::for_each_passage(path, {data_options(), recipe_.data.separator}, observer_,
                        [&](std::string_view text, bool ends) { documents.add(text, ends); });
   documents.flush();
+}
+
+void TextObjective::refuse_leak(const std::string& path) const {
+  if (recipe_.allow_leak != true)
+    io::fail_in(recipe_.source,
+                "the mask lets the model see what it must predict. {} To train it so, set allow_leak = true.",
+                path);
+  observer_.warn("the mask leaks, as allow_leak permits. " + path);
 }
 
 }  // namespace grille::train

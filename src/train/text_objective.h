@@ -21,6 +21,8 @@ class TextObjective : public Objective {
  protected:
   void tokenize_between(const std::string& path, const Tokenizer& tokenizer, const Around& around,
                         CorpusWriter& corpus) const;
+  /// Throws with the `path` of a leak, or warns if the recipe allows one.
+  void refuse_leak(const std::string& path) const;
 };
 
 }  // namespace grille::train

@@ -68,14 +68,7 @@ std::vector<std::span<Example>> even_parts(std::span<Example> examples, int64_t 
 
 /// The readers of data files name the flags of the other commands.
 std::string with_recipe_keys(std::string message) {
-  for (const auto& [flag, key] : {std::pair{"--encoding", "data.encoding"},
-                                  {"--format", "data.format"},
-                                  {"--text-column", "data.text_column"},
-                                  {"--label-column", "data.label_column"},
-                                  {"--tokenizer", "data.tokenizer"}}) {
-    message = text::replaced(message, flag, key);
-  }
-  return message;
+  return io::with_keys(std::move(message), "encoding format text-column label-column tokenizer", "data");
 }
 
 class Trainer {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <thread>
 
+#include "grille/core/error.h"
 #include "grille/mask/masks.h"
 #include "grille/model/language_model.h"
 #include "support/tiny_model.h"
@@ -50,6 +51,14 @@ TEST_F(TinyModel, GivesOnlyTheWantedRowsInTheOrderAsked) {
 TEST_F(TinyModel, GivesAPackedDocumentItsResultAlone) {
   const Tensor packed = model.logits(tokens(0, 70), masks::documents({30, 40}, masks::causal()));
   EXPECT_TRUE(close(packed.rows(30, 70), model.logits(tokens(30, 70))));
+}
+
+TEST_F(TinyModel, RefusesACacheWhosePassDidNotFinish) {
+  KvCache cache(model.config());
+  const auto interrupt = [](int64_t, ConstMatrix) { throw Error("stopped"); };
+  EXPECT_TRUE(fails_with("stopped",
+                         [&] { hidden({.tokens = tokens(0, 5), .cache = &cache, .on_layer = interrupt}); }));
+  EXPECT_TRUE(fails_with("did not finish", [&] { hidden({.tokens = tokens(5, 6), .cache = &cache}); }));
 }
 
 TEST_F(TinyModel, ContinuesFromACacheAsItGrows) {

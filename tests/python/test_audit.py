@@ -278,3 +278,8 @@ def test_the_report_is_saved_in_three_forms(tmp_path):
 def test_bad_input_is_named(model, options, message):
     with pytest.raises(grille.Error, match=message):
         grille.audit(model, **{"vocab_size": VOCAB, **options})
+
+
+def test_a_vocabulary_larger_than_a_modules_own_is_refused():
+    with pytest.raises(grille.Error, match="vocab_size is 1000"):
+        grille.audit(torch.nn.Embedding(999, 4), vocab_size=1000)

@@ -182,3 +182,12 @@ def test_the_manuals_families_are_what_they_claim():
     assert all((ROOT / f"docs/masks/{name}.png").exists() for name in pictures)
     for name, expected in families().items():
         assert (Mask(pictures[name]).to_dense(16) == expected).all(), name
+
+
+def test_one_head_of_a_function_does_not_pass_for_all():
+    mask = masks.matrix(lambda batch, head, i, j: j <= i - head)
+    for method in (mask.to_dense, mask.to_svg, mask.work):
+        with pytest.raises(grille.Error, match="heads=N"):
+            method(4)
+    assert mask.work(4, heads=2).visible == 10 + 6
+    assert mask._repr_svg_() is None

@@ -60,6 +60,8 @@ def test_warnings_and_errors_reach_python(path):
     model = Model(path)
     with pytest.warns(UserWarning, match="too long"):
         assert model.classify(["so " * 900], ["bad", "good"]).cut == [0]
+    with pytest.warns(UserWarning, match="no effect"):
+        model.generate(max_tokens=1, temperature=0, top_k=5)
     with pytest.raises(ZeroDivisionError):
         model.generate(on_text=lambda text: 1 / 0)
     with pytest.raises(Error, match="padding"):

@@ -51,3 +51,21 @@ def test_prose_is_kept_line_for_line(probe, data, name):
     lines = (data / "text" / name).read_text(encoding="utf-8").split("\n")
     expected = [[line, None] for line in lines if line.strip()]
     assert probe.json("data", data / "text" / name) == {"rows": expected, "progress": [], "warnings": []}
+
+
+def test_a_corpus_has_the_same_text_under_any_usual_key_and_through_a_pipe(grille, data, tmp_path):
+    command = ["eval", "--model", data / "stories260K/stories260K.bin", "--task", "perplexity", "--data"]
+    found = []
+    for key in ["text", "Sentence"]:
+        row = json.dumps({"id": "7", key: "Tom had a red ball."}) + "\n"
+        (tmp_path / "rows.jsonl").write_text(row)
+        found.append(grille.json(*command, tmp_path / "rows.jsonl")["loss"])
+        found.append(grille.json(*command, "/dev/stdin", "--format", "jsonl", input=row)["loss"])
+    assert len(set(found)) == 1
+    assert "--format" in grille.error(*command, "/dev/stdin", input=row)
+
+
+def test_an_empty_text_in_a_table_of_one_column_is_a_row(probe, tmp_path):
+    with open(tmp_path / "rows.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["text"], ["a"], [""], ["b"]])
+    assert probe.json("data", tmp_path / "rows.csv")["rows"] == [["a", None], ["", None], ["b", None]]

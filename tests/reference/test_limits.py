@@ -58,7 +58,10 @@ def test_json_wherever_it_lies(name, grille, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"model.width": 8192, "model.layers": 100}, "training this model needs at least 1295."),
+        (
+            {"model.width": 8192, "model.heads": 64, "model.layers": 100},
+            "training this model needs at least 1288.9 GB",
+        ),
         (
             {
                 "model.family": "xlnet",

@@ -220,7 +220,8 @@ def test_a_fault_is_refused_before_anything_runs(override, cause, grille, tmp_pa
 
 
 def test_arms_that_score_other_targets_are_not_compared(grille, data, tmp_path):
-    arms = "[arms.a]\n[arms.b]\ntrain = { batch = 1, accumulate = 4 }\n[arms.c]\nunscored = 3\n[arms.d]\neval.length = 4\n"
+    arms = "[arms.a]\n[arms.b]\ntrain = { batch = 1, accumulate = 4 }\n"
+    arms += "[arms.c]\nunscored = 3\n[arms.d]\neval.length = 4\n"
     keys = {"seeds": [1], "train.eval_batches": 1, "eval.task": "perplexity", "eval.data": "valid.jsonl"}
     results = grille.json("compare", small_study(tmp_path, keys, arms), "--out", tmp_path / "out")["arms"]
     assert [results[arm]["loss"]["difference"] for arm in "bc"] == [None, None]

@@ -1,5 +1,7 @@
 """The objectives `masked` and `permutation`, and fine-tuning what they make."""
 
+import shutil
+
 import pytest
 import torch
 import transformers
@@ -103,3 +105,36 @@ def test_random_tokens_cannot_be_learned_under_any_order(grille, tmp_path):
     keys["data.train"] = write_rows(tmp_path / "random.jsonl", rows)
     grille.ok("train", small_recipe(tmp_path, keys), "--out", tmp_path / "run")
     assert sum(metrics(tmp_path / "run")[-50:]) / 50 == pytest.approx(2.303, abs=0.03)
+
+
+@torch.no_grad()
+def test_an_untied_head_has_the_bias_that_transformers_uses(grille, tmp_path):
+    keys = {"objective": "masked", "model.family": "bert", "model.tied": False, "train.lr": 0.05}
+    keys["data.tokenizer"] = "words"
+    grille.ok("train", small_recipe(tmp_path, keys), "--out", tmp_path / "run")
+    theirs, ids = transformers.BertForMaskedLM.from_pretrained(tmp_path / "run"), [5, 8, 6, 7]
+    assert theirs.cls.predictions.decoder.bias.abs().max() > 0.1
+    for folder in ["run", "changed"]:
+        expected = theirs(torch.tensor([ids])).logits[0].numpy()
+        assert abs(library.Model(tmp_path / folder).logits(ids) - expected).max() < 1e-4
+        theirs.cls.predictions.decoder.bias.normal_()
+        shutil.copytree(tmp_path / "run", tmp_path / "changed", dirs_exist_ok=True)
+        theirs.save_pretrained(tmp_path / "changed")
+
+
+def test_xlnet_with_learned_positions_gets_the_length_that_is_asked_for(grille, tmp_path):
+    keys = {"objective": "permutation", "model.family": "xlnet", "model.positions": "learned"}
+    grille.ok("train", small_recipe(tmp_path, keys | {"model.max_length": 40}), "--out", tmp_path / "run")
+    assert "only 40 positions" in grille.error(
+        "fill", "--model", tmp_path / "run", "--text", "a" * 50 + "[MASK]"
+    )
+
+
+def test_cloze_says_how_many_unknown_words_it_leaves_out(grille, tmp_path):
+    recipe = small_recipe(tmp_path, {"objective": "masked", "data.tokenizer": "words"})
+    grille.ok("train", recipe, "--out", tmp_path / "run")
+    (tmp_path / "text.txt").write_text("the zebra sat on a yak")
+    result = grille.ok(
+        "eval", "--model", tmp_path / "run", "--task", "cloze", "--data", tmp_path / "text.txt"
+    )
+    assert "2 tokens are unknown" in result.stderr

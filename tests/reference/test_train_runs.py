@@ -179,7 +179,7 @@ def test_only_a_leak_predicts_random_bits(grille, tmp_path):
         ({"mask": "documents([12, 12], causal)"}, "Documents come from the data"),
         ({"mask": ["causal"] * 3}, "3 masks for 2 layers"),
         ({"data.train": "nowhere.txt"}, "no such file"),
-        ({"data.text_column": "body"}, "line 1: the key 'body' is missing"),
+        ({"data.text_column": "body"}, "line 1: data.text_column 'body' is not among 'text'"),
         ({"model.vocab_size": 100}, "257 tokens but the model has 100"),
     ],
 )
@@ -401,3 +401,13 @@ def test_the_example_recipe_runs(grille, tmp_path):
         "finished"
     ]
     assert "line 2" in grille.error("train", write_recipe(tmp_path, {"a b": 1}), "--out", tmp_path / "x")
+
+
+def test_a_final_rate_above_the_default_one_is_refused(grille, tmp_path):
+    recipe = small_recipe(tmp_path, {"train.final_lr": 0.01})
+    assert "which is 0.001" in grille.error("train", recipe, "--out", tmp_path / "run")
+
+
+def test_a_path_that_looks_like_a_flag_keeps_its_name_in_a_message(grille, tmp_path):
+    recipe = small_recipe(tmp_path, {"data.train": "a--format.txt"})
+    assert "a--format.txt" in grille.error("train", recipe, "--out", tmp_path / "run")

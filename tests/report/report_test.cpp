@@ -30,6 +30,13 @@ TEST(Predictions, KeepUsersTextAsText) {
   EXPECT_EQ(predictions_as_table({result, labels, texts}), "yes   73%  =1,\"2\" \uFFFD[2J\n");
 }
 
+TEST(Predictions, KeepASignedNumberAsALabel) {
+  const Classification result{{0}, {{-1, -2}}};
+  const std::vector<std::string> labels = {"-1", "+1"};
+  const std::vector<std::string> texts = {"a"};
+  EXPECT_NE(predictions_as_csv({result, labels, texts}, ',').find("\n0,\"-1\","), std::string::npos);
+}
+
 TEST(Console, LogsDownloadsAndWarningsButNotQuickTasks) {
   const testing::ScratchFolder folder;
   std::FILE* log = std::fopen((folder.path() / "log").c_str(), "w");

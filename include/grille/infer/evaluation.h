@@ -18,7 +18,7 @@ struct EvaluationOptions {
   std::optional<int64_t> limit;  // of items, windows, or for cloze tokens
   std::optional<Mask> mask;
   std::string encoding;
-  // For perplexity, and but for the next three after the length, for cloze.
+  // For perplexity and cloze. Cloze has no stride, bos or by_position.
   std::optional<int64_t> length;
   std::optional<int64_t> stride;
   std::string bos;
@@ -26,7 +26,7 @@ struct EvaluationOptions {
   std::string format;
   std::string text_column;
   std::optional<std::string> separator;
-  // For the others.
+  // For the tasks with items. lambada also takes format and text_column.
   std::string labels;
   std::optional<int64_t> batch_size;
   bool unshared = false;

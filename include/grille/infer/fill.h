@@ -47,6 +47,9 @@ struct Cloze {
   // For each token.
   std::vector<double> losses;
   std::vector<int64_t> ranks;  // among the model's guesses, from 0
+
+  /// For each token, 1 if it is among the model's first `guesses`, else 0.
+  std::vector<double> hits(int64_t guesses) const;
 };
 
 /// Throws what `measure_cloze` would about the model and the length.

@@ -16,8 +16,7 @@ enum class Pooling { last, first, mean, none };
 enum class Predicts { next_token, masked, permutation };
 
 struct ModelConfig {
-  std::string family;  // "llama", "mistral", "qwen2", "qwen3", "gpt2", "bloom", "bert", "roberta", "xlnet" or
-                       // "llama2.c"
+  std::string family;  // its config's model_type, or "llama2.c"
   int64_t vocab_size = 0;
   int64_t width = 0;
   int64_t layers = 0;

@@ -44,8 +44,11 @@ class KvCache {
   bool has_started() const { return has_started_; }
   std::span<const KeyRange> held(int64_t layer) const { return layers_[layer].held; }
   std::span<const int64_t> positions(int64_t layer) const { return layers_[layer].positions; }
-  /// Makes room for entries at these positions, which the caller then writes.
+  /// Makes room for entries at these positions, which the caller then writes before it calls `finish`.
   void extend(std::span<const int64_t> positions);
+  void finish() { is_torn_ = false; }
+  /// A pass threw before it had written all its entries.
+  bool is_torn() const { return is_torn_; }
   /// [1, kv_heads, entries, head_dim]
   Heads keys(int64_t layer) { return part(layer, 0); }
   Heads values(int64_t layer) { return part(layer, 1); }
@@ -68,6 +71,7 @@ class KvCache {
   int64_t length_ = 0;
   int64_t settled_ = 0;
   bool has_started_ = false;
+  bool is_torn_ = false;
   std::optional<Rotation> rotation_;
 };
 

@@ -27,5 +27,10 @@ std::string predictions_as_json_lines(const Predictions& predictions);
 /// A header, then the prediction, its label, the gold label, each score and the text. `separator` is ',' or
 /// '\t'.
 std::string predictions_as_csv(const Predictions& predictions, char separator);
+/// One object, with the accuracy and all predictions and scores.
+std::string predictions_as_json(const Predictions& predictions, const std::optional<Accuracy>& accuracy);
+/// The form that a file's `extension`, such as ".csv", calls for; else lines.
+std::string predictions_as_file(const Predictions& predictions, const std::optional<Accuracy>& accuracy,
+                                std::string_view extension);
 
 }  // namespace grille::report

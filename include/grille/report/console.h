@@ -16,4 +16,7 @@ Observer console_observer(std::FILE* stream);
 /// if `keep_layout`, else they become spaces.
 std::string printable(std::string_view text, bool keep_layout = false);
 
+/// `text` cut between two characters after about `bytes`, with "..." if it was longer.
+std::string shortened(const std::string& text, size_t bytes);
+
 }  // namespace grille::report

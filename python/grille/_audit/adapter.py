@@ -5,7 +5,7 @@ import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -201,9 +201,10 @@ class Adapter(ABC):
                 f"audit: the model failed on ids of [1, {length}]. {cause_of(error)} "
                 "If it takes only some lengths, name them."
             ) from error
-        if self.device == "cpu":  # on a GPU a bad index ends the process
+        if str(self.device) == "cpu":  # on a GPU a bad index ends the process
             try:
-                self.result(replace(given, ids=np.full_like(given.ids, self.vocab_size - 1)))
+                with suppress(ValueError):  # the id may stand for an image, which is then missing
+                    self.result(replace(given, ids=np.full_like(given.ids, self.vocab_size - 1)))
             except IndexError as error:
                 raise Error(
                     f"audit: vocab_size is {self.vocab_size}, but the last id gives {cause_of(error)}"

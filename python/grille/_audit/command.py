@@ -38,6 +38,7 @@ def main() -> int:
         if request["out"]:
             report.save(request["out"])
     except Exception as error:
-        print("grille:", " ".join(str(error).split()), file=sys.stderr)
+        line = " ".join(str(error).split())
+        print("grille:", "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
         return 2
     return 0 if report.ok else 1

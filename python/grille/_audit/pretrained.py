@@ -73,7 +73,7 @@ class TransformersAdapter(Adapter):
 
     def choose_modes(self, has_grille_mask: bool) -> None:
         inner = self._inner
-        self._own_back_end = own = inner.config._attn_implementation or "eager"
+        own = inner.config._attn_implementation or "eager"
         others = [name for name, flag in BACK_ENDS.items() if flag is None or getattr(inner, flag, False)]
         for name, package in FLASH.items() if getattr(inner, "_supports_flash_attn", False) else ():
             if self.device.type == "cuda" and importlib.util.find_spec(package):

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "grille/io/file.h"
+#include "io/data/columns.h"
 #include "io/data/encoding.h"
 #include "io/data/source.h"
 #include "io/json_file.h"
@@ -13,36 +14,26 @@
 namespace grille::io {
 namespace {
 
-/// `visit` gets each line with its line break.
-void for_each_line(const std::filesystem::path& path, const std::string& encoding, const Observer& observer,
-                   const std::function<void(const Line&)>& visit) {
-  for_each_block(path, encoding, observer, [&](std::string_view text, int64_t number) {
-    while (!text.empty()) {
-      const size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
-      visit({text.substr(0, length), number++});
-      text.remove_prefix(length);
-    }
-  });
-}
-
-/// The member called `chosen`, or else the first of the `usual` names.
-const nlohmann::json& member_of(const nlohmann::json& row, const std::string& chosen,
-                                std::initializer_list<const char*> usual, const std::filesystem::path& path,
-                                const Line& line) {
+/// By the same names as in a file that is read whole.
+const nlohmann::json& text_of(const nlohmann::json& row, const DataOptions& options,
+                              const std::filesystem::path& path, const Line& line) {
   if (!row.is_object())
     fail_in(path, "line {}: expected a JSON object, not {}", line.number, quote(trim(line.text)));
-  if (row.contains(chosen) && !chosen.empty()) return row[chosen];
-  for (const char* name : usual) {
-    if (chosen.empty() && row.contains(name)) return row[name];
-  }
-  fail_in(path, "line {}: the key {} is missing. Mend the row, or name another column.", line.number,
-          quote(chosen.empty() ? *usual.begin() : chosen));
+  const std::string wanted = options.text_column.empty() ? "text" : options.text_column;
+  if (row.contains(wanted)) return row[wanted];
+  std::vector<std::string> names;
+  for (const auto& member : row.items()) names.push_back(member.key());
+  const Observer silent;
+  return row[names[choose_columns(names, {.path = path, .options = options, .observer = silent}, line.number)
+                       .text]];
 }
 
 std::string corpus_format(const std::filesystem::path& path, const CorpusOptions& options) {
   if (!options.data.format.empty()) return options.data.format;
   const std::string extension = extension_of(path);
   if (is_one_of(extension, ".json .csv .tsv .tab")) return {};
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored))
+    fail_in(path, "a pipe can be read only once, so its format cannot be detected. Pass --format.");
   struct Seen {
     bool is_json;
     bool is_array;
@@ -80,9 +71,7 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
     if (bare.empty()) return;
     if (format == "lines") return visit(line.text.substr(0, line.text.find('\n')), true);
     const nlohmann::json row = parse_json(bare, path, RepeatedKeys::refuse, line.number);
-    const nlohmann::json& text =
-        row.is_string() ? row
-                        : member_of(row, data.text_column, {"text", "content", "Text", "TEXT"}, path, line);
+    const nlohmann::json& text = row.is_string() ? row : text_of(row, data, path, line);
     if (!text.is_string())
       fail_in(path, "line {}: the text is {}, not a string", line.number, text.type_name());
     visit(text.get_ref<const std::string&>(), true);
@@ -91,59 +80,6 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
     observer.warn(
         about(path, "no line is the separator {}, so it is one document.", quote(*options.separator)));
   visit({}, true);
-}
-
-void for_each_tagged(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
-                     const std::function<void(const TaggedWords&)>& visit, bool needs_labels) {
-  if (!options.format.empty() && options.format != "jsonl")
-    fail_in(path, "tagged words are read from JSON Lines only");
-  for_each_line(path, options.encoding, observer, [&](const Line& line) {
-    if (trim(line.text).empty()) return;
-    if (!trim(line.text).starts_with('{'))
-      fail_in(path,
-              R"(line {}: expected JSON Lines such as {{"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]}})",
-              line.number);
-    const nlohmann::json row = parse_json(trim(line.text), path, RepeatedKeys::refuse, line.number);
-    const auto items = [&](const nlohmann::json& list) {
-      if (!list.is_array() && !list.is_string())
-        fail_in(path, "line {}: {} is neither a list nor a string", line.number, quote(list.dump()));
-      return list.is_string() ? nlohmann::json(words_of(list.get_ref<const std::string&>())) : list;
-    };
-    const auto spelling = [&](const nlohmann::json& item) {
-      if (item.is_structured())
-        fail_in(path, "line {}: {} is not one word or label", line.number, quote(item.dump()));
-      return item.is_string() ? item.get<std::string>() : item.dump();
-    };
-    TaggedWords tagged{.line = line.number};
-    for (const auto& word :
-         items(member_of(row, options.text_column, {"tokens", "words", "text"}, path, line)))
-      tagged.words.push_back(spelling(word));
-    if (!needs_labels && options.label_column.empty() && !row.contains("labels") && !row.contains("tags") &&
-        !row.contains("ner_tags")) {
-      tagged.labels.resize(tagged.words.size());
-      return visit(tagged);
-    }
-    for (const auto& label :
-         items(member_of(row, options.label_column, {"labels", "tags", "ner_tags"}, path, line)))
-      tagged.labels.push_back(label.is_null() || label == -100
-                                  ? std::nullopt
-                                  : std::optional<std::string>(trim(spelling(label))));
-    if (tagged.words.size() != tagged.labels.size())
-      fail_in(path, "line {}: there are {} labels for {} words", line.number, tagged.labels.size(),
-              tagged.words.size());
-    visit(tagged);
-  });
-}
-
-std::vector<std::string> words_of(std::string_view text) {
-  constexpr std::string_view blanks = " \t\n\r\f\v";
-  std::vector<std::string> words;
-  for (size_t begin = text.find_first_not_of(blanks); begin != std::string_view::npos;) {
-    const size_t end = text.find_first_of(blanks, begin);
-    words.emplace_back(text.substr(begin, end - begin));
-    begin = text.find_first_not_of(blanks, end);
-  }
-  return words;
 }
 
 }  // namespace grille::io

@@ -155,8 +155,10 @@ std::string read_text(const fs::path& path, const std::string& encoding, const O
 void for_each_block(const fs::path& path, const std::string& encoding, const Observer& observer,
                     const std::function<void(std::string_view, int64_t)>& visit) {
   constexpr size_t block_bytes = size_t{16} << 20;
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);  // fails for a pipe, which must be opened only once
+  if (error || size <= block_bytes) return visit(read_text(path, encoding, observer), 1);
   Descriptor file(path, O_RDONLY);
-  if (file.size() <= static_cast<int64_t>(block_bytes)) return visit(read_text(path, encoding, observer), 1);
   std::string name = encoding;
   std::string held;
   int64_t line = 1;
@@ -181,6 +183,17 @@ void for_each_block(const fs::path& path, const std::string& encoding, const Obs
     if (count > 0)
       observer.progress({path.filename().native(), done += count, file.size(), Progress::Unit::bytes});
   }
+}
+
+void for_each_line(const std::filesystem::path& path, const std::string& encoding, const Observer& observer,
+                   const std::function<void(const Line&)>& visit) {
+  for_each_block(path, encoding, observer, [&](std::string_view text, int64_t number) {
+    while (!text.empty()) {
+      const size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
+      visit({text.substr(0, length), number++});
+      text.remove_prefix(length);
+    }
+  });
 }
 
 }  // namespace grille::io

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "grille/core/observer.h"
+#include "io/data/source.h"
 
 namespace grille::io {
 
@@ -15,5 +16,9 @@ std::string read_text(const std::filesystem::path& path, const std::string& enco
 /// as one.
 void for_each_block(const std::filesystem::path& path, const std::string& encoding, const Observer& observer,
                     const std::function<void(std::string_view, int64_t)>& visit);
+
+/// The same a line at a time, each with its line break.
+void for_each_line(const std::filesystem::path& path, const std::string& encoding, const Observer& observer,
+                   const std::function<void(const Line&)>& visit);
 
 }  // namespace grille::io

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "grille/io/file.h"
 #include "io/data/header.h"
 #include "io/data/headerless.h"
 #include "io/message.h"
@@ -80,7 +81,7 @@ bool starts_as_json(std::string_view text) {
 }
 
 std::string_view detect_format(const Source& source) {
-  const std::string extension = lower_case(source.path.extension().string());
+  const std::string extension = extension_of(source.path);
   if (is_one_of(extension, ".jsonl .ndjson .json")) return "jsonl";
   if (!is_one_of(extension, ".csv .tsv .tab")) return format_by_contents(source);
   if (starts_as_json(source.text)) return "jsonl";

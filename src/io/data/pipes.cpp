@@ -52,8 +52,7 @@ std::vector<Example> read_pipes(const Source& source) {
   if (!order && source.options.format.empty() && std::ranges::all_of(examples, looks_swapped)) {
     fail_in(source.path,
             "line {}: the labels seem to follow the texts. Add the header 'text ||| label', or pass --format "
-            "pipes "
-            "if they do not.",
+            "pipes if they do not.",
             examples[0].line);
   }
   return examples;

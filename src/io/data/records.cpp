@@ -31,6 +31,7 @@ class Parser {
     csv_set_blk_size(&parser_, std::max<size_t>(text.size() / 256, 256));
     for (; !text.empty() && result_.fault.empty(); ++line_) {
       const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+      is_empty_text_ = trim(line) == R"("")";
       feed_line(line);
       text.remove_prefix(line.size());
     }
@@ -78,11 +79,13 @@ class Parser {
   static void on_row(int /*terminator*/, void* context) {
     auto& self = *static_cast<Parser*>(context);
     Record row = std::exchange(self.row_, {.line = self.line_ + 1});
-    if (!std::ranges::all_of(row.cells, &std::string::empty)) self.result_.rows.push_back(std::move(row));
+    if (self.is_empty_text_ || !std::ranges::all_of(row.cells, &std::string::empty))
+      self.result_.rows.push_back(std::move(row));
   }
 
   csv_parser parser_{};
   int64_t line_;
+  bool is_empty_text_ = false;  // as pandas writes one in a table of one column
   Record row_;
   Records result_;
 };

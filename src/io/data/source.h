@@ -10,7 +10,7 @@
 namespace grille::io {
 
 struct Line {
-  std::string_view text;  // without its line end
+  std::string_view text;  // without its line end, except from for_each_line
   int64_t number = 0;
 };
 

@@ -22,12 +22,10 @@ fs::path with_folder(fs::path path) {
   return path;
 }
 
-bool try_to_write(const fs::path& path, std::string_view contents) {
+void try_to_write(const fs::path& path, std::string_view contents) {
   try {
     write_file(with_folder(path), contents);
-    return true;
-  } catch (const Error&) {
-    return false;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the cache may be read-only
   }
 }
 

@@ -31,8 +31,8 @@ void AddedVocabulary::add(AddedToken token, const std::filesystem::path& path) {
     }
   }
   if (token.id >= 0 && token.id != *id && !std::exchange(has_warned_, true)) {
-    observer_.warn(fmt::format("{}: {} is listed with the id {} but gets {}, as in transformers",
-                               io::printable(path.string()), describe(), token.id, *id));
+    observer_.warn(io::about(path, "{} is listed with the id {} but gets {}, as in transformers", describe(),
+                             token.id, *id));
   }
   token.id = *id;
   next_id_ = std::max(next_id_, *id + 1);

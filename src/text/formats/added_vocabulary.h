@@ -19,7 +19,7 @@ class AddedVocabulary {
   /// A token that was added before takes these flags. `path` is for messages.
   void add(AddedToken token, const std::filesystem::path& path);
 
-  /// Adds the tokens of `config`, and sets those of bos, eos and pad that it names.
+  /// Adds the tokens of `config`, and sets those of bos, eos, pad and mask that it names.
   void add(const TokenizerConfig& config, SpecialTokens& special);
 
   std::optional<Token> find(const std::string& content) const;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "grille/text/tokenizer_files.h"
 #include "text/formats/tokenizer_config.h"
 #include "text/pipeline.h"
 
@@ -27,5 +28,9 @@ Pipeline read_llama2c_tokenizer(const TokenizerFile& file);
 
 /// A SentencePiece model like Llama's as a tokenizer.json; nothing for any other kind.
 std::optional<std::string> sentencepiece_to_json(std::string_view model, const std::filesystem::path& path);
+
+/// What a model's folder holds for a tokenizer that came as one file.
+TokenizerFiles files_for_one(const std::filesystem::path& path, const std::string& contents,
+                             const Pipeline& pipeline);
 
 }  // namespace grille::text

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/bytes.h"
 #include "io/message.h"
 #include "text/formats/formats.h"
 #include "text/models/bpe.h"
@@ -26,8 +27,7 @@ struct ScoredPiece {
 template <class Number>
 Number take(std::string_view& bytes, const std::filesystem::path& path) {
   if (bytes.size() < sizeof(Number)) io::fail_in(path, "the file is truncated");
-  Number number;
-  bytes.copy(reinterpret_cast<char*>(&number), sizeof(Number));
+  const auto number = io::load<Number>(bytes);
   bytes.remove_prefix(sizeof(Number));
   return number;
 }

@@ -46,8 +46,8 @@ Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observe
   return pipeline;
 }
 
-/// A file is taken as it is. tokenizer.json does not say which tokens are bos, eos and pad, so their names
-/// come from its folder.
+/// A file is taken as it is. tokenizer.json does not say which tokens are bos, eos, pad and mask, so their
+/// names come from its folder.
 Pipeline load_file(const fs::path& path, const Observer& observer) {
   TokenizerConfig config{.names_only = true};
   std::error_code ignored;

@@ -1,7 +1,6 @@
 #include "text/formats/sentencepiece_outline.h"
 
 #include <cstdint>
-#include <cstring>
 
 #include "io/message.h"
 #include "text/utf8.h"
@@ -55,12 +54,6 @@ Field take_field(std::string_view& rest, const fs::path& path) {
   return field;
 }
 
-uint32_t word_at(std::string_view bytes, size_t index) {
-  uint32_t word = 0;
-  std::memcpy(&word, bytes.data() + 4 * index, 4);
-  return word;
-}
-
 void read_setting(uint64_t section, const Field& field, const fs::path& path, SentencePieceOutline& outline) {
   if (section == trainer_spec) {
     if (field.number == model_type) outline.is_bpe = field.integer == bpe_type;
@@ -96,7 +89,7 @@ bool is_sound_charsmap(std::string_view table) {
   for (size_t index = 0; index < trie_bytes / 4; ++index) {
     const uint32_t unit = word_at(trie, index);
     if ((unit & is_value) != 0 && index > 0) continue;
-    const size_t children = index ^ ((unit >> 10) << ((unit & 0x200) >> 6));
+    const size_t children = index ^ darts_offset(unit);
     if (children >= trie_bytes / 4) return false;
     if ((unit & has_leaf) != 0 && (word_at(trie, children) & ~is_value) >= replacement_bytes) return false;
   }

@@ -32,7 +32,7 @@ struct TokenizerConfig {
   bool split_special_tokens = false;
   std::vector<AddedToken> added;  // in order of id
   std::vector<NamedToken> named;
-  bool names_only = false;  // the named tokens give bos, eos and pad, and change no text's ids
+  bool names_only = false;  // the named tokens give bos, eos, pad and mask, and change no text's ids
 };
 
 TokenizerConfig read_tokenizer_config(const io::ModelFiles& files);

@@ -62,20 +62,19 @@ void guess_roles(const AddedVocabulary& added, Pipeline& pipeline) {
 void warn_of_unused_settings(JsonValue root, const TokenizerFile& file, const SpecialTokens& special) {
   for (const char* setting : {"truncation", "padding"}) {
     if (root[setting].is_null()) continue;
-    file.observer.warn(fmt::format("{}: its {} is not applied, as in transformers",
-                                   io::printable(file.path.string()), setting));
+    file.observer.warn(io::about(file.path, "its {} is not applied, as in transformers", setting));
   }
   if (file.config.tokenizer_class == TokenizerClass::other) {
-    file.observer.warn(
-        fmt::format("{}: the tokenizer_class {} is not known, so tokenizer.json is taken as it is",
-                    io::printable(file.config.path.string()), io::quote(file.config.class_name)));
+    file.observer.warn(io::about(file.config.path,
+                                 "the tokenizer_class {} is not known, so tokenizer.json is taken as it is",
+                                 io::quote(file.config.class_name)));
   }
   const auto check = [&](const char* setting, std::optional<bool> asked, std::optional<Token> token,
                          const std::vector<Token>& around) {
     if (!asked || !token || *asked == (std::ranges::count(around, *token) > 0)) return;
-    file.observer.warn(
-        fmt::format("{}: {} is {}, but tokenizer.json's post_processor decides, as in transformers",
-                    io::printable(file.config.path.string()), setting, *asked));
+    file.observer.warn(io::about(file.config.path,
+                                 "{} is {}, but tokenizer.json's post_processor decides, as in transformers",
+                                 setting, *asked));
   };
   check("add_bos_token", file.config.add_bos, special.bos, special.prefix);
   check("add_eos_token", file.config.add_eos, special.eos, special.suffix);

@@ -57,23 +57,4 @@ Normalizer read_bert_normalizer(JsonValue description) {
   return normalizer_sequence(std::move(steps));
 }
 
-Normalizer read_strip_accents(JsonValue description) {
-  description.allow_only({});
-  return without([](char32_t character) { return had_category(character, U_GC_M_MASK, 9); });
-}
-
-Normalizer read_strip(JsonValue description) {
-  description.allow_only({"strip_left", "strip_right"});
-  return [left = description["strip_left"].boolean(),
-          right = description["strip_right"].boolean()](std::string_view text) {
-    size_t begin = 0;
-    size_t end = text.size();
-    while (left && begin < end && class_of(character_at(text, begin)) == CharacterClass::space)
-      next_character(text, begin);
-    while (right && begin < end && class_of(character_before(text, end)) == CharacterClass::space)
-      previous_character(text, end);
-    return std::string(text.substr(begin, end - begin));
-  };
-}
-
 }  // namespace grille::text

@@ -1,7 +1,6 @@
 #include <unicode/ubrk.h>
 #include <unicode/utext.h>
 
-#include <cstring>
 #include <optional>
 
 #include "core/fail.h"
@@ -34,13 +33,12 @@ class Charsmap {
 
   /// The replacement of the shortest start of `text` that has one.
   std::optional<std::string_view> find(std::string_view text) const {
-    const auto children = [](uint32_t unit) { return (unit >> 10) << ((unit & 0x200) >> 6); };
-    size_t node = children(word(1));
+    size_t node = darts_offset(word(1));
     for (const char letter : text) {
       node ^= static_cast<uint8_t>(letter);
       const uint32_t unit = word(node + 1);
       if (letter == '\0' || (unit & 0x800000FFU) != static_cast<uint8_t>(letter)) break;
-      node ^= children(unit);
+      node ^= darts_offset(unit);
       if ((unit & 0x100) == 0) continue;
       const std::string_view replacement = &table_[4 + word(0) + (word(node + 1) & 0x7FFFFFFFU)];
       if (valid_length(replacement) < replacement.size())
@@ -51,11 +49,7 @@ class Charsmap {
   }
 
  private:
-  uint32_t word(size_t index) const {
-    uint32_t value = 0;
-    std::memcpy(&value, &table_[4 * index], 4);
-    return value;
-  }
+  uint32_t word(size_t index) const { return word_at(table_, index); }
 
   std::string table_;
 };

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "train/objective.h"
+
+/// How a recipe's texts and tokenizer are found in the cache.
+namespace grille::train {
+
+/// The recipe's keys among `names`, as part of a key of the cache.
+std::string settings_of(const Recipe& recipe, std::string_view names);
+
+/// Stands for the text that is read from a file.
+std::string text_key(const Recipe& recipe, const std::string& path);
+
+/// Trains or copies the tokenizer if the cache lacks it.
+std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& objective,
+                                       const std::string& train_key, const Cache& cache,
+                                       const Observer& observer);
+
+}  // namespace grille::train
