@@ -13,6 +13,7 @@ PEAK_SHARE_TARGET = 0.70
 PARTS = [
     "kernel",
     "planner",
+    "growth",
     "train",
     "ranks",
     "permutation",
@@ -76,6 +77,10 @@ def main() -> int:
         met &= kernel_table(dict(os.environ))
     if "planner" in parts:
         met &= subprocess.run([sys.executable, Path(__file__).with_name("planner.py")]).returncode == 0
+    if "growth" in parts:
+        from growth import growth_table
+
+        met &= growth_table(BIN / "grille")
     if "train" in parts or "ranks" in parts:
         import train
 
