@@ -11,8 +11,8 @@ all: build/release/build.ninja
 setup:
 	@scripts/setup
 
-build/%/build.ninja: | setup
-	cmake --preset $* $(CMAKE_FLAGS)
+build/release/build.ninja: | setup
+	cmake --preset release $(CMAKE_FLAGS)
 
 .venv/ready: requirements-dev.txt | setup
 	@echo "setup: installing PyTorch and transformers, the tests' references, into .venv (6 GB)."
@@ -37,7 +37,9 @@ test: build/release/python-ready
 test-install: all
 	PYTHON=$(PYTHON) scripts/test-install
 
-sanitize: build/sanitize/build.ninja
+sanitize: | setup
+	@scripts/setup sanitize
+	cmake --preset sanitize
 	cmake --build --preset sanitize -j $(JOBS) --target unit_tests
 	OMP_WAIT_POLICY=passive ctest --preset sanitize -j $(JOBS)
 
@@ -46,7 +48,7 @@ test-arm: | setup
 	scripts/test-arm
 
 fuzz: | setup
-	@scripts/setup fuzz
+	@scripts/setup sanitize
 	cmake --preset fuzz
 	cmake --build build/fuzz -j $(JOBS) --target fuzzer
 	JOBS=$(JOBS) scripts/fuzz $(FUZZ_FLAGS)

@@ -14,18 +14,21 @@
 namespace grille::io {
 namespace {
 
-/// By the same names as in a file that is read whole.
-const nlohmann::json& text_of(const nlohmann::json& row, const DataOptions& options,
-                              const std::filesystem::path& path, const Line& line) {
+/// The first row settles the `key`, by the same names as in a file that is read whole.
+const nlohmann::json& text_of(const nlohmann::json& row, std::optional<std::string>& key,
+                              const Source& source, const Line& line) {
   if (!row.is_object())
-    fail_in(path, "line {}: expected a JSON object, not {}", line.number, quote(trim(line.text)));
-  const std::string wanted = options.text_column.empty() ? "text" : options.text_column;
-  if (row.contains(wanted)) return row[wanted];
-  std::vector<std::string> names;
-  for (const auto& member : row.items()) names.push_back(member.key());
-  const Observer silent;
-  return row[names[choose_columns(names, {.path = path, .options = options, .observer = silent}, line.number)
-                       .text]];
+    fail_in(source.path, "line {}: expected a JSON object, not {}", line.number, quote(trim(line.text)));
+  if (!key && source.options.text_column.empty() && row.contains("text")) key = "text";
+  if (!key) {
+    std::vector<std::string> names;
+    for (const auto& member : row.items()) names.push_back(member.key());
+    key = names[choose_columns(names, source, line.number).text];
+  }
+  if (!row.contains(*key))
+    fail_in(source.path, "line {}: the key {} is missing. Mend the row, or name another column.", line.number,
+            quote(*key));
+  return row[*key];
 }
 
 std::string corpus_format(const std::filesystem::path& path, const CorpusOptions& options) {
@@ -61,6 +64,7 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
   }
   if (!data.text_column.empty() && format != "jsonl") fail_in(path, "the format '{}' has no columns", format);
   bool has_parted = false;
+  std::optional<std::string> key;
   for_each_line(path, data.encoding, observer, [&](const Line& line) {
     const std::string_view bare = trim(line.text);
     if (format == "text") {
@@ -71,7 +75,7 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
     if (bare.empty()) return;
     if (format == "lines") return visit(line.text.substr(0, line.text.find('\n')), true);
     const nlohmann::json row = parse_json(bare, path, RepeatedKeys::refuse, line.number);
-    const nlohmann::json& text = row.is_string() ? row : text_of(row, data, path, line);
+    const nlohmann::json& text = row.is_string() ? row : text_of(row, key, {path, data, Observer()}, line);
     if (!text.is_string())
       fail_in(path, "line {}: the text is {}, not a string", line.number, text.type_name());
     visit(text.get_ref<const std::string&>(), true);
