@@ -27,6 +27,7 @@ struct GenerateFlags {
   std::optional<int64_t> seed;
   bool no_cache = false;
   bool ignore_eos = false;
+  bool literal = false;
   bool json = false;
 };
 
@@ -63,10 +64,7 @@ std::vector<std::string> prompts_of(const GenerateFlags& flags, const Observer& 
     fail("generate: --format, --encoding and the columns apply only with --data.");
   if (flags.data.path.empty()) return flags.prompts.empty() ? std::vector<std::string>(1) : flags.prompts;
   if (!flags.prompts.empty()) fail("generate: give --prompt or --data, not both.");
-  std::vector<std::string> prompts;
-  for (io::Example& row : io::read_examples(flags.data.path, reading, observer))
-    prompts.push_back(std::move(row.text));
-  return prompts;
+  return flags.data.read_texts(observer);
 }
 
 int run(const GenerateFlags& flags, const Observer& observer) {
@@ -77,6 +75,7 @@ int run(const GenerateFlags& flags, const Observer& observer) {
       .ignore_eos = flags.ignore_eos,
       .stop = flags.stop,
       .positions = flags.positions == "cache" ? CountPositions::in_cache : CountPositions::in_text};
+  options.literal = flags.literal;
   options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
   options.batch_size = flags.batch_size.value_or(options.batch_size);
   const std::vector<std::string> prompts = prompts_of(flags, observer);
@@ -131,6 +130,7 @@ Command generate_command() {
         {"text", "cache"}},
        {"--no-cache", &flags->no_cache, "Run the whole text again for each token"},
        {"--ignore-eos", &flags->ignore_eos, "Go on past the model's stop tokens"},
+       literal_flag(flags->literal),
        json_flag(flags->json)});
   return command;
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <csignal>
@@ -5,6 +7,7 @@
 #include "cli/command.h"
 #include "core/fail.h"
 #include "core/nearest.h"
+#include "grille/core/limits.h"
 #include "grille/mask/parse.h"
 #include "grille/report/console.h"
 
@@ -64,7 +67,14 @@ void add_command(CLI::App& app, const Command& command) {
   for (const Flag& flag : command.flags) {
     CLI::Option* option = std::visit([&](auto* target) { return declare(own, flag, target); }, flag.target);
     option->required(flag.required);
-    if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
+    if (flag.choices.empty()) continue;
+    const auto refuse_others = [&flag](const std::string& value) {
+      const std::vector<std::string_view> known(flag.choices.begin(), flag.choices.end());
+      return std::ranges::count(known, value) > 0
+                 ? ""
+                 : fmt::format("there is no '{}'. {}", value, suggest(value, known));
+    };
+    option->check(refuse_others, fmt::format("{{{}}}", fmt::join(flag.choices, ",")));
   }
 }
 
@@ -83,6 +93,7 @@ void check_names(const CLI::App& app, std::span<const Command> commands) {
     const std::string flag = unknown[0].substr(0, unknown[0].find('='));
     fail("{}: there is no flag {}. {}", command.name, flag, suggest(flag, names));
   }
+  if (unknown[0].starts_with('-')) names = {"--help", "--version"};
   for (const Command& command : commands) names.push_back(command.name);
   fail("there is no command '{}'. {}", unknown[0], suggest(unknown[0], names));
 }
@@ -159,7 +170,10 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "%s\n", error.pointer().c_str());
     return status;
   } catch (const std::bad_alloc&) {
-    return complain("out of memory.");
+    return complain(
+        fmt::format("out of memory: the job needs more than the {:.1f} GB that this process may use.",
+                    grille::usable_memory() / 1e9)
+            .c_str());
   } catch (const std::exception& error) {
     return complain(error.what());
   }

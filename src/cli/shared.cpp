@@ -31,6 +31,14 @@ LanguageModel ModelFlags::load(const Observer& observer) const {
   return LanguageModel::load(model, tokenizer, observer);
 }
 
+std::vector<std::string> DataFlags::read_texts(const Observer& observer) const {
+  io::DataOptions reading = options;
+  reading.uses_labels = false;
+  std::vector<std::string> texts;
+  for (io::Example& row : io::read_examples(path, reading, observer)) texts.push_back(std::move(row.text));
+  return texts;
+}
+
 void DataFlags::add_to(Command& command, bool is_required) {
   command.flags.insert(
       command.flags.end(),
@@ -43,6 +51,11 @@ void DataFlags::add_to(Command& command, bool is_required) {
        {"--text-column", &options.text_column, "The column or JSON key that holds the text"},
        {"--label-column", &options.label_column, "The column or JSON key that holds the label"},
        {"--encoding", &options.encoding, "The file's encoding (default: detected)"}});
+}
+
+Flag literal_flag(bool& target) {
+  return {"--literal", &target,
+          "A special token's spelling is plain text, as it is to classify, eval and train"};
 }
 
 Flag json_flag(bool& target) {

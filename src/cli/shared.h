@@ -29,9 +29,11 @@ struct DataFlags {
   io::DataOptions options;
 
   void add_to(Command& command, bool is_required = true);
+  std::vector<std::string> read_texts(const Observer& observer) const;
 };
 
 Flag json_flag(bool& target);
+Flag literal_flag(bool& target);
 
 /// Writes to standard output at once, and throws if that fails.
 void print(std::string_view text);

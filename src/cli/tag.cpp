@@ -69,7 +69,7 @@ Command tag_command() {
   const auto flags = std::make_shared<TagFlags>();
   Command command{"tag",
                   "Label each word, with a model that was trained to",
-                  "grille tag --model runs/tagger --data sentences.txt",
+                  "grille tag --model runs/tagger --data examples/tagged.jsonl",
                   {},
                   [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);

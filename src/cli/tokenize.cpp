@@ -12,6 +12,7 @@ struct TokenizeFlags {
   std::string tokenizer;
   DataFlags data;
   bool no_special_tokens = false;
+  bool literal = false;
   bool json = false;
 };
 
@@ -19,12 +20,14 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
   if (flags.model.empty() && flags.tokenizer.empty()) fail("tokenize: --model or --tokenizer is required.");
   if (!flags.model.empty() && !flags.tokenizer.empty())
     observer.warn("--tokenizer decides the ids, so --model is not opened.");
-  const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
+  const std::vector<std::string> rows = flags.data.read_texts(observer);
   const Tokenizer tokenizer =
       Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer);
   std::vector<std::vector<Token>> ids(rows.size());
   parallel_for(std::ssize(rows), [&](int64_t row) {
-    ids[row] = tokenizer.encode(rows[row].text, {.add_special_tokens = !flags.no_special_tokens});
+    const std::vector<ByteRange> literal(flags.literal ? 1 : 0, {0, rows[row].size()});
+    ids[row] =
+        tokenizer.encode(rows[row], {.add_special_tokens = !flags.no_special_tokens, .literal = literal});
   });
   if (flags.json) {
     print_json({{"ids", ids}});
@@ -54,6 +57,7 @@ Command tokenize_command() {
       [flags](const Observer& observer) { return tokenize(*flags, observer); }};
   flags->data.add_to(command);
   command.flags.push_back({"--no-special-tokens", &flags->no_special_tokens, "Add no BOS or EOS"});
+  command.flags.push_back(literal_flag(flags->literal));
   command.flags.push_back(json_flag(flags->json));
   return command;
 }

@@ -25,7 +25,10 @@ std::shared_ptr<void> allocate(size_t bytes) {
   if (huge) check_fits(static_cast<double>(held + bytes), "the job");
   void* memory = nullptr;
   if (posix_memalign(&memory, huge ? huge_page : cache_line, std::max<size_t>(bytes, 1)) != 0) {
-    fail("out of memory: the job needs at least {:.1f} GB.", static_cast<double>(held + bytes) / 1e9);
+    fail(
+        "out of memory: the job needs at least {:.1f} GB for its tensors alone, and this process may use "
+        "{:.1f} GB in all.",
+        static_cast<double>(held + bytes) / 1e9, usable_memory() / 1e9);
   }
 #ifdef MADV_HUGEPAGE
   // Only advice: it saves most of the page faults and TLB misses where the system takes it.

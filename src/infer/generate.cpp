@@ -130,8 +130,10 @@ void check_generate(const GenerateOptions& options, size_t prompts) {
 }
 
 std::vector<Token> prompt_tokens(const LanguageModel& language_model, const std::string& prompt,
-                                 const LayerMasks& masks, int64_t max_tokens) {
-  std::vector<Token> tokens = encode_open(language_model.tokenizer, {prompt});
+                                 const LayerMasks& masks, const GenerateOptions& options) {
+  const int64_t max_tokens = options.max_tokens;
+  std::vector<Token> tokens =
+      encode_open(language_model.tokenizer, options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt});
   if (tokens.empty()) tokens.push_back(start_token(language_model));
   const int64_t length = std::ssize(tokens) + max_tokens;
   if (masks.length().value_or(length) != length) {
@@ -165,9 +167,8 @@ std::vector<Generation> generate(const LanguageModel& language_model, std::span<
     for (int64_t tokens = 0;
          started < total && std::ssize(running) < options.batch_size && tokens < most_prompt_tokens;
          ++started) {
-      running.emplace_back(language_model,
-                           prompt_tokens(language_model, prompts[started], masks, options.max_tokens), masks,
-                           options, results[started]);
+      running.emplace_back(language_model, prompt_tokens(language_model, prompts[started], masks, options),
+                           masks, options, results[started]);
       tokens += results[started].prompt_tokens;
     }
     std::erase_if(running, [](const Continuation& one) { return one.is_done(); });

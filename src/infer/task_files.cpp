@@ -158,8 +158,12 @@ std::vector<TaskItem> read_lambada(const std::filesystem::path& path, const Task
                                    const Observer& observer) {
   if (!options.labels.empty()) fail("eval: lambada's answers are its last words, so it takes no labels.");
   std::vector<TaskItem> items;
-  for (const io::Example& row :
-       io::read_examples(path, {options.format, options.text_column, {}, options.encoding}, observer)) {
+  for (const io::Example& row : io::read_examples(path,
+                                                  {.format = options.format,
+                                                   .text_column = options.text_column,
+                                                   .encoding = options.encoding,
+                                                   .uses_labels = false},
+                                                  observer)) {
     const size_t space = row.text.rfind(' ');
     if (space == std::string::npos || space + 1 == row.text.size())
       io::fail_in(path, "line {}: the text needs two words or more, and no space after the last", row.line);

@@ -6,6 +6,7 @@
 #include "grille/io/file.h"
 #include "io/message.h"
 #include "io/placeholder.h"
+#include "io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -96,6 +97,16 @@ nlohmann::json read_json(const std::filesystem::path& path) {
   const std::string text = read_file(path, max_bytes);
   refuse_failed_download(path, text);
   return parse_json(text, path);
+}
+
+nlohmann::json with_lower_keys(nlohmann::json row) {
+  if (!row.is_object()) return row;
+  nlohmann::json added = nlohmann::json::object();
+  for (const auto& member : row.items()) {
+    if (const std::string key = lower_case(member.key()); !row.contains(key)) added[key] = member.value();
+  }
+  row.update(added);
+  return row;
 }
 
 }  // namespace grille::io

@@ -16,4 +16,7 @@ enum class RepeatedKeys { keep_last, refuse };
 nlohmann::json parse_json(std::string_view text, const std::filesystem::path& path,
                           RepeatedKeys repeated = RepeatedKeys::keep_last, int64_t first_line = 1);
 
+/// `row` with each key also in lower case, where it lacks that.
+nlohmann::json with_lower_keys(nlohmann::json row);
+
 }  // namespace grille::io

@@ -41,7 +41,11 @@ std::string with_keys(std::string message, std::string_view flags, std::string_v
     std::string name = message.substr(start + 2, end - start - 2);
     if (!is_one_of(name, flags)) continue;
     std::ranges::replace(name, '-', '_');
-    message.replace(start, end - start, fmt::format("{}.{}", table, name));
+    const std::string_view rest = std::string_view(message).substr(std::min(end + 1, message.size()));
+    const bool has_value =
+        name == "format" && is_one_of(rest.substr(0, rest.find_first_of(" .,")), "pipes jsonl csv tsv lines");
+    message.replace(start, end - start + (has_value ? 1 : 0),
+                    fmt::format("{}.{}{}", table, name, has_value ? "=" : ""));
   }
   return message;
 }

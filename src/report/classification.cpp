@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/utf8.h"
 #include "grille/report/console.h"
 #include "io/strings.h"
 
@@ -127,9 +128,10 @@ std::string predictions_as_file(const Predictions& predictions, const std::optio
                                 std::string_view extension) {
   if (extension == ".json") return predictions_as_json(predictions, accuracy) + '\n';
   if (extension == ".jsonl") return predictions_as_json_lines(predictions);
-  if (extension == ".csv" || extension == ".tsv")
-    return predictions_as_csv(predictions, extension == ".csv" ? ',' : '\t');
-  return predictions_as_lines(predictions);
+  if (extension != ".csv" && extension != ".tsv") return predictions_as_lines(predictions);
+  const std::string table = predictions_as_csv(predictions, extension == ".csv" ? ',' : '\t');
+  // Without a byte-order mark, Excel takes UTF-8 for the local code page.
+  return (std::ranges::any_of(table, is_continuation) ? "\uFEFF" : "") + table;
 }
 
 }  // namespace grille::report

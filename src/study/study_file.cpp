@@ -52,6 +52,12 @@ class StudyReader {
       outline.loss_lines[line.key()] = *line;
     }
 
+    for (const auto& entry : base_.values.items()) {
+      const std::string advice =
+          suggest(entry.key(), io::split("title about baseline metrics seeds folder data_note", ' '));
+      if (advice.starts_with("Did you mean") && entry.key().find('.') == std::string::npos)
+        refuse(fmt::format("there is no key {}. {}", io::quote(entry.key()), advice));
+    }
     const Layers arms = take_layers("arms");
     Layers cases = take_layers("cases");
     if (arms.empty())

@@ -55,6 +55,10 @@ class Classify : public Objective {
       io::fail_in(recipe_.source,
                   "under this mask the first token sees no other, so a head on it learns nothing. Set mask = "
                   "\"full\".");
+    if (2 * std::ssize(corpus.label_names) > corpus.documents())
+      observer_.warn(
+          fmt::format("there are {} labels for {} rows, such as {}. Are the columns the right ones?",
+                      corpus.label_names.size(), corpus.documents(), io::quote(corpus.label_names[0])));
     int64_t cut = 0;
     for (int64_t document = 0; document < corpus.documents(); ++document)
       cut += corpus.starts[document + 1] - corpus.starts[document] > length ? 1 : 0;

@@ -200,7 +200,10 @@ json given_keys(Recipe recipe) {
 }
 
 Recipe read_recipe(const fs::path& path, std::span<const std::string> overrides) {
-  return recipe_of(Settings(path, overrides));
+  const Settings settings(path, overrides);
+  if (std::ranges::any_of(settings.tables, [](const std::string& name) { return name.starts_with("arms"); }))
+    io::fail_in(path, "it has arms, so it is a study. Run it with grille compare.");
+  return recipe_of(settings);
 }
 
 Recipe recipe_of(const Settings& settings) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/numbers.h"
+#include "grille/core/limits.h"
 #include "grille/core/random.h"
 
 namespace grille::train {
@@ -10,8 +11,10 @@ namespace grille::train {
 std::vector<std::string> write_synthetic(const std::string& task, int64_t length,
                                          std::optional<uint64_t> held_out_seed, CorpusWriter& corpus) {
   const bool is_bits = task == "bits";
-  int64_t count = held_out_seed ? 512 : std::max<int64_t>(4096, is_bits ? (1 << 21) / length : 0);
+  int64_t count = std::max<int64_t>((1 << 21) / length, 16);
+  if (held_out_seed || !is_bits) count = std::min<int64_t>(count, held_out_seed ? 512 : 4096);
   if (task == "marker") count = round_up(count, length);  // each position equally often
+  check_fits(8.0 * static_cast<double>(count) * static_cast<double>(length), "synthetic data of this length");
   Random random(held_out_seed ? mix(*held_out_seed, 4) : 1);
   std::vector<Token> tokens(length);
   std::vector<int32_t> labels(is_bits ? 0 : length);

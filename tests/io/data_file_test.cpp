@@ -47,6 +47,15 @@ void expect_error(const File& file, std::string_view cause, std::string_view way
 
 constexpr std::string_view clean = "1<fine, café>0<dull film>";
 
+TEST(DataFile, SaysWhenAHeaderMayHaveBecomeARow) {
+  expect_rows({"a.txt", "Kommentar\tNote\na film\tgut\n"}, "<Kommentar\tNote><a film\tgut>", "--format tsv");
+  expect_rows({"a.csv", "phrase,y\na,1\nb,0\n", {.text_column = "1", .label_column = "2"}},
+              "y<phrase>1<a>0<b>", "If it is a header");
+  expect_error({"a.csv", "text,label\na,1\nlabel,text\n0,b\n"}, "line 3: the header comes again");
+  expect_error({"a.txt", "Export\n{\"text\": \"a\"}\n"}, "line 1: 'Export' stands above JSON",
+               "--format lines");
+}
+
 TEST(DataFile, GivesTheSameRowsHoweverTheyWereSaved) {
   for (const File& file : std::vector<File>{
            {"a.txt", "1 ||| fine, café\n0 ||| dull film\n"},

@@ -71,3 +71,44 @@ def test_an_empty_text_in_a_table_of_one_column_is_a_row(probe, tmp_path):
     with open(tmp_path / "rows.csv", "w", newline="") as file:
         csv.writer(file).writerows([["text"], ["a"], [""], ["b"]])
     assert probe.json("data", tmp_path / "rows.csv")["rows"] == [["a", None], ["", None], ["b", None]]
+
+
+def test_labels_never_become_part_of_a_corpus(grille, data, tmp_path):
+    command = ["eval", "--model", data / "stories260K/stories260K.bin", "--task", "perplexity", "--data"]
+    files = {
+        "plain.jsonl": '{"text": "Tom ran."}\n{"text": "It was red."}\n',
+        "pipes.txt": "1 ||| Tom ran.\n0 ||| It was red.\n",
+        "table.txt": "text,label\nTom ran.,1\nIt was red.,0\n",
+        "two.csv": "text,category,sentiment\nTom ran.,a,1\nIt was red.,b,0\n",
+        "other.csv": "text,url\nTom ran.,a\nIt was red.,b\n",
+    }
+    losses = set()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+        result = grille.ok(*command, tmp_path / name, "--json")
+        assert result.stderr == ""
+        losses.add(json.loads(result.stdout)["loss"])
+    assert len(losses) == 1
+
+
+def test_a_spelling_is_a_special_token_unless_it_is_literal(grille, gpt2, tmp_path):
+    (tmp_path / "rows.txt").write_text("a <|endoftext|> b\n")
+    flags = ["--model", gpt2, "--data", tmp_path / "rows.txt"]
+    for literal, count in [([], 4), (["--literal"], 9)]:
+        ids = grille.json("tokenize", *flags, *literal)["ids"][0]
+        assert (len(ids), 50256 in ids) == (count, not literal)
+        assert (
+            grille.json("generate", *flags, *literal, "--max-tokens", 1)["results"][0]["prompt_tokens"]
+            == count
+        )
+
+
+def test_keys_of_tasks_may_have_capitals(grille, data, tmp_path):
+    (tmp_path / "items.jsonl").write_text(
+        json.dumps({"Question": "Tom", "Choices": ["ran", "qx"], "Answer": 0})
+    )
+    model = data / "stories260K/stories260K.bin"
+    assert (
+        grille.json("eval", "--model", model, "--task", "choice", "--data", tmp_path / "items.jsonl")["acc"]
+        == 1
+    )

@@ -84,3 +84,13 @@ def test_an_include_against_the_layers_is_caught(tmp_path):
     assert (
         result.stderr == "src/mask/a.cpp includes grille/model/model.h, but mask may use only core, mask.\n"
     )
+
+
+def test_a_mistyped_choice_or_study_key_gets_the_nearest(grille, tmp_path):
+    study = [ROOT / "studies/leak.toml", "--out", tmp_path]
+    assert "Did you mean 'masked'" in grille.error(
+        "classify", "--model", "m", "--data", "d", "--padding", "maskd"
+    )
+    assert "Did you mean '--version'" in grille.error("--verison")
+    assert "Did you mean 'baseline'" in grille.error("compare", *study, "--set", "baselin=causal")
+    assert "grille compare" in grille.error("train", *study)

@@ -411,3 +411,12 @@ def test_a_final_rate_above_the_default_one_is_refused(grille, tmp_path):
 def test_a_path_that_looks_like_a_flag_keeps_its_name_in_a_message(grille, tmp_path):
     recipe = small_recipe(tmp_path, {"data.train": "a--format.txt"})
     assert "a--format.txt" in grille.error("train", recipe, "--out", tmp_path / "run")
+
+
+def test_a_label_for_each_row_draws_a_warning(grille, tmp_path):
+    (tmp_path / "rows.txt").write_text("nice film ||| good\nawful ||| bad\n")
+    keys = {"objective": "classify", "data.train": "rows.txt", "data.format": "pipes"}
+    assert (
+        "2 labels for 2 rows"
+        in grille.ok("train", small_recipe(tmp_path, keys), "--out", tmp_path / "run").stderr
+    )

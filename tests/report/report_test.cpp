@@ -37,6 +37,18 @@ TEST(Predictions, KeepASignedNumberAsALabel) {
   EXPECT_NE(predictions_as_csv({result, labels, texts}, ',').find("\n0,\"-1\","), std::string::npos);
 }
 
+TEST(Predictions, ReachASpreadsheetAsUtf8) {
+  const Classification result{{0}, {{-1, -2}}};
+  const std::vector<std::string> labels = {"no", "yes"};
+  for (const std::string text : {"cafe", "café"})
+    EXPECT_EQ(predictions_as_file({result, labels, {&text, 1}}, {}, ".csv").starts_with("\uFEFF"),
+              text != "cafe");
+}
+
+TEST(Console, LetsNoTextReorderALine) {
+  EXPECT_EQ(printable(std::string{'a', '\xe2', '\x80', '\xae'} + "b\u2013"), "a\uFFFDb\u2013");
+}
+
 TEST(Console, LogsDownloadsAndWarningsButNotQuickTasks) {
   const testing::ScratchFolder folder;
   std::FILE* log = std::fopen((folder.path() / "log").c_str(), "w");

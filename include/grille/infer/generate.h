@@ -30,6 +30,8 @@ struct GenerateOptions {
   int64_t batch_size = 32;
   /// Off, the result has no text or tokens, and a text that is streamed takes no memory.
   bool keeps_output = true;
+  /// A special token's spelling in a prompt is plain text.
+  bool literal = false;
 };
 
 struct Generation {

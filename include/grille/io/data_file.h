@@ -22,6 +22,7 @@ struct DataOptions {
   std::string text_column;   // a header, a JSON key or a number from 1; empty to look for the usual names
   std::string label_column;  // likewise
   std::string encoding;      // empty to detect it
+  bool uses_labels = true;   // else columns that could hold them raise no error or warning
 };
 
 /// Every row of a data file; blank lines are not rows. Plain lines and JSON strings are kept exactly, and
@@ -29,7 +30,7 @@ struct DataOptions {
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options = {},
                                    const Observer& observer = {});
 
-/// Label names from a list ("bad,good") or from the path of a JSON file.
+/// Label names from a list ("bad,good") or from a file: JSON, or one on each line.
 std::vector<std::string> read_label_names(const std::string& list_or_path);
 
 /// Equal for labels that differ only in case, in Unicode's form, or in how they write a whole number.

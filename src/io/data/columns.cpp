@@ -26,6 +26,10 @@ class Chooser {
     std::optional<size_t> text = take_named(options.text_column, "text");
     std::optional<size_t> label = take_named(options.label_column, "label");
     if (!text) text = take_usual(Role::text, "text");
+    if (!label && !options.uses_labels) {
+      if (!text && !with_role(Role::label).empty()) text = take_one(with_role(Role::unknown), "text");
+      if (text) return {*text};
+    }
     if (!label) label = take_usual(Role::label, "label");
     // Beside a label, the one column left can only be the text.
     if (!text && label) text = take_one(with_role(Role::unknown), "text");

@@ -31,6 +31,7 @@ const nlohmann::json& text_of(const nlohmann::json& row, std::optional<std::stri
   return row[*key];
 }
 
+/// Empty for what `read_examples` is to detect and read whole.
 std::string corpus_format(const std::filesystem::path& path, const CorpusOptions& options) {
   if (!options.data.format.empty()) return options.data.format;
   const std::string extension = extension_of(path);
@@ -38,15 +39,19 @@ std::string corpus_format(const std::filesystem::path& path, const CorpusOptions
   if (std::error_code ignored; std::filesystem::is_other(path, ignored))
     fail_in(path, "a pipe can be read only once, so its format cannot be detected. Pass --format.");
   struct Seen {
-    bool is_json;
-    bool is_array;
+    const char* format;
   };
+  // The first block decides.
   try {
-    for_each_block(path, options.data.encoding, {}, [](std::string_view text, int64_t) {
-      throw Seen{starts_as_json(text), trim(text).starts_with('[')};
+    for_each_block(path, options.data.encoding, {}, [&](std::string_view text, int64_t) {
+      if (starts_as_json(text) || is_one_of(extension, ".jsonl .ndjson"))
+        throw Seen{trim(text).starts_with('[') ? "" : "jsonl"};
+      const Observer silent;
+      const Source start{path, options.data, silent, text, lines_with_text(text)};
+      throw Seen{!options.separator && !start.lines.empty() && has_labelled_rows(start) ? "" : "text"};
     });
   } catch (const Seen& seen) {
-    if (seen.is_json || is_one_of(extension, ".jsonl .ndjson")) return seen.is_array ? "" : "jsonl";
+    return seen.format;
   }
   return "text";
 }
@@ -55,7 +60,8 @@ std::string corpus_format(const std::filesystem::path& path, const CorpusOptions
 
 void for_each_passage(const std::filesystem::path& path, const CorpusOptions& options,
                       const Observer& observer, const std::function<void(std::string_view, bool)>& visit) {
-  const DataOptions& data = options.data;
+  DataOptions data = options.data;
+  data.uses_labels = false;
   const std::string format = corpus_format(path, options);
   if (options.separator && format != "text") fail_in(path, "a separator applies to running text only");
   if (!is_one_of(format, "text lines jsonl") || format.empty()) {

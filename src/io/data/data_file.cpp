@@ -10,16 +10,6 @@
 namespace grille::io {
 namespace {
 
-std::vector<Line> lines_with_text(std::string_view text) {
-  std::vector<Line> lines;
-  for (int64_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    if (!trim(line).empty()) lines.push_back({line, number});
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-  return lines;
-}
-
 std::vector<Example> read_as(std::string_view format, const Source& source) {
   if (format == "jsonl") return read_json_rows(source);
   if (format == "csv") return read_table(source, any_delimiter);

@@ -18,6 +18,14 @@ bool is_pipes_row(const Line& line) {
          trim(label).find_first_of(",;\t\"") == std::string_view::npos;
 }
 
+bool is_word(const std::string& cell) {
+  return !cell.empty() && cell.find(' ') == std::string::npos;
+}
+
+bool is_mostly_pipes(const Source& source) {
+  return 2 * std::ranges::count_if(source.lines, is_pipes_row) >= std::ssize(source.lines);
+}
+
 /// Throws if the lines could as well be a table, and warns if that is only possible.
 void check_not_a_table(const Source& source, const std::optional<TableHeader>& header) {
   if (source.lines.size() < 2) return;
@@ -38,7 +46,12 @@ void check_not_a_table(const Source& source, const std::optional<TableHeader>& h
     // From the second line, since the first may be a header with unusual names.
     const auto body = std::span(source.lines).subspan(source.lines.size() > 2 ? 1 : 0);
     if (named || std::ranges::all_of(body, has_number_cell)) throw Error(message);
-    if (evident_columns(parse_records(source.text, {delimiter, delimiter != '\t'}, 1).rows)) {
+    const std::vector<Record> rows = parse_records(source.text, {delimiter, delimiter != '\t'}, 1).rows;
+    const auto ends_in_word = [&](const Record& row) {
+      return row.cells.size() == rows[0].cells.size() &&
+             (is_word(row.cells.front()) || is_word(row.cells.back()));
+    };
+    if (evident_columns(rows) || (delimiter != ',' && std::ranges::all_of(rows, ends_in_word))) {
       return source.observer.warn(message + " It is read as text.");
     }
   }
@@ -50,7 +63,7 @@ std::string_view format_by_contents(const Source& source) {
   const std::optional<TableHeader> header = find_header(source, any_delimiter);
   const bool has_header = header && header->evidence >= Evidence::one_name_and_id;
   if (has_header && !has_pipes(source.lines[header->index])) return "csv";
-  if (2 * std::ranges::count_if(source.lines, is_pipes_row) >= std::ssize(source.lines)) return "pipes";
+  if (is_mostly_pipes(source)) return "pipes";
   if (has_header && is_pipes_row(source.lines[header->index])) return "pipes";  // under a long title
   const bool has_options = !source.options.text_column.empty() || !source.options.label_column.empty();
   if (has_options || declared_delimiter(source)) return "csv";
@@ -63,6 +76,10 @@ std::string_view format_by_contents(const Source& source) {
     if (2 * std::ranges::count_if(source.lines, has_pipes) >= std::ssize(source.lines)) throw Error(message);
     source.observer.warn(message + " It is read as text.");
   }
+  const auto is_json = [](const Line& line) { return starts_as_json(line.text); };
+  if (2 * std::ranges::count_if(source.lines, is_json) >= std::ssize(source.lines))
+    fail_in(source.path, "line {}: {} stands above JSON Lines. Delete it, or pass --format lines.",
+            source.lines[0].number, quote(source.lines[0].text));
   check_not_a_table(source, header);
   return "lines";
 }
@@ -78,6 +95,11 @@ bool starts_as_json(std::string_view text) {
   if (!text.starts_with('"') && !text.starts_with('\'')) return false;
   const size_t key_end = text.find(text[0], 1);
   return key_end != std::string_view::npos && trim(text.substr(key_end + 1)).starts_with(':');
+}
+
+bool has_labelled_rows(const Source& source) {
+  const std::optional<TableHeader> header = find_header(source, any_delimiter);
+  return (header && header->evidence == Evidence::both_names) || is_mostly_pipes(source);
 }
 
 std::string_view detect_format(const Source& source) {

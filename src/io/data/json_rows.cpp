@@ -102,7 +102,7 @@ void for_each_json_row(const std::filesystem::path& path, const std::string& enc
                       observer,
                       rows,
                       {{rows, 1 + std::count(std::string_view(text).begin(), rows.begin(), '\n')}}};
-  for (const Line& row : split_rows(source)) visit(parse_row(row, source), row.number);
+  for (const Line& row : split_rows(source)) visit(with_lower_keys(parse_row(row, source)), row.number);
 }
 
 std::vector<Example> read_json_rows(const Source& source) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "grille/io/data_file.h"
+#include "grille/io/file.h"
 #include "io/data/encoding.h"
 #include "io/json_file.h"
 #include "io/message.h"
@@ -65,7 +66,12 @@ Names read_label_names(const std::string& list_or_path) {
   const std::string origin = from_file ? list_or_path : "the labels " + quote(list_or_path);
   Names names;
   if (from_file) {
-    names = names_in_json(read_text(list_or_path, "", {}), origin);
+    const std::string text = read_text(list_or_path, "", {});
+    if (trim(text).find_first_of("[{") == 0 || extension_of(list_or_path) == ".json" || trim(text).empty()) {
+      names = names_in_json(text, origin);
+    } else {
+      for (const Line& line : lines_with_text(text)) names.emplace_back(line.text);
+    }
   } else if (list_or_path.starts_with("[\"") || list_or_path.starts_with("{\"")) {
     names = names_in_json(list_or_path, origin);
   } else {

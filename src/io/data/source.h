@@ -14,6 +14,9 @@ struct Line {
   int64_t number = 0;
 };
 
+/// The lines that are not blank.
+std::vector<Line> lines_with_text(std::string_view text);
+
 /// A decoded data file, and what the caller asked for.
 struct Source {
   const std::filesystem::path& path;
@@ -42,6 +45,9 @@ void warn_of_title(const Source& source, size_t count);
 Example example_from(std::string_view text, std::string_view label, int64_t line);
 
 bool starts_as_json(std::string_view text);
+
+/// Whether it is plainly no running text: it has a header of texts and labels, or `label ||| text` lines.
+bool has_labelled_rows(const Source& source);
 
 /// One of the names that `DataOptions::format` takes.
 std::string_view detect_format(const Source& source);

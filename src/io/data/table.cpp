@@ -95,6 +95,12 @@ std::vector<Example> read_with_header(const Source& source, std::vector<Record> 
   const auto repeats_header = [&](const Record& row) {
     return used_width(row) > 1 && row.cells == header.cells;
   };
+  for (const Record& row : rows) {
+    if (row.cells != header.cells && std::ranges::is_permutation(row.cells, header.cells))
+      fail_in(source.path,
+              "line {}: the header comes again in another order. Give all rows one order of columns.",
+              row.line);
+  }
   if (const auto again = std::ranges::find_if(rows, repeats_header); again != rows.end()) {
     source.observer.warn(
         about(source.path, "skipped repeats of the header, the first on line {}", again->line));
@@ -118,7 +124,15 @@ std::vector<Example> read_without_header(const Source& source, const std::vector
   if (is_name(options.text_column) || is_name(options.label_column)) return read_with_header(source, rows);
   std::vector<std::string> numbers;
   while (numbers.size() < rows[0].cells.size()) numbers.push_back(std::to_string(numbers.size() + 1));
-  return examples_in(rows, choose_columns(numbers, source, rows[0].line));
+  std::vector<Example> examples = examples_in(rows, choose_columns(numbers, source, rows[0].line));
+  const auto has_number = [](const Example& row) {
+    return parse_whole_number(row.label.value_or("")).has_value();
+  };
+  if (examples.size() > 2 && examples[0].label && !has_number(examples[0]) &&
+      std::all_of(examples.begin() + 1, examples.end(), has_number))
+    source.observer.warn(about(
+        source.path, "line {} is read as a row. If it is a header, give the columns by name.", rows[0].line));
+  return examples;
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ const nlohmann::json& member_of(const nlohmann::json& row, const std::string& ch
   for (const char* name : usual) {
     if (chosen.empty() && row.contains(name)) return row[name];
   }
-  fail_in(path, "line {}: the key {} is missing. Mend the row, or name another column.", line.number,
-          quote(chosen.empty() ? *usual.begin() : chosen));
+  fail_in(path, "line {}: the key {} is missing. Mend the row, or pass --text-column or --label-column.",
+          line.number, quote(chosen.empty() ? *usual.begin() : chosen));
 }
 
 }  // namespace
@@ -35,7 +35,8 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
       fail_in(path,
               R"(line {}: expected JSON Lines such as {{"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]}})",
               line.number);
-    const nlohmann::json row = parse_json(trim(line.text), path, RepeatedKeys::refuse, line.number);
+    const nlohmann::json row =
+        with_lower_keys(parse_json(trim(line.text), path, RepeatedKeys::refuse, line.number));
     const auto items = [&](const nlohmann::json& list) {
       if (!list.is_array() && !list.is_string())
         fail_in(path, "line {}: {} is neither a list nor a string", line.number, quote(list.dump()));
