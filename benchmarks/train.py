@@ -156,7 +156,7 @@ def train_table(program: Path, cores: set[int]) -> bool:
             f"{peer.tokens_per_second:.0f} | {speed / peer.tokens_per_second:.2f}x"
             for peer in (eager, compiled)
         )
-        memory = f"{first.megabytes:.0f} | {eager.megabytes:.0f} | {share:.2f} | {compiled.megabytes:.0f}"
+        memory = f"{first.megabytes:.0f} | {eager.megabytes:.0f} | {share:.3f} | {compiled.megabytes:.0f}"
         print(f"| {name} | {speed:.0f} | {theirs} | {memory} |", flush=True)
         met &= speed >= SPEED_TARGET * eager.tokens_per_second and (name != "42M" or share <= MEMORY_TARGET)
     print(

@@ -189,8 +189,8 @@ Losses cross_entropy(Tape& tape, const Value& states, const Projection& head,
     if (target < 0 || target >= classes)
       fail("cross_entropy: the target {} is not one of {} classes.", target, classes);
   }
-  // Each block streams the head three times, so it is as tall as 32 MB of logits allow.
-  const int64_t block = std::clamp<int64_t>((int64_t{1} << 23) / classes, 128, classes < 1024 ? 4096 : 512);
+  // Each block streams the head three times, so it is as tall as 16 MB of logits allow.
+  const int64_t block = std::clamp<int64_t>((int64_t{1} << 22) / classes, 128, classes < 1024 ? 4096 : 512);
   Losses losses{std::vector<double>(rows)};
   std::atomic<int64_t> correct = 0;
   const ConstMatrix in = tape.value_of(*states);
