@@ -18,6 +18,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <sstream>
 
 namespace {
 
@@ -127,7 +128,7 @@ void read_splits(Settings& settings, const std::vector<std::string>& labels,
       observer.warn("--use_attn_mask writes " + usual + " and leaves --" + split.name + "_out as it is.");
     if (is_advanced || split.out.empty()) split.out = usual;
     const std::vector<grille::io::Example> rows = grille::io::read_examples(split.data, {}, observer);
-    split.gold = grille::io::gold_labels(rows, labels, split.data, observer);
+    split.gold = grille::io::gold_labels(rows, {labels}, split.data, observer);
     for (const grille::io::Example& row : rows) split.texts.push_back(row.text);
   }
   check_outputs(settings, settings.splits[0].out, settings.splits[1].out);
@@ -204,7 +205,7 @@ int run(int argc, char** argv) {
   }
 
   const grille::Observer observer = grille::report::console_observer(stderr);
-  // The course's commands pass the same flags to every option, so these are no error.
+  // minllama's commands pass the same flags to every option, so these are no error.
   for (const CLI::Option* flag : app.parse_order()) {
     if (flag->get_group().starts_with("For") && flag->get_group().find(settings.option) == std::string::npos)
       observer.warn(flag->get_name() + " has no effect with --option " + settings.option + ".");

@@ -1,7 +1,7 @@
 
 include(GoogleTest)
 
-add_library(grille_test_support STATIC support/files.cpp)
+add_library(grille_test_support STATIC support/files.cpp support/mutate.cpp)
 target_include_directories(grille_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(grille_test_support PRIVATE GRILLE_SHARED_DEFAULT="${PROJECT_SOURCE_DIR}/../shared")
 target_link_libraries(grille_test_support PUBLIC grille_core GTest::gtest_main fmt::fmt)
@@ -19,13 +19,18 @@ function(grille_tests layer)
   # GoogleTest's macros take three times as long to compile when optimised.
   target_compile_options(${layer}_tests PRIVATE -O0)
   add_dependencies(unit_tests ${layer}_tests)
-  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endfunction()
 
 set(folders core mask ops)
 if(NOT GRILLE_ATTENTION_ONLY)
   list(APPEND folders io text model infer train audit report fuzz)
+
+  # The fuzzer links this too, so it does without GoogleTest.
+  add_library(grille_test_archive STATIC support/torch_archive.cpp)
+  target_include_directories(grille_test_archive PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(grille_test_archive PRIVATE PkgConfig::libzip)
 endif()
 foreach(layer ${folders})
-add_subdirectory(${layer})
+  add_subdirectory(${layer})
 endforeach()

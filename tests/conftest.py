@@ -49,6 +49,12 @@ class Program:
         return result.stderr
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_compile_cache(tmp_path_factory):
+    """torch.compile reuses code cached for another processor, which is wrong at another vector width."""
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(tmp_path_factory.mktemp("inductor"))
+
+
 @pytest.fixture(scope="session")
 def program():
     return Program
@@ -60,10 +66,20 @@ def grille():
 
 
 @pytest.fixture(scope="session")
+def probe():
+    return Program("io_probe")
+
+
+@pytest.fixture(scope="session")
 def data():
     if not (SHARED / "data").is_dir():
         missing(f"needs the public test data in {SHARED}")
     return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def stories(data):
+    return data / "stories260K/stories260K.bin"
 
 
 def hub_folder(name, optional=False, files=("generation_config.json", "model.safetensors")):
@@ -80,6 +96,15 @@ def hub_folder(name, optional=False, files=("generation_config.json", "model.saf
 @pytest.fixture(scope="session")
 def gpt2():
     return hub_folder("openai-community/gpt2")
+
+
+@pytest.fixture(scope="module")
+def real_gpt2(gpt2):
+    """transformers' model and tokenizer."""
+    from tiny_models import load
+    from transformers import AutoTokenizer
+
+    return load(gpt2), AutoTokenizer.from_pretrained(gpt2)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "grille/io/file.h"
 #include "grille/report/classification.h"
+#include "io/strings.h"
 
 namespace grille::cli {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 struct ClassifyFlags {
   ModelFlags model;
   DataFlags data;
+  GoldFlags gold;
   std::string labels;
   std::string prompt_template = "{text}";
   std::string padding = "removed";
@@ -43,6 +45,9 @@ void check_out(const ClassifyFlags& flags) {
   for (const std::string& input : {flags.data.path, flags.labels, flags.model.model, flags.model.tokenizer}) {
     io::check_not_an_input(flags.out, input);
   }
+  if (io::is_one_of(io::extension_of(flags.out), ".xlsx .xls .ods .parquet .arrow .npy .pkl .html .xml"))
+    fail("classify: --out cannot write {}. Use .csv, .tsv, .jsonl, .json or .txt.",
+         io::extension_of(flags.out));
   io::check_writable(flags.out);
 }
 
@@ -50,18 +55,16 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   ClassifyOptions options = options_of(flags, observer);
   if (!flags.out.empty()) check_out(flags);
   const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
-  std::optional<LanguageModel> model;
-  if (options.labels.empty())
-    options.labels = model.emplace(flags.model.load(observer)).model.config().labels;
-  if (options.labels.empty()) fail("classify: --labels is required, since the model has no head of labels.");
-  const std::vector<std::optional<int>> gold =
-      io::gold_labels(rows, options.labels, flags.data.path, observer);
+  const std::vector<std::string> values = flags.gold.read();
+  const LanguageModel model = flags.model.load(observer);
+  const io::Labels labels = labels_for(model.model.config(), options.labels, values);
+  options.labels = labels.names;
+  const std::vector<std::optional<int>> gold = io::gold_labels(rows, labels, flags.data.path, observer);
   std::vector<std::string> texts;
   texts.reserve(rows.size());
   for (const io::Example& row : rows) texts.push_back(row.text);
 
-  const Classification result =
-      classify(model ? *model : flags.model.load(observer), texts, options, observer);
+  const Classification result = classify(model, texts, options, observer);
   const std::optional<Accuracy> accuracy =
       measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
   const report::Predictions predictions{result, options.labels, texts, gold};
@@ -91,6 +94,7 @@ Command classify_command() {
                   [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
   flags->data.add_to(command);
+  flags->gold.add_to(command);
   command.flags.insert(
       command.flags.end(),
       {{"--labels", &flags->labels,

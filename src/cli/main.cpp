@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <csignal>
+#include <cstdlib>
 
 #include "cli/command.h"
 #include "core/fail.h"
@@ -157,24 +158,34 @@ int complain(const char* message) {
   return error_status;
 }
 
-}  // namespace
-}  // namespace grille::cli
-
-int main(int argc, char** argv) {
-  using grille::cli::complain;
-  std::signal(SIGXFSZ, SIG_IGN);  // a file that may not grow is then an error like a full disk
+int run_or_complain(int argc, char** argv) {
   try {
-    return grille::cli::run(argc, argv);
-  } catch (const grille::MaskSyntaxError& error) {
+    return run(argc, argv);
+  } catch (const MaskSyntaxError& error) {
     const int status = complain(error.what());
     std::fprintf(stderr, "%s\n", error.pointer().c_str());
     return status;
   } catch (const std::bad_alloc&) {
     return complain(
         fmt::format("out of memory: the job needs more than the {:.1f} GB that this process may use.",
-                    grille::usable_memory() / 1e9)
+                    usable_memory() / 1e9)
             .c_str());
   } catch (const std::exception& error) {
     return complain(error.what());
   }
+}
+
+}  // namespace
+}  // namespace grille::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file that may not grow is then an error like a full disk
+  // OpenMP exits with 1 when it cannot start a thread, which is the status of a check that finds a fault.
+  static bool has_returned = false;
+  std::atexit([] {
+    if (!has_returned) std::_Exit(grille::cli::complain("OpenMP cannot go on. Try fewer --threads."));
+  });
+  const int status = grille::cli::run_or_complain(argc, argv);
+  has_returned = true;
+  return status;
 }

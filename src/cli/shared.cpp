@@ -53,6 +53,16 @@ void DataFlags::add_to(Command& command, bool is_required) {
        {"--encoding", &options.encoding, "The file's encoding (default: detected)"}});
 }
 
+void GoldFlags::add_to(Command& command) {
+  command.flags.push_back({"--label-values", &values,
+                           "What the file calls each label, such as 1,2 (default: as in training, its name, "
+                           "or its index from 0)"});
+}
+
+std::vector<std::string> GoldFlags::read() const {
+  return values.empty() ? std::vector<std::string>() : io::read_label_names(values, "--label-values");
+}
+
 Flag literal_flag(bool& target) {
   return {"--literal", &target,
           "A special token's spelling is plain text, as it is to classify, eval and train"};

@@ -32,6 +32,14 @@ struct DataFlags {
   std::vector<std::string> read_texts(const Observer& observer) const;
 };
 
+/// The flag of the commands that compare with gold labels.
+struct GoldFlags {
+  std::string values;
+
+  void add_to(Command& command);
+  std::vector<std::string> read() const;
+};
+
 Flag json_flag(bool& target);
 Flag literal_flag(bool& target);
 

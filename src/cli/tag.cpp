@@ -4,6 +4,7 @@
 
 #include "cli/shared.h"
 #include "core/fail.h"
+#include "grille/infer/classify.h"
 #include "grille/io/corpus_file.h"
 #include "grille/report/classification.h"
 #include "grille/report/console.h"
@@ -14,6 +15,7 @@ namespace {
 struct TagFlags {
   ModelFlags model;
   DataFlags data;
+  GoldFlags gold;
   bool json = false;
 };
 
@@ -30,9 +32,9 @@ int run(const TagFlags& flags, const Observer& observer) {
     };
     io::for_each_tagged(flags.data.path, options, observer, add, false);
   } else {
-    if (!options.label_column.empty()) fail("tag: words' labels are read from JSON Lines only.");
-    for (const io::Example& row : io::read_examples(flags.data.path, options, observer))
-      sentences.push_back(io::words_of(row.text));
+    if (!options.label_column.empty() || !flags.gold.values.empty())
+      fail("tag: words' labels are read from JSON Lines only.");
+    for (const std::string& text : flags.data.read_texts(observer)) sentences.push_back(io::words_of(text));
   }
   const LanguageModel model = flags.model.load(observer);
   const std::vector<std::vector<int>> predictions =
@@ -41,8 +43,9 @@ int run(const TagFlags& flags, const Observer& observer) {
   std::vector<int> all;
   for (const std::vector<int>& row : predictions) all.insert(all.end(), row.begin(), row.end());
   gold.resize(all.size());
+  const io::Labels reading = labels_for(model.model.config(), {}, flags.gold.read());
   const std::optional<Accuracy> accuracy = measure_accuracy(
-      all, io::gold_labels(gold, labels, flags.data.path, observer), static_cast<int>(labels.size()));
+      all, io::gold_labels(gold, reading, flags.data.path, observer), static_cast<int>(labels.size()));
   if (flags.json) {
     print_json({{"labels", labels},
                 {"words", sentences},
@@ -74,6 +77,7 @@ Command tag_command() {
                   [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
   flags->data.add_to(command);
+  flags->gold.add_to(command);
   command.flags.push_back(json_flag(flags->json));
   return command;
 }

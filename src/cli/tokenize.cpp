@@ -25,9 +25,8 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
       Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer);
   std::vector<std::vector<Token>> ids(rows.size());
   parallel_for(std::ssize(rows), [&](int64_t row) {
-    const std::vector<ByteRange> literal(flags.literal ? 1 : 0, {0, rows[row].size()});
-    ids[row] =
-        tokenizer.encode(rows[row], {.add_special_tokens = !flags.no_special_tokens, .literal = literal});
+    ids[row] = tokenizer.encode(
+        rows[row], {.add_special_tokens = !flags.no_special_tokens, .all_literal = flags.literal});
   });
   if (flags.json) {
     print_json({{"ids", ids}});

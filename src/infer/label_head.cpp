@@ -12,6 +12,7 @@
 #include "infer/logits.h"
 #include "infer/passes.h"
 #include "infer/prompt.h"
+#include "io/strings.h"
 
 namespace grille {
 namespace {
@@ -28,7 +29,9 @@ std::vector<size_t> outputs_named(const std::vector<std::string>& given,
     return outputs;
   }
   const bool has_only_numbers = std::ranges::all_of(outputs, [&](size_t index) {
-    return own[index] == std::to_string(index) || own[index] == fmt::format("LABEL_{}", index);
+    const std::optional<int64_t> number = io::parse_integer(own[index]);
+    return own[index] == fmt::format("LABEL_{}", index) ||
+           (number && (index == 0 || number > io::parse_integer(own[index - 1])));
   });
   if (!has_only_numbers || given.size() != own.size())
     fail("classify: the model's head has the labels {}. Name those, or none.", fmt::join(own, ", "));
@@ -71,8 +74,24 @@ Sequence pooled_sequence(std::vector<Token> tokens, int64_t width, const Languag
 
 }  // namespace
 
+io::Labels labels_for(const ModelConfig& model, std::vector<std::string> names,
+                      std::vector<std::string> values) {
+  if (names.empty()) names = model.labels;
+  io::Labels labels{std::move(names), std::move(values)};
+  if (labels.names.empty()) fail("classify: --labels is required, since the model has no head of labels.");
+  if (model.labels.empty()) return labels;
+  // The numbers of a head that is given names are what its data called them.
+  const bool is_renamed = !std::ranges::is_permutation(labels.names, model.labels);
+  const std::vector<std::string>& trained =
+      model.label_values.empty() && is_renamed ? model.labels : model.label_values;
+  for (const size_t output : outputs_named(labels.names, model.labels)) {
+    if (!trained.empty()) labels.trained_values.push_back(trained[output]);
+  }
+  return labels;
+}
+
 std::vector<Token> encode_for_head(const Tokenizer& tokenizer, std::string_view text) {
-  std::vector<Token> tokens = tokenizer.encode(text, {.literal = {{0, text.size()}}});
+  std::vector<Token> tokens = tokenizer.encode(text, {.all_literal = true});
   if (tokens.empty()) tokens.push_back(pad_token(tokenizer));
   return tokens;
 }

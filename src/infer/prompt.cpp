@@ -69,7 +69,7 @@ Question question_of(const LanguageModel& language_model, std::string_view conte
 std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text,
                                 bool is_literal) {
   const auto plain = [&](std::string_view part) {
-    return tokenizer.encode(part, {false, std::vector<ByteRange>(is_literal ? 1 : 0, {0, part.size()})});
+    return tokenizer.encode(part, {.add_special_tokens = false, .all_literal = is_literal});
   };
   if (context.empty()) return plain(text);
   const std::vector<Token> before = plain(context);

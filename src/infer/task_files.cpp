@@ -177,13 +177,18 @@ void add_answers(std::vector<TaskItem>& items, const std::filesystem::path& path
   const std::vector<io::Example> rows = io::read_examples(path, {.format = "lines"}, observer);
   if (rows.size() != items.size())
     io::fail_in(path, "it has {} answers for {} items", rows.size(), items.size());
+  int64_t replaced = 0;
   for (size_t index = 0; index < rows.size(); ++index) {
     const int64_t answer = io::parse_whole_number(io::trim(rows[index].text)).value_or(-1) - first;
     if (answer < 0 || answer >= std::ssize(items[index].choices))
       io::fail_in(path, "line {}: {} is not the number of a choice, counted from {}", rows[index].line,
                   io::quote(rows[index].text), first);
+    if (items[index].gold && items[index].gold != answer) ++replaced;
     items[index].gold = answer;
   }
+  if (replaced > 0)
+    observer.warn(
+        io::about(path, "{} of its answers differ from the rows' own, and replace them.", replaced));
 }
 
 }  // namespace

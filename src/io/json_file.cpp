@@ -109,4 +109,8 @@ nlohmann::json with_lower_keys(nlohmann::json row) {
   return row;
 }
 
+void write_json(const std::filesystem::path& path, const nlohmann::json& value) {
+  write_file(path, value.dump(2) + '\n');
+}
+
 }  // namespace grille::io

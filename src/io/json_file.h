@@ -19,4 +19,7 @@ nlohmann::json parse_json(std::string_view text, const std::filesystem::path& pa
 /// `row` with each key also in lower case, where it lacks that.
 nlohmann::json with_lower_keys(nlohmann::json row);
 
+/// Atomically, and indented.
+void write_json(const std::filesystem::path& path, const nlohmann::json& value);
+
 }  // namespace grille::io

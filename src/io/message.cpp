@@ -4,6 +4,7 @@
 #include <cctype>
 #include <system_error>
 
+#include "core/utf8.h"
 #include "io/strings.h"
 #include "io/utf8.h"
 
@@ -14,7 +15,8 @@ std::string printable(std::string_view text) {
   for (size_t next = 0; next < text.size();) {
     const size_t start = next;
     const UChar32 code = next_character(text, next);
-    const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
+    const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+                         turns_direction(text.substr(start));
     if (!control) {
       result += text.substr(start, next - start);
     } else if (code == '\n' || code == '\t') {
@@ -43,7 +45,7 @@ std::string with_keys(std::string message, std::string_view flags, std::string_v
     std::ranges::replace(name, '-', '_');
     const std::string_view rest = std::string_view(message).substr(std::min(end + 1, message.size()));
     const bool has_value =
-        name == "format" && is_one_of(rest.substr(0, rest.find_first_of(" .,")), "pipes jsonl csv tsv lines");
+        name == "format" && is_one_of(rest.substr(0, rest.find_first_of(" .,")), row_formats);
     message.replace(start, end - start + (has_value ? 1 : 0),
                     fmt::format("{}.{}{}", table, name, has_value ? "=" : ""));
   }

@@ -15,6 +15,9 @@ std::string printable(std::string_view text);
 /// `text` in quotes, printable, and cut short if it is long.
 std::string quote(std::string_view text);
 
+/// What `--format` takes for a file of rows.
+constexpr std::string_view row_formats = "pipes jsonl csv tsv lines";
+
 /// `message` for a user who gives options as keys: with `table` "data", each of `flags`, such as
 /// "text-column", turns from --text-column into data.text_column. `flags` has a space between each two.
 std::string with_keys(std::string message, std::string_view flags, std::string_view table);

@@ -53,6 +53,7 @@ void add_tile(const LinearJob& job, Place place, ConstMatrix tile) {
 template <class Weight, int rows>
 HWY_NOINLINE void multiply_tile(const LinearJob& job, Place place) {
   const int64_t inputs = std::min(block_inputs, job.in.columns - place.first_input);
+  const int64_t strip_width = job.strip_width;
   const Weight* weights[tile_vectors];
   const float* in[rows];
 #pragma GCC unroll 4
@@ -97,6 +98,14 @@ void multiply_block(const LinearJob& job, const LinearBlock& block) {
   static constexpr Multiply by_rows[tile_rows] = {multiply_tile<Weight, 1>, multiply_tile<Weight, 2>,
                                                   multiply_tile<Weight, 3>, multiply_tile<Weight, 4>,
                                                   multiply_tile<Weight, 5>, multiply_tile<Weight, 6>};
+  const int64_t rows = block.end_row - block.first_row;
+  if (rows <= tile_rows) {  // each weight is read once, so they go in the order of memory
+    for (int64_t column = block.first_column; column < block.end_column; column += tile_columns) {
+      for (int64_t input = 0; input < job.in.columns; input += block_inputs)
+        by_rows[rows - 1](job, {block.first_row, column, input});
+    }
+    return;
+  }
   for (int64_t input = 0; input < job.in.columns; input += block_inputs) {
     for (int64_t column = block.first_column; column < block.end_column; column += tile_columns) {
       for (int64_t row = block.first_row; row < block.end_row; row += tile_rows) {
@@ -107,6 +116,10 @@ void multiply_block(const LinearJob& job, const LinearBlock& block) {
 }
 
 }  // namespace
+
+int64_t linear_strip_width() {
+  return std::clamp<int64_t>(tile_columns, 16, panel_width);
+}
 
 void linear_block(const LinearJob& job, const LinearBlock& block) {
   if (job.dtype == DType::f32) return multiply_block<float>(job, block);
@@ -121,16 +134,24 @@ HWY_AFTER_NAMESPACE();
 namespace grille::kernels {
 
 HWY_EXPORT(linear_block);
+HWY_EXPORT(linear_strip_width);
+
+int64_t best_strip_width(DType dtype) {
+  return dtype == DType::f32 ? 16 : HWY_DYNAMIC_DISPATCH(linear_strip_width)();
+}
 
 void linear(const LinearJob& job) {
   const int64_t rows = job.out.rows;
   if (rows == 0) return;
   const int64_t block_rows = divide_up(divide_up(rows, divide_up(rows, 192)), 6) * 6;
   const int64_t row_blocks = divide_up(rows, block_rows);
-  // As wide as leaves each thread enough blocks to even out, and no wider than keeps the outputs in L2.
+  // A few rows wait on memory, which is fastest in long streams. Other blocks are as wide as leaves each
+  // thread enough of them to even out, and no wider than keeps the outputs in L2.
   const int64_t panels = divide_up(job.out.columns, panel_width);
-  const int64_t block_columns =
-      std::clamp<int64_t>(panels * row_blocks / (12 * thread_count()), 1, 4) * panel_width;
+  const int64_t block_panels = rows <= 6
+                                   ? std::min<int64_t>(divide_up(panels, thread_count()), 32)
+                                   : std::clamp<int64_t>(panels * row_blocks / (12 * thread_count()), 1, 4);
+  const int64_t block_columns = block_panels * panel_width;
   const int64_t column_blocks = divide_up(job.out.columns, block_columns);
   parallel_for(row_blocks * column_blocks, [&](int64_t index) {
     const int64_t row = index / column_blocks * block_rows;

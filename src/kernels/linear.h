@@ -7,15 +7,18 @@
 
 namespace grille::kernels {
 
-/// Packed weights are [strips, inputs, strip_width]: one cache line of f32 for each input. The layout is
-/// the same for every SIMD target.
-constexpr int64_t strip_width = 16;
 /// Outputs are padded with zero weights to a multiple of the widest register tile.
-constexpr int64_t panel_width = 4 * strip_width;
+constexpr int64_t panel_width = 64;
+
+/// Packed weights are [strips, inputs, strip width], and every SIMD target reads a width of 16, 32 or 64.
+/// Memory gives f32 fastest as several streams of one cache line for each input, and 16-bit weights as one
+/// stream for the current target's whole register tile.
+int64_t best_strip_width(DType dtype);
 
 struct LinearJob {
   ConstMatrix in;  // [rows, inputs]
   const std::byte* weights = nullptr;
+  int64_t strip_width = 0;
   DType dtype = DType::f32;
   const float* bias = nullptr;  // padded like the weights; may be null
   Matrix out;                   // [rows, outputs]

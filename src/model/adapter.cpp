@@ -1,14 +1,22 @@
+#include "model/adapter.h"
+
+#include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/fail.h"
 #include "io/checkpoint/safetensors.h"
 #include "io/digest.h"
+#include "io/json_file.h"
 #include "kernels/product.h"
-#include "model/blueprint.h"
 #include "model/config_reader.h"
 
 namespace grille {
 namespace {
+
+constexpr std::string_view peft_prefix = "base_model.model.";
+constexpr std::string_view down_name = ".lora_A.weight";
+constexpr std::string_view up_name = ".lora_B.weight";
 
 struct AdapterConfig {
   std::string base;
@@ -40,6 +48,33 @@ AdapterConfig read_adapter_config(const std::filesystem::path& path) {
   return config;
 }
 
+/// weight + scale * B A, in f32.
+Tensor with_product(const Tensor& weight, bool transposed, Tensor a, Tensor b, float scale) {
+  Tensor merged = weight.to_f32().clone();
+  const kernels::Operand up{matrix_of(b)};
+  const kernels::Operand down{matrix_of(a)};
+  const Matrix out = matrix_of(merged);
+  kernels::product(
+      {transposed ? down.flipped() : up, transposed ? up.flipped() : down, out, out, nullptr, scale});
+  return merged;
+}
+
+/// Those that have LoRA matrices.
+std::set<std::string> modules_of(const io::TensorMap& tensors) {
+  std::set<std::string> modules;
+  for (const auto& [name, tensor] : tensors) {
+    if (name.ends_with(down_name)) modules.insert(name.substr(0, name.size() - down_name.size()));
+  }
+  return modules;
+}
+
+bool is_transposed(const TensorNames& names, std::string_view module) {
+  const auto is_module = [&](std::string_view name) { return module.ends_with(name); };
+  return names.transposed ||
+         (names.qkv_transposed &&
+          std::ranges::any_of(std::array{names.query, names.key, names.value}, is_module));
+}
+
 }  // namespace
 
 std::string fingerprint_of(const io::Weights& weights) {
@@ -53,14 +88,40 @@ std::string fingerprint_of(const io::Weights& weights) {
   return io::sha256(sample);
 }
 
-Tensor merge_lora(const Tensor& weight, bool transposed, Tensor a, Tensor b, float scale) {
-  Tensor merged = weight.to_f32().clone();
-  const kernels::Operand up{matrix_of(b)};
-  const kernels::Operand down{matrix_of(a)};
-  const Matrix out = matrix_of(merged);
-  kernels::product(
-      {transposed ? down.flipped() : up, transposed ? up.flipped() : down, out, out, nullptr, scale});
-  return merged;
+void merge_lora(io::TensorMap& tensors, const TensorNames& names, const Lora& lora) {
+  for (const std::string& module : modules_of(tensors)) {
+    Tensor& base = tensors[module + ".weight"];
+    base = with_product(base, is_transposed(names, module),
+                        tensors.extract(module + std::string(down_name)).mapped(),
+                        tensors.extract(module + std::string(up_name)).mapped(),
+                        static_cast<float>(lora.alpha / static_cast<double>(lora.rank)));
+  }
+}
+
+void write_adapter(const std::filesystem::path& folder, const Adapter& adapter) {
+  using nlohmann::json;
+  io::TensorMap tensors;
+  for (const auto& [name, tensor] : adapter.tensors) tensors[std::string(peft_prefix) + name] = tensor;
+  io::write_safetensors(folder / "adapter_model.safetensors", tensors, adapter.fingerprint);
+  const bool classifies = !adapter.labels.is_null();
+  if (classifies) io::write_json(folder / "labels.json", adapter.labels);
+  std::error_code ignored;
+  const bool is_local = std::filesystem::exists(adapter.base, ignored);
+  const std::string base = is_local ? std::filesystem::canonical(adapter.base).string() : adapter.base;
+  const size_t at = is_local ? std::string::npos : base.find('@');
+  io::write_json(folder / "adapter_config.json",
+                 {{"peft_type", "LORA"},
+                  {"task_type", classifies ? "SEQ_CLS" : "CAUSAL_LM"},
+                  {"base_model_name_or_path", base.substr(0, at)},
+                  {"revision", at == std::string::npos ? json() : json(base.substr(at + 1))},
+                  {"r", adapter.lora.rank},
+                  {"lora_alpha", adapter.lora.alpha},
+                  {"lora_dropout", 0.0},
+                  {"bias", "none"},
+                  {"fan_in_fan_out", adapter.transposed},
+                  {"target_modules", modules_of(adapter.tensors)},
+                  {"modules_to_save", classifies ? json{"score"} : json()},
+                  {"inference_mode", true}});
 }
 
 Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& observer) {
@@ -76,7 +137,7 @@ Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& ob
   }
   model.source = files.name();
   model.is_adapter_base = false;
-  const bool transposed = architecture_of(model).names->transposed;
+  const TensorNames& names = *architecture_of(model).names;
   io::TensorMap& own = model.weights.tensors;
   const std::filesystem::path path = files.require("adapter_model.safetensors");
   const io::Weights adapter = io::read_safetensors(path);
@@ -86,40 +147,43 @@ Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& ob
   if (const std::string mark = io::read_safetensors_note(path);
       !mark.empty() && mark != fingerprint_of(model.weights))
     fail("{}: its base model {} has changed since the adapter was trained.", files.name(), config.base);
+  model.base.erase("label_values");
   if (!config.classifies) {
     model.changes.erase("labels");
     own.erase("score.weight");
   }
 
-  constexpr std::string_view prefix = "base_model.model.";
-  constexpr std::string_view down = "lora_A.weight";
-  constexpr std::string_view up = "lora_B.weight";
   for (const auto& [name, tensor] : adapter.tensors) {
     const auto refuse = [&, &misfit = name] {
       fail("{}: the tensor {} does not fit {}.", path.string(), misfit, config.base);
     };
-    if (!name.starts_with(prefix)) refuse();
-    if (config.classifies && name.substr(prefix.size()) == "score.weight" && tensor.rank() == 2) {
+    if (!name.starts_with(peft_prefix)) refuse();
+    if (config.classifies && name.substr(peft_prefix.size()) == "score.weight" && tensor.rank() == 2) {
       own["score.weight"] = tensor;
-      const std::optional<std::filesystem::path> labels = files.find("labels.json");
-      model.changes["labels"] =
-          labels ? ConfigReader(*labels).labels() : ConfigReader::default_labels(tensor.extent(0));
+      model.changes["labels"] = ConfigReader::default_labels(tensor.extent(0));
+      if (const std::optional<std::filesystem::path> file = files.find("labels.json")) {
+        ConfigReader tables(*file);
+        model.changes["labels"] = tables.labels();
+        if (tables.has("label_values")) model.base["label_values"] = tables.texts("label_values");
+      }
       continue;
     }
-    if (!name.ends_with(down) && !name.ends_with(up)) refuse();
-    const std::string module = name.substr(0, name.size() - down.size());
-    const auto other = adapter.tensors.find(module + std::string(name.ends_with(down) ? up : down));
-    const auto weight = own.find(module.substr(prefix.size()) + "weight");
+    if (!name.ends_with(down_name) && !name.ends_with(up_name)) refuse();
+    const std::string module = name.substr(0, name.size() - down_name.size());
+    const auto other =
+        adapter.tensors.find(module + std::string(name.ends_with(down_name) ? up_name : down_name));
+    const auto weight = own.find(module.substr(peft_prefix.size()) + ".weight");
     if (other == adapter.tensors.end() || weight == own.end() || weight->second.rank() != 2 ||
-        module.ends_with("lm_head."))
+        module.ends_with("lm_head"))
       refuse();
-    if (name.ends_with(up)) continue;
+    if (name.ends_with(up_name)) continue;
+    const bool transposed = is_transposed(names, module);
     const Shape& shape = weight->second.shape();
     if (tensor.shape() != Shape{config.rank, shape[transposed ? 0 : 1]} ||
         other->second.shape() != Shape{shape[transposed ? 1 : 0], config.rank})
       refuse();
     weight->second =
-        merge_lora(weight->second, transposed, tensor.to_f32(), other->second.to_f32(), config.scale);
+        with_product(weight->second, transposed, tensor.to_f32(), other->second.to_f32(), config.scale);
   }
   if (config.classifies && !own.contains("score.weight"))
     fail("{}: a SEQ_CLS adapter needs its score.weight.", path.string());

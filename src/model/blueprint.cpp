@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "io/checkpoint/safetensors.h"
+#include "model/adapter.h"
 #include "model/families.h"
 
 namespace grille {

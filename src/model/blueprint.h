@@ -32,19 +32,11 @@ constexpr std::string_view own_weights_file = "grille.safetensors";
 /// are downloaded.
 Blueprint read_blueprint(const std::string& source, const Observer& observer);
 Blueprint read_llama2c_blueprint(const std::filesystem::path& path);
-/// The base model with a LoRA adapter merged into it.
-Blueprint read_adapter_blueprint(const io::ModelFiles& files, const Observer& observer);
 
 /// A new model of a family. `keys` are those of a recipe's [model]; what the family's config cannot say
 /// becomes a change.
 Blueprint new_blueprint(const std::string& family, nlohmann::json keys, const std::string& source);
 
 Architecture architecture_of(const Blueprint& blueprint, const Observer& observer = {});
-
-/// Tells one base model from another by the start of each matrix, heads aside.
-std::string fingerprint_of(const io::Weights& weights);
-
-/// weight + scale * B A, in f32.
-Tensor merge_lora(const Tensor& weight, bool transposed, Tensor a, Tensor b, float scale);
 
 }  // namespace grille

@@ -98,6 +98,9 @@ void apply_changes(Architecture& model, ConfigReader& changes) {
   model.queries_read_final =
       changes.has("query_reads") && changes.choice("query_reads", {"previous", "final"}) == 1;
   model.config.labels = changes.texts("labels");
+  if (const size_t values = model.config.label_values.size();
+      values > 0 && values != model.config.labels.size())
+    fail("{}: there are {} label_values for {} labels.", changes.file(), values, model.config.labels.size());
   if (changes.has("pooling"))
     model.config.pooling = static_cast<Pooling>(changes.choice("pooling", {"last", "first", "mean", "none"}));
   changes.finish_strictly();

@@ -14,7 +14,8 @@ namespace {
 
 using nlohmann::json;
 
-void read_common_options(ConfigReader& options, const Architecture& model) {
+void read_common_options(ConfigReader& options, Architecture& model) {
+  model.config.label_values = options.texts("label_values");
   for (const std::string& name : options.texts("architectures")) {
     const std::string_view kind =
         std::string_view(name).substr(std::min(name.size(), model.class_prefix.size()));

@@ -101,14 +101,10 @@ void KvCache::extend(std::span<const int64_t> positions) {
 Heads KvCache::part(int64_t layer, int64_t index) {
   Tensor& storage = layers_[layer].storage;
   const Shape& shape = storage.shape();
-  return {storage.floats().data() + index * storage.size() / 2,
-          1,
-          shape[1],
-          entries(layer),
-          shape[3],
-          0,
-          shape[2] * shape[3],
-          shape[3]};
+  Heads heads =
+      Heads::packed(storage.floats().data() + index * storage.size() / 2, 1, shape[1], shape[2], shape[3]);
+  heads.length = entries(layer);
+  return heads;
 }
 
 const Rotation& KvCache::rotation(std::span<const float> frequencies, int64_t count) {

@@ -1,18 +1,14 @@
 #include "model/trainable.h"
 
-#include <algorithm>
-#include <set>
-
 #include "grille/core/limits.h"
-#include "grille/io/file.h"
 #include "io/checkpoint/safetensors.h"
+#include "io/json_file.h"
+#include "model/adapter.h"
 
 namespace grille {
 namespace {
 
 using nlohmann::json;
-
-constexpr std::string_view lora_down_name = ".lora_A.weight";
 
 // What only restates the family's own must not keep a model from transformers.
 void drop_idle_changes(Blueprint& blueprint) {
@@ -38,17 +34,15 @@ double least_parameters(const Architecture& model) {
          static_cast<double>(config.width);
 }
 
-json label_tables(const std::vector<std::string>& labels) {
+json label_tables(const ModelConfig& config) {
+  const std::vector<std::string>& labels = config.labels;
   json tables;
+  if (!config.label_values.empty()) tables["label_values"] = config.label_values;
   for (size_t index = 0; index < labels.size(); ++index) {
     tables["id2label"][std::to_string(index)] = labels[index];
     tables["label2id"][labels[index]] = index;
   }
   return tables;
-}
-
-void write_json(const std::filesystem::path& path, const json& value) {
-  io::write_file(path, value.dump(2) + '\n');
 }
 
 }  // namespace
@@ -85,59 +79,23 @@ json TrainableModel::config_json() const {
   const std::vector<std::string>& labels = network_.config.labels;
   const std::string_view kind = labels.empty() ? network_.class_suffix : "ForSequenceClassification";
   base["architectures"] = {fmt::format("{}{}", network_.class_prefix, kind)};
-  if (!labels.empty()) base.update(label_tables(labels));
+  if (!labels.empty()) base.update(label_tables(network_.config));
   return base;
 }
 
 io::TensorMap TrainableModel::merged_tensors() const {
   io::TensorMap tensors;
   for (const Weight& weight : all_) tensors[weight->name] = weight->value;
-  for (const Weight& weight : all_) {
-    if (!weight->name.ends_with(lora_down_name)) continue;
-    const std::string module = weight->name.substr(0, weight->name.size() - lora_down_name.size());
-    Tensor& base = tensors[module + ".weight"];
-    const bool transposed =
-        network_.names->transposed ||
-        (network_.names->qkv_transposed &&
-         std::ranges::any_of(std::array{network_.names->query, network_.names->key, network_.names->value},
-                             [&](auto name) { return module.ends_with(name); }));
-    base = merge_lora(base, transposed, tensors.extract(weight->name).mapped(),
-                      tensors.extract(module + ".lora_B.weight").mapped(),
-                      static_cast<float>(lora_->alpha / static_cast<double>(lora_->rank)));
-  }
+  if (lora_) merge_lora(tensors, *network_.names, *lora_);
   if (network_.names->to_stored != nullptr) network_.names->to_stored(tensors, network_.config);
   return tensors;
 }
 
 void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
-  io::TensorMap tensors;
-  std::set<std::string> modules;
-  for (const Weight& weight : learning_) {
-    tensors["base_model.model." + weight->name] = weight->value;
-    if (weight->name.ends_with(lora_down_name))
-      modules.insert(weight->name.substr(0, weight->name.size() - lora_down_name.size()));
-  }
-  io::write_safetensors(folder / "adapter_model.safetensors", tensors, base_fingerprint_);
-  const bool classifies = !network_.config.labels.empty();
-  if (classifies) write_json(folder / "labels.json", label_tables(network_.config.labels));
-  std::error_code ignored;
-  const bool is_local = std::filesystem::exists(blueprint_.source, ignored);
-  const std::string base =
-      is_local ? std::filesystem::canonical(blueprint_.source).string() : blueprint_.source;
-  const size_t at = is_local ? std::string::npos : base.find('@');
-  write_json(folder / "adapter_config.json",
-             {{"peft_type", "LORA"},
-              {"task_type", classifies ? "SEQ_CLS" : "CAUSAL_LM"},
-              {"base_model_name_or_path", base.substr(0, at)},
-              {"revision", at == std::string::npos ? json() : json(base.substr(at + 1))},
-              {"r", lora_->rank},
-              {"lora_alpha", lora_->alpha},
-              {"lora_dropout", 0.0},
-              {"bias", "none"},
-              {"fan_in_fan_out", network_.names->transposed},
-              {"target_modules", modules},
-              {"modules_to_save", classifies ? json{"score"} : json()},
-              {"inference_mode", true}});
+  Adapter adapter{blueprint_.source, base_fingerprint_, *lora_, network_.names->transposed,
+                  label_tables(network_.config)};
+  for (const Weight& weight : learning_) adapter.tensors[weight->name] = weight->value;
+  write_adapter(folder, adapter);
 }
 
 // The config comes last, so a folder that has one is whole.
@@ -145,7 +103,7 @@ void TrainableModel::save(const std::filesystem::path& folder) const {
   if (lora_ && is_plain() && blueprint_.is_adapter_base && network_.config.predicts == Predicts::next_token)
     return save_adapter(folder);
   io::write_safetensors(folder / (is_plain() ? "model.safetensors" : own_weights_file), merged_tensors());
-  write_json(folder / "config.json", config_json());
+  io::write_json(folder / "config.json", config_json());
 }
 
 }  // namespace grille

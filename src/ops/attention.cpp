@@ -15,8 +15,7 @@ ConstHeads heads_of(const Tensor& tensor, std::string_view name) {
   if (tensor.dtype() != DType::f32)
     fail("attention: {} holds {}. Call to_f32() first.", name, to_string(tensor.dtype()));
   const Shape& shape = tensor.shape();
-  return {tensor.floats().data(), shape[0], shape[1], shape[2], shape[3], shape[1] * shape[2] * shape[3],
-          shape[2] * shape[3],    shape[3]};
+  return ConstHeads::packed(tensor.floats().data(), shape[0], shape[1], shape[2], shape[3]);
 }
 
 }  // namespace

@@ -137,8 +137,8 @@ class Backward {
     const int64_t keys = problem_.k.length;
     const int64_t dim = problem_.k.dim + problem_.v.dim;
     Tensor storage = Tensor::empty({planes_, keys, dim});
-    Heads d_k{storage.floats().data(), problem_.q.batch,    heads_,     keys,
-              problem_.k.dim,          heads_ * keys * dim, keys * dim, dim};
+    Heads d_k = Heads::packed(storage.floats().data(), problem_.q.batch, heads_, keys, dim);
+    d_k.dim = problem_.k.dim;
     Heads d_v = d_k;
     d_v.data += d_k.dim;
     d_v.dim = problem_.v.dim;

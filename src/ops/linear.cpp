@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/numbers.h"
@@ -11,8 +12,6 @@
 
 namespace grille {
 namespace {
-
-using kernels::strip_width;
 
 /// Where one output's weights lie in a checkpoint.
 struct Source {
@@ -28,6 +27,21 @@ void pack_strip(std::span<const Source> sources, int64_t inputs, std::byte* stri
       strip += size;
     }
   }
+}
+
+/// Only large tensors get huge pages, so smaller ones share a large one. That makes decoding a tenth faster.
+Tensor on_huge_pages(Shape shape, DType dtype) {
+  constexpr int64_t block_bytes = int64_t{32} << 20;
+  const int64_t bytes = round_up(element_count(shape) * size_of(dtype), 64);
+  if (bytes < block_bytes / 512 || bytes >= block_bytes / 8) return Tensor::empty(std::move(shape), dtype);
+  thread_local std::weak_ptr<Tensor> open;
+  thread_local int64_t used = 0;
+  std::shared_ptr<Tensor> block = open.lock();
+  if (!block || used + bytes > block_bytes) {
+    open = block = std::make_shared<Tensor>(Tensor::empty({block_bytes / 4}));
+    used = 0;
+  }
+  return Tensor::borrow(std::move(shape), dtype, &block->bytes()[std::exchange(used, used + bytes)], block);
 }
 
 }  // namespace
@@ -78,8 +92,9 @@ Linear::Linear(std::span<const Part> parts) {
     bias.resize(padded);
     bias_ = Tensor::from({padded}, bias);
   }
-  packed_ = Tensor::empty({padded / strip_width, inputs_, strip_width}, dtype);
-  parallel_ranges(padded / strip_width, 4, [&](int64_t begin, int64_t end) {
+  const int64_t strip_width = kernels::best_strip_width(dtype);
+  packed_ = on_huge_pages({padded / strip_width, inputs_, strip_width}, dtype);
+  parallel_ranges(padded / strip_width, kernels::panel_width / strip_width, [&](int64_t begin, int64_t end) {
     for (int64_t strip = begin; strip < end; ++strip) {
       (size == 4 ? pack_strip<4>
                  : pack_strip<2>)(std::span(sources).subspan(strip * strip_width, strip_width), inputs_,
@@ -95,6 +110,7 @@ void Linear::run(ConstMatrix in, Matrix out, bool add_to_out) const {
   }
   kernels::linear({.in = in,
                    .weights = packed_.bytes().data(),
+                   .strip_width = packed_.extent(2),
                    .dtype = packed_.dtype(),
                    .bias = bias_.floats().data(),
                    .out = out,
@@ -105,7 +121,7 @@ Linear Linear::with_bias(std::span<const float> bias) const {
   if (std::ssize(bias) != outputs_)
     fail("linear: there are {} biases for {} outputs.", bias.size(), outputs_);
   Linear biased = *this;
-  biased.bias_ = Tensor::zeros({packed_.extent(0) * strip_width});
+  biased.bias_ = Tensor::zeros({round_up(outputs_, kernels::panel_width)});
   std::ranges::copy(bias, biased.bias_.floats().begin());
   return biased;
 }
@@ -116,6 +132,7 @@ void Linear::add_row(int64_t output, std::span<float> out) const {
          inputs_);
   }
   const int64_t size = size_of(packed_.dtype());
+  const int64_t strip_width = packed_.extent(2);
   const std::byte* first =
       &packed_.bytes()[(output / strip_width * inputs_ * strip_width + output % strip_width) * size];
   const Source source{first, strip_width * size};

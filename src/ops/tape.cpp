@@ -12,7 +12,7 @@ namespace grille {
 struct Tape::Pool {
   Tensor take(int64_t floats) {
     const auto fit = spare.lower_bound(floats);
-    if (fit != spare.end() && fit->first <= floats + floats / 4)
+    if (fit != spare.end() && fit->first <= floats + floats / 2)
       return std::move(spare.extract(fit).mapped());
     // Batches differ in size, so blocks that no longer fit make room for those that do.
     if (fit != spare.begin() && std::prev(fit)->first > floats / 2) spare.erase(std::prev(fit));

@@ -13,14 +13,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// U+202A to U+202E and U+2066 to U+2069 would reorder the rest of a line.
-bool turns_direction(std::string_view character) {
-  if (character.size() < 3 || character[0] != '\xe2') return false;
-  const auto last = static_cast<unsigned char>(character[2]);
-  return character[1] == '\x80' ? last >= 0xaa && last <= 0xae
-                                : character[1] == '\x81' && last >= 0xa6 && last <= 0xa9;
-}
-
 class Console {
  public:
   explicit Console(std::FILE* stream) : stream_(stream), is_terminal_(isatty(fileno(stream)) != 0) {}

@@ -116,8 +116,9 @@ Measurement measure_labels(const std::vector<Sample>& rows, const std::string& p
   return found;
 }
 
-Test classify_test(KeyReader& keys, const EvaluationOptions& common, const Observer& observer) {
-  ClassifyOptions options{.labels = keys.texts("labels"),
+Test classify_test(KeyReader& keys, const EvaluationOptions& common, const ModelConfig* planned,
+                   const Observer& observer) {
+  ClassifyOptions options{.labels = keys.labels("labels"),
                           .prompt_template = keys.text("template").value_or("{text}"),
                           .mask = common.mask,
                           .padding = choice_of<Padding>(keys.text("padding").value_or("removed"), "padding",
@@ -125,22 +126,29 @@ Test classify_test(KeyReader& keys, const EvaluationOptions& common, const Obser
                           .batch_size = keys.count("batch_size")};
   if (const auto side = keys.text("pad_side"))
     options.pad_side = choice_of<Side>(*side, "pad_side", "left right");
-  if (options.labels.size() == 1) options.labels = io::read_label_names(options.labels[0]);
   const io::DataOptions data{common.format, common.text_column, keys.text("label_column").value_or(""),
                              common.encoding};
+  const std::vector<std::string> values = keys.labels("label_values");
   keys.finish();
   check(options);
   std::vector<io::Example> rows = io::read_examples(common.data, data, observer);
   rows.resize(std::min(std::ssize(rows), common.limit.value_or(INT64_MAX)));
-  if (!options.labels.empty()) io::gold_labels(rows, options.labels, common.data, observer);
-  return [options, rows = std::move(rows), path = common.data, observer](const LanguageModel* model) {
+  if (planned != nullptr)
+    io::gold_labels(rows, labels_for(*planned, options.labels, values), common.data, observer);
+
+  return [options, values, rows = std::move(rows), path = common.data, observer](const LanguageModel* model) {
     std::vector<std::string> texts(rows.size());
     std::ranges::transform(rows, texts.begin(), &io::Example::text);
+    const std::vector<std::optional<int>> golds =
+        io::gold_labels(rows, labels_for(model->model.config(), options.labels, values), path, observer);
     const Classification result = classify(*model, texts, options, observer);
     std::vector<Sample> samples;
-    for (const std::optional<int> gold : io::gold_labels(rows, result.labels, path, observer))
-      samples.push_back({texts[samples.size()], gold ? result.labels[*gold] : "",
-                         result.labels[result.predictions[samples.size()]]});
+    samples.reserve(rows.size());
+    for (size_t row = 0; row < rows.size(); ++row) {
+      const std::optional<int> gold = golds[row];
+      samples.push_back(
+          {texts[row], gold ? result.labels[*gold] : "", result.labels[result.predictions[row]]});
+    }
     return measure_labels(samples, path, observer);
   };
 }
@@ -179,7 +187,7 @@ Test EvalTable::prepare(const Observer& observer, const ModelConfig* planned) co
   if (options.limit.value_or(1) < 1) fail("the limit must be at least 1.");
   if (const auto mask = reader.text("mask")) options.mask = parse_mask(*mask);
   if (!needs_model()) return stored_test(reader, options, observer);
-  Test test = options.task == "classify" ? classify_test(reader, options, observer)
+  Test test = options.task == "classify" ? classify_test(reader, options, planned, observer)
                                          : task_test(reader, options, planned, observer);
   return [test = std::move(test), mask = options.mask,
           length = keys.value("length", grid_side)](const LanguageModel* model) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/nearest.h"
+#include "grille/io/data_file.h"
 #include "io/message.h"
 #include "io/strings.h"
 
@@ -24,6 +25,14 @@ class KeyReader {
   bool flag(const char* key) { return one<bool>(key, &Json::is_boolean, "true or false").value_or(false); }
   std::vector<std::string> texts(const char* key) {
     return list<std::string>(key, &Json::is_string, "a list of strings");
+  }
+  /// Strings or whole numbers; a lone one is read as `--labels` is.
+  std::vector<std::string> labels(const char* key) {
+    if (const auto given = values_.find(key); given != values_.end() && given->is_array()) {
+      for (Json& item : *given) item = item.is_number_integer() ? Json(item.dump()) : item;
+    }
+    const std::vector<std::string> names = texts(key);
+    return names.size() == 1 ? io::read_label_names(names[0], key) : names;
   }
   std::vector<int64_t> counts(const char* key) {
     return list<int64_t>(key, &Json::is_number_integer, "a list of whole numbers");

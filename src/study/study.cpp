@@ -16,15 +16,13 @@ namespace {
 
 struct Stopped : std::exception {};
 
-/// The readers and `eval` name their flags, and a run knows nothing of studies.
+/// The readers and `eval` name their flags.
 std::string with_study_keys(std::string message) {
-  message = io::with_keys(std::move(message),
-                          "encoding format text-column label-column labels stride bos by-position batch-size "
-                          "unshared length separator",
-                          "eval");
-  if (message.find("cannot resume") != std::string::npos)
-    message += " Delete that run, or name another folder for the study.";
-  return message;
+  return io::with_keys(
+      std::move(message),
+      "encoding format text-column label-column label-values labels stride bos by-position batch-size "
+      "unshared length separator",
+      "eval");
 }
 
 class Runner {
@@ -104,6 +102,9 @@ class Runner {
   static void within(const Job& job, const std::function<void()>& action) {
     try {
       action();
+    } catch (const train::CannotResume& error) {
+      fail("{}: {} Delete that run, or name another folder for the study.", job.variant->name(),
+           error.what());
     } catch (const Error& error) {
       fail("{}: {}", job.variant->name(), with_study_keys(error.what()));
     }
@@ -116,8 +117,14 @@ class Runner {
     checking_ = job.variant->name() + ": ";
     std::optional<train::Setup> setup;
     if (job.variant->trains || job.variant->has_held_out()) setup.emplace(job.recipe, observer_);
+    std::optional<ModelConfig> planned;
+    if (job.variant->trains) {
+      planned = setup->model->network().config;
+    } else if (job.recipe.model.from) {
+      planned = architecture_of(read_blueprint(*job.recipe.model.from, observer_)).config;
+    }
     for (const EvalTable& table : job.variant->evaluations)
-      table.prepare(observer_, job.variant->trains ? &setup->model->network().config : nullptr);
+      table.prepare(observer_, planned ? &*planned : nullptr);
     checking_.clear();
     if (!job.variant->trains) {
       most_parameters_ = INT64_MAX;  // for all that is known

@@ -52,12 +52,6 @@ class StudyReader {
       outline.loss_lines[line.key()] = *line;
     }
 
-    for (const auto& entry : base_.values.items()) {
-      const std::string advice =
-          suggest(entry.key(), io::split("title about baseline metrics seeds folder data_note", ' '));
-      if (advice.starts_with("Did you mean") && entry.key().find('.') == std::string::npos)
-        refuse(fmt::format("there is no key {}. {}", io::quote(entry.key()), advice));
-    }
     const Layers arms = take_layers("arms");
     Layers cases = take_layers("cases");
     if (arms.empty())
@@ -156,7 +150,8 @@ class StudyReader {
     try {
       variant.baseline = KeyReader(settings.values, base_.path.string()).text("baseline").value_or(baseline);
       const json tests = take_keys(settings.values, "eval.");
-      train::Recipe& recipe = variant.recipe = train::recipe_of(settings);
+      train::Recipe& recipe = variant.recipe =
+          train::recipe_of(settings, io::split("title about baseline metrics seeds folder data_note", ' '));
       variant.trains = (!recipe.model.from && tests.empty()) || !take_keys(settings.values, "train.").empty();
       variant.evaluations = read_eval_tables(tests, settings);
       if (!variant.trains) prepare_untrained(variant);

@@ -39,7 +39,8 @@ std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions&
     if (options.add_special_tokens) tokens.insert(tokens.end(), added.begin(), added.end());
   };
   add_special(special().prefix);
-  pipeline_->encode(text, options.literal, tokens);
+  pipeline_->encode(text, options.all_literal ? std::vector<ByteRange>{{0, text.size()}} : options.literal,
+                    tokens);
   add_special(special().suffix);
   return tokens;
 }

@@ -6,6 +6,7 @@
 #include "grille/model/language_model.h"
 #include "grille/text/tokenizer_files.h"
 #include "io/digest.h"
+#include "io/json_file.h"
 #include "io/message.h"
 #include "io/strings.h"
 #include "train/recipe_keys.h"
@@ -36,7 +37,9 @@ std::string text_key(const Recipe& recipe, const std::string& path) {
   if (std::filesystem::is_other(path, ignored))
     io::fail_in(path, "a corpus is read more than once, so it must be a file");
   return io::sha256_of_file(path) + io::extension_of(path) + recipe.objective.value_or("next_token") +
-         settings_of(recipe, "data.format data.separator data.text_column data.label_column data.encoding");
+         settings_of(
+             recipe,
+             "data.format data.separator data.text_column data.label_column data.label_values data.encoding");
 }
 
 std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& objective,
@@ -66,6 +69,30 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
   std::string key;
   for (const auto& [name, contents] : files) key += name + io::sha256(contents);
   return cache.entry(key, [&](const auto& folder) { write_tokenizer(folder, files); });
+}
+
+Corpus cached_corpus(const Cache& cache, const std::string& key, const std::string& path,
+                     const WriteCorpus& write, const Observer& observer) {
+  // They are kept without the file's name, since it may move.
+  const std::string prefix = io::about(path, "");
+  constexpr const char* warnings_file = "warnings.json";
+  bool is_new = false;
+  const std::filesystem::path folder = cache.entry(key, [&](const std::filesystem::path& draft) {
+    is_new = true;
+    json warnings = json::array();
+    const auto keep = [&](const std::string& message) {
+      observer.warn(message);
+      warnings.push_back(message.substr(message.starts_with(prefix) ? prefix.size() : 0));
+    };
+    CorpusWriter writer(draft);
+    writer.finish(write(writer, {observer.on_progress, keep}));
+    io::write_file(draft / warnings_file, warnings.dump(-1, ' ', false, json::error_handler_t::replace));
+  });
+  Corpus corpus(folder);
+  for (const json& warning : is_new ? json::array() : io::read_json(folder / warnings_file))
+    observer.warn(prefix + warning.get<std::string>());
+  if (corpus.tokens.empty()) io::fail_in(path, "it holds no text");
+  return corpus;
 }
 
 }  // namespace grille::train

@@ -16,4 +16,10 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
                                        const std::string& train_key, const Cache& cache,
                                        const Observer& observer);
 
+/// Returns the labels' names.
+using WriteCorpus = std::function<std::vector<std::string>(CorpusWriter&, const Observer&)>;
+/// The corpus of the file at `path`. What `write` warned of is repeated whenever the cache has it.
+Corpus cached_corpus(const Cache& cache, const std::string& key, const std::string& path,
+                     const WriteCorpus& write, const Observer& observer);
+
 }  // namespace grille::train

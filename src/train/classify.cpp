@@ -19,16 +19,16 @@ class Classify : public Objective {
     };
   }
 
-  std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
-                                    std::vector<std::string> names, CorpusWriter& corpus) const override {
+  std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer, io::Labels labels,
+                                    CorpusWriter& corpus) const override {
     const std::vector<io::Example> rows = io::read_examples(path, data_options(), observer_);
     std::vector<std::string> seen;
     for (const io::Example& row : rows) {
       if (!row.label) io::fail_in(path, "line {}: the row has no label", row.line);
       seen.push_back(*row.label);
     }
-    if (names.empty()) names = label_names_from(std::move(seen), path);
-    const std::vector<std::optional<int>> gold = io::gold_labels(rows, names, path, observer_);
+    if (labels.names.empty()) labels.names = label_names_from(std::move(seen), path);
+    const std::vector<std::optional<int>> gold = io::gold_labels(rows, labels, path, observer_);
     std::vector<std::vector<Token>> tokens(rows.size());
     parallel_for(std::ssize(rows),
                  [&](int64_t row) { tokens[row] = encode_for_head(tokenizer, rows[row].text); });
@@ -37,7 +37,7 @@ class Classify : public Objective {
       corpus.add_labels({&*gold[row], 1});
       corpus.end_document();
     }
-    return names;
+    return labels.names;
   }
 
   std::optional<std::string> pooling() const override { return recipe_.model.pooling.value_or("last"); }

@@ -1,6 +1,7 @@
 #include "train/model_setup.h"
 
 #include <algorithm>
+#include <set>
 
 #include "grille/core/random.h"
 #include "grille/io/file.h"
@@ -27,6 +28,29 @@ void warn_of_like_labels(const std::vector<std::string>& labels, const Observer&
           fmt::format("the labels {} and {} count as two. To join them, list the labels in data.labels.",
                       io::quote(twin->second), io::quote(label)));
   }
+}
+
+/// Those of the recipe, else of a pretrained head that knows all that are `in_data`, else those.
+io::Labels choose_labels(const Recipe& recipe, const ModelConfig& model,
+                         const std::function<std::vector<std::string>()>& in_data) {
+  if (!has_labels(recipe)) return {};
+  io::Labels labels{recipe.data.labels, recipe.data.label_values};
+  if (labels.names.empty() && !labels.values.empty()) {
+    if (model.labels.empty())
+      io::fail_in(recipe.source, "data.label_values applies only with data.labels, or to a pretrained head.");
+    labels.names = model.labels;
+  }
+  if (labels.names.empty()) {
+    labels.names = in_data();
+    const auto are_among = [&](const std::vector<std::string>& known) {
+      return std::ranges::all_of(labels.names, [&](const std::string& label) {
+        return std::ranges::count(known, io::loose_form(label), io::loose_form) > 0;
+      });
+    };
+    if (are_among(model.labels) || are_among(model.label_values)) labels.names = model.labels;
+  }
+  if (labels.names == model.labels) labels.trained_values = model.label_values;
+  return labels;
 }
 
 }  // namespace
@@ -79,32 +103,32 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
       blueprint->changes["t5_bidirectional"] = true;
   }
 
-  const auto corpus_of = [&](const std::string& path, const std::string& key,
-                             const std::vector<std::string>& labels) {
-    Corpus corpus(cache.entry(
-        key + folder.filename().string() + settings_of(recipe, "data.eos") + json(labels).dump(),
-        [&](const auto& draft) {
-          CorpusWriter writer(draft);
-          writer.finish(recipe.data.synthetic
-                            ? write_synthetic(*recipe.data.synthetic, length,
-                                              path == valid_path ? std::optional(seed) : std::nullopt, writer)
-                            : objective->tokenize(path, *tokenizer, labels, writer));
-        }));
-    if (corpus.tokens.empty()) io::fail_in(path, "it holds no text");
-    return corpus;
+  std::set<std::string> said;
+  const Observer once{observer.on_progress, [&](const std::string& message) {
+                        if (said.insert(message).second) observer.warn(message);
+                      }};
+  const auto corpus_of = [&](const std::string& path, const std::string& key, const io::Labels& labels) {
+    const auto write = [&](CorpusWriter& writer, const Observer& reading) {
+      if (!recipe.data.synthetic)
+        return objective_of(recipe, reading)->tokenize(path, *tokenizer, labels, writer);
+      return write_synthetic(*recipe.data.synthetic, length,
+                             path == valid_path ? std::optional(seed) : std::nullopt, writer);
+    };
+    return cached_corpus(cache,
+                         key + folder.filename().string() + settings_of(recipe, "data.eos") +
+                             json::array({labels.names, labels.trained_values}).dump(),
+                         path, write, once);
   };
-  train = corpus_of(train_path, train_key, recipe.data.labels);
-  const auto is_known = [&](const std::string& label) {
-    return std::ranges::count(config.labels, label) > 0;
-  };
-  if (recipe.data.labels.empty() && objective->pooling() && std::ranges::all_of(train->label_names, is_known))
-    train = corpus_of(train_path, train_key, config.labels);
-  warn_of_like_labels(train->label_names, observer);
-  if (valid_path) valid = corpus_of(*valid_path, valid_key, train->label_names);
+  const io::Labels labels = choose_labels(
+      recipe, config, [&] { return train.emplace(corpus_of(train_path, train_key, {})).label_names; });
+  if (!train || train->label_names != labels.names || !labels.trained_values.empty())
+    train = corpus_of(train_path, train_key, labels);
+  warn_of_like_labels(labels.names, observer);
+  if (valid_path) valid = corpus_of(*valid_path, valid_key, labels);
   std::optional<std::string> pooling = objective->pooling();
   if (pooling == "last" && !recipe.model.pooling && config.pooling != Pooling::none)
     pooling = blueprint->changes.value("pooling", config.predicts == Predicts::masked ? "first" : "last");
-  change_head(*blueprint, pooling, train->label_names, observer);
+  change_head(*blueprint, pooling, labels, observer);
   objective->prepare({architecture_of(*blueprint).config, *tokenizer, *train, length});
 
   Training training{!recipe.model.from, seed, recipe.model.init_std.value_or(0.02)};

@@ -13,7 +13,7 @@ class NextToken : public TextObjective {
   using TextObjective::TextObjective;
 
   std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
-                                    std::vector<std::string> /*names*/, CorpusWriter& corpus) const override {
+                                    io::Labels /*labels*/, CorpusWriter& corpus) const override {
     Around around{tokenizer.special().prefix};
     if (recipe_.data.eos != false && tokenizer.special().eos) around.after = {*tokenizer.special().eos};
     tokenize_between(path, tokenizer, around, corpus);

@@ -49,9 +49,9 @@ class Objective {
 
   /// The text of a file, for a tokenizer to learn from.
   virtual TextSource text_of(const std::string& path) const = 0;
-  /// Returns the labels' names: `names`, or if that is empty, those in the file.
+  /// Returns the labels' names: those given, or if there are none, those in the file.
   virtual std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
-                                            std::vector<std::string> names, CorpusWriter& corpus) const = 0;
+                                            io::Labels labels, CorpusWriter& corpus) const = 0;
   /// How a head of labels reads the states; nothing if the model predicts tokens.
   virtual std::optional<std::string> pooling() const = 0;
   /// Throws unless the model can learn this honestly.

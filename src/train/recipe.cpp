@@ -57,15 +57,16 @@ const char* assign(const json& value, std::vector<Item>& field) {
   return field.empty() ? expected : nullptr;
 }
 
-std::string nearest_key(const std::string& name, std::span<const Key> keys) {
+std::string nearest_key(const std::string& name, std::span<const Key> keys,
+                        std::span<const std::string_view> other_keys) {
   const auto last_part = [](std::string_view dotted) { return dotted.substr(dotted.rfind('.') + 1); };
-  std::vector<std::string_view> all;
+  const auto table = [](std::string_view dotted) { return dotted.substr(0, dotted.rfind('.') + 1); };
+  std::vector<std::string_view> all(other_keys.begin(), other_keys.end());
+  for (const Key& key : keys) all.push_back(key.name);
   std::vector<std::string_view> neighbours;
-  for (const Key& key : keys) {
-    if (last_part(key.name) == last_part(name)) return fmt::format("Did you mean '{}'?", key.name);
-    all.push_back(key.name);
-    if (key.name.substr(0, key.name.rfind('.') + 1) == name.substr(0, name.rfind('.') + 1))
-      neighbours.push_back(key.name);
+  for (const std::string_view key : all) {
+    if (last_part(key) == last_part(name)) return fmt::format("Did you mean '{}'?", key);
+    if (table(key) == table(name)) neighbours.push_back(key);
   }
   return suggest(name, neighbours.empty() ? all : neighbours);
 }
@@ -87,10 +88,12 @@ void resolve_paths(Recipe& recipe, const Settings& settings) {
     if (fs::exists(path, ignored) || (!settings.overridden.contains(key) && fs::exists(**field, ignored)))
       *field = path;
   }
-  std::vector<std::string>& labels = recipe.data.labels;
-  if (labels.size() == 1)
-    labels = io::read_label_names(labels[0].find(',') == std::string::npos ? located("data.labels", labels[0])
-                                                                           : labels[0]);
+  for (const auto& [key, field] :
+       {std::pair{"data.labels", &recipe.data.labels}, {"data.label_values", &recipe.data.label_values}}) {
+    if (field->size() != 1) continue;
+    const std::string given = field->front();
+    *field = io::read_label_names(given.find(',') == std::string::npos ? located(key, given) : given, key);
+  }
   for (std::string& mask : recipe.mask)
     mask = parse_mask(mask, [&](const std::string& file) {
              return io::read_npy_mask(located("mask", file));
@@ -159,6 +162,7 @@ std::vector<Key> keys_of(Recipe& recipe) {
       {"data.label_column", &recipe.data.label_column},
       {"data.encoding", &recipe.data.encoding},
       {"data.labels", &recipe.data.labels},
+      {"data.label_values", &recipe.data.label_values},
       {"data.eos", &recipe.data.eos},
       {"data.pack", &recipe.data.pack},
       {"data.shuffle", &recipe.data.shuffle},
@@ -206,7 +210,7 @@ Recipe read_recipe(const fs::path& path, std::span<const std::string> overrides)
   return recipe_of(settings);
 }
 
-Recipe recipe_of(const Settings& settings) {
+Recipe recipe_of(const Settings& settings, std::span<const std::string_view> other_keys) {
   const json& values = settings.values;
   const fs::path& path = settings.path;
   Recipe recipe{.source = path};
@@ -215,7 +219,8 @@ Recipe recipe_of(const Settings& settings) {
     const fs::path origin = settings.overridden.contains(entry.key()) ? "--set" : path;
     const auto key = std::ranges::find(keys, entry.key(), &Key::name);
     if (key == keys.end())
-      io::fail_in(origin, "there is no key {}. {}", io::quote(entry.key()), nearest_key(entry.key(), keys));
+      io::fail_in(origin, "there is no key {}. {}", io::quote(entry.key()),
+                  nearest_key(entry.key(), keys, other_keys));
     if (const char* expected = std::visit([&](auto* field) { return assign(*entry, *field); }, key->field))
       io::fail_in(origin, "{} must be {}, not {}.", key->name, expected,
                   entry->dump(-1, ' ', false, json::error_handler_t::replace));

@@ -75,9 +75,9 @@ void change_attention(const Recipe& recipe, int64_t length, json& changes) {
   if (model.urpe == false) changes.erase("urpe_reach");
 }
 
-void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling,
-                 const std::vector<std::string>& labels, const Observer& observer) {
-  if (blueprint.changes.value("labels", labels) != labels) {
+void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling, const io::Labels& labels,
+                 const Observer& observer) {
+  if (blueprint.changes.value("labels", labels.names) != labels.names) {
     observer.warn(pooling
                       ? "the pretrained head has other labels, or another order of them, so it starts anew."
                       : "the pretrained head of labels is dropped.");
@@ -85,8 +85,11 @@ void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling
   }
   blueprint.changes.erase("labels");
   blueprint.changes.erase("pooling");
+  blueprint.base.erase("label_values");
   if (!pooling) return;
-  blueprint.changes.update({{"labels", labels}, {"pooling", *pooling}});
+  blueprint.changes.update({{"labels", labels.names}, {"pooling", *pooling}});
+  const std::vector<std::string>& values = labels.values.empty() ? labels.trained_values : labels.values;
+  if (!values.empty()) blueprint.base["label_values"] = values;
 }
 
 void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special) {

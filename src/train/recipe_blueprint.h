@@ -1,5 +1,6 @@
 #pragma once
 
+#include "grille/io/data_file.h"
 #include "grille/text/tokenizer.h"
 #include "grille/train/recipe.h"
 #include "model/blueprint.h"
@@ -15,7 +16,7 @@ void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special);
 void change_objective(const Recipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint);
 void change_attention(const Recipe& recipe, int64_t length, nlohmann::json& changes);
 /// Without `pooling` the head predicts tokens.
-void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling,
-                 const std::vector<std::string>& labels, const Observer& observer);
+void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling, const io::Labels& labels,
+                 const Observer& observer);
 
 }  // namespace grille::train

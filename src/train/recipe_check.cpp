@@ -105,7 +105,8 @@ class RecipeCheck {
     only_if(objective == "next_token" || objective == "permutation", "allow_leak",
             "to the objectives next_token and permutation");
     only_if(!has_labels(recipe_), "data.separator", "to running text");
-    only_if(has_labels(recipe_), "data.labels data.label_column", "to the objectives classify and tag");
+    only_if(has_labels(recipe_), "data.labels data.label_values data.label_column",
+            "to the objectives classify and tag");
     only_if(fills_blanks(recipe_), "targets.share targets.spans", "to the objectives masked and permutation");
     only_if(objective == "permutation",
             "permutation.orders permutation.context permutation.query_reads permutation.memory",

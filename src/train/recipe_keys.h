@@ -18,7 +18,8 @@ struct Key {
 std::vector<Key> keys_of(Recipe& recipe);
 
 struct Settings;
-Recipe recipe_of(const Settings& settings);
+/// `other_keys` are those that the caller has taken from the file, to be suggested for a mistyped one.
+Recipe recipe_of(const Settings& settings, std::span<const std::string_view> other_keys = {});
 
 /// The keys that are given, by their dotted names.
 nlohmann::json given_keys(Recipe recipe);

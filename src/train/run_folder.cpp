@@ -39,12 +39,13 @@ void check_same_run(const nlohmann::json& stored, const std::filesystem::path& p
       const nlohmann::json now = identity.value(entry.key(), nlohmann::json());
       if (then == now || entry.key().starts_with("the ") != of_fingerprints) continue;
       if (of_fingerprints)
-        io::fail_in(path.parent_path(), "cannot resume: {} is not what the run began with.", entry.key());
+        throw CannotResume(
+            io::about(path.parent_path(), "cannot resume: {} is not what the run began with.", entry.key()));
       const auto show = [](const nlohmann::json& value) {
         return value.is_null() ? "not given" : fmt::format("{:.80}", value.dump());
       };
-      io::fail_in(path.parent_path(), "cannot resume: {} was {} and is now {}.", entry.key(), show(then),
-                  show(now));
+      throw CannotResume(io::about(path.parent_path(), "cannot resume: {} was {} and is now {}.", entry.key(),
+                                   show(then), show(now)));
     }
   }
 }
@@ -86,9 +87,9 @@ RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::js
     check_same_run(stored, path_ / run_file, identity);
     if (stored.contains("has_checkpoint")) description_["has_checkpoint"] = true;
     if (stored.contains("has_checkpoint") && !exists(path_ / checkpoint_file))
-      io::fail_in(
+      throw CannotResume(io::about(
           path_,
-          "its checkpoint is gone, so it cannot resume. To go on from its model, name it in model.from.");
+          "its checkpoint is gone, so it cannot resume. To go on from its model, name it in model.from."));
   } else {
     describe();
   }
@@ -134,7 +135,7 @@ void RunFolder::save(const io::TensorMap& tensors, nlohmann::json state) {
 }
 
 void RunFolder::describe() const {
-  io::write_file(path_ / run_file, description_.dump(2) + '\n');
+  io::write_json(path_ / run_file, description_);
 }
 
 bool RunFolder::has_model() const {

@@ -5,11 +5,18 @@
 #include <optional>
 #include <string>
 
+#include "grille/core/error.h"
 #include "grille/io/checkpoint.h"
 #include "grille/text/tokenizer_files.h"
 #include "io/file_lock.h"
 
 namespace grille::train {
+
+/// A folder holds another run than the one that is asked for, or only part of one.
+class CannotResume : public Error {
+ public:
+  using Error::Error;
+};
 
 inline constexpr const char* run_file = "run.json";
 inline constexpr const char* checkpoint_file = "checkpoint.safetensors";

@@ -23,8 +23,8 @@ class Tag : public Objective {
     };
   }
 
-  std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
-                                    std::vector<std::string> names, CorpusWriter& corpus) const override {
+  std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer, io::Labels labels,
+                                    CorpusWriter& corpus) const override {
     std::map<std::string, int32_t> indices;
     std::vector<io::Example> distinct;  // each spelling, where it first stands
     std::vector<std::string> seen;
@@ -35,8 +35,8 @@ class Tag : public Objective {
         seen.push_back(*label);
       }
     });
-    if (names.empty()) names = label_names_from(std::move(seen), path);
-    const std::vector<std::optional<int>> gold = io::gold_labels(distinct, names, path, observer_);
+    if (labels.names.empty()) labels.names = label_names_from(std::move(seen), path);
+    const std::vector<std::optional<int>> gold = io::gold_labels(distinct, labels, path, observer_);
     for (size_t index = 0; index < gold.size(); ++index) indices[*distinct[index].label] = *gold[index];
 
     io::for_each_tagged(path, data_options(), observer_, [&](const io::TaggedWords& row) {
@@ -46,15 +46,15 @@ class Tag : public Objective {
       } catch (const Error& error) {
         io::fail_in(path, "line {}: {}", row.line, error.what());
       }
-      std::vector<int32_t> labels(encoded.tokens.size(), -1);
+      std::vector<int32_t> targets(encoded.tokens.size(), -1);
       for (size_t word = 0; word < row.words.size(); ++word) {
-        if (row.labels[word]) labels[encoded.last_tokens[word]] = indices[*row.labels[word]];
+        if (row.labels[word]) targets[encoded.last_tokens[word]] = indices[*row.labels[word]];
       }
       corpus.add(encoded.tokens);
-      corpus.add_labels(labels);
+      corpus.add_labels(targets);
       corpus.end_document();
     });
-    return names;
+    return labels.names;
   }
 
   std::optional<std::string> pooling() const override { return "none"; }

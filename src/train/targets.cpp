@@ -38,8 +38,7 @@ std::vector<int64_t> draw_spans(std::span<const int64_t> candidates, double shar
 }  // namespace
 
 std::vector<std::string> ClozeObjective::tokenize(const std::string& path, const Tokenizer& tokenizer,
-                                                  std::vector<std::string> /*names*/,
-                                                  CorpusWriter& corpus) const {
+                                                  io::Labels /*labels*/, CorpusWriter& corpus) const {
   tokenize_between(path, tokenizer, {}, corpus);
   return {};
 }

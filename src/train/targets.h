@@ -16,8 +16,8 @@ class ClozeObjective : public TextObjective {
  public:
   using TextObjective::TextObjective;
 
-  std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
-                                    std::vector<std::string> names, CorpusWriter& corpus) const override;
+  std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer, io::Labels labels,
+                                    CorpusWriter& corpus) const override;
   void prepare(const Task& task) override;
   Cutting cutting(int64_t length) const override;
 

@@ -68,7 +68,8 @@ std::vector<std::span<Example>> even_parts(std::span<Example> examples, int64_t 
 
 /// The readers of data files name the flags of the other commands.
 std::string with_recipe_keys(std::string message) {
-  return io::with_keys(std::move(message), "encoding format text-column label-column tokenizer", "data");
+  return io::with_keys(std::move(message), "encoding format text-column label-column label-values tokenizer",
+                       "data");
 }
 
 class Trainer {
@@ -321,6 +322,7 @@ class Trainer {
 
   void save() {
     if (!folder_ || saved_step_ == result_.step) return;
+    tape_ = Tape();  // frees the steps' buffers, so that saving adds nothing to the peak
     check_weights();
     if (!result_.best || recipe_.train.keep == "last") write_model();
     folder_->save(optimiser_.state(), state_of(result_, cursor_));
@@ -354,6 +356,8 @@ Result run(const Recipe& recipe, const Options& options, const Observer& observe
     const Observer reworded{observer.on_progress,
                             [&](const std::string& message) { observer.warn(with_recipe_keys(message)); }};
     return Trainer(recipe, options, reworded).run();
+  } catch (const CannotResume&) {
+    throw;
   } catch (const Error& error) {
     throw Error(with_recipe_keys(error.what()));
   }

@@ -44,10 +44,11 @@ TEST(Audit, NamesThePairAndTheLayerOfALeak) {
   EXPECT_EQ(finding.noise, 0);
   const std::string page = report::audit_as_html(report);
   EXPECT_EQ(page.find("<tiny>"), std::string::npos);
+  EXPECT_NE(page.find("&#60;tiny&#62;"), std::string::npos);
   EXPECT_NE(page.find("#b3261e\" opacity"), std::string::npos);
 }
 
-TEST(Audit, HoldsAWindowToItsDepth) {
+TEST(Audit, FailsAWindowWiderThanDeclaredAndPassesANarrowerOne) {
   EXPECT_EQ(audit_tiny("window(4)", "window(3)", {.checks = {"future"}}).findings.size(), 1);
   EXPECT_TRUE(audit_tiny("window(3)", "window(4)", {.checks = {"future"}}).ok());
 }

@@ -1,4 +1,4 @@
-set(parsers grille_mask grille_text PkgConfig::libzip)
+set(parsers grille_mask grille_text grille_test_archive)
 grille_tests(fuzz SOURCES fuzz_test.cpp targets.cpp LINKS ${parsers})
 target_compile_definitions(fuzz_tests PRIVATE GRILLE_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/seeds")
 

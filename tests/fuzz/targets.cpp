@@ -1,7 +1,6 @@
 #include "fuzz/targets.h"
 
 #include <unistd.h>
-#include <zip.h>
 
 #include <algorithm>
 #include <fstream>
@@ -14,6 +13,7 @@
 #include "grille/text/tokenizer.h"
 #include "io/checkpoint/safetensors.h"
 #include "io/checkpoint/torch_file.h"
+#include "support/torch_archive.h"
 
 namespace grille::testing {
 namespace {
@@ -37,14 +37,7 @@ fs::path written(std::string_view name, std::string_view bytes) {
 /// A checksum would stop nearly every change to a pickle, so a bare one is put into a sound archive.
 fs::path archived(std::string_view bytes) {
   if (!bytes.starts_with('\x80')) return written("model.pt", bytes);
-  static const std::string storage(64, '\1');
-  zip_t* archive = zip_open(scratch("model.pt").c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
-  for (const auto& [name, data] :
-       {std::pair<const char*, std::string_view>{"a/data.pkl", bytes}, {"a/data/0", storage}})
-    zip_set_file_compression(
-        archive, zip_file_add(archive, name, zip_source_buffer(archive, data.data(), data.size(), 0), 0),
-        ZIP_CM_STORE, 0);
-  zip_close(archive);
+  write_torch_archive(scratch("model.pt"), bytes, std::string(64, '\1'));
   return scratch("model.pt");
 }
 
@@ -52,16 +45,25 @@ void use(const io::Weights& weights) {
   for (const auto& [name, tensor] : weights.tensors) tensor.clone().to_f32();
 }
 
+void check_parses_back(const std::string& printed) try {
+  if (parse_mask(printed).to_string() != printed)
+    throw std::logic_error("the mask parses back as another: " + printed);
+} catch (const Error& error) {
+  // Printing spells out defaults and shorthands, which may take a mask at the limit of nesting past it.
+  if (std::string_view(error.what()).find("nested more than") == std::string_view::npos)
+    throw std::logic_error("the mask does not parse back: " + printed + ": " + error.what());
+}
+
 void feed_mask(std::string_view text) {
   const Mask mask = parse_mask(text);
+  check_parses_back(mask.to_string());
   const int64_t length = mask.length().value_or(37);
-  if (mask.to_string() != parse_mask(mask.to_string()).to_string())
-    throw std::logic_error("the mask does not parse back");
   if (length > 300) return;
   const Extent extent{length, length, mask.batch().value_or(1), mask.heads().value_or(1)};
-  if (Plan(mask, extent).computed() <
-      std::ranges::count(mask.to_dense(extent).values, 1) / extent.batch / extent.heads)
-    throw std::logic_error("the plan leaves out visible pairs");
+  const Plan plan(mask, extent);
+  const int64_t visible = std::ranges::count(mask.to_dense(extent).values, 1);
+  if (plan.visible() != visible) throw std::logic_error("the plan miscounts the visible pairs");
+  if (plan.computed() < visible) throw std::logic_error("the plan leaves out visible pairs");
 }
 
 void feed_torch(std::string_view bytes) {
@@ -85,7 +87,7 @@ void feed_data(std::string_view bytes) {
   const fs::path path = written(names[choice % names.size()], bytes.substr(bytes.empty() ? 0 : 1));
   if (choice == 15) return io::for_each_tagged(path, {}, {}, [](const io::TaggedWords&) {});
   if (choice >= 10) return io::for_each_passage(path, {}, {}, [](std::string_view, bool) {});
-  io::gold_labels(io::read_examples(path), std::vector<std::string>{"bad", "good"}, path);
+  io::gold_labels(io::read_examples(path), {.names = {"bad", "good"}, .trained_values = {"1", "2"}}, path);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "grille/infer/generate.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "infer/fixture.h"
 
@@ -68,40 +67,26 @@ TEST_F(Generate, StopsAtAStopToken) {
   EXPECT_TRUE(std::ranges::none_of(result.tokens, [](Token token) { return token == 1 || token == 2; }));
 }
 
-const std::vector<float> known_logits = {std::log(0.1F), std::log(0.5F), std::log(0.15F), std::log(0.25F)};
-
-std::vector<Token> survivors(const Sampling& sampling) {
-  std::vector<Token> tokens;
-  for (const Sampler::Candidate& candidate : Sampler(sampling).candidates(known_logits))
-    tokens.push_back(candidate.token);
-  std::ranges::sort(tokens);
-  return tokens;
+TEST_F(Generate, GivesEachOfSeveralPromptsWhatItGetsAlone) {
+  const std::vector<std::string> prompts = {"good", "", "a bad dog, a good dog", "a", "good"};
+  const GenerateOptions options{.max_tokens = 40,
+                                .sampling = {.temperature = 3, .seed = 2},
+                                .mask = parse_mask("window(6)"),
+                                .batch_size = 3};
+  const std::vector<Generation> together = generate(tiny, prompts, options);
+  for (size_t index = 0; index < prompts.size(); ++index)
+    EXPECT_EQ(together[index].tokens, generate(tiny, prompts[index], options).tokens);
 }
 
-TEST(Sampler, FiltersByTopKThenTopPThenMinP) {
-  EXPECT_EQ(survivors({}), (std::vector{1}));
-  EXPECT_EQ(survivors({.temperature = 1, .top_k = 3}), (std::vector{1, 2, 3}));
-  EXPECT_EQ(survivors({.temperature = 1, .top_p = 0.7}), (std::vector{1, 3}));
-  EXPECT_EQ(survivors({.temperature = 1, .top_p = 0.8}), (std::vector{1, 2, 3}));
-  EXPECT_EQ(survivors({.temperature = 1, .top_k = 3, .top_p = 0.8}), (std::vector{1, 3}));
-  EXPECT_EQ(survivors({.temperature = 1, .top_p = 1e-9}), (std::vector{1}));
-  EXPECT_EQ(survivors({.temperature = 1, .min_p = 0.4}), (std::vector{1, 3}));
-}
-
-TEST(Sampler, DrawsInProportionToTheTemperedProbabilities) {
-  Sampler sampler({.temperature = 0.5});
-  std::vector<double> shares(4);
-  for (int draw = 0; draw < 20000; ++draw) shares[sampler.pick(known_logits)] += 1.0 / 20000;
-  const std::vector squares = {0.01, 0.25, 0.0225, 0.0625};
-  for (int token = 0; token < 4; ++token) EXPECT_NEAR(shares[token], squares[token] / 0.345, 0.01);
-}
-
-TEST(Sampler, RefusesSettingsOutOfRangeAndBrokenLogits) {
-  EXPECT_TRUE(fails_with("temperature", [] { survivors({.temperature = -1}); }));
-  EXPECT_TRUE(fails_with("top-k", [] { survivors({.top_k = -1}); }));
-  EXPECT_TRUE(fails_with("top-p", [] { survivors({.top_p = 0}); }));
-  EXPECT_TRUE(fails_with("min-p", [] { survivors({.min_p = NAN}); }));
-  EXPECT_TRUE(fails_with("not finite", [] { Sampler({}).pick(std::vector{1.0F, NAN}); }));
+TEST_F(Generate, StopsBeforeAStopString) {
+  GenerateOptions options{
+      .max_tokens = 40, .sampling = {.temperature = 3, .seed = 2}, .mask = parse_mask("window(6)")};
+  const std::string whole = generate(tiny, "good", options).text;
+  const size_t letter = whole.find_first_of("abcdefghijklmnopqrstuvwxyz", 5);
+  options.stop = {whole.substr(letter, 1), whole.substr(0, letter) + "\1"};
+  const Generation stopped = generate(tiny, "good", options);
+  EXPECT_EQ(stopped.text, whole.substr(0, whole.find(options.stop[0])));
+  EXPECT_EQ(stopped.stop, Generation::Stop::text);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 grille_tests(io
-  SOURCES bad_files.cpp checkpoint_test.cpp data_file_test.cpp file_test.cpp labels_test.cpp
-  LINKS nlohmann_json::nlohmann_json PkgConfig::libzip)
+  SOURCES bad_files.cpp checkpoint_test.cpp data_file_test.cpp file_test.cpp json_test.cpp labels_test.cpp
+          message_test.cpp model_files_test.cpp npy_test.cpp
+  LINKS grille_test_archive nlohmann_json::nlohmann_json)
 
 # The tests in tests/reference run this.
 add_executable(io_probe probe.cpp)

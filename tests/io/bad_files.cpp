@@ -1,11 +1,11 @@
 #include "io/bad_files.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "grille/core/error.h"
 #include "grille/core/random.h"
 #include "support/files.h"
+#include "support/mutate.h"
 
 namespace grille::testing {
 namespace {
@@ -23,31 +23,6 @@ bool is_refused(const ScratchFolder& folder, std::string_view name, std::string_
     EXPECT_TRUE(message.starts_with(path.string() + ": ")) << message;
     EXPECT_TRUE(std::ranges::none_of(message, [](unsigned char c) { return c < ' '; })) << message;
     return true;
-  }
-}
-
-void corrupt(std::string& bytes, Random& random) {
-  const auto place = [&] { return random.between(0, std::ssize(bytes) - 1); };
-  const int64_t at = place();
-  const int64_t length = random.between(1, 8);
-  switch (random.between(0, 5)) {
-    case 0:
-      bytes[at] ^= static_cast<char>(1 << random.between(0, 7));
-      break;
-    case 1:
-      bytes[at] = static_cast<char>(random.bits());
-      break;
-    case 2:
-      bytes[at] = bytes[place()];
-      break;
-    case 3:
-      bytes.replace(at, length, length, '\xff');
-      break;
-    case 4:
-      bytes.insert(at, bytes.substr(place(), length));
-      break;
-    default:
-      bytes.erase(at, length);
   }
 }
 
@@ -80,14 +55,12 @@ void expect_refusal_of_truncations(std::string_view name, std::string_view conte
 
 void expect_survival_of_corruptions(std::string_view name, std::string_view contents, const Reader& read,
                                     const std::function<std::string(const std::string&)>& wrap) {
-  const char* asked = std::getenv("GRILLE_CORRUPTIONS");
-  const int64_t rounds = asked != nullptr ? std::stoll(asked) : 400;
+  constexpr int64_t rounds = 400;
   const ScratchFolder folder;
   Random random(1);
   int64_t refusals = 0;
   for (int64_t round = 0; round < rounds; ++round) {
-    std::string bytes(contents);
-    for (int64_t count = random.between(1, 3); count > 0 && !bytes.empty(); --count) corrupt(bytes, random);
+    const std::string bytes = mutated(std::string(contents), random, random.between(1, 3));
     refusals += is_refused(folder, name, wrap ? wrap(bytes) : bytes, read) ? 1 : 0;
   }
   EXPECT_GT(refusals, 0);

@@ -1,11 +1,11 @@
 #include "grille/io/checkpoint.h"
 
 #include <fmt/core.h>
-#include <zip.h>
 
 #include "io/bad_files.h"
 #include "io/checkpoint/pickle.h"
 #include "support/files.h"
+#include "support/torch_archive.h"
 
 namespace grille::io {
 namespace {
@@ -107,14 +107,7 @@ std::string state_pickle(char offset, char row_stride, char column_stride, char 
 std::string torch_archive(const std::string& pickle) {
   const ScratchFolder folder;
   const fs::path path = folder.path() / "archive";
-  const std::string storage = bytes_of<float>({0, 1, 2, 3, 4, 5});
-  zip_t* archive = zip_open(path.c_str(), ZIP_CREATE, nullptr);
-  for (const auto& [name, data] : {std::pair{"a/data.pkl", &pickle}, {"a/data/0", &storage}}) {
-    const zip_int64_t index =
-        zip_file_add(archive, name, zip_source_buffer(archive, data->data(), data->size(), 0), 0);
-    zip_set_file_compression(archive, index, ZIP_CM_STORE, 0);
-  }
-  zip_close(archive);
+  write_torch_archive(path, pickle, bytes_of<float>({0, 1, 2, 3, 4, 5}));
   return contents_of(path);
 }
 

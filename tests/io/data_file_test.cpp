@@ -51,6 +51,10 @@ TEST(DataFile, SaysWhenAHeaderMayHaveBecomeARow) {
   expect_rows({"a.txt", "Kommentar\tNote\na film\tgut\n"}, "<Kommentar\tNote><a film\tgut>", "--format tsv");
   expect_rows({"a.csv", "phrase,y\na,1\nb,0\n", {.text_column = "1", .label_column = "2"}},
               "y<phrase>1<a>0<b>", "If it is a header");
+  expect_rows({"a.csv", "phrase,y\na,1\nb,0\n", {.text_column = "1", .uses_labels = false}}, "<phrase><a><b>",
+              "If it is a header");
+  expect_rows({"a.csv", "phrase,y\na,pos\nb,pos\n", {.text_column = "1", .label_column = "2"}},
+              "y<phrase>pos<a>pos<b>", "If it is a header");
   expect_error({"a.csv", "text,label\na,1\nlabel,text\n0,b\n"}, "line 3: the header comes again");
   expect_error({"a.txt", "Export\n{\"text\": \"a\"}\n"}, "line 1: 'Export' stands above JSON",
                "--format lines");

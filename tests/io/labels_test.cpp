@@ -13,13 +13,25 @@ Names names_in(std::string_view json) {
   return read_label_names(ScratchFolder().write("labels.json", json));
 }
 
-Indices indices_of(const Names& labels, const Names& names) {
+std::vector<Example> rows_with(const Names& labels) {
   std::vector<Example> examples;
   for (const std::string& label : labels) {
     examples.push_back({.line = std::ssize(examples) + 1});
     if (!label.empty()) examples.back().label = label;
   }
-  return gold_labels(examples, names, "a.txt");
+  return examples;
+}
+
+Indices indices_of(const Names& labels, const Names& names, const Names& values = {},
+                   const Names& trained = {}) {
+  return gold_labels(rows_with(labels), {names, values, trained}, "a.txt");
+}
+
+std::string warning_of(const Names& labels, const Labels& reading) {
+  std::string said;
+  gold_labels(rows_with(labels), reading, "a.txt",
+              {{}, [&](const std::string& message) { said += message; }});
+  return said;
 }
 
 TEST(LabelNames, ComeFromAListOrAnyShapeOfJson) {
@@ -55,6 +67,45 @@ TEST(GoldLabels, AreReadOneWayWhenNamesAreNumbers) {
   EXPECT_EQ(indices_of({"1", "3.0"}, stars), (Indices{0, 2}));
   EXPECT_EQ(indices_of({"1", "0"}, stars), (Indices{1, 0}));
   EXPECT_TRUE(fails_with("line 2: the label '0'", [&] { indices_of({"3", "0"}, stars); }));
+}
+
+TEST(GoldLabels, FollowTheValuesThatAreGiven) {
+  const Names names{"bad", "good"};
+  EXPECT_EQ(indices_of({"1", "2.0", ""}, names, {"1", "2"}), (Indices{0, 1, std::nullopt}));
+  EXPECT_EQ(indices_of({"1", "0"}, names, {"1", "0"}), (Indices{0, 1}));
+  EXPECT_EQ(indices_of({"POS", "-1"}, names, {"-1", "pos"}), (Indices{1, 0}));
+  EXPECT_TRUE(fails_with("--label-values", [&] { indices_of({"1", "2"}, names); }));
+  EXPECT_TRUE(fails_with("'0' is not one of '1', '2'.", [&] { indices_of({"0"}, names, {"1", "2"}); }));
+  EXPECT_TRUE(fails_with("3 values for 2", [&] { indices_of({"1"}, names, {"1", "2", "3"}); }));
+  EXPECT_TRUE(fails_with("twice", [&] { indices_of({"1"}, names, {"1", "1"}); }));
+  EXPECT_TRUE(fails_with("no effect", [&] { indices_of({""}, names, {"1", "2"}); }));
+}
+
+TEST(GoldLabels, FollowTheTrainedValuesWhereTheyFit) {
+  const Names names{"bad", "good"};
+  EXPECT_EQ(indices_of({"1", "0"}, names, {}, {"1", "0"}), (Indices{0, 1}));
+  EXPECT_EQ(indices_of({"1", "2"}, names, {}, {"1", "2"}), (Indices{0, 1}));
+  EXPECT_EQ(indices_of({"good", "bad"}, names, {}, {"1", "2"}), (Indices{1, 0}));
+  EXPECT_EQ(indices_of({"1", "0"}, names, {}, {"1", "2"}), (Indices{1, 0}));
+  EXPECT_EQ(indices_of({"1", "0"}, names, {"0", "1"}, {"1", "0"}), (Indices{1, 0}));
+  EXPECT_TRUE(
+      fails_with("line 3: the label '3'", [&] { indices_of({"1", "2", "3"}, names, {}, {"1", "2"}); }));
+}
+
+TEST(GoldLabels, WarnWhenAnotherReadingWouldDiffer) {
+  const Names names{"bad", "good"};
+  const auto warns = [](const Names& labels, const Labels& reading, const char* part) {
+    return warning_of(labels, reading).find(part) != std::string::npos;
+  };
+  EXPECT_TRUE(warns({"1", "1", "0"}, {{"1", "2"}}, "'1' means the label '2', not '1'"));
+  EXPECT_TRUE(warns({"1"}, {{"1", "2"}}, "'1' means the label '1', not '2'"));
+  EXPECT_TRUE(warns({"1", "0"}, {names, {}, {"1", "0"}}, "'1' means the label 'bad', not 'good'"));
+  EXPECT_TRUE(warns({"0", "1"}, {names, {}, {"1", "2"}}, "line 2"));
+  EXPECT_EQ(warning_of({"1", "2"}, {{"1", "2"}}), "");
+  EXPECT_EQ(warning_of({"1", "0"}, {{"0", "1"}}), "");
+  EXPECT_EQ(warning_of({"1", "2"}, {names, {}, {"1", "2"}}), "");
+  EXPECT_EQ(warning_of({"bad"}, {names, {}, {"1", "0"}}), "");
+  EXPECT_EQ(warning_of({"1", "0"}, {names, {"1", "0"}}), "");
 }
 
 TEST(GoldLabels, AnUnknownLabelNamesItsLine) {

@@ -53,7 +53,7 @@ json read_data(const Arguments& arguments, const Observer& observer) {
   json rows = json::array();
   for (const io::Example& row : examples) rows.push_back({row.text, row.label ? json(*row.label) : json()});
   if (arguments.size() > 2) {
-    const auto labels = io::gold_labels(examples, io::read_label_names(arguments[2]), arguments[1]);
+    const auto labels = io::gold_labels(examples, {io::read_label_names(arguments[2])}, arguments[1]);
     for (size_t row = 0; row < labels.size(); ++row) rows[row][1] = labels[row].value_or(-1);
   }
   return {{"rows", rows}};

@@ -162,19 +162,28 @@ MaskReport check_text(const std::string& text, const CheckOptions& options) {
 TEST(Check, FindsALeakThatTakesTwoLayers) {
   const std::string mask = "causal | global_tokens([0])";
   EXPECT_TRUE(check_text(mask, {.length = 10, .layers = 1, .unscored = 1}).ok());
-  EXPECT_EQ(check_text(mask, {.length = 10, .layers = 2, .unscored = 1}).findings[0].message,
+  EXPECT_EQ(check_text(mask, {.length = 10, .layers = 2, .unscored = 1}).findings.at(0).message,
             "8 positions have a leak. One is to a later token: position 1 reads 0 in layer 2, which read 9 "
             "in layer 1.");
 }
 
-TEST(Check, KnowsTheUsualMasks) {
+TEST(Check, FindsALeakInAMaskThatLooksBothWays) {
   EXPECT_FALSE(check_text("dilated(2)", {8, 1}).ok());
+}
+
+TEST(Check, PassesAPrefixOnlyIfItsLeaksAreUnscored) {
   EXPECT_TRUE(check_text("causal | prefix(4)", {.length = 8, .layers = 3, .unscored = 3}).ok());
   EXPECT_FALSE(check_text("causal | prefix(4)", {.length = 8, .layers = 3, .unscored = 2}).ok());
+}
+
+TEST(Check, FindsAQueryStreamThatSeesItsOwnToken) {
   CheckOptions two_streams{4, 3, Objective::permutation};
   EXPECT_TRUE(check_text("order([2, 0, 0, 1])", two_streams).ok());
   two_streams.query_mask = parse_mask("order([2, 0, 0, 1])");
-  EXPECT_EQ(check_text("order([2, 0, 0, 1])", two_streams).findings[0].positions, 4);
+  EXPECT_EQ(check_text("order([2, 0, 0, 1])", two_streams).findings.at(0).positions, 4);
+}
+
+TEST(Check, NamesTheBatchRowOfALeak) {
   const MaskReport rows =
       check_text("documents([[2, 2], [1, 3]], causal)", {.length = 4, .documents = {{2, 2}}});
   ASSERT_EQ(rows.findings.size(), 1);
@@ -204,7 +213,21 @@ TEST(Check, NamesWhatDoesNotFit) {
                          [] { check(std::array{masks::matrix([](auto...) { return true; })}, {4, 3}); }));
 }
 
-TEST(Compare, AgreesWithTheDenseMasks) {
+bool shows_a_pair_that_the_other_hides(const testing::MaskCase& one, const testing::MaskCase& other,
+                                       const Extent& extent) {
+  for (int64_t plane = 0; plane < extent.batch * extent.heads; ++plane) {
+    const int64_t batch_row = plane / extent.heads;
+    const int64_t head = plane % extent.heads;
+    for (int64_t query = 0; query < extent.queries; ++query) {
+      for (int64_t key = 0; key < extent.keys; ++key) {
+        if (one.sees(batch_row, head, query, key) && !other.sees(batch_row, head, query, key)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+TEST(Compare, AgreesWithTheDefinitionsPairByPair) {
   Random random(62);
   for (int round = 0; round < 200; ++round) {
     const int64_t length = random.between(1, 50);
@@ -213,8 +236,7 @@ TEST(Compare, AgreesWithTheDenseMasks) {
     const Comparison comparison = compare(parse_mask(first.text), parse_mask(second.text), length);
     for (const auto& [pair, shows, hides] :
          {std::tuple{comparison.only_first, first, second}, {comparison.only_second, second, first}}) {
-      const BoolArray only = parse_mask(shows.text + " & ~" + hides.text).to_dense({length, length, 2, 2});
-      ASSERT_EQ(pair.has_value(), std::ranges::count(only.values, 1) > 0);
+      ASSERT_EQ(pair.has_value(), shows_a_pair_that_the_other_hides(shows, hides, {length, length, 2, 2}));
       if (!pair) continue;
       EXPECT_TRUE(shows.sees(pair->batch_row, pair->head, pair->query, pair->key));
       EXPECT_FALSE(hides.sees(pair->batch_row, pair->head, pair->query, pair->key));

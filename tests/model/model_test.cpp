@@ -5,11 +5,13 @@
 #include "grille/core/error.h"
 #include "grille/mask/masks.h"
 #include "grille/model/language_model.h"
+#include "support/near.h"
 #include "support/tiny_model.h"
 
 namespace grille {
 namespace {
 
+using testing::all_near;
 using testing::fails_with;
 
 class TinyModel : public ::testing::Test {
@@ -22,11 +24,7 @@ class TinyModel : public ::testing::Test {
 
   Tensor hidden(const Sequence& sequence) const { return model.hidden({&sequence, 1}); }
 
-  static bool close(const Tensor& one, const Tensor& other) {
-    return std::ranges::equal(one.floats(), other.floats(),
-                              [](float a, float b) { return std::abs(a - b) < 2e-5; });
-  }
-
+  static constexpr double tolerance = 2e-5;
   testing::ScratchFolder folder;
   std::string path = testing::write_tiny_model(folder);
   Model model = Model::load(path);
@@ -43,14 +41,15 @@ TEST_F(TinyModel, RunsEachSequenceOfARaggedBatchAsIfAlone) {
 TEST_F(TinyModel, GivesOnlyTheWantedRowsInTheOrderAsked) {
   const Tensor all = hidden({tokens(0, 50)});
   const Tensor some = hidden({.tokens = tokens(0, 50), .outputs = {{49, 3}}});
-  EXPECT_TRUE(close(some.rows(0, 1), all.rows(49, 50)));
-  EXPECT_TRUE(close(some.rows(1, 2), all.rows(3, 4)));
-  EXPECT_TRUE(close(hidden({.tokens = tokens(0, 1), .outputs = {{0, 0, 0}}}).rows(2, 3), all.rows(0, 1)));
+  EXPECT_TRUE(all_near(some.rows(0, 1).floats(), all.rows(49, 50).floats(), tolerance));
+  EXPECT_TRUE(all_near(some.rows(1, 2).floats(), all.rows(3, 4).floats(), tolerance));
+  EXPECT_TRUE(all_near(hidden({.tokens = tokens(0, 1), .outputs = {{0, 0, 0}}}).rows(2, 3).floats(),
+                       all.rows(0, 1).floats(), tolerance));
 }
 
 TEST_F(TinyModel, GivesAPackedDocumentItsResultAlone) {
   const Tensor packed = model.logits(tokens(0, 70), masks::documents({30, 40}, masks::causal()));
-  EXPECT_TRUE(close(packed.rows(30, 70), model.logits(tokens(30, 70))));
+  EXPECT_TRUE(all_near(packed.rows(30, 70).floats(), model.logits(tokens(30, 70)).floats(), tolerance));
 }
 
 TEST_F(TinyModel, RefusesACacheWhosePassDidNotFinish) {
@@ -65,7 +64,8 @@ TEST_F(TinyModel, ContinuesFromACacheAsItGrows) {
   KvCache cache(model.config());
   const Tensor whole = hidden({tokens(0, 150)});
   for (const auto& [begin, end] : {std::pair{0, 5}, {5, 6}, {6, 150}}) {
-    EXPECT_TRUE(close(hidden({.tokens = tokens(begin, end), .cache = &cache}), whole.rows(begin, end)));
+    EXPECT_TRUE(all_near(hidden({.tokens = tokens(begin, end), .cache = &cache}).floats(),
+                         whole.rows(begin, end).floats(), tolerance));
   }
 }
 

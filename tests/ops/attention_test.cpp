@@ -3,11 +3,11 @@
 #include <array>
 #include <cmath>
 
-#include "grille/core/threads.h"
 #include "grille/mask/parse.h"
 #include "ops/reference.h"
 #include "support/files.h"
 #include "support/random_mask.h"
+#include "support/thread_count.h"
 
 namespace grille {
 namespace {
@@ -101,12 +101,11 @@ TEST(Attention, PlacesQueriesByOffsetAndIndex) {
 TEST(Attention, GivesTheSameBitsOnAnyNumberOfThreads) {
   Random random(24);
   const Tensor x = random_tensor(random, {2, 3, 200, 16});
-  const int before = thread_count();
-  set_thread_count(1);
-  const Tensor alone = attention(x, x, x, masks::causal());
-  set_thread_count(3);
-  EXPECT_TRUE(same_bits(attention(x, x, x, masks::causal()).floats(), alone.floats()));
-  set_thread_count(before);
+  const auto on_threads = [&](int count) {
+    const ThreadCountScope threads(count);
+    return attention(x, x, x, masks::causal());
+  };
+  EXPECT_TRUE(same_bits(on_threads(3).floats(), on_threads(1).floats()));
 }
 
 TEST(Attention, NamesWhatDoesNotFit) {

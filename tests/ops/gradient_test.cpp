@@ -1,12 +1,10 @@
 #include <cmath>
 
-#include "grille/core/threads.h"
 #include "grille/mask/parse.h"
 #include "grille/ops/pair_scores.h"
 #include "grille/ops/projection.h"
 #include "grille/ops/ragged_attention.h"
 #include "grille/ops/rowwise.h"
-#include "kernels/product.h"
 #include "ops/reference.h"
 #include "support/files.h"
 
@@ -112,7 +110,7 @@ TEST_F(Gradient, OfEmbeddingsWithRepeatedRows) {
   });
 }
 
-TEST_F(Gradient, OfNormsThatAreRemade) {
+TEST_F(Gradient, OfNormsWhoseOutputIsFreedAndRecomputed) {
   const Weight x = weight({3, 42});
   const Projection projection{weight({42, 42}, 0.1)};
   for (const NormKind kind : {NormKind::rms, NormKind::layer}) {
@@ -201,73 +199,6 @@ TEST_F(Gradient, OfTheFusedHeadAndLoss) {
       sum += loss / 2;
     return sum;
   });
-}
-
-TEST(Product, AgreesWithFloat64InEveryLayoutAndOnAnyThreads) {
-  Random random(52);
-  for (int round = 0; round < 16; ++round) {
-    const auto size = [&](int64_t large) {
-      return random.between(1, random.between(0, 2) == 0 ? large : 40);
-    };
-    const int64_t rows = size(250);
-    const int64_t depth = size(600);
-    const int64_t columns = size(300);
-    const bool left_flips = round % 2 == 1;
-    const bool right_flips = round % 4 >= 2;
-    Tensor left =
-        random_tensor(random, left_flips ? Shape{depth, rows} : Shape{rows, depth}, 1 / std::sqrt(depth));
-    Tensor right = random_tensor(random, right_flips ? Shape{columns, depth} : Shape{depth, columns});
-    Tensor start = random_tensor(random, {rows, columns});
-    const Tensor bias = random_tensor(random, {columns});
-    const std::vector<double> expected =
-        reference_product({matrix_of(left), left_flips}, {matrix_of(right), right_flips});
-    std::vector<double> total(expected.size());
-    for (size_t at = 0; at < total.size(); ++at)
-      total[at] = start.floats()[at] + bias.floats()[at % columns] + expected[at] / 2;
-    on_every_target([&] {
-      std::vector<Tensor> outs;
-      const int threads = thread_count();
-      for (const int count : {1, 3}) {
-        set_thread_count(count);
-        Tensor& out = outs.emplace_back(Tensor::empty({rows, columns}));
-        kernels::product({{matrix_of(left), left_flips},
-                          {matrix_of(right), right_flips},
-                          matrix_of(out),
-                          matrix_of(start),
-                          bias.floats().data(),
-                          0.5F});
-      }
-      set_thread_count(threads);
-      EXPECT_LT(largest_difference(outs[0].floats(), total), 3e-6) << round;
-      EXPECT_TRUE(same_bits(outs[0].floats(), outs[1].floats()));
-    });
-  }
-}
-
-TEST(Dropout, DropsItsShareWithNoPatternAcrossRowsOrColumns) {
-  constexpr int64_t side = 300;
-  Tape tape;
-  const Value x = tape.variable(side, side);
-  std::vector<uint64_t> streams;
-  for (int64_t row = 0; row < side; ++row) {
-    std::fill_n(x->value.view.row(row), side, 1.0F);
-    streams.push_back(mix(1, row));
-  }
-  drop_out(tape, x, 0.25, streams);
-  double mean = 0;
-  double across = 0;
-  double down = 0;
-  for (int64_t at = 0; at < side * side; ++at) {
-    const auto offset = [&](int64_t index) {
-      return x->value.view.row(index / side % side)[index % side] - 1.0;
-    };
-    mean += offset(at) / (side * side);
-    across += offset(at) * offset(at + 1) / (side * side);
-    down += offset(at) * offset(at + side) / (side * side);
-  }
-  EXPECT_NEAR(mean, 0, 0.006);
-  EXPECT_NEAR(across, 0, 0.004);
-  EXPECT_NEAR(down, 0, 0.004);
 }
 
 }  // namespace

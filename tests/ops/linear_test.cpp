@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "grille/ops/tape.h"
 #include "ops/reference.h"
 #include "support/files.h"
 
@@ -11,10 +12,6 @@ namespace grille {
 namespace {
 
 using namespace testing;
-
-Matrix view(Tensor& tensor) {
-  return {tensor.floats().data(), tensor.extent(0), tensor.extent(1), tensor.extent(1)};
-}
 
 // Any finite bit pattern below 1 in size, with f16's denormal numbers among them.
 Tensor random_weights(Random& random, const Shape& shape, DType dtype) {
@@ -46,7 +43,7 @@ TEST(Linear, AgreesWithFloat64InEveryTypeAndShape) {
     const float* weights = wide.floats().data();
     for (int64_t at = 0; at < rows * outputs; ++at) {
       const int64_t output = at % outputs;
-      const float* x = view(in).row(at / outputs);
+      const float* x = matrix_of(in).row(at / outputs);
       double sum = (add ? before.floats()[at] : 0.0) + (bias.defined() ? bias.floats()[output] : 0.0);
       for (int64_t input = 0; input < inputs; ++input) {
         sum += static_cast<double>(x[input]) *
@@ -54,11 +51,14 @@ TEST(Linear, AgreesWithFloat64InEveryTypeAndShape) {
       }
       expected[at] = sum;
     }
-    const Linear linear(Linear::Part{stored, bias, transposed});
+    std::vector<Linear> packings;
+    on_every_target([&] { packings.emplace_back(Linear::Part{stored, bias, transposed}); });
     on_every_target([&] {
-      Tensor out = before.clone();
-      add ? linear.add(view(in), view(out)) : linear.apply(view(in), view(out));
-      EXPECT_LT(largest_difference(out.floats(), expected), 2e-6) << round;
+      for (const Linear& linear : {packings.front(), packings.back()}) {
+        Tensor out = before.clone();
+        add ? linear.add(matrix_of(in), matrix_of(out)) : linear.apply(matrix_of(in), matrix_of(out));
+        EXPECT_LT(largest_difference(out.floats(), expected), 2e-6) << round;
+      }
     });
   }
 }
@@ -70,9 +70,9 @@ TEST(Linear, GivesARowTheSameBitsInAnyBatch) {
   on_every_target([&] {
     Tensor together = Tensor::empty({20, 70});
     Tensor apart = Tensor::empty({20, 70});
-    linear.apply(view(in), view(together));
+    linear.apply(matrix_of(in), matrix_of(together));
     for (int row = 0; row < 20; ++row)
-      linear.apply(view(in).slice_rows(row, 1), view(apart).slice_rows(row, 1));
+      linear.apply(matrix_of(in).slice_rows(row, 1), matrix_of(apart).slice_rows(row, 1));
     EXPECT_TRUE(same_bits(together.floats(), apart.floats()));
   });
 }

@@ -90,5 +90,41 @@ TEST(LogSumExp, HoldsItsPrecisionOverAVocabulary) {
   on_every_target([&] { EXPECT_NEAR(log_sum_exp(logits.floats()), std::log(total), 1e-6); });
 }
 
+TEST(Dropout, DropsItsShareWithNoPatternAcrossRowsOrColumns) {
+  constexpr int64_t side = 300;
+  Tape tape;
+  const Value x = tape.variable(side, side);
+  std::vector<uint64_t> streams;
+  for (int64_t row = 0; row < side; ++row) {
+    std::fill_n(x->value.view.row(row), side, 1.0F);
+    streams.push_back(mix(1, row));
+  }
+  drop_out(tape, x, 0.25, streams);
+  int64_t dropped = 0;
+  int64_t scaled = 0;
+  for (int64_t row = 0; row < side; ++row) {
+    const std::span<const float> values(x->value.view.row(row), side);
+    dropped += std::ranges::count(values, 0.0F);
+    scaled += std::ranges::count(values, 4.0F / 3);
+  }
+  EXPECT_NEAR(static_cast<double>(dropped) / (side * side), 0.25, 0.0045);
+  EXPECT_EQ(scaled, side * side - dropped);
+
+  double mean = 0;
+  double across = 0;
+  double down = 0;
+  for (int64_t at = 0; at < side * side; ++at) {
+    const auto offset = [&](int64_t index) {
+      return x->value.view.row(index / side % side)[index % side] - 1.0;
+    };
+    mean += offset(at) / (side * side);
+    across += offset(at) * offset(at + 1) / (side * side);
+    down += offset(at) * offset(at + side) / (side * side);
+  }
+  EXPECT_NEAR(mean, 0, 0.006);
+  EXPECT_NEAR(across, 0, 0.004);
+  EXPECT_NEAR(down, 0, 0.004);
+}
+
 }  // namespace
 }  // namespace grille

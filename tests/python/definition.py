@@ -161,3 +161,8 @@ def assert_agree(actual, expected, tolerance):
             atol=tolerance * size,
             msg=lambda text, n=number: f"tensor {n}: {text}",
         )
+
+
+def inputs_of(*shape, dtype=torch.float32):
+    torch.manual_seed(0)
+    return [torch.randn(shape).to(dtype).requires_grad_() for _ in range(3)]

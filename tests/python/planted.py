@@ -1,8 +1,11 @@
 """A small transformer of the kind that people write, with a switch for each fault to plant in it."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
+
+import grille
 
 VOCAB, WIDTH, HEADS = 50, 16, 2
 
@@ -147,3 +150,10 @@ class Padded(Net):
 class Packed(Net):
     def forward(self, ids, document_ids=None):
         return self.run(ids, documents=document_ids)[0]
+
+
+def reproduced(finding, **names):
+    """What a finding's own code prints."""
+    printed = []
+    exec(finding.reproduce, {"torch": torch, "numpy": np, "grille": grille, "print": printed.append, **names})
+    return printed[0].detach() if torch.is_tensor(printed[0]) else printed[0]

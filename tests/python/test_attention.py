@@ -13,11 +13,22 @@ import grille
 from grille import StableMask, _core, masks
 
 
-@pytest.fixture(params=_core.simd_targets())
-def target(request):
-    _core.use_simd_target(request.param)
-    yield request.param
+@pytest.fixture
+def use_target():
+    yield _core.use_simd_target
     _core.use_simd_target(_core.simd_targets()[0])
+
+
+@pytest.fixture(params=_core.simd_targets())
+def target(request, use_target):
+    use_target(request.param)
+
+
+@pytest.fixture
+def use_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
 
 
 def normal(*shape, seed=0):
@@ -64,11 +75,11 @@ def test_the_known_cases(dtype, target):
 
 
 @pytest.mark.parametrize("seed", range(160))
-def test_outputs_and_every_gradient_agree_with_float64_on_every_target(seed):
+def test_outputs_and_every_gradient_agree_with_float64_on_every_target(seed, use_target):
     inputs, mask, options, known = random_problem(seed)
     expected, weights = expected_results(inputs, options, known)
     for name in reversed(_core.simd_targets()):
-        _core.use_simd_target(name)
+        use_target(name)
         assert_agree(ours(inputs, mask, options), expected, 2e-5)
     assert_agree([grille.attention_weights(*inputs[:2], mask, **options)], [weights], 1e-5)
     if seed % 4 == 1:
@@ -82,7 +93,7 @@ def test_outputs_and_every_gradient_agree_with_float64_on_every_target(seed):
 
 
 @pytest.mark.parametrize("mask", ["causal", "window(200) | prefix(3)", "dilated(2)"])
-def test_the_bits_depend_neither_on_the_run_nor_on_the_threads(mask):
+def test_the_bits_depend_neither_on_the_run_nor_on_the_threads(mask, use_threads):
     inputs = [normal(1, 2, 1100, 16), normal(1, 1, 1100, 16, seed=1), normal(1, 1, 1100, 16, seed=2)]
     options = {
         "relative_bias": normal(2, 65),
@@ -90,12 +101,10 @@ def test_the_bits_depend_neither_on_the_run_nor_on_the_threads(mask):
         "bias": normal(1100),
         "sinks": normal(2),
     }
-    before = torch.get_num_threads()
     runs = []
     for threads in (1, 2, 2, 5):
-        torch.set_num_threads(threads)
+        use_threads(threads)
         runs.append(ours(inputs, mask, options))
-    torch.set_num_threads(before)
     assert all(torch.equal(one, other) for run in runs[1:] for one, other in zip(run, runs[0], strict=True))
     visible = torch.from_numpy(masks.parse(mask).to_dense(1100))
     assert_agree(runs[0], expected_results(inputs, options, {"visible": visible})[0], 2e-5)

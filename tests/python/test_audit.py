@@ -7,7 +7,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from planted import VOCAB, Net, Packed, Padded
+from planted import VOCAB, Net, Packed, Padded, reproduced
 
 import grille
 
@@ -100,12 +100,6 @@ def plain_report(kind):
     return audit(kind())
 
 
-def reproduced(finding, **names):
-    printed = []
-    exec(finding.reproduce, {"torch": torch, "numpy": np, "grille": grille, "print": printed.append, **names})
-    return printed[0].detach() if torch.is_tensor(printed[0]) else printed[0]
-
-
 @pytest.mark.filterwarnings("ignore:Anomaly Detection", "ignore:Error detected")
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_found_and_its_twin_passes(name):
@@ -158,8 +152,9 @@ def test_a_correct_model_gives_exactly_zero_and_the_map_is_the_mask():
     report = audit(Net(sees=lambda i, j: (j <= i) & (j > i - 4)), **WINDOW)
     assert {probe.difference for probe in report.probes if "changed" in probe.what} == {0}
     (measured,) = report.maps
-    assert (measured.declared == grille.Mask("window(4)").to_dense(19)).all()
-    assert (measured.allowed == grille.Mask("window(7)").to_dense(19)).all()
+    i, j = np.indices((19, 19))
+    assert (measured.declared == (j <= i) & (j > i - 4)).all()
+    assert (measured.allowed == (j <= i) & (j > i - 7)).all()
     assert ((measured.sizes > 0) == measured.allowed).all()
     assert {entry.check for entry in report.skipped} >= {"padding", "packing", "cache"}
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 import transformers
 from conftest import ROOT, Program
-from test_audit import reproduced
+from planted import reproduced
 
 import grille
 import grille.transformers
@@ -146,8 +146,8 @@ def test_the_command_audits_both_kinds_of_model(tmp_path):
     assert "all-ones" in (tmp_path / "a.html").read_text()
 
 
-def test_a_model_of_grille(data):
-    model = grille.Model(data / "stories260K/stories260K.bin")
+def test_a_model_of_grille(stories):
+    model = grille.Model(stories)
     grille.audit(model, mask="window(9)").raise_if_failed()
     with pytest.raises(grille.Error, match="vocab_size does not apply"):
         grille.audit(model, vocab_size=5)

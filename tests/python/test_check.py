@@ -11,9 +11,9 @@ from tiny_models import random_model, write_llama2c
 from grille import Model, check, compare_masks, masks
 
 
-def test_it_agrees_with_the_measured_dependencies_of_a_random_model(data, tmp_path):
+def test_it_agrees_with_the_measured_dependencies_of_a_random_model(stories, tmp_path):
     write_llama2c(random_model("llama", vocab_size=512, intermediate_size=128), tmp_path / "model.pt")
-    model = Model(tmp_path / "model.pt", data / "stories260K/tok512.bin")
+    model = Model(tmp_path / "model.pt", stories.with_name("tok512.bin"))
     rng = np.random.default_rng(0)
     length, index = 20, np.arange(20)
     for _ in range(40):

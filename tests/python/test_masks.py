@@ -87,7 +87,7 @@ def by_head(b, h, i, j):
         (lambda b, h, i, j: (TABLE[:4] + i == j).any(), lambda b, h: I == J),
     ],
 )
-def test_functions_in_any_style(function, expected):
+def test_a_function_in_any_style_gives_its_pairs(function, expected):
     dense = masks.matrix(function).to_dense(16, batch=2, heads=2)
     assert (dense == np.array([[expected(b, h) for h in range(2)] for b in range(2)])).all()
 
@@ -95,9 +95,6 @@ def test_functions_in_any_style(function, expected):
 def test_functions_compose_pickle_and_see_changed_data():
     mask = pickle.loads(pickle.dumps(masks.documents([6, 10], by_head)))
     assert (mask.to_dense(16, heads=1) == masks.documents([6, 10], "window(3)").to_dense(16)).all()
-    for lower in (mask.to_dense, mask.to_flex):
-        with pytest.raises(grille.Error, match="heads=N"):
-            lower(16)
     limit = torch.tensor(1)
     mask = masks.matrix(lambda b, h, i, j: j < limit)
     v = np.arange(4, dtype=np.float32).reshape(1, 1, 4, 1)
@@ -186,7 +183,7 @@ def test_the_manuals_families_are_what_they_claim():
 
 def test_one_head_of_a_function_does_not_pass_for_all():
     mask = masks.matrix(lambda batch, head, i, j: j <= i - head)
-    for method in (mask.to_dense, mask.to_svg, mask.work):
+    for method in (mask.to_dense, mask.to_flex, mask.to_svg, mask.work):
         with pytest.raises(grille.Error, match="heads=N"):
             method(4)
     assert mask.work(4, heads=2).visible == 10 + 6

@@ -7,19 +7,14 @@ from conftest import ROOT
 from grille import Error, Model, masks
 
 
-@pytest.fixture
-def path(data):
-    return data / "stories260K/stories260K.bin"
-
-
-def test_generate_streams_the_published_text(path):
+def test_generate_streams_the_published_text(stories):
     pieces = []
-    result = Model(path).generate(max_tokens=256, on_text=pieces.append)
-    assert result.text == "".join(pieces) == path.with_name("greedy.txt").read_text().rstrip("\n")
+    result = Model(stories).generate(max_tokens=256, on_text=pieces.append)
+    assert result.text == "".join(pieces) == stories.with_name("greedy.txt").read_text().rstrip("\n")
 
 
-def test_classify_and_sampling_equal_the_command(path, grille):
-    model, reviews = Model(path, threads=1), ROOT / "examples/reviews.txt"
+def test_classify_and_sampling_equal_the_command(stories, grille):
+    model, reviews = Model(stories, threads=1), ROOT / "examples/reviews.txt"
     texts = [line.split(" ||| ")[1] for line in reviews.read_text().splitlines()]
     result = model.classify(
         texts, ["bad", "good"], "{text} It was", mask=masks.window(9), padding="masked", pad_side="left"
@@ -27,7 +22,7 @@ def test_classify_and_sampling_equal_the_command(path, grille):
     expected = grille.json(
         "classify",
         "--model",
-        path,
+        stories,
         "--data",
         reviews,
         "--labels",
@@ -41,12 +36,12 @@ def test_classify_and_sampling_equal_the_command(path, grille):
     assert np.abs(result.scores - expected["scores"]).max() < 1e-4
     assert (
         model.generate("Tom", top_k=9, seed=4).tokens
-        == grille.json("generate", "--model", path, "--prompt", "Tom", "--top-k", 9, "--seed", 4)["tokens"]
+        == grille.json("generate", "--model", stories, "--prompt", "Tom", "--top-k", 9, "--seed", 4)["tokens"]
     )
 
 
-def test_score_sums_the_log_probabilities_of_the_logits(path):
-    model = Model(path)
+def test_score_sums_the_log_probabilities_of_the_logits(stories):
+    model = Model(stories)
     tokens, start = model.encode("Lily saw a big dog"), len(model.encode("Lily saw"))
     assert model.decode(tokens) == "Lily saw a big dog"
     logits = model.logits(tokens).astype(np.float64)
@@ -56,8 +51,8 @@ def test_score_sums_the_log_probabilities_of_the_logits(path):
     assert model.score("Lily saw", [" a big dog", " it"])[0] == pytest.approx(expected, abs=1e-5)
 
 
-def test_warnings_and_errors_reach_python(path):
-    model = Model(path)
+def test_warnings_and_errors_reach_python(stories):
+    model = Model(stories)
     with pytest.warns(UserWarning, match="too long"):
         assert model.classify(["so " * 900], ["bad", "good"]).cut == [0]
     with pytest.warns(UserWarning, match="no effect"):

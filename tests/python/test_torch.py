@@ -1,43 +1,18 @@
 """`grille.attention` as a citizen of PyTorch."""
 
 import gc
-import os
-import subprocess
-import sys
-import time
 
 import pytest
 import torch
-from conftest import ROOT
-from definition import assert_agree, define, leaves, random_problem, results
-from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from definition import assert_agree, inputs_of
 from torch.utils.checkpoint import checkpoint
 
 import grille
 from grille import StableMask, masks
-from grille._attention import options_of
-from grille._flex import flex_route, widen_denominator
-from grille._terms import Learned
-
-pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without")
-
-
-def inputs_of(*shape, dtype=torch.float32):
-    torch.manual_seed(0)
-    return [torch.randn(shape).to(dtype).requires_grad_() for _ in range(3)]
 
 
 def with_gradients(out, tensors):
     return [out, *torch.autograd.grad(out.float().square().sum(), tensors)]
-
-
-def run_python(code, *arguments):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
-    result = subprocess.run(
-        [sys.executable, "-c", code, *arguments], env=environment, capture_output=True, text=True, timeout=120
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
 
 
 def test_gradcheck_runs_in_float64():
@@ -103,17 +78,6 @@ def test_changing_an_array_or_a_seed_before_backward_changes_nothing():
     assert_agree(with_gradients(out, inputs), expected, 0)
 
 
-def test_a_forked_child_can_use_threads():
-    code = """
-import multiprocessing, numpy, grille
-x = numpy.ones((1, 4, 300, 16), numpy.float32)
-def total(_):
-    return round(float(grille.attention(x, x, x, "causal").mean()), 3)
-print(total(0), *multiprocessing.get_context("fork").Pool(1).map_async(total, [0]).get(20), total(0))
-"""
-    assert run_python(code) == "1.0 1.0 1.0"
-
-
 def test_autocast_gives_its_type_and_fp32_gradients():
     q, k, v = inputs_of(1, 2, 9, 8)
     with torch.autocast("cpu", torch.bfloat16):
@@ -138,21 +102,6 @@ def test_strided_tensors_are_read_in_place():
         0,
     )
     assert torch.equal(grille.attention(q.mT.contiguous().mT, k, v, "window(50)"), out)
-
-
-def test_it_follows_set_num_threads():
-    inputs = inputs_of(1, 1, 3000, 64)
-    before = torch.get_num_threads()
-    shares = []
-    for threads in (1, 2):
-        torch.set_num_threads(threads)
-        out = grille.attention(*inputs)
-        time.sleep(0.05)  # idle threads spin for a moment
-        own, everyone = time.thread_time(), time.process_time()
-        out.backward(out)
-        shares.append((time.thread_time() - own) / (time.process_time() - everyone))
-    torch.set_num_threads(before)
-    assert shares[0] > 0.95 > shares[1]
 
 
 @pytest.mark.parametrize("reentrant", [True, False])
@@ -227,113 +176,3 @@ def test_compile_builds_masks_inside_the_graph_at_any_length():
         x = inputs_of(2, 2, length, 8)[0]
         arguments = x, torch.tensor([10, length - 10]), torch.rand(2, length) < 0.8
         assert_agree(with_gradients(compiled(*arguments), [x]), with_gradients(attend(*arguments), [x]), 1e-6)
-
-
-DISTRIBUTED = """
-import os, sys, torch, grille
-class Layer(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        torch.manual_seed(0)
-        self.project, self.sinks = torch.nn.Linear(8, 8), torch.nn.Parameter(torch.zeros(2))
-    def forward(self, x):
-        return grille.attention(self.project(x), x, x, "causal", sinks=self.sinks).square().mean()
-os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-child = os.fork()
-rank = int(child == 0)
-torch.distributed.init_process_group("gloo", "file://" + sys.argv[1], rank=rank, world_size=2)
-whole, shared = Layer(), torch.nn.parallel.DistributedDataParallel(Layer())
-x = torch.randn(2, 2, 50, 8)
-whole(x).backward()
-shared(x[rank : rank + 1]).backward()
-torch.distributed.barrier()
-if child:
-    os.waitpid(child, 0)
-    pairs = zip(whole.parameters(), shared.parameters())
-    print(max(float((a.grad - b.grad).abs().max()) for a, b in pairs), flush=True)
-os._exit(0)
-"""
-
-
-def test_two_ranks_get_the_whole_batchs_gradients(tmp_path):
-    assert float(run_python(DISTRIBUTED, tmp_path / "store").splitlines()[-1]) < 1e-6
-
-
-@pytest.mark.parametrize("order", ["grille, torch", "torch, grille"])
-def test_either_import_order_shares_one_openmp(order):
-    code = f"import {order}; x = torch.ones(1, 4, 99, 8); assert grille.attention(x, x, x).mean() > 0.99\n"
-    code += "print(len({line.split()[-1] for line in open('/proc/self/maps') if 'libgomp' in line}))"
-    assert run_python(code) == "1"
-
-
-def test_importing_needs_only_numpy_and_ctrl_c_stops_a_call():
-    # The timer is a Python thread, so it only runs if the GIL is free; uninterrupted, the call takes hours.
-    code = """
-import os, signal, sys, threading, numpy, grille
-assert "torch" not in sys.modules
-x = numpy.zeros((1, 1, 200_000, 64), numpy.float32)
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-try:
-    grille.attention(numpy.broadcast_to(x, (1, 200, 200_000, 64)), x, x[..., :1])
-except KeyboardInterrupt:
-    print("stopped")
-"""
-    assert run_python(code) == "stopped"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "causal",
-        "full",
-        "window(70) | prefix(3)",
-        "documents([[100, 200], [257, 43]], causal)",
-        "per_head([dilated(3), chunks(128)])",
-    ],
-)
-def test_to_flex_gives_the_blocks_that_flexattention_finds_pair_by_pair(text):
-    mask = masks.parse(text)
-    dense = torch.from_numpy(mask.to_dense(270, 300, batch=2, heads=2))
-    ours = mask.to_flex(270, 300, batch=2, heads=2)
-    theirs = create_block_mask(lambda b, h, i, j: dense[b, h, i, j], 2, 2, 270, 300, "cpu")
-    for counts in ("kv_num_blocks", "full_kv_num_blocks"):
-        assert (getattr(ours, counts) == getattr(theirs, counts)).all()
-    assert (ours.to_dense() == theirs.to_dense()).all()
-    q, k, v = (x.detach() for x in inputs_of(2, 2, 300, 16))
-    assert_agree(
-        [flex_attention(q[:, :, 30:], k, v, block_mask=ours)],
-        [grille.attention(q[:, :, 30:], k, v, mask)],
-        1e-5,
-    )
-
-
-def test_compiled_flexattention_runs_the_lowered_mask():
-    mask = masks.documents([130, 254], "window(200)")
-    inputs = [x.detach() for x in inputs_of(1, 2, 384, 16)]
-    out = torch.compile(flex_attention)(*inputs, block_mask=mask.to_flex(384))
-    assert_agree([out], [grille.attention(*inputs, mask)], 1e-5)
-
-
-@pytest.mark.parametrize("seed", range(200, 216))
-def test_the_gpu_route_agrees_with_float64_on_the_cpu(seed):
-    inputs, mask, options, known = random_problem(seed)
-    options = {
-        name: value for name, value in options.items() if name not in ("dropout", "seed", "relative_gain")
-    }
-    get = options.get
-    plain = options_of(
-        *map(get, ("scale", "q_offset", "q_index", "positions", "softcap", "alibi", "stablemask")), 0, None
-    )
-    torch._dynamo.reset()
-    actual = flex_route(*inputs, mask, plain, Learned(*map(get, Learned._fields)), True)
-    inputs, options, _ = leaves(inputs, options, torch.float64)
-    assert_agree(actual, [x.detach() for x in define(*inputs, **known, **options)[:2]], 2e-5)
-
-
-def test_sinks_through_the_log_sum_exp_have_the_right_gradients():
-    inputs, options, tensors = leaves(inputs_of(1, 2, 9, 4), {"sinks": torch.randn(2)}, torch.float64)
-    visible = torch.ones(9, 9).tril(-1).bool()
-    out, lse, _ = define(*inputs, visible)
-    actual = results(*widen_denominator(out, lse, [options["sinks"][:, None].expand_as(lse)]), tensors)
-    assert_agree(actual, results(*define(*inputs, visible, **options)[:2], tensors), 1e-12)

@@ -75,23 +75,29 @@ def as_4d(mask, length=45):
     )
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, "bert"])
-def test_logits_and_gradients_agree_with_eager_under_any_padding(family, monkeypatch):
-    models = pair(family)
-    calls = []
-    forward = grille._core.forward
+@pytest.fixture
+def kernel_calls(monkeypatch):
+    """The plan of each call of grille's forward kernel."""
+    plans, forward = [], grille._core.forward
     monkeypatch.setattr(
-        grille._core, "forward", lambda plan, *rest: calls.append(plan) or forward(plan, *rest)
+        grille._core, "forward", lambda plan, *rest: plans.append(plan) or forward(plan, *rest)
     )
+    return plans
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "bert"])
+def test_logits_and_gradients_agree_with_eager_under_any_padding(family, kernel_calls):
+    models = pair(family)
     assert_same(models)
-    assert len(calls) == models[1].config.num_hidden_layers
-    assert len(set(map(id, calls))) <= 2
+    assert len(kernel_calls) == models[1].config.num_hidden_layers
+    assert len(set(map(id, kernel_calls))) <= 2
     for keep in (RIGHT, RIGHT.flip(1)):
         assert_same(models, keep.bool(), attention_mask=keep)
 
 
-def test_t5s_position_bias_and_cross_attention():
+def test_t5s_position_bias_and_cross_attention(kernel_calls):
     assert_same(pair("t5"), attention_mask=RIGHT, decoder_input_ids=IDS[:, :20])
+    assert len(kernel_calls) == 2 * 3  # layers of the encoder's, the decoder's and cross attention
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mistral"])
@@ -199,7 +205,7 @@ def test_a_model_that_computes_with_its_mask_gets_eagers():
     assert_same(models, RIGHT.bool(), attention_mask=RIGHT)
 
 
-def test_a_mask_function_that_is_not_known_is_evaluated():
+def test_a_mask_function_that_is_not_known_is_evaluated(kernel_calls):
     options = {"head_dim": 8, "attention_chunk_size": 8, "intermediate_size_mlp": 20, "moe_layers": []}
     eager = random_model("llama4_text", **options)
     ours = copy.deepcopy(eager)
@@ -207,6 +213,7 @@ def test_a_mask_function_that_is_not_known_is_evaluated():
     ours.set_attn_implementation("grille")
     keep = RIGHT.flip(1)
     assert_same((eager, ours), keep.bool(), attention_mask=keep)
+    assert len(kernel_calls) == ours.config.num_hidden_layers
     positions = (torch.arange(45) % 20)[None]
     assert_agree(
         [ours(IDS[:1], position_ids=positions, cu_seq_lens_q=torch.tensor([0, 20, 40, 45])).logits],
@@ -278,10 +285,11 @@ def test_a_compiled_model_agrees():
     )
 
 
-def test_from_pretrained_takes_the_back_end(gpt2):
+def test_from_pretrained_takes_the_back_end(gpt2, kernel_calls):
     models = [
         transformers.AutoModelForCausalLM.from_pretrained(gpt2, attn_implementation=name)
         for name in ("grille", "eager")
     ]
     with torch.no_grad():
         assert_agree(*([model(IDS[:1]).logits] for model in models), 1e-5)
+    assert len(kernel_calls) == models[0].config.num_hidden_layers

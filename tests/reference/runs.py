@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 EOS = 256
+NEW_MODEL = dict.fromkeys(["model.width", "model.layers", "model.heads"])  # left out beside model.from
 WORDS = ["the", "cat", "dog", "sat", "ran", "on", "a", "mat", "far", "café"]
 
 
@@ -17,6 +18,12 @@ def sentences(count, seed=0, longest=9):
 
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path.name
+
+
+def write_labelled(path, values):
+    """A text's label is `values[1]` if it has a cat, and else `values[0]`."""
+    path.write_text("".join(f"{values['cat' in text]} ||| {text}\n" for text in sentences(25)))
     return path.name
 
 

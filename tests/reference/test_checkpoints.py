@@ -1,11 +1,10 @@
-"""The checkpoint and mask readers, on files that PyTorch, safetensors and NumPy write."""
+"""The checkpoint readers, on files that PyTorch and safetensors write."""
 
 import argparse
 import struct
 import zipfile
 from collections import OrderedDict
 
-import numpy as np
 import pytest
 import torch
 from huggingface_hub import save_torch_state_dict
@@ -18,11 +17,6 @@ ARGS = dict(
 )
 SIZES = [8, 24, 2, 4, 2, 11, 6]
 MINLLAMA = {"wq": "compute_query", "wk": "compute_key", "wv": "compute_value", "wo": "compute_output"}
-
-
-@pytest.fixture(scope="module")
-def probe(program):
-    return program("io_probe")
 
 
 @pytest.fixture(autouse=True)
@@ -99,7 +93,7 @@ def test_shards_are_joined(probe, tmp_path, safe):
 
 
 @pytest.mark.parametrize("protocol", [1, 2, 3, 4, 5])
-def test_views_and_parameters_in_every_pickle_protocol(probe, tmp_path, protocol):
+def test_views_and_parameters_are_read_in_every_pickle_protocol(probe, tmp_path, protocol):
     base = torch.randn(6, 10)
     tagged, tagged_parameter = torch.randn(2), nn.Parameter(torch.randn(2))
     tagged.note = tagged_parameter.note = "an attribute"
@@ -181,7 +175,7 @@ def test_big_endian_is_refused(probe, tmp_path):
 
 
 @pytest.mark.parametrize("protocol", [1, 2, 5])
-def test_a_llama2c_training_checkpoint(probe, tmp_path, protocol):
+def test_a_llama2c_training_checkpoint_gives_only_its_model(probe, tmp_path, protocol):
     state = llama_state()
     moments = {"step": torch.tensor(1.0), "exp_avg": torch.randn(8), "exp_avg_sq": torch.rand(8)}
     stored = state | {
@@ -202,7 +196,7 @@ def test_a_llama2c_training_checkpoint(probe, tmp_path, protocol):
     assert (result["sizes"], result["norm_epsilon"]) == (SIZES, 1e-5)
 
 
-def test_minllama_names_defaults_and_a_separate_head(probe, tmp_path):
+def test_minllamas_names_defaults_and_separate_head_are_understood(probe, tmp_path):
     state = llama_state(kv_rows=8, tied=False)
     stored = {".".join(MINLLAMA.get(part, part) for part in name.split(".")): t for name, t in state.items()}
     args = ARGS | dict(
@@ -237,7 +231,7 @@ def test_a_llama_that_would_compute_something_else_is_refused(probe, tmp_path, a
 
 @pytest.mark.parametrize("tied", [True, False])
 @pytest.mark.parametrize("version", [0, 1])
-def test_llama2c_bin(probe, tmp_path, version, tied):
+def test_a_llama2c_bin_of_either_version_gives_its_tensors_and_sizes(probe, tmp_path, version, tied):
     state = llama_state(tied=tied)
 
     def block(parts):
@@ -254,30 +248,3 @@ def test_llama2c_bin(probe, tmp_path, version, tied):
     result = probe.json("llama2c", tmp_path / "model.bin")
     assert_holds(result, state)
     assert result["sizes"] == SIZES
-
-
-@pytest.mark.parametrize("dtype", ["?", "u1", "<i2", ">i4", "<i8", ">u8"])
-@pytest.mark.parametrize(("order", "version"), [("C", (1, 0)), ("F", (1, 0)), ("F", (2, 0)), ("C", (3, 0))])
-def test_npy_masks(probe, tmp_path, dtype, order, version):
-    mask = np.random.default_rng(0).integers(0, 2, (2, 3, 5)).astype(dtype, order=order)
-    with open(tmp_path / "mask.npy", "wb") as file:
-        np.lib.format.write_array(file, mask, version)
-    result = probe.json("npy", tmp_path / "mask.npy")
-    assert (result["shape"], result["values"]) == ([2, 3, 5], mask.astype(int).flatten().tolist())
-
-
-@pytest.mark.parametrize(
-    ("array", "cause"),
-    [
-        (np.eye(2), "`bias`"),
-        (np.eye(2, dtype="f2"), "`bias`"),
-        (np.array([0, 256]), "element 1"),
-        (np.array([-1], "i1"), "element 0"),
-        (np.array(["a"]), "'<U1'"),
-        (np.array([None]), "'|O'"),
-        (np.zeros(2, [("a", "?")]), "records"),
-    ],
-)
-def test_other_arrays_are_no_masks(probe, tmp_path, array, cause):
-    np.save(tmp_path / "mask.npy", array)
-    assert cause in probe.error("npy", tmp_path / "mask.npy")

@@ -1,22 +1,16 @@
-"""`grille classify` and the run_llama example."""
+"""`grille classify`."""
 
 import csv
 import json
 
 import numpy as np
 import pytest
-import sentencepiece
 from conftest import ROOT
-from tiny_models import load, random_model, reference_score, write_llama2c
-from transformers import AutoTokenizer
+from runs import write_labelled
+from tiny_models import reference_score
 
 REVIEWS = ROOT / "examples/reviews.txt"
 TEXTS = [line.split(" ||| ")[1] for line in REVIEWS.read_text().splitlines()]
-
-
-@pytest.fixture(scope="module")
-def real_gpt2(gpt2):
-    return load(gpt2), AutoTokenizer.from_pretrained(gpt2)
 
 
 @pytest.mark.parametrize(
@@ -62,8 +56,8 @@ def test_masked_padding_equals_none_on_either_side_at_any_batch_size(mask, grill
 
 
 @pytest.fixture
-def classify(data):
-    return "classify", "--model", data / "stories260K/stories260K.bin", "--labels", "bad,good"
+def classify(stories):
+    return "classify", "--model", stories, "--labels", "bad,good"
 
 
 def test_every_data_format_gives_the_same_result(grille, classify, tmp_path):
@@ -94,6 +88,11 @@ def test_placeholder_labels_and_cut_texts_get_warnings(grille, classify, data, t
         assert part in result.stdout
 
 
+def test_out_refuses_a_format_that_it_cannot_write(grille, classify, tmp_path):
+    (tmp_path / "rows.txt").write_text("a cat\n")
+    assert ".csv" in grille.error(*classify, "--data", tmp_path / "rows.txt", "--out", tmp_path / "out.xlsx")
+
+
 def test_out_writes_the_predictions_in_the_format_of_its_name(grille, classify, tmp_path):
     for name in ["p.txt", "p.jsonl", "p.csv", "p.json"]:
         result = grille.json(*classify, "--data", REVIEWS, "--out", tmp_path / name)
@@ -109,14 +108,29 @@ def test_out_writes_the_predictions_in_the_format_of_its_name(grille, classify, 
 
 def test_labels_that_could_be_names_or_indices_get_a_warning(grille, classify, tmp_path):
     (tmp_path / "rows.txt").write_text("1 ||| so\n2 ||| so so\n")
-    assert "read as names" in grille.ok(*classify[:-1], "1,2,3", "--data", tmp_path / "rows.txt").stderr
+    done = grille.ok(*classify[:-1], "1,2,3", "--data", tmp_path / "rows.txt")
+    assert "'1' means the label '1', not '2'" in done.stderr
+
+
+@pytest.mark.parametrize("values", [(1, 2), (-1, 1), (1, 0)], ids=str)
+def test_label_values_say_what_the_file_calls_each_label(values, grille, classify, tmp_path):
+    plain, own = write_labelled(tmp_path / "plain.txt", (0, 1)), write_labelled(tmp_path / "own.txt", values)
+    expected = grille.json(*classify, "--data", tmp_path / plain)
+    given = ",".join(map(str, values))
+    assert grille.json(*classify, "--data", tmp_path / own, "--label-values", given) == expected
+
+
+@pytest.mark.parametrize("values", [(1, 2), (-1, 1)], ids=str)
+def test_labels_that_are_no_indices_are_refused_with_the_flag_to_use(values, grille, classify, tmp_path):
+    own = write_labelled(tmp_path / "own.txt", values)
+    assert "--label-values" in grille.error(*classify, "--data", tmp_path / own)
 
 
 def test_bad_requests_are_refused_before_anything_is_lost(grille, classify, tmp_path):
     own = tmp_path / "rows.txt"
     own.write_text("7 ||| text\n")
     assert "overwrite" in grille.error(*classify, "--data", own, "--out", own)
-    assert "7" in grille.error(*classify, "--data", own)
+    assert "label '7' is not one of" in grille.error(*classify, "--data", own)
     assert "nowhere" in grille.error(*classify, "--data", tmp_path / "nowhere")
     assert "nowhere" in grille.error(*classify, "--data", REVIEWS, "--out", tmp_path / "nowhere/out")
     assert "{text}" in grille.error(*classify, "--data", REVIEWS, "--template", "{}")
@@ -135,62 +149,3 @@ def test_a_special_tokens_spelling_in_a_text_stays_text(grille, gpt2, real_gpt2,
     plain = tokenizer(text, split_special_tokens=True).input_ids
     expected = reference_score(model, [*plain, tokenizer.eos_token_id, *plain], tokenizer(" good").input_ids)
     assert result["scores"][0][1] == pytest.approx(expected, abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("dataset", "question"),
-    [("cfimdb", "bad or good"), ("sst", "awful, bad, average, good, or excellent")],
-)
-def test_run_llama_attends_to_pads_unless_told_to_mask_them(dataset, question, program, data, tmp_path):
-    model = random_model(
-        "llama", vocab_size=32000, intermediate_size=128, rms_norm_eps=1e-5, max_position_embeddings=1024
-    )
-    write_llama2c(model, tmp_path / "model.pt")
-    (tmp_path / "tokenizer.model").symlink_to(data / "llama2-tokenizer/tokenizer.model")
-    tokenizer = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
-    names = data / f"reviews/{dataset}-label-mapping.json"
-    labels = [tokenizer.encode(label) for label in json.loads(names.read_text())]
-    texts = {}
-    for split in ["dev", "test"]:
-        rows = (data / f"reviews/{dataset}-{split}.txt").read_text().splitlines()[:6]
-        (tmp_path / f"{dataset}-{split}.txt").write_text("\n".join(rows))
-        texts[split] = [
-            row.split("|||")[1].strip() + f" Is this movie {question}? This movie is " for row in rows
-        ]
-
-    command = (
-        "--option",
-        "prompt",
-        "--pretrained-model-path",
-        "model.pt",
-        "--batch_size",
-        3,
-        "--label-names",
-        names,
-    )
-    command += (
-        "--dev",
-        f"{dataset}-dev.txt",
-        "--test",
-        f"{dataset}-test.txt",
-        "--dev_out",
-        "dev",
-        "--test_out",
-        "test",
-    )
-    assert "overwrite" in program("run_llama").error(*command[:-1], "model.pt", cwd=tmp_path)
-    program("run_llama").ok(*command, cwd=tmp_path)
-    program("run_llama").ok(*command, "--use_attn_mask", cwd=tmp_path)
-
-    for split, prompts in texts.items():
-        contexts = [tokenizer.encode(prompt.rstrip(), add_bos=True) for prompt in prompts]
-        widths = [max(map(len, contexts[row // 3 * 3 :][:3])) for row in range(6)]
-        padded = [
-            ids + [tokenizer.eos_id()] * (width - len(ids))
-            for ids, width in zip(contexts, widths, strict=True)
-        ]
-        for file, inputs in [(split, padded), (f"{dataset}-{split}-advanced-output.txt", contexts)]:
-            best = [np.argmax([reference_score(model, ids, label) for label in labels]) for ids in inputs]
-            assert (tmp_path / file).read_text().splitlines() == [
-                f"{a} ||| {b}" for a, b in zip(best, prompts, strict=True)
-            ]

@@ -1,66 +1,13 @@
-"""`grille show`, `tokenize` and `generate`, and what all commands share."""
+"""`grille show` and `tokenize`, and what all commands share."""
 
-import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-import torch
+from conftest import ROOT
 from PIL import Image
-from tiny_models import load
 from transformers import AutoTokenizer
-
-
-def test_stories260k_gives_its_published_greedy_text(grille, data):
-    folder = data / "stories260K"
-    result = grille.ok(
-        "generate", "--model", folder / "stories260K.bin", "--temperature", 0, "--max-tokens", 256
-    )
-    assert result.stdout == (folder / "greedy.txt").read_text()
-
-
-@pytest.mark.parametrize("name", ["gpt2", "smollm2"])
-def test_greedy_text_equals_transformers(name, request, grille):
-    folder = request.getfixturevalue(name)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    ids = tokenizer("The capital of France is").input_ids
-    expected = (
-        load(folder).generate(torch.tensor([ids]), do_sample=False, max_new_tokens=16)[0, len(ids) :].tolist()
-    )
-    result = grille.json(
-        "generate", "--model", folder, "--prompt", "The capital of France is", "--max-tokens", 16
-    )
-    if result["stop"] == "eos":
-        assert expected.pop() == tokenizer.eos_token_id
-    assert (result["tokens"], result["text"]) == (expected, tokenizer.decode(expected))
-
-
-def test_an_unseeded_sample_reports_the_seed_that_repeats_it(grille, data):
-    command = (
-        "generate",
-        "--model",
-        data / "stories260K/stories260K.bin",
-        "--top-p",
-        0.9,
-        "--min-p",
-        0.01,
-        "--top-k",
-        40,
-    )
-    first = grille.json(*command)
-    assert grille.json(*command, "--seed", first["seed"], "--threads", 1)["tokens"] == first["tokens"]
-
-
-def test_a_smaller_tokenizer_of_another_model_is_refused(grille, gpt2, data):
-    other = data / "llama2-tokenizer/tokenizer.model"
-    assert "50256" in grille.error("generate", "--model", gpt2, "--tokenizer", other)
-
-
-def test_learned_positions_end_a_text(grille, gpt2):
-    result = grille.ok("generate", "--model", gpt2, "--prompt", " a" * 1022, "--json")
-    assert "only 1024 positions" in result.stderr
-    assert (len(json.loads(result.stdout)["tokens"]), json.loads(result.stdout)["stop"]) == (3, "context")
-    assert "1030 tokens" in grille.error("generate", "--model", gpt2, "--prompt", " a" * 1030)
 
 
 def test_tokenize_gives_the_references_ids_for_each_row(grille, gpt2, data):
@@ -131,3 +78,21 @@ def test_a_syntax_error_points_at_its_column(grille):
 )
 def test_a_bad_command_line_gets_one_line(arguments, cause, grille):
     assert cause in grille.error(*arguments)
+
+
+def test_every_command_has_an_example_and_suggests_flags(grille):
+    commands = re.findall(r"^  ([a-z]+)  ", grille.ok("--help").stdout, re.MULTILINE)
+    assert len(commands) == 11
+    for command in commands:
+        assert f"Example:\n  grille {command} " in grille.ok(command, "--help").stdout
+        assert "Did you mean '--json'" in grille.error(command, "--jsno")
+
+
+def test_a_mistyped_choice_or_study_key_gets_the_nearest(grille, tmp_path):
+    study = [ROOT / "studies/leak.toml", "--out", tmp_path]
+    assert "Did you mean 'masked'" in grille.error(
+        "classify", "--model", "m", "--data", "d", "--padding", "maskd"
+    )
+    assert "Did you mean '--version'" in grille.error("--verison")
+    assert "Did you mean 'baseline'" in grille.error("compare", *study, "--set", "baselin=causal")
+    assert "grille compare" in grille.error("train", *study)

@@ -10,11 +10,6 @@ PIECES = ["a", "word", " ", ",", ";", "\t", '"', "'", "\n", "\n\n", "|||", "\\",
 
 
 @pytest.fixture(scope="module")
-def probe(program):
-    return program("io_probe")
-
-
-@pytest.fixture(scope="module")
 def rows():
     generator = random.Random(0)
     texts = ("".join(generator.choices(PIECES, k=generator.randint(1, 12))).strip() for _ in range(500))
@@ -24,7 +19,9 @@ def rows():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize("delimiter", ",;\t")
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-def test_tables(probe, tmp_path, rows, encoding, delimiter, quoting):
+def test_a_table_gives_back_its_rows_in_any_encoding_and_dialect(
+    probe, tmp_path, rows, encoding, delimiter, quoting
+):
     with open(tmp_path / "rows.csv", "w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([["Text", "Label"], *rows])
     assert probe.json("data", tmp_path / "rows.csv")["rows"] == rows
@@ -32,7 +29,7 @@ def test_tables(probe, tmp_path, rows, encoding, delimiter, quoting):
 
 @pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("as_array", [False, True])
-def test_json(probe, tmp_path, rows, indent, as_array):
+def test_json_gives_back_its_rows_as_lines_or_as_an_array(probe, tmp_path, rows, indent, as_array):
     records = [{"label": label, "text": text} for text, label in rows]
     values = [records] if as_array else records
     (tmp_path / "rows").write_text("\n".join(json.dumps(value, indent=indent) for value in values))
@@ -53,8 +50,8 @@ def test_prose_is_kept_line_for_line(probe, data, name):
     assert probe.json("data", data / "text" / name) == {"rows": expected, "progress": [], "warnings": []}
 
 
-def test_a_corpus_has_the_same_text_under_any_usual_key_and_through_a_pipe(grille, data, tmp_path):
-    command = ["eval", "--model", data / "stories260K/stories260K.bin", "--task", "perplexity", "--data"]
+def test_a_corpus_has_the_same_text_under_any_usual_key_and_through_a_pipe(grille, stories, tmp_path):
+    command = ["eval", "--model", stories, "--task", "perplexity", "--data"]
     found = []
     for key in ["text", "Sentence"]:
         row = json.dumps({"id": "7", key: "Tom had a red ball."}) + "\n"
@@ -73,8 +70,8 @@ def test_an_empty_text_in_a_table_of_one_column_is_a_row(probe, tmp_path):
     assert probe.json("data", tmp_path / "rows.csv")["rows"] == [["a", None], ["", None], ["b", None]]
 
 
-def test_labels_never_become_part_of_a_corpus(grille, data, tmp_path):
-    command = ["eval", "--model", data / "stories260K/stories260K.bin", "--task", "perplexity", "--data"]
+def test_labels_never_become_part_of_a_corpus(grille, stories, tmp_path):
+    command = ["eval", "--model", stories, "--task", "perplexity", "--data"]
     files = {
         "plain.jsonl": '{"text": "Tom ran."}\n{"text": "It was red."}\n',
         "pipes.txt": "1 ||| Tom ran.\n0 ||| It was red.\n",
@@ -103,12 +100,11 @@ def test_a_spelling_is_a_special_token_unless_it_is_literal(grille, gpt2, tmp_pa
         )
 
 
-def test_keys_of_tasks_may_have_capitals(grille, data, tmp_path):
+def test_keys_of_tasks_may_have_capitals(grille, stories, tmp_path):
     (tmp_path / "items.jsonl").write_text(
         json.dumps({"Question": "Tom", "Choices": ["ran", "qx"], "Answer": 0})
     )
-    model = data / "stories260K/stories260K.bin"
     assert (
-        grille.json("eval", "--model", model, "--task", "choice", "--data", tmp_path / "items.jsonl")["acc"]
+        grille.json("eval", "--model", stories, "--task", "choice", "--data", tmp_path / "items.jsonl")["acc"]
         == 1
     )

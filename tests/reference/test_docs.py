@@ -35,16 +35,29 @@ def test_the_python_examples_run(page, gpt2):
         exec(example, {})
 
 
-@pages_with("sh")
+def commands_of(page):
+    """Left out are those that install, or that need pip's helper or MPI."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [line for line in lines if line.startswith("grille ") and "--transformers" not in line]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=lambda page: page.name)
 def test_the_commands_run(page, grille, gpt2, checkout):
-    """Left out are those that install, or that need pip's helper, MPI, or data from elsewhere."""
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        if not line.startswith("grille ") or "--transformers" in line or "DIR" in line:
-            continue
+    for line in commands_of(page):
         words = shlex.split(line, comments=True)[1:]
         result = grille.run(*words, *["--lengths", 19] * (words[0] == "audit"))
         assert result.returncode == 0, (line, result.stderr)
         assert result.stdout
+
+
+@pytest.mark.parametrize("command", ["show", "check", "tokenize", "classify", "generate", "fill", "train"])
+def test_the_example_in_a_commands_help_runs(command, request, grille, checkout):
+    example = grille.ok(command, "--help").stdout.partition("Example:\n")[2]
+    words = shlex.split(example.replace("\\\n", ""))
+    assert words[:2] == ["grille", command]
+    if "--model" in words:
+        request.getfixturevalue("bert" if command == "fill" else "gpt2")
+    assert grille.ok(*words[1:]).stdout
 
 
 @pages_with("toml")
@@ -67,14 +80,6 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in titles]
 
 
-def test_every_command_has_an_example_and_suggests_flags(grille):
-    commands = re.findall(r"^  ([a-z]+)  ", grille.ok("--help").stdout, re.MULTILINE)
-    assert len(commands) == 11
-    for command in commands:
-        assert f"Example:\n  grille {command} " in grille.ok(command, "--help").stdout
-        assert "Did you mean '--json'" in grille.error(command, "--jsno")
-
-
 def test_an_include_against_the_layers_is_caught(tmp_path):
     (tmp_path / "CMakeLists.txt").symlink_to(ROOT / "CMakeLists.txt")
     (tmp_path / "src/mask").mkdir(parents=True)
@@ -84,13 +89,3 @@ def test_an_include_against_the_layers_is_caught(tmp_path):
     assert (
         result.stderr == "src/mask/a.cpp includes grille/model/model.h, but mask may use only core, mask.\n"
     )
-
-
-def test_a_mistyped_choice_or_study_key_gets_the_nearest(grille, tmp_path):
-    study = [ROOT / "studies/leak.toml", "--out", tmp_path]
-    assert "Did you mean 'masked'" in grille.error(
-        "classify", "--model", "m", "--data", "d", "--padding", "maskd"
-    )
-    assert "Did you mean '--version'" in grille.error("--verison")
-    assert "Did you mean 'baseline'" in grille.error("compare", *study, "--set", "baselin=causal")
-    assert "grille compare" in grille.error("train", *study)

@@ -2,12 +2,14 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import random
 import re
+import subprocess
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
@@ -73,6 +75,7 @@ class Hub:
         self.probe, self.home = probe, home
         self.cache = home / "hub"
         self.folder = self.cache / "models--owner--model"
+        self.lock = self.cache / ".locks" / self.folder.name / f"{WEIGHTS_ETAG}.lock"
         self.mirror = False
         self.refs = {"main": FIRST, "refs/pr/1": SECOND}
         self.commits = {
@@ -113,6 +116,10 @@ class Hub:
     def find(self, *files, model=MODEL, **changes):
         return self.probe.json("find", model, *files, env=self.environment(**changes))
 
+    def start(self, file):
+        command = [self.probe.path, "find", MODEL, file, "--json"]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | self.environment())
+
     def read(self, *files, **options):
         return [path and Path(path).read_bytes() for path in self.find(*files, **options)["paths"]]
 
@@ -137,8 +144,8 @@ class Hub:
 
 
 @pytest.fixture
-def hub(program, tmp_path):
-    hub = Hub(program("io_probe"), tmp_path / "home")
+def hub(probe, tmp_path):
+    hub = Hub(probe, tmp_path / "home")
     yield hub
     hub.front.close()
     hub.storage.close()
@@ -160,7 +167,7 @@ def test_the_cache_is_laid_out_as_huggingface_hubs(hub, tmp_path):
     with pytest.raises(huggingface_hub.errors.EntryNotFoundError):
         hub.their_download("absent", tmp_path / "theirs")
     assert layout(hub.cache) == layout(tmp_path / "theirs")
-    assert (hub.cache / ".locks" / hub.folder.name / f"{WEIGHTS_ETAG}.lock").exists()
+    assert hub.lock.exists()
     assert huggingface_hub.scan_cache_dir(hub.cache).warnings == []
 
 
@@ -204,7 +211,7 @@ def test_all_files_come_from_one_commit_even_if_the_branch_moves(hub):
     assert len(hub.storage.requests) == 1
 
 
-def test_revisions(hub):
+def test_a_revision_picks_its_commit_and_a_bad_one_is_refused(hub):
     assert hub.read(CONFIG, model=f"{MODEL}@refs/pr/1") == [b'{"v": 2}']
     assert (hub.folder / "refs/refs/pr/1").read_text() == SECOND
     assert "no such revision" in hub.error(CONFIG, model=f"{MODEL}@other")
@@ -228,7 +235,7 @@ def test_the_token_does_not_follow_to_another_port(hub):
     assert [headers.get("Authorization") for _, _, headers in hub.storage.requests] == [None]
 
 
-def test_where_the_cache_lies(hub, tmp_path):
+def test_the_cache_lies_where_the_environment_says(hub, tmp_path):
     for changes, folder in [
         ({"HF_HUB_CACHE": str(tmp_path / "a")}, "a"),
         ({"HF_HOME": "", "XDG_CACHE_HOME": str(tmp_path / "b")}, "b/huggingface/hub"),
@@ -286,6 +293,35 @@ def test_wrong_contents_never_reach_the_cache(hub, body, cause):
     assert not hub.has_weights() and not list((hub.folder / "blobs").iterdir())
 
 
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_small_file_with_wrong_contents_never_reaches_the_cache(hub, mirror):
+    hub.mirror = mirror
+    hub.front.answer = lambda request: (
+        request.send_file(b'{"v": 9}') if request.command == "GET" else hub.answer(request)
+    )
+    message = hub.error(CONFIG)
+    assert "hash is not the one" in message and CONFIG in message
+    assert layout(hub.cache) == {}
+
+
+@pytest.mark.parametrize(("status", "cause"), [(401, "HF_TOKEN"), (404, "not found"), (429, "in 42 seconds")])
+def test_a_refusal_by_the_storage_server_is_named_and_leaves_no_weights(hub, status, cause):
+    hub.storage.answer = lambda request: request.reply(status, {"Retry-After": 42}, b"Refused")
+    message = hub.error(LARGE)
+    assert f"cannot download {LARGE}" in message and f"HTTP {status}" in message and cause in message
+    assert not hub.has_weights() and not any(layout(hub.cache).values())
+
+
+def test_weights_whose_download_failed_are_refused_offline(hub):
+    hub.find(CONFIG)
+    hub.storage.answer = lambda request: (
+        request.reply(403) if request.headers["Range"] else request.send_file(WEIGHTS, cut=999)
+    )
+    assert "again to resume" in hub.probe.error("weights", MODEL, env=hub.environment())
+    message = hub.probe.error("weights", MODEL, env=hub.environment(HF_HUB_OFFLINE="1"))
+    assert "found no weights" in message and not hub.has_weights()
+
+
 @pytest.mark.parametrize(
     ("status", "headers", "cause"),
     [
@@ -316,8 +352,11 @@ def test_a_passing_failure_is_retried(hub):
     assert hub.read(CONFIG) == [b'{"v": 1}']
 
 
-@pytest.mark.parametrize("failure", ["hangs up", "says nothing", "fails"])
-def test_the_cache_serves_when_the_hub_is_down(hub, failure):
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [("hangs up", "returned nothing"), ("says nothing", "Timeout was reached"), ("fails", "HTTP 503")],
+)
+def test_the_cache_serves_when_the_hub_is_down(hub, failure, cause):
     paths = hub.find(CONFIG, "absent")["paths"]
     hub.front.answer = {
         "hangs up": lambda request: None,
@@ -328,6 +367,7 @@ def test_the_cache_serves_when_the_hub_is_down(hub, failure):
     result = hub.find(CONFIG, "absent", HF_HUB_ETAG_TIMEOUT="1")
     assert result["paths"] == paths and len(hub.front.requests) == 1
     assert len(result["warnings"]) == 1 and "using the cached copy" in result["warnings"][0]
+    assert cause in result["warnings"][0]
 
 
 def test_offline_mode_asks_nothing_and_admits_what_it_cannot_know(hub):
@@ -342,25 +382,49 @@ def test_offline_mode_asks_nothing_and_admits_what_it_cannot_know(hub):
     assert hub.front.requests == []
 
 
+def wait_until_asleep_at(lock, process):
+    """A process that sleeps with the lock's file open has already tried to take it."""
+    own, deadline = Path(f"/proc/{process.pid}"), time.monotonic() + 60
+    while True:
+        assert process.poll() is None and time.monotonic() < deadline
+        with suppress(FileNotFoundError):  # a descriptor may close, and the file may not be there yet
+            is_open = any(descriptor.samefile(lock) for descriptor in (own / "fd").iterdir())
+            if is_open and "State:\tS" in (own / "status").read_text():
+                return
+        time.sleep(0.002)
+
+
+def result_of(process):
+    out, _ = process.communicate(timeout=60)
+    assert process.returncode == 0
+    return json.loads(out)
+
+
 def test_two_downloads_at_once_fetch_the_file_once(hub):
-    hub.storage.answer = lambda request: (time.sleep(0.3), request.send_file(WEIGHTS))
-    with ThreadPoolExecutor() as pool:
-        assert list(pool.map(hub.read, [LARGE] * 3)) == [[WEIGHTS]] * 3
+    all_wait = threading.Event()
+    hub.storage.answer = lambda request: all_wait.wait(60) and request.send_file(WEIGHTS)
+    processes = [hub.start(LARGE) for _ in range(3)]
+    for process in processes:
+        wait_until_asleep_at(hub.lock, process)
+    all_wait.set()
+    assert [Path(result_of(process)["paths"][0]).read_bytes() for process in processes] == [WEIGHTS] * 3
     assert len(hub.storage.requests) == 1
 
 
-def test_another_clients_lock_is_respected(hub):
-    path = hub.cache / ".locks" / hub.folder.name / f"{WEIGHTS_ETAG}.lock"
-    path.parent.mkdir(parents=True)
-    with ThreadPoolExecutor() as pool:
-        with open(path, "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            waiting = pool.submit(hub.find, LARGE)
-            while not (hub.folder / "blobs").exists() and not waiting.done():
-                time.sleep(0.01)
-            time.sleep(0.5)
-            assert hub.storage.requests == []
-        assert "waiting for another download" in waiting.result()["warnings"][0]
+@pytest.mark.parametrize("other_finishes", [False, True])
+def test_another_clients_lock_is_respected(hub, other_finishes):
+    hub.lock.parent.mkdir(parents=True)
+    with open(hub.lock, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        process = hub.start(LARGE)
+        wait_until_asleep_at(hub.lock, process)
+        assert hub.storage.requests == []
+        if other_finishes:
+            (hub.folder / "blobs" / WEIGHTS_ETAG).write_bytes(WEIGHTS)
+    result = result_of(process)
+    assert "waiting for another download" in result["warnings"][0]
+    assert Path(result["paths"][0]).read_bytes() == WEIGHTS
+    assert len(hub.storage.requests) == (0 if other_finishes else 1)
 
 
 def test_a_deleted_blob_is_fetched_again(hub):
@@ -382,8 +446,8 @@ def test_a_missing_path_is_not_looked_up(hub, name):
     assert hub.front.requests == []
 
 
-def test_the_real_hub_agrees_with_huggingface_hub(program, gpt2, tmp_path):
-    found = program("io_probe").json(
+def test_the_real_hub_agrees_with_huggingface_hub(probe, gpt2, tmp_path):
+    found = probe.json(
         "find", "openai-community/gpt2", CONFIG, "tokenizer.model", env={"HF_HUB_CACHE": str(tmp_path)}
     )
     config, absent = found["paths"]

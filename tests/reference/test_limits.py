@@ -20,7 +20,7 @@ CAPS = {"preexec_fn": capped, "env": {"OMP_NUM_THREADS": "2"}}
 @pytest.mark.parametrize(
     "mask", ["(" * 10**5, "~" * 10**5 + "full", "documents([1]," * 8000, "full|" * 20000 + "full"], ids=len
 )
-def test_a_mask(mask, grille):
+def test_a_deep_or_long_mask_is_refused(mask, grille):
     result = grille.run("show", mask, "--length", 4, **CAPS)
     assert result.returncode == 2
     assert "more than" in result.stderr
@@ -37,14 +37,14 @@ def test_a_mask(mask, grille):
     ],
     ids=len,
 )
-def test_a_recipe(text, grille, tmp_path):
+def test_a_deep_or_huge_recipe_is_refused(text, grille, tmp_path):
     (tmp_path / "recipe.toml").write_text(text)
     message = grille.error("train", tmp_path / "recipe.toml", "--out", tmp_path / "run", **CAPS)
     assert "depth" in message or "limit" in message
 
 
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json", "rows.jsonl"])
-def test_json_wherever_it_lies(name, grille, tmp_path):
+def test_deep_json_is_refused_wherever_it_lies(name, grille, tmp_path):
     random_model("llama").save_pretrained(tmp_path)
     (tmp_path / "rows.jsonl").write_text(json.dumps({"text": "a"}))
     deep = b'{"text":' * 10**6
@@ -53,6 +53,7 @@ def test_json_wherever_it_lies(name, grille, tmp_path):
         "classify", "--model", tmp_path, "--data", tmp_path / "rows.jsonl", "--labels", "a,b", **CAPS
     )
     assert name in message
+    assert "nested deeper than the limit of 128" in message
 
 
 @pytest.mark.parametrize(
@@ -96,3 +97,11 @@ def test_the_default_threads_follow_the_affinity(grille, tmp_path):
     assert grille.json("compare", study, "--out", tmp_path / "out", preexec_fn=one_core)["machine"].endswith(
         " 1 threads"
     )
+
+
+def test_threads_that_cannot_start_are_an_error_and_no_finding(grille, stories, tmp_path):
+    (tmp_path / "rows.txt").write_text("a cat\n")
+    command = ["classify", "--model", stories, "--data", tmp_path / "rows.txt", "--labels", "bad,good"]
+    result = grille.run(*command, "--threads", 1024, preexec_fn=capped, env={"OMP_STACKSIZE": "8M"})
+    assert result.returncode == 2
+    assert "fewer --threads" in result.stderr

@@ -6,18 +6,18 @@ import re
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from runs import metrics, same_bits, sentences, small_recipe, stored, write_rows
+from conftest import ROOT
+from runs import metrics, same_bits, sentences, small_recipe, stored, write_labelled, write_rows
 from scipy import stats
 
 import grille as library
 
-STUDIES = Path(__file__).resolve().parents[2] / "studies"
+STUDIES = ROOT / "studies"
 
 
 @pytest.fixture(autouse=True)
@@ -147,7 +147,7 @@ def test_a_stopped_study_continues_to_the_same_results(stop, grille, tmp_path):
     while process.poll() is None and not (out / "runs/narrow/seed-2/metrics.jsonl").exists():
         time.sleep(0.002)
     process.send_signal(stop)
-    assert process.wait() == (130 if stop == signal.SIGINT else -9)
+    assert process.wait() == (130 if stop == signal.SIGINT else -signal.SIGKILL)
     kept = min(out.glob("runs/*/seed-1/checkpoint.safetensors"), key=lambda file: file.stat().st_mtime_ns)
     written = kept.stat().st_mtime_ns
     assert grille.json("compare", study, "--out", out)["arms"] == whole["arms"]
@@ -159,11 +159,11 @@ def test_a_stopped_study_continues_to_the_same_results(stop, grille, tmp_path):
     assert "train.lr" in grille.error("compare", study, "--out", out, "--set", "train.lr=0.1")
 
 
-def test_an_evaluation_gives_what_classify_does_and_follows_its_file(grille, data, tmp_path):
+def test_an_evaluation_gives_what_classify_does_and_follows_its_file(grille, data, stories, tmp_path):
     rows = (data / "reviews/sst-dev.txt").read_text().splitlines(keepends=True)
-    model, labels = data / "stories260K/stories260K.bin", "awful,bad,average,good,<b>"
+    labels = "awful,bad,average,good,<b>"
     (tmp_path / "study.toml").write_text(f"""
-        model.from = "{model}"
+        model.from = "{stories}"
         eval = {{ task = "classify", data = "rows.txt", labels = "{labels}" }}
         arms.causal = {{}}
         arms.padded = {{ mask = "full", eval.padding = "attended" }}
@@ -171,13 +171,45 @@ def test_an_evaluation_gives_what_classify_does_and_follows_its_file(grille, dat
     for count in (30, 40):
         (tmp_path / "rows.txt").write_text("3 ||| <script>\n" + "".join(rows[:count]))
         arms = grille.json("compare", tmp_path / "study.toml", "--out", tmp_path / "out")["arms"]
-        command = ["classify", "--model", model, "--data", tmp_path / "rows.txt", "--labels", labels]
+        command = ["classify", "--model", stories, "--data", tmp_path / "rows.txt", "--labels", labels]
         assert arms["causal"]["accuracy"]["mean"] == grille.json(*command)["accuracy"]
         assert (
             arms["padded"]["accuracy"]["mean"]
             == grille.json(*command, "--mask", "full", "--padding", "attended")["accuracy"]
         )
     assert "<script>" not in (tmp_path / "out/report.html").read_text()
+
+
+def test_an_evaluation_takes_label_values(grille, stories, tmp_path):
+    plain, own = write_labelled(tmp_path / "plain.txt", (0, 1)), write_labelled(tmp_path / "own.txt", (1, 2))
+    (tmp_path / "study.toml").write_text(f"""
+        model.from = "{stories}"
+        eval = {{ task = "classify", data = "{own}", labels = ["bad", "good"], label_values = [1, 2] }}
+        arms.causal = {{}}
+    """)
+    arms = grille.json("compare", tmp_path / "study.toml", "--out", tmp_path / "out")["arms"]
+    expected = grille.json("classify", "--model", stories, "--data", tmp_path / plain, "--labels", "bad,good")
+    assert arms["causal"]["accuracy"]["mean"] == expected["accuracy"]
+
+
+def test_an_evaluation_reads_labels_as_training_did_and_checks_them_first(grille, tmp_path):
+    rows = write_labelled(tmp_path / "rows.txt", (2, 1))
+    keys = {
+        "objective": "classify",
+        "data.train": rows,
+        "data.valid": rows,
+        "seeds": [1],
+        "metrics": ["accuracy"],
+    }
+    keys |= {"data.labels": ["bad", "good"], "data.label_values": [2, 1], "arms.one.train.steps": 4}
+    keys |= {"eval.again.task": "classify", "eval.again.data": rows, "data.length": 64}
+    arm = grille.json("compare", small_recipe(tmp_path, keys), "--out", tmp_path / "out")["arms"]["one"]
+    assert arm["again/accuracy"]["mean"] == arm["accuracy"]["mean"]
+    keys["eval.again.data"] = write_labelled(tmp_path / "other.txt", (5, 6))
+    assert "eval.label_values" in grille.error(
+        "compare", small_recipe(tmp_path, keys), "--out", tmp_path / "no"
+    )
+    assert not (tmp_path / "no").exists()
 
 
 def test_rope_needs_stablemask_to_tell_identical_tokens_apart(grille, tmp_path):

@@ -197,27 +197,27 @@ def in_older_form(tokenizer):
     return tokenizer
 
 
-def test_gpt2(probe, gpt2, corpus):
+def test_gpt2_agrees_with_autotokenizer(probe, gpt2, corpus):
     assert assert_agrees_with_auto(probe, gpt2, corpus)["eos"] == 50256
 
 
-def test_bert_with_every_character(probe, bert, corpus):
+def test_bert_agrees_with_autotokenizer_on_every_character(probe, bert, corpus):
     characters = ["a".join(EVERY_CHARACTER[start : start + 8]) for start in range(0, len(EVERY_CHARACTER), 8)]
     assert assert_agrees_with_auto(probe, bert, [*corpus, *characters, "x" * 101])["warnings"] == []
 
 
-def test_roberta(probe, roberta):
+def test_roberta_agrees_with_autotokenizer(probe, roberta):
     assert assert_agrees_with_auto(probe, roberta, ["a <mask> b"])["warnings"] == []
 
 
-def test_unigram_with_a_precompiled_normalizer(probe, t5_tokenizer, corpus):
+def test_unigram_with_a_precompiled_normalizer_agrees_on_every_character(probe, t5_tokenizer, corpus):
     characters = [
         "a".join(EVERY_CHARACTER[start : start + 64]) for start in range(0, len(EVERY_CHARACTER), 64)
     ]
     assert_agrees(probe, t5_tokenizer, Tokenizer.from_file(str(t5_tokenizer)), corpus + characters)
 
 
-def test_unigram_with_xlnets_normalizers(probe, t5_tokenizer, tmp_path):
+def test_unigram_with_xlnets_normalizers_agrees_on_every_character(probe, t5_tokenizer, tmp_path):
     tokenizer = Tokenizer.from_file(str(t5_tokenizer))
     quotes = [normalizers.Replace("``", '"'), normalizers.Replace("''", '"')]
     accents = [normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase(), normalizers.Strip()]
@@ -242,7 +242,7 @@ def llama2_corpus_ids(llama2, corpus):
 
 
 @pytest.mark.parametrize("suffix", [".model", ".bin"])
-def test_llama2_as_sentencepiece_and_as_llama2c(
+def test_llama2_agrees_with_sentencepiece_from_either_file(
     probe, llama2_model, llama2, corpus, llama2_corpus_ids, suffix
 ):
     rows = llama2.encode(AWKWARD, add_bos=True)
@@ -253,7 +253,7 @@ def test_llama2_as_sentencepiece_and_as_llama2c(
     assert [reply["bos"], reply["eos"], reply["pad"], reply["vocab_size"]] == [1, 2, None, 32000]
 
 
-def test_llama2_json_with_metaspace(probe, llama2_json, corpus, tmp_path):
+def test_llama2_json_with_metaspace_agrees_with_autotokenizer(probe, llama2_json, corpus, tmp_path):
     save(llama2_json(), tmp_path, tokenizer_class="LlamaTokenizer")
     assert_agrees_with_auto(probe, tmp_path, corpus)
 
@@ -272,7 +272,7 @@ def test_llama2_json_in_its_older_form_gives_sentencepiece_ids(
     assert_rows_equal(corpus, probe(tmp_path, texts=corpus)["ids"], llama2_corpus_ids)
 
 
-def test_llama3_style(probe, gpt2, corpus, tmp_path):
+def test_llama3s_style_agrees_with_autotokenizer(probe, gpt2, corpus, tmp_path):
     description = json.loads((gpt2 / "tokenizer.json").read_text(encoding="utf-8"))["model"]
     # With half of the merges gone, many words are reached only through ignore_merges.
     merges = [tuple(merge.split(" ")) for merge in description["merges"][:25_000]]
@@ -289,7 +289,7 @@ def test_llama3_style(probe, gpt2, corpus, tmp_path):
     assert assert_agrees_with_auto(probe, tmp_path, corpus)["ids"][0] == [50257]
 
 
-def test_qwen_style(probe, trained, corpus, tmp_path):
+def test_qwens_style_agrees_with_autotokenizer(probe, trained, corpus, tmp_path):
     tokenizer = trained()
     tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = byte_level(QWEN_SPLIT)
@@ -301,7 +301,7 @@ def test_qwen_style(probe, trained, corpus, tmp_path):
 
 @pytest.mark.parametrize("split", [False, True])
 @pytest.mark.parametrize("scheme", ["always", "first", "never"])
-def test_metaspace(probe, llama2_json, tmp_path, scheme, split):
+def test_metaspace_agrees_under_every_prepend_scheme(probe, llama2_json, tmp_path, scheme, split):
     tokenizer = llama2_json()
     tokenizer.pre_tokenizer = pre.Metaspace(prepend_scheme=scheme, split=split)
     if split:
@@ -322,7 +322,7 @@ def test_metaspace(probe, llama2_json, tmp_path, scheme, split):
         r"\p{L}*",
     ],
 )
-def test_split_patterns(probe, trained, tmp_path, pattern):
+def test_a_pattern_splits_as_in_the_reference(probe, trained, tmp_path, pattern):
     tokenizer = trained()
     tokenizer.pre_tokenizer = byte_level(pattern)
     assert_file_agrees(probe, tokenizer, tmp_path)
@@ -332,7 +332,7 @@ def test_split_patterns(probe, trained, tmp_path, pattern):
 @pytest.mark.parametrize(
     "behavior", ["isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous"]
 )
-def test_split_behaviors(probe, trained, tmp_path, behavior, invert):
+def test_each_split_behavior_is_the_references(probe, trained, tmp_path, behavior, invert):
     tokenizer = trained()
     tokenizer.pre_tokenizer = byte_level(r"[\se<]", behavior, invert)
     assert_file_agrees(probe, tokenizer, tmp_path)
@@ -354,7 +354,7 @@ def test_every_character_has_the_class_that_the_reference_gives_it(probe, tmp_pa
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
-def test_unicode_forms(probe, trained, tmp_path, form):
+def test_each_unicode_form_normalizes_as_in_the_reference(probe, trained, tmp_path, form):
     tokenizer = trained()
     tokenizer.normalizer = getattr(normalizers, form)()
     changing = [c for c in EVERY_CHARACTER if unicodedata.decomposition(c) or unicodedata.combining(c)]
@@ -363,7 +363,7 @@ def test_unicode_forms(probe, trained, tmp_path, form):
 
 
 @pytest.mark.parametrize("normalized", [False, True])
-def test_flags_of_added_tokens(probe, llama2_json, tmp_path, normalized):
+def test_added_tokens_follow_their_flags(probe, llama2_json, tmp_path, normalized):
     tokenizer = in_older_form(llama2_json())
     flags = {
         "<left>": {"lstrip": True},

@@ -9,13 +9,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from runs import metrics, packed_batches, sentences, small_recipe, stored, write_recipe, write_rows
+from runs import NEW_MODEL, metrics, packed_batches, sentences, small_recipe, stored, write_recipe, write_rows
 from tiny_models import random_model
 
 import grille as library
 
 BATCHES = list(packed_batches(sentences(200), 24, 4))
-NEW_MODEL = dict.fromkeys(["model.width", "model.layers", "model.heads"])
 IN_ORDER = {"data.shuffle": False, "data.tokenizer": "bytes"}
 # After one step with these, a weight has not moved and its first moment is its gradient.
 ONE_STEP = {"train.steps": 1, "train.betas": [0, 0.9], "train.clip": 0, "train.lr": 0}
@@ -125,6 +124,14 @@ def test_lora_opens_in_peft_with_the_same_logits_and_gradients(family, targets, 
     assert_gradients(run, learning)
 
 
+SEES = {
+    "causal": lambda i, j: j <= i,
+    "window(3)": lambda i, j: (j <= i) & (j > i - 3),
+    "window(5)": lambda i, j: (j <= i) & (j > i - 5),
+    "causal | prefix(4)": lambda i, j: (j <= i) | (j < 4),
+}
+
+
 def defined_logits(weights, options, ids):
     """The transformer of docs/training.md, written out with Llama's names."""
     get = lambda key, default=None: options.get("model." + key, default)  # noqa: E731
@@ -162,7 +169,7 @@ def defined_logits(weights, options, ids):
             )
             scores = scores + weights["model.relative_attention_bias.weight"][buckets].permute(2, 0, 1)
         visible = (p[None] < 0) & (offset <= 0)
-        visible[prefix:, prefix:] = torch.tensor(library.Mask(mask).to_dense(len(ids)))
+        visible[prefix:, prefix:] = SEES[mask](p[prefix:, None], p[prefix:])
         exps = scores.exp() * visible
         total = exps.sum(-1, keepdim=True)
         if get("sinks"):

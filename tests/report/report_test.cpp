@@ -16,7 +16,10 @@ TEST(MaskText, DrawsQueriesDownAndKeysAcross) {
 TEST(MaskImages, KeepMarkupInATitleAsText) {
   const std::vector<MaskPicture> pictures = picture_mask(masks::causal(), {4, 4}, 8);
   EXPECT_NE(mask_as_svg(pictures, "a & <b>").find("<title>a &#38; &#60;b&#62;</title>"), std::string::npos);
-  EXPECT_TRUE(mask_as_png(pictures).starts_with("\x89PNG"));
+}
+
+TEST(MaskImages, StartAPngWithItsSignature) {
+  EXPECT_TRUE(mask_as_png(picture_mask(masks::causal(), {4, 4}, 8)).starts_with("\x89PNG"));
 }
 
 TEST(Predictions, KeepUsersTextAsText) {

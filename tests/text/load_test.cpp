@@ -3,6 +3,7 @@
 #include "grille/core/error.h"
 #include "grille/core/random.h"
 #include "support/files.h"
+#include "support/mutate.h"
 #include "text/samples.h"
 
 namespace grille::testing {
@@ -31,18 +32,12 @@ void expect_refusal(std::string_view contents, std::string_view part, std::strin
   EXPECT_NE(message.find(part), message.npos) << "expected '" << part << "' in '" << message << "'";
 }
 
-/// Changes one byte at a time, and gives how many of the results were refused.
+/// Makes one edit at a time, and gives how many of the results were refused.
 int count_refused_corruptions(const std::string& contents, std::string_view name, int trials) {
   Random random(7);
-  const int64_t last = std::ssize(contents) - 1;
   int refused = 0;
-  for (int trial = 0; trial < trials; ++trial) {
-    std::string damaged = contents;
-    // A byte from elsewhere in the file is likelier than a random one to keep the syntax.
-    damaged[random.between(0, last)] =
-        trial % 2 == 0 ? static_cast<char>(random.bits()) : contents[random.between(0, last)];
-    refused += refusal_of(damaged, name).empty() ? 0 : 1;
-  }
+  for (int trial = 0; trial < trials; ++trial)
+    refused += refusal_of(mutated(contents, random, 1), name).empty() ? 0 : 1;
   return refused;
 }
 
@@ -169,7 +164,7 @@ TEST(Damage, NeverCrashesTheJsonReader) {
   const std::string contents = sample_with_regex(R"((?i:'s)|[^\s\p{L}]{1,3}|\x{41})");
   ASSERT_EQ(refusal_of(contents), "");
   for (size_t size = 1; size < contents.size(); size += 7) expect_refusal(contents.substr(0, size), "JSON");
-  EXPECT_GT(count_refused_corruptions(contents, "sample.json", 1000), 500);
+  EXPECT_GT(count_refused_corruptions(contents, "sample.json", 2000), 1000);
 }
 
 TEST(Damage, NeverCrashesTheLlama2cReader) {
@@ -183,7 +178,7 @@ TEST(Damage, NeverCrashesTheLlama2cReader) {
     }
   }
   expect_refusal(contents.substr(0, contents.size() - 1), "truncated", "sample.bin");
-  EXPECT_GT(count_refused_corruptions(contents, "sample.bin", 400), 100);
+  EXPECT_GT(count_refused_corruptions(contents, "sample.bin", 800), 200);
 }
 
 TEST(Damage, NeverCrashesTheSentencePieceReader) {
@@ -204,9 +199,9 @@ TEST(Damage, NeverCrashesTheSentencePieceReader) {
     expect_refusal(contents.substr(0, size), "truncated", "sample.model");
   }
   ::testing::internal::CaptureStderr();
-  const int refused = count_refused_corruptions(contents, "sample.model", 400);
+  const int refused = count_refused_corruptions(contents, "sample.model", 800);
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
-  EXPECT_GT(refused, 100);
+  EXPECT_GT(refused, 200);
 }
 
 }  // namespace

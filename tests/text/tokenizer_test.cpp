@@ -42,6 +42,16 @@ TEST(Encode, KeepsSpecialTokensAsTextOnlyInTheLiteralRange) {
   EXPECT_TRUE(fails_with("literal range", [&] { encode("a", 1, 0); }));
 }
 
+TEST(Encode, TakesAllLiteralAsARangeOverTheWholeText) {
+  const Tokenizer tokenizer = load_from(sample_json());
+  for (const std::string_view text : {"", "<s>", "<s>a </s> [x] é<s>"}) {
+    EXPECT_EQ(tokenizer.encode(text, {.all_literal = true}),
+              tokenizer.encode(text, {.literal = {{0, text.size()}}}))
+        << text;
+  }
+  EXPECT_EQ(tokenizer.encode("<s>", {.all_literal = true}), (Tokens{1, 5, 0}));
+}
+
 TEST(Encode, RefusesInvalidUtf8) {
   const Tokenizer tokenizer = load_from(sample_json());
   for (const char* text :

@@ -46,6 +46,11 @@ struct HeadsOf {
     return {tokens.data, 1, head_count, tokens.rows, width, 0, width, tokens.stride};
   }
 
+  /// With no gaps.
+  static HeadsOf packed(T* first, int64_t rows, int64_t head_count, int64_t tokens, int64_t width) {
+    return {first, rows, head_count, tokens, width, head_count * tokens * width, tokens * width, width};
+  }
+
   MatrixOf<T> head(int64_t batch_row, int64_t index) const {
     return {data + batch_row * batch_stride + index * head_stride, length, dim, row_stride};
   }

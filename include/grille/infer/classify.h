@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "grille/infer/score.h"
+#include "grille/io/data_file.h"
 #include "grille/model/language_model.h"
 
 namespace grille {
@@ -38,6 +39,10 @@ void check(const ClassifyOptions& options);
 /// prompt.
 Classification classify(const LanguageModel& language_model, std::span<const std::string> texts,
                         const ClassifyOptions& options, const Observer& observer = {});
+
+/// How to read gold labels for this model. `names` are as in `ClassifyOptions`, and `values` may be empty.
+io::Labels labels_for(const ModelConfig& model, std::vector<std::string> names,
+                      std::vector<std::string> values = {});
 
 /// The template with `text` in place of each "{text}".
 std::string fill_template(std::string_view prompt_template, std::string_view text);

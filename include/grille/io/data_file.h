@@ -30,16 +30,23 @@ struct DataOptions {
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options = {},
                                    const Observer& observer = {});
 
-/// Label names from a list ("bad,good") or from a file: JSON, or one on each line.
-std::vector<std::string> read_label_names(const std::string& list_or_path);
+/// Label names from a list ("bad,good") or from a file: JSON, or one on each line. Messages call a list
+/// `what`.
+std::vector<std::string> read_label_names(const std::string& list_or_path,
+                                          const std::string& what = "the labels");
 
 /// Equal for labels that differ only in case, in Unicode's form, or in how they write a whole number.
 std::string loose_form(const std::string& label);
 
-/// Each example's label as an index into `names`, or nothing where it has no label. A label may be a name
-/// or an index. `path` is for messages.
-std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
-                                            std::span<const std::string> names,
+struct Labels {
+  std::vector<std::string> names;
+  std::vector<std::string> values;          // what the file calls each, if the user says so
+  std::vector<std::string> trained_values;  // what a model's training data called each
+};
+
+/// Each example's label as an index into the names, or nothing where it has no label. Without `values`, the
+/// file is read by the trained values if they fit, else by names and indices. `path` is for messages.
+std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, const Labels& labels,
                                             const std::filesystem::path& path, const Observer& observer = {});
 
 }  // namespace grille::io

@@ -31,6 +31,7 @@ struct ModelConfig {
   std::vector<Token> stop_tokens;   // they end a generated text
   int64_t prefix_tokens = 0;        // artificial ones that every token sees, which the model adds by itself
   std::vector<std::string> labels;  // what its head predicts in place of tokens
+  std::vector<std::string> label_values;  // what its training data called each, if not by name or index
   Pooling pooling = Pooling::last;
   Predicts predicts = Predicts::next_token;
   int64_t segments = 0;             // the kinds of segment that it tells apart

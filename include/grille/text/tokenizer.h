@@ -29,6 +29,7 @@ struct EncodeOptions {
   bool add_special_tokens = true;
   /// The parts that are a user's text: a special token's spelling there stays text.
   std::vector<ByteRange> literal;
+  bool all_literal = false;
 };
 
 struct SpecialTokens {

@@ -83,6 +83,7 @@ struct DataRecipe {
   Text label_column;
   Text encoding;
   std::vector<std::string> labels;
+  std::vector<std::string> label_values;
   Switch eos;
   Switch pack;
   Switch shuffle;

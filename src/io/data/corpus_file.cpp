@@ -31,8 +31,20 @@ const nlohmann::json& text_of(const nlohmann::json& row, std::optional<std::stri
   return row[*key];
 }
 
+/// Whether a reader of rows would find anything but plain lines, or be in doubt.
+bool could_be_rows(const Source& start) {
+  bool doubts = false;
+  const Observer noting{{}, [&](const std::string&) { doubts = true; }};
+  try {
+    return detect_format({start.path, start.options, noting, start.text, start.lines}) != "lines" || doubts;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 /// Empty for what `read_examples` is to detect and read whole.
-std::string corpus_format(const std::filesystem::path& path, const CorpusOptions& options) {
+std::string corpus_format(const std::filesystem::path& path, const CorpusOptions& options,
+                          const Observer& observer) {
   if (!options.data.format.empty()) return options.data.format;
   const std::string extension = extension_of(path);
   if (is_one_of(extension, ".json .csv .tsv .tab")) return {};
@@ -48,7 +60,12 @@ std::string corpus_format(const std::filesystem::path& path, const CorpusOptions
         throw Seen{trim(text).starts_with('[') ? "" : "jsonl"};
       const Observer silent;
       const Source start{path, options.data, silent, text, lines_with_text(text)};
-      throw Seen{!options.separator && !start.lines.empty() && has_labelled_rows(start) ? "" : "text"};
+      if (options.separator || start.lines.empty()) throw Seen{"text"};
+      if (has_labelled_rows(start) || !options.data.text_column.empty()) throw Seen{""};
+      if (could_be_rows(start))
+        observer.warn(
+            about(path, "it could hold rows with labels, and is read as running text. --format settles it."));
+      throw Seen{"text"};
     });
   } catch (const Seen& seen) {
     return seen.format;
@@ -62,7 +79,7 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
                       const Observer& observer, const std::function<void(std::string_view, bool)>& visit) {
   DataOptions data = options.data;
   data.uses_labels = false;
-  const std::string format = corpus_format(path, options);
+  const std::string format = corpus_format(path, options, observer);
   if (options.separator && format != "text") fail_in(path, "a separator applies to running text only");
   if (!is_one_of(format, "text lines jsonl") || format.empty()) {
     for (const Example& row : read_examples(path, data, observer)) visit(row.text, true);

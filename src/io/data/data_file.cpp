@@ -45,7 +45,7 @@ void warn_of_gaps(std::span<const Example> examples, const Source& source) {
 
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options,
                                    const Observer& observer) {
-  if (!options.format.empty() && !is_one_of(options.format, "pipes jsonl csv tsv lines")) {
+  if (!options.format.empty() && !is_one_of(options.format, row_formats)) {
     fail_in(path, "--format {} is unknown. Use pipes, jsonl, csv, tsv or lines.", quote(options.format));
   }
   const std::string text = read_text(path, options.encoding, observer);

@@ -18,12 +18,8 @@ bool is_pipes_row(const Line& line) {
          trim(label).find_first_of(",;\t\"") == std::string_view::npos;
 }
 
-bool is_word(const std::string& cell) {
-  return !cell.empty() && cell.find(' ') == std::string::npos;
-}
-
-bool is_mostly_pipes(const Source& source) {
-  return 2 * std::ranges::count_if(source.lines, is_pipes_row) >= std::ssize(source.lines);
+bool in_half_of_lines(const Source& source, bool (*test)(const Line&)) {
+  return 2 * std::ranges::count_if(source.lines, test) >= std::ssize(source.lines);
 }
 
 /// Throws if the lines could as well be a table, and warns if that is only possible.
@@ -63,7 +59,7 @@ std::string_view format_by_contents(const Source& source) {
   const std::optional<TableHeader> header = find_header(source, any_delimiter);
   const bool has_header = header && header->evidence >= Evidence::one_name_and_id;
   if (has_header && !has_pipes(source.lines[header->index])) return "csv";
-  if (is_mostly_pipes(source)) return "pipes";
+  if (in_half_of_lines(source, is_pipes_row)) return "pipes";
   if (has_header && is_pipes_row(source.lines[header->index])) return "pipes";  // under a long title
   const bool has_options = !source.options.text_column.empty() || !source.options.label_column.empty();
   if (has_options || declared_delimiter(source)) return "csv";
@@ -73,11 +69,11 @@ std::string_view format_by_contents(const Source& source) {
         about(source.path,
               "line {}: {} could be text or a label and a text. Pass --format lines or --format pipes.",
               line->number, quote(line->text));
-    if (2 * std::ranges::count_if(source.lines, has_pipes) >= std::ssize(source.lines)) throw Error(message);
+    if (in_half_of_lines(source, has_pipes)) throw Error(message);
     source.observer.warn(message + " It is read as text.");
   }
   const auto is_json = [](const Line& line) { return starts_as_json(line.text); };
-  if (2 * std::ranges::count_if(source.lines, is_json) >= std::ssize(source.lines))
+  if (in_half_of_lines(source, is_json))
     fail_in(source.path, "line {}: {} stands above JSON Lines. Delete it, or pass --format lines.",
             source.lines[0].number, quote(source.lines[0].text));
   check_not_a_table(source, header);
@@ -99,7 +95,7 @@ bool starts_as_json(std::string_view text) {
 
 bool has_labelled_rows(const Source& source) {
   const std::optional<TableHeader> header = find_header(source, any_delimiter);
-  return (header && header->evidence == Evidence::both_names) || is_mostly_pipes(source);
+  return (header && header->evidence == Evidence::both_names) || in_half_of_lines(source, is_pipes_row);
 }
 
 std::string_view detect_format(const Source& source) {

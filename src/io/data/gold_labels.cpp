@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "grille/io/data_file.h"
 #include "io/message.h"
@@ -20,65 +21,121 @@ std::string loose_form(const std::string& label) {
 
 namespace {
 
-class NameTable {
+using Names = std::vector<std::string>;
+using Rows = std::vector<const Example*>;
+
+/// One way to turn a file's labels into indices.
+class Reading {
  public:
-  explicit NameTable(std::span<const std::string> names) {
-    for (int index = 0; index < std::ssize(names); ++index) {
-      exact_.emplace(names[index], index);
-      const auto [entry, is_new] = loose_.emplace(loose_form(names[index]), index);
+  explicit Reading(std::string description) : description_(std::move(description)) {}
+
+  /// An exact spelling that is known already keeps its index.
+  Reading& add(const Names& spellings) {
+    for (int index = 0; index < std::ssize(spellings); ++index) {
+      exact_.emplace(spellings[index], index);
+      const auto [entry, is_new] = loose_.emplace(loose_form(spellings[index]), index);
       if (!is_new) entry->second = std::nullopt;
     }
+    return *this;
   }
 
-  std::optional<int> find(const std::string& label) const {
-    if (const auto found = exact_.find(label); found != exact_.end()) return found->second;
-    const auto found = loose_.find(loose_form(label));
+  std::optional<int> find(const Example* row) const {
+    if (const auto found = exact_.find(*row->label); found != exact_.end()) return found->second;
+    const auto found = loose_.find(loose_form(*row->label));
     return found == loose_.end() ? std::nullopt : found->second;
   }
 
+  const Example* first_unknown(const Rows& rows) const {
+    const auto unknown = std::ranges::find_if(rows, [&](const Example* row) { return !find(row); });
+    return unknown == rows.end() ? nullptr : *unknown;
+  }
+
+  const std::string& description() const { return description_; }
+
  private:
+  std::string description_;
   std::map<std::string, int> exact_;
-  std::map<std::string, std::optional<int>> loose_;  // nothing where two names share the form
+  std::map<std::string, std::optional<int>> loose_;  // nothing where two spellings share the form
 };
+
+/// The likeliest comes first.
+std::vector<Reading> readings_of(const Labels& labels) {
+  const auto one_of = [](const Names& spellings) { return "one of " + quote_all(spellings); };
+  if (!labels.values.empty()) return {Reading(one_of(labels.values)).add(labels.values)};
+  std::vector<Reading> readings;
+  if (const Names& trained = labels.trained_values; !trained.empty()) {
+    if (trained.size() != labels.names.size())
+      fail("labels: there are {} trained values for {} names.", trained.size(), labels.names.size());
+    readings.emplace_back(one_of(trained) + ", as in training").add(trained);
+  }
+  Names indices;
+  while (indices.size() < labels.names.size()) indices.push_back(std::to_string(indices.size()));
+  const std::string an_index = fmt::format("an index from 0 to {}", std::ssize(indices) - 1);
+  // When names are numbers too, "1" could be either, so the whole file must be read one way.
+  if (std::ranges::any_of(labels.names,
+                          [](const auto& name) { return parse_integer(loose_form(name)).has_value(); })) {
+    readings.emplace_back(one_of(labels.names)).add(labels.names);
+    readings.emplace_back(an_index).add(indices);
+  } else {
+    readings.emplace_back(one_of(labels.names) + " or " + an_index).add(labels.names).add(indices);
+  }
+  return readings;
+}
+
+void check_values(const Labels& labels, const Rows& rows, const std::filesystem::path& path) {
+  const Names& values = labels.values;
+  if (values.size() != labels.names.size())
+    fail_in(path, "--label-values has {} values for {} labels. Give one for each.", values.size(),
+            labels.names.size());
+  if (std::set(values.begin(), values.end()).size() < values.size())
+    fail_in(path, "--label-values has a value twice: {}.", quote_all(values));
+  if (rows.empty()) fail_in(path, "it has no labels, so --label-values has no effect.");
+}
+
+/// The first that knows all of the `rows`.
+const Reading& choose(std::span<const Reading> readings, const Rows& rows, const Labels& labels,
+                      const std::filesystem::path& path) {
+  const auto fits = [&](const Reading& reading) { return reading.first_unknown(rows) == nullptr; };
+  if (const auto found = std::ranges::find_if(readings, fits); found != readings.end()) return *found;
+  const Reading& farthest = *std::ranges::max_element(
+      readings, {}, [&](const Reading& reading) { return reading.first_unknown(rows)->line; });
+  const Example& row = *farthest.first_unknown(rows);
+  fail_in(path, "line {}: the label {} is not {}. Check {}.", row.line, quote(*row.label),
+          farthest.description(),
+          labels.values.empty()
+              ? "the label names and --label-column, or list what the file calls each label in --label-values"
+              : "--label-values and --label-column");
+}
 
 }  // namespace
 
-std::vector<std::optional<int>> gold_labels(std::span<const Example> examples,
-                                            std::span<const std::string> names,
+std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, const Labels& labels,
                                             const std::filesystem::path& path, const Observer& observer) {
-  const NameTable table(names);
-  const auto as_index = [&](const std::string& label) -> std::optional<int> {
-    const int64_t number = parse_integer(loose_form(label)).value_or(-1);
-    if (number < 0 || number >= std::ssize(names)) return std::nullopt;
-    return static_cast<int>(number);
-  };
-  const auto holds_for_all = [&](const auto& reading) {
-    return std::ranges::all_of(examples,
-                               [&](const Example& row) { return !row.label || reading(*row.label); });
-  };
-  // When names are numbers too, "1" could be either, so the whole file must be read one way.
-  const bool has_numeric_name = std::ranges::any_of(
-      names, [](const auto& name) { return parse_integer(loose_form(name)).has_value(); });
-  const bool use_indices =
-      !has_numeric_name ||
-      (!holds_for_all([&](const auto& label) { return table.find(label); }) && holds_for_all(as_index));
-  if (!use_indices && holds_for_all(as_index) &&
-      !holds_for_all([&](const auto& label) { return table.find(label) == as_index(label); })) {
-    observer.warn(about(path, "its labels could be names or indices from 0, and are read as names."));
+  Rows firsts;  // each spelling, where it first stands
+  std::set<std::string_view> seen;
+  for (const Example& row : examples) {
+    if (row.label && seen.insert(*row.label).second) firsts.push_back(&row);
   }
-  std::vector<std::optional<int>> labels;
-  labels.reserve(examples.size());
-  for (const Example& example : examples) {
-    std::optional<int>& index = labels.emplace_back();
-    if (!example.label) continue;
-    if (use_indices) index = as_index(*example.label);
-    if (!index) index = table.find(*example.label);
-    if (index) continue;
-    fail_in(path, "line {}: the label {} is not one of {}{}. Check the label names and --label-column.",
-            example.line, quote(*example.label), quote_all(names),
-            use_indices ? fmt::format(", nor an index from 0 to {}", std::ssize(names) - 1) : "");
+  if (!labels.values.empty()) check_values(labels, firsts, path);
+  const std::vector<Reading> readings = readings_of(labels);
+  const Reading& chosen = choose(readings, firsts, labels, path);
+  // A likelier reading may have lost by one stray label, so it need not fit to cast doubt.
+  for (const Reading& rival : readings) {
+    const auto differs = std::ranges::find_if(
+        firsts, [&](const Example* row) { return rival.find(row) && rival.find(row) != chosen.find(row); });
+    if (differs == firsts.end() || (&rival > &chosen && rival.first_unknown(firsts) != nullptr)) continue;
+    const Example* row = *differs;
+    observer.warn(about(path,
+                        "line {}: each label is read as {}, so {} means the label {}, not {}. "
+                        "--label-values settles it.",
+                        row->line, chosen.description(), quote(*row->label),
+                        quote(labels.names[*chosen.find(row)]), quote(labels.names[*rival.find(row)])));
+    break;
   }
-  return labels;
+  std::vector<std::optional<int>> indices;
+  indices.reserve(examples.size());
+  for (const Example& row : examples) indices.push_back(row.label ? chosen.find(&row) : std::nullopt);
+  return indices;
 }
 
 }  // namespace grille::io

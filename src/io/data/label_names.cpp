@@ -61,9 +61,9 @@ bool is_path(const std::string& text) {
 
 }  // namespace
 
-Names read_label_names(const std::string& list_or_path) {
+Names read_label_names(const std::string& list_or_path, const std::string& what) {
   const bool from_file = is_path(list_or_path);
-  const std::string origin = from_file ? list_or_path : "the labels " + quote(list_or_path);
+  const std::string origin = from_file ? list_or_path : what + " " + quote(list_or_path);
   Names names;
   if (from_file) {
     const std::string text = read_text(list_or_path, "", {});
@@ -77,7 +77,7 @@ Names read_label_names(const std::string& list_or_path) {
   } else {
     for (const std::string_view name : split(list_or_path, ',')) names.emplace_back(name);
   }
-  if (names.size() < 2) fail_in(origin, "at least two labels are needed, as in bad,good");
+  if (names.size() < 2) fail_in(origin, "at least two are needed, as in bad,good or 1,2");
   std::set<std::string> seen;
   for (std::string& name : names) {
     name = std::string(trim(name));

@@ -9,8 +9,11 @@ namespace grille::io {
 
 void warn_of_title(const Source& source, size_t count) {
   if (count == 0) return;
-  source.observer.warn(about(source.path, "skipped what stands above the header on line {}, starting with {}",
-                             source.lines[count].number, quote(source.lines[0].text)));
+  source.observer.warn(about(source.path,
+                             "skipped {} line{} above the header on line {}, starting with {}. If that is no "
+                             "header, pass --format lines.",
+                             count, count == 1 ? "" : "s", source.lines[count].number,
+                             quote(source.lines[0].text)));
 }
 
 Example example_from(std::string_view text, std::string_view label, int64_t line) {

@@ -95,8 +95,14 @@ std::vector<Example> read_with_header(const Source& source, std::vector<Record> 
   const auto repeats_header = [&](const Record& row) {
     return used_width(row) > 1 && row.cells == header.cells;
   };
+  const auto sorted = [](std::vector<std::string> cells) {
+    std::ranges::sort(cells);
+    return cells;
+  };
+  const std::vector<std::string> names = sorted(header.cells);
   for (const Record& row : rows) {
-    if (row.cells != header.cells && std::ranges::is_permutation(row.cells, header.cells))
+    if (row.cells.size() == names.size() && std::ranges::binary_search(names, row.cells[0]) &&
+        row.cells != header.cells && sorted(row.cells) == names)
       fail_in(source.path,
               "line {}: the header comes again in another order. Give all rows one order of columns.",
               row.line);
@@ -124,15 +130,11 @@ std::vector<Example> read_without_header(const Source& source, const std::vector
   if (is_name(options.text_column) || is_name(options.label_column)) return read_with_header(source, rows);
   std::vector<std::string> numbers;
   while (numbers.size() < rows[0].cells.size()) numbers.push_back(std::to_string(numbers.size() + 1));
-  std::vector<Example> examples = examples_in(rows, choose_columns(numbers, source, rows[0].line));
-  const auto has_number = [](const Example& row) {
-    return parse_whole_number(row.label.value_or("")).has_value();
-  };
-  if (examples.size() > 2 && examples[0].label && !has_number(examples[0]) &&
-      std::all_of(examples.begin() + 1, examples.end(), has_number))
+  const Columns columns = choose_columns(numbers, source, rows[0].line);
+  if (may_be_header(rows))
     source.observer.warn(about(
         source.path, "line {} is read as a row. If it is a header, give the columns by name.", rows[0].line));
-  return examples;
+  return examples_in(rows, columns);
 }
 
 }  // namespace

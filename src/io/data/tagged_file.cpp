@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "grille/io/corpus_file.h"
 #include "io/data/encoding.h"
@@ -29,6 +31,7 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
                      const std::function<void(const TaggedWords&)>& visit, bool needs_labels) {
   if (!options.format.empty() && options.format != "jsonl")
     fail_in(path, "tagged words are read from JSON Lines only");
+  bool has_hinted = false;
   for_each_line(path, options.encoding, observer, [&](const Line& line) {
     if (trim(line.text).empty()) return;
     if (!trim(line.text).starts_with('{'))
@@ -48,11 +51,18 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
       return item.is_string() ? item.get<std::string>() : item.dump();
     };
     TaggedWords tagged{.line = line.number};
-    for (const auto& word :
-         items(member_of(row, options.text_column, {"tokens", "words", "text"}, path, line)))
-      tagged.words.push_back(spelling(word));
+    const nlohmann::json& words =
+        member_of(row, options.text_column, {"tokens", "words", "text"}, path, line);
+    for (const auto& word : items(words)) tagged.words.push_back(spelling(word));
     if (!needs_labels && options.label_column.empty() && !row.contains("labels") && !row.contains("tags") &&
         !row.contains("ner_tags")) {
+      const auto is_as_long = [&](const nlohmann::json& list) {
+        return list.is_array() && list.size() == tagged.words.size();
+      };
+      const int64_t own = is_as_long(words) ? 1 : 0;
+      if (std::count_if(row.begin(), row.end(), is_as_long) > own && !std::exchange(has_hinted, true))
+        observer.warn(about(path, "line {} is read without labels. If a key holds them, pass --label-column.",
+                            line.number));
       tagged.labels.resize(tagged.words.size());
       return visit(tagged);
     }
