@@ -25,6 +25,9 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+if(grille_missing)
+  message(FATAL_ERROR "${grille_NOT_FOUND_MESSAGE}")
+endif()
 include(cmake/layers.cmake)
 
 # Each may use only those before it.

@@ -1,2 +1,6 @@
 include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
+if(grille_missing)
+  set(grille_FOUND FALSE)
+  return()
+endif()
 include(${CMAKE_CURRENT_LIST_DIR}/grille-targets.cmake)
