@@ -1,8 +1,9 @@
 JOBS ?= $(shell nproc)
+export JOBS
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 BUILD = cmake --build --preset release -j $(JOBS)
 
-.PHONY: all setup demo test test-install test-arm sanitize fuzz lint bench clean
+.PHONY: all setup demo test test-install test-arm sanitize fuzz lint bench clean without-python
 .NOTPARALLEL:
 
 all: build/release/build.ninja
@@ -13,6 +14,14 @@ setup:
 
 build/release/build.ninja: | setup
 	cmake --preset release $(CMAKE_FLAGS)
+
+# Once .venv is deleted, the build goes on without the Python module.
+ifeq ($(wildcard .venv/ready build/release/python-ready),build/release/python-ready)
+all demo: without-python
+endif
+without-python:
+	cmake --preset release -DGRILLE_PYTHON=OFF
+	@rm build/release/python-ready
 
 .venv/ready: requirements-dev.txt | setup
 	@echo "setup: installing PyTorch and transformers, the tests' references, into .venv (6 GB)."
@@ -51,13 +60,18 @@ fuzz: | setup
 	@scripts/setup sanitize
 	cmake --preset fuzz
 	cmake --build build/fuzz -j $(JOBS) --target fuzzer
-	JOBS=$(JOBS) scripts/fuzz $(FUZZ_FLAGS)
+	scripts/fuzz $(FUZZ_FLAGS)
 
 lint: build/release/python-ready
 	@scripts/setup lint
 	scripts/lint
 
-bench: build/release/python-ready
+.venv/bench-ready: benchmarks/requirements.txt .venv/ready
+	@echo "setup: compiling llama.cpp, a peer, for this processor. That takes minutes."
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) CMAKE_ARGS=-DLLAVA_BUILD=OFF .venv/bin/pip install --quiet -r $<
+	@touch $@
+
+bench: build/release/python-ready .venv/bench-ready
 	$(BUILD) --target grille bench_attention _core
 	PYTHONPATH=python .venv/bin/python benchmarks/run.py $(BENCH_FLAGS)
 

@@ -23,7 +23,7 @@ constexpr int64_t dim = 64;
 constexpr int rounds = 15;
 
 Heads heads_of(Tensor tensor) {
-  return {tensor.floats().data(), 1, heads, length, dim, 0, length * dim, dim};
+  return Heads::packed(tensor.floats().data(), 1, heads, length, dim);
 }
 
 double median(std::vector<double> values) {
@@ -40,8 +40,7 @@ Mask random_order(Random& random) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  if (argc > 1) use_simd_target(argv[1]);
+int main() {
   Random random(1);
   Tensor storage = Tensor::empty({4, heads, length, dim});
   for (float& value : storage.floats()) value = static_cast<float>(random.normal());

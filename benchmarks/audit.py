@@ -3,13 +3,14 @@
 import time
 
 import transformers
+from harness import verdict
 
 import grille
 
 TARGET = 60
 
 
-def audit_table() -> bool:
+def measure() -> bool:
     transformers.logging.disable_progress_bar()
     model = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
     start = time.perf_counter()
@@ -18,5 +19,4 @@ def audit_table() -> bool:
     print(
         f"\naudit: GPT-2, {sum(probe.experiments for probe in report.probes)} experiments in {seconds:.0f} s."
     )
-    print(f"Target, {TARGET} s: {'met' if seconds < TARGET else 'MISSED'}.", flush=True)
-    return seconds < TARGET
+    return verdict(f"{TARGET} s", seconds < TARGET)

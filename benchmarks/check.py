@@ -4,13 +4,14 @@ import time
 from typing import Any
 
 import numpy as np
+from harness import row, table, verdict
 
 from grille import check, masks
 
 LENGTH, LAYERS, SECONDS = 32768, 32, 2
 
 
-def check_table() -> bool:
+def measure() -> bool:
     lengths = [512] * 64
     cases: dict[str, tuple[Any, dict[str, Any]]] = {
         "window(256)": ("window(256)", {}),
@@ -23,13 +24,12 @@ def check_table() -> bool:
             {"objective": "permutation"},
         ),
     }
-    print(f"\ncheck: {LENGTH:,} tokens, {LAYERS} layers, with documents and pads.\n\n| mask | s |\n|---|---|")
+    table(f"check: {LENGTH:,} tokens, {LAYERS} layers, with documents and pads.", "mask", "s")
     slowest = 0.0
     for name, (mask, options) in cases.items():
         start = time.perf_counter()
         check(mask, LENGTH, LAYERS, documents=lengths, padding=np.arange(LENGTH) < LENGTH - 100, **options)
         seconds = time.perf_counter() - start
         slowest = max(slowest, seconds)
-        print(f"| {name} | {seconds:.2f} |")
-    print(f"\nTarget, under {SECONDS} s: {'met' if slowest < SECONDS else 'MISSED'}.", flush=True)
-    return slowest < SECONDS
+        row(name, f"{seconds:.2f}")
+    return verdict(f"under {SECONDS} s", slowest < SECONDS)

@@ -1,10 +1,7 @@
 """Prompt processing and decoding against llama.cpp, on the same weights in the same type."""
 
-import json
-import os
-import shutil
 import statistics
-import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +10,8 @@ from typing import Any
 import gguf
 import torch
 import transformers
-from classify import save_model
+from harness import GRILLE, json_of, rounds, row, table, verdict
+from models import save_llama_42m
 
 import grille
 
@@ -27,7 +25,7 @@ GATED = ("f32", "f16")  # in bf16 llama.cpp also rounds the activations, and mul
 
 
 def write_gguf(model: Any, kind: str, path: Path) -> None:
-    """With no vocabulary, which llama-bench does not use."""
+    """With no vocabulary, since the peer is given ids."""
     config = model.config
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_vocab_size(config.vocab_size)
@@ -62,89 +60,51 @@ def memory_bandwidth() -> float:
     return float(values.nbytes / min(seconds))
 
 
-def output_of(command: list[Any], cores: set[int]) -> Any:
-    done = subprocess.run(
-        list(map(str, command)),
-        check=True,
-        capture_output=True,
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
-    )
-    return json.loads(done.stdout)
-
-
-def run_grille(program: Path, folder: Path, prompt: str, cores: set[int]) -> tuple[float, float]:
-    """Tokens per second. As in llama-bench, a first prompt warms up, and decoding starts from nothing."""
-    command = [program, "generate", "--model", folder, "--json", "--ignore-eos"]
-    prompts = output_of([*command, "--batch-size", 1, "--max-tokens", 1, *["--prompt", prompt] * 2], cores)[
+def run_grille(folder: Path, prompt: str) -> list[float]:
+    """Tokens a second. As in llama-bench, a first prompt warms up, and decoding starts from nothing."""
+    command = [GRILLE, "generate", "--model", folder, "--json", "--ignore-eos"]
+    _, second = json_of([*command, "--batch-size", 1, "--max-tokens", 1, *["--prompt", prompt] * 2])[
         "results"
     ]
-    decoded = output_of([*command, "--max-tokens", NEW_TOKENS + 1], cores)
-    return prompts[1]["prompt_tokens"] / prompts[1]["prompt_seconds"], NEW_TOKENS / decoded["decode_seconds"]
+    decoded = json_of([*command, "--max-tokens", NEW_TOKENS + 1])
+    return [second["prompt_tokens"] / second["prompt_seconds"], NEW_TOKENS / decoded["decode_seconds"]]
 
 
-def run_llama_cpp(program: str, path: Path, cores: set[int]) -> tuple[float, float]:
-    threads = os.environ["OMP_NUM_THREADS"]
-    command = [
-        program,
-        "-m",
-        path,
-        "-t",
-        threads,
-        "-fa",
-        1,
-        "-p",
-        PROMPT_TOKENS,
-        "-n",
-        NEW_TOKENS,
-        "-r",
-        1,
-        "-o",
-        "json",
-    ]
-    prompt, decoded = output_of(command, cores)
-    return prompt["avg_ts"], decoded["avg_ts"]
+def run_llama_cpp(path: Path) -> list[float]:
+    peer = Path(__file__).with_name("llama_cpp_peer.py")
+    return list(json_of([sys.executable, peer, path, PROMPT_TOKENS, NEW_TOKENS]))
 
 
-def decode_table(program: Path, data: Path, rounds: int, cores: set[int]) -> bool:
-    peer = shutil.which("llama-bench")
-    if peer is None or not data.is_dir():
-        print(
-            "\ndecode: skipped. It needs the public data, and llama-bench (conda-forge's llama.cpp) on PATH."
-        )
-        return True
+def race(folder: Path) -> list[list[float]]:
+    """Median speeds as [prompt, decoding][grille, llama.cpp]."""
+    prompt = " the" * (PROMPT_TOKENS - len(grille.Model(folder).encode(" the")) + 1)
+    turns = [(run_grille(folder, prompt), run_llama_cpp(folder / "model.gguf")) for _ in range(rounds())]
+    return [[statistics.median(turn[arm][part] for turn in turns) for arm in (0, 1)] for part in (0, 1)]
+
+
+def measure() -> bool:
     bandwidth = memory_bandwidth()
-    print(f"\ndecode: tokens per second. Memory is read at {bandwidth / 1e9:.0f} GB/s.\n")
-    print(
-        "| model | type | prompt | llama.cpp | speed-up | decoding | llama.cpp | speed-up | of bandwidth |\n"
-        + "|---" * 9
-        + "|"
-    )
     met = True
     with tempfile.TemporaryDirectory() as name:
         small, real = Path(name) / "42M", Path(name) / "SmolLM2-135M"
         models = {
-            small: save_model(small, data),
+            small: save_llama_42m(small),
             real: transformers.AutoModelForCausalLM.from_pretrained(REAL_MODEL),
         }
         transformers.AutoTokenizer.from_pretrained(REAL_MODEL).save_pretrained(real)
+        title = f"decode: tokens a second. Memory is read at {bandwidth / 1e9:.0f} GB/s."
+        table(title, "model", "type", "prompt", "llama.cpp", "decoding", "llama.cpp", "of bandwidth")
         for folder, model in models.items():
             for kind, dtype in TYPES.items():
                 model.to(dtype).save_pretrained(folder)
                 write_gguf(model, kind, folder / "model.gguf")
-                prompt = " the" * (PROMPT_TOKENS - len(grille.Model(folder).encode(" the")) + 1)
-                runs = [
-                    (
-                        run_grille(program, folder, prompt, cores),
-                        run_llama_cpp(peer, folder / "model.gguf", cores),
-                    )
-                    for _ in range(rounds)
-                ]
+                prompt, decoding = race(folder)
                 cells = []
-                for part, target in enumerate((PROMPT_TARGET, DECODE_TARGET)):
-                    ours, theirs = (statistics.median(run[arm][part] for run in runs) for arm in (0, 1))
-                    cells.append(f"{ours:.0f} | {theirs:.0f} | {ours / theirs:.2f}x")
+                for (ours, theirs), target in ((prompt, PROMPT_TARGET), (decoding, DECODE_TARGET)):
+                    cells += [f"{ours:,.0f}", f"{theirs:,.0f} ({ours / theirs:.2f}x)"]
                     met &= kind not in GATED or ours >= target * theirs
-                share = ours * sum(weight.nbytes for weight in model.parameters()) / bandwidth
-                print(f"| {folder.name} | {kind} | {' | '.join(cells)} | {share:.0%} |", flush=True)
-    print(f"\nTargets in {', '.join(GATED)}: {'met' if met else 'MISSED'}.")
-    return met
+                share = decoding[0] * sum(weight.nbytes for weight in model.parameters()) / bandwidth
+                row(folder.name, kind, *cells, f"{share:.0%}")
+    return verdict(
+        f"{PROMPT_TARGET}x on prompts and {DECODE_TARGET}x in decoding, in {' and '.join(GATED)}", met
+    )

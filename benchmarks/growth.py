@@ -1,13 +1,12 @@
 """How the time and the peak memory of each command grow with ten times the rows or the length."""
 
 import json
-import os
 import random
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
+
+from harness import GRILLE, row, run, table, verdict
 
 MOST_GROWTH = 15  # 10 is linear; the rest is for caches and a wandering clock
 WORDS = ["the", "cat", "dog", "sat", "ran", "on", "a", "mat", "far", "café"]
@@ -55,39 +54,27 @@ def write_rows(path: Path, count: int, spell: Callable[[str], str]) -> None:
         file.writelines(spell(" ".join(chooser.choices(WORDS, k=12))) + "\n" for _ in range(count))
 
 
-def measure(program: Path, command: str, folder: Path) -> tuple[float, float]:
-    """Seconds and peak MB. A child's peak starts at this process's, so run this before the large imports."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [program, *command.split(), "--json"],
-        cwd=folder,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"growth: grille {command} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+def cost_of(command: str, folder: Path) -> tuple[float, float]:
+    finished = run([GRILLE, *command.split(), "--json"], folder, keep_output=False)
+    return finished.seconds, finished.megabytes
 
 
-def growth_table(program: Path) -> bool:
-    print("\ngrowth: the whole command, with a byte-level model of width 64 and 2 layers.\n")
-    print("| job | size | s | MB | s at ten times | MB at ten times |\n" + "|---" * 6 + "|")
+def measure() -> bool:
+    title = "growth: the whole command, with a byte-level model of width 64 and 2 layers."
+    table(title, "job", "size", "s", "MB", "s at ten times", "MB at ten times")
     met = True
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "recipe.toml").write_text(RECIPE)
         write_rows(folder / "long", 10_000, str)
         write_rows(folder / "rows", 100, str)
-        measure(program, "train recipe.toml --out model", folder)
+        cost_of("train recipe.toml --out model", folder)
         for job, (usual, spell, command) in JOBS.items():
             results = []
             for size in (usual, 10 * usual):
                 if spell:
                     write_rows(folder / "rows", size, spell)
-                results.append(measure(program, command.format(size=size), folder))
-            cells = " | ".join(f"{seconds:.2f} | {megabytes:.0f}" for seconds, megabytes in results)
-            print(f"| {job} | {usual:,} | {cells} |", flush=True)
+                results.append(cost_of(command.format(size=size), folder))
+            row(job, f"{usual:,}", *(f"{seconds:.2f} | {megabytes:.0f}" for seconds, megabytes in results))
             met &= all(large <= MOST_GROWTH * small for small, large in zip(*results, strict=True))
-    print(f"\nTarget, at most {MOST_GROWTH} times either: {'met' if met else 'MISSED'}.", flush=True)
-    return met
+    return verdict(f"at most {MOST_GROWTH} times either", met)

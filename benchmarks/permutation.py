@@ -1,23 +1,27 @@
 """A permutation training step against the same two-stream model in PyTorch, with dense masks."""
 
-import json
-import random
-import statistics
-import tempfile
-import time
-from pathlib import Path
-
 import torch
 import torch.nn.functional as F
+from harness import rounds, row, table, verdict
 from torch import Tensor, nn
-
-import grille
+from training import Steps, median_speed, train_grille, train_pytorch
 
 TARGET = 1.5
 WIDTH, LAYERS, HEADS, FFN, VOCABULARY = 128, 3, 4, 512, 400
 BATCH = 16
 STEPS = {32: 60, 512: 8}
-ROUNDS = 3
+RECIPE = {
+    "objective": "permutation",
+    "targets.share": 0.5,
+    "permutation.context": "ordered",
+    "model.family": "gpt2",
+    "model.norm_place": "after",
+    "model.activation": "gelu",
+    "model.width": WIDTH,
+    "model.layers": LAYERS,
+    "model.heads": HEADS,
+    "model.ffn": FFN,
+}
 
 
 class Layer(nn.Module):
@@ -61,55 +65,15 @@ class TwoStreams(nn.Module):
         return F.cross_entropy(queries.flatten(0, 1) @ self.tokens.weight.T, ids.gather(1, targets).flatten())
 
 
-def pytorch_speed(length: int) -> float:
-    model = TwoStreams(length)
-    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    seconds = []
-    for _ in range(STEPS[length]):
-        ids = torch.randint(VOCABULARY, (BATCH, length))
-        start = time.perf_counter()
-        model(ids).backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
-        optimiser.step()
-        optimiser.zero_grad()
-        seconds.append(time.perf_counter() - start)
-    return BATCH * length / statistics.median(seconds[2:])
-
-
-def grille_speed(length: int) -> float:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        words = [f"w{index}" for index in range(VOCABULARY - 5)]
-        count = STEPS[length] * BATCH * (length - 2)
-        (folder / "text.txt").write_text(" ".join(random.Random(0).choices(words, k=count)))
-        (folder / "r.toml").write_text(f"""
-            objective = "permutation"
-            targets.share = 0.5
-            permutation.context = "ordered"
-            data = {{ train = "text.txt", tokenizer = "words", length = {length}, cache = "cache" }}
-            train = {{ batch = {BATCH}, steps = {STEPS[length]}, lr = 1e-4 }}
-            [model]
-            family = "gpt2"
-            norm_place = "after"
-            activation = "gelu"
-            width = {WIDTH}
-            layers = {LAYERS}
-            heads = {HEADS}
-            ffn = {FFN}
-        """)
-        grille.train(folder / "r.toml", folder / "run", progress=False)
-        rows = map(json.loads, (folder / "run/metrics.jsonl").read_text().splitlines()[2:])
-        return float(statistics.median(row["tokens_per_second"] for row in rows))
-
-
-def permutation_table() -> bool:
-    print("\npermutation: tokens per second in training.\n")
-    print("| length | grille | PyTorch | speed-up |\n|---|---|---|---|")
+def measure() -> bool:
+    table("permutation: tokens a second in training.", "length", "grille", "PyTorch", "speed-up")
     met = True
-    for length in STEPS:
-        rounds = [(grille_speed(length), pytorch_speed(length)) for _ in range(ROUNDS)]
-        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-        print(f"| {length} | {ours:.0f} | {theirs:.0f} | {ours / theirs:.2f}x |", flush=True)
+    for length, count in STEPS.items():
+        steps, model = Steps(count, BATCH, length, VOCABULARY), TwoStreams(length)
+        turns = [(train_grille(steps, RECIPE), train_pytorch(steps, model, model)) for _ in range(rounds())]
+        if turns[0][0].parameters < turns[0][1].parameters:
+            raise RuntimeError(f"The peer's model is the larger: {turns[0]}.")
+        ours, theirs = map(median_speed, zip(*turns, strict=True))
+        row(str(length), f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}x")
         met &= ours >= TARGET * theirs
-    print(f"\nTarget, {TARGET}x: {'met' if met else 'MISSED'}.")
-    return met
+    return verdict(f"{TARGET}x", met)

@@ -2,11 +2,11 @@
 
 import os
 import resource
-import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
+from harness import megabytes_of, row, table, verdict
 
 from grille import Mask, masks
 
@@ -14,32 +14,27 @@ TOKENS = 1_000_000
 SECONDS, MEGABYTES = 0.2, 100
 
 
-def measure(name: str, make: Callable[[], Mask]) -> bool:
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+def plan(name: str, make: Callable[[], Mask]) -> bool:
+    before = megabytes_of(resource.getrusage(resource.RUSAGE_SELF))
     start = time.perf_counter()
     make().work(TOKENS)
     seconds = time.perf_counter() - start
-    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / 1e6
-    print(f"| {name} | {1000 * seconds:.0f} | {megabytes:.0f} |", flush=True)
+    megabytes = megabytes_of(resource.getrusage(resource.RUSAGE_SELF)) - before
+    row(name, f"{1000 * seconds:.0f}", f"{megabytes:.0f}")
     return seconds < SECONDS and megabytes < MEGABYTES
 
 
-def main() -> int:
+def measure() -> bool:
     edges = np.sort(np.random.default_rng(0).integers(0, TOKENS, 1999))
     cases: dict[str, Callable[[], Mask]] = {
         "window(256)": lambda: masks.window(256),
         "2,000 documents, causal": lambda: masks.from_cu_seqlens([0, *edges, TOKENS], "causal"),
     }
-    print("\nPlanning 1,000,000 tokens.\n\n| mask | ms | MB |\n|---|---|---|", flush=True)
+    table(f"planner: {TOKENS:,} tokens.", "mask", "ms", "MB")
     met = True
     for name, make in cases.items():
         child = os.fork()
         if child == 0:
-            os._exit(0 if measure(name, make) else 1)
+            os._exit(0 if plan(name, make) else 1)
         met &= os.waitpid(child, 0)[1] == 0
-    print(f"\nTarget, under {SECONDS} s and {MEGABYTES} MB: {'met' if met else 'MISSED'}.")
-    return 0 if met else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return verdict(f"under {SECONDS} s and {MEGABYTES} MB", met)

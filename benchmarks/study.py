@@ -1,20 +1,24 @@
 """`studies/leak.toml` against the same two arms in PyTorch."""
 
+import json
+import multiprocessing
+import os
 import statistics
 import tempfile
 import time
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 
-import torch
-import torch.nn.functional as F
-from decode import output_of
-from torch import nn
+from harness import GRILLE, ROOT, run, threads, verdict
 
 TARGET_SECONDS = 1.0
-STUDY = Path(__file__).resolve().parents[1] / "studies/leak.toml"
+ROUNDS = 5
 
 
 def train_arm(is_causal: bool) -> None:
+    import torch
+    import torch.nn.functional as F
+    from torch import nn
+
     tokens, positions = nn.Embedding(2, 24), nn.Embedding(12, 24)
     qkv, head = nn.Linear(24, 72, bias=False), nn.Linear(24, 2, bias=False)
     optimiser = torch.optim.Adam(nn.ModuleList([tokens, positions, qkv, head]).parameters(), 3e-3, fused=True)
@@ -27,19 +31,23 @@ def train_arm(is_causal: bool) -> None:
         optimiser.zero_grad()
 
 
-def study_table(program: Path, cores: set[int]) -> bool:
-    """grille is timed on its whole command, and PyTorch on training alone."""
-    rounds = []
-    for _ in range(5):
-        with tempfile.TemporaryDirectory() as folder:
+def start_worker() -> None:
+    os.environ.update(OMP_NUM_THREADS="1", OMP_PROC_BIND="false")
+    train_arm(True)
+
+
+def measure() -> bool:
+    """Both run their arms side by side, a thread each. grille's time is its whole command's."""
+    turns = []
+    with ProcessPoolExecutor(threads(), multiprocessing.get_context("spawn"), start_worker) as pool:
+        list(pool.map(train_arm, [True] * 2 * threads()))
+        for _ in range(ROUNDS):
+            with tempfile.TemporaryDirectory() as folder:
+                finished = run([GRILLE, "compare", ROOT / "studies/leak.toml", "--out", folder, "--json"])
+            seeds = len(json.loads(finished.output)["seeds"])
             start = time.perf_counter()
-            seeds = output_of([program, "compare", STUDY, "--out", folder, "--json"], cores)["seeds"]
-        middle = time.perf_counter()
-        train_arm(True)
-        train_arm(False)
-        rounds.append(((middle - start) / len(seeds), time.perf_counter() - middle))
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    met = bool(ours < TARGET_SECONDS)
+            list(pool.map(train_arm, [True, False] * seeds))
+            turns.append((finished.seconds / seeds, (time.perf_counter() - start) / seeds))
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
     print(f"\nstudy: both arms of leak.toml take {ours:.2f} s a seed, and in PyTorch {theirs:.2f} s.")
-    print(f"\nTarget, {TARGET_SECONDS} s: {'met' if met else 'MISSED'}.", flush=True)
-    return met
+    return verdict(f"{TARGET_SECONDS} s", ours < TARGET_SECONDS)
