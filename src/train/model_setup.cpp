@@ -30,6 +30,12 @@ void warn_of_like_labels(const std::vector<std::string>& labels, const Observer&
   }
 }
 
+std::set<std::string> loose_forms(const std::vector<std::string>& labels) {
+  std::set<std::string> forms;
+  for (const std::string& label : labels) forms.insert(io::loose_form(label));
+  return forms;
+}
+
 /// Those of the recipe, else of a pretrained head that knows all that are `in_data`, else those.
 io::Labels choose_labels(const Recipe& recipe, const ModelConfig& model,
                          const std::function<std::vector<std::string>()>& in_data) {
@@ -42,12 +48,10 @@ io::Labels choose_labels(const Recipe& recipe, const ModelConfig& model,
   }
   if (labels.names.empty()) {
     labels.names = in_data();
-    const auto are_among = [&](const std::vector<std::string>& known) {
-      return std::ranges::all_of(labels.names, [&](const std::string& label) {
-        return std::ranges::count(known, io::loose_form(label), io::loose_form) > 0;
-      });
-    };
-    if (are_among(model.labels) || are_among(model.label_values)) labels.names = model.labels;
+    const std::set<std::string> needed = loose_forms(labels.names);
+    if (std::ranges::includes(loose_forms(model.labels), needed) ||
+        std::ranges::includes(loose_forms(model.label_values), needed))
+      labels.names = model.labels;
   }
   if (labels.names == model.labels) labels.trained_values = model.label_values;
   return labels;
