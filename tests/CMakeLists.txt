@@ -24,7 +24,7 @@ endfunction()
 
 set(folders core mask ops)
 if(NOT GRILLE_ATTENTION_ONLY)
-  list(APPEND folders io text model infer train audit report fuzz)
+  list(APPEND folders io text model infer train audit report fuzz releases)
 
   # The fuzzer links this too, so it does without GoogleTest.
   add_library(grille_test_archive STATIC support/torch_archive.cpp)
