@@ -27,6 +27,7 @@ void bind_masks(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_audit(nb::module_& module);
 void bind_check(nb::module_& module);
+void bind_data(nb::module_& module);
 void bind_train(nb::module_& module);
 void bind_model(nb::module_& module);
 

@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
   python::bind_masks(module);
   python::bind_attention(module);
   python::bind_check(module);
+  python::bind_data(module);
   python::bind_model(module);
   python::bind_audit(module);
   python::bind_train(module);

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, overload
 
@@ -14,6 +14,7 @@ from . import _core
 from ._arrays import Array, to_integers, to_numpy
 from ._core import Error
 from ._mask import as_mask
+from ._rows import Data, as_path, texts_of
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ class Model:
 
     def classify(
         self,
-        texts: Sequence[str],
+        texts: Iterable[Any],
         labels: Sequence[str] = (),
         template: str = "{text}",
         *,
@@ -166,10 +167,11 @@ class Model:
         padding: Literal["removed", "masked", "attended"] = "removed",
         batch_size: int | None = None,
         pad_side: Literal["left", "right"] | None = None,
+        text_column: str | None = None,
     ) -> Classification:
-        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them."""
+        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them: for texts, or for rows."""
         predictions, scores, cut, names = self._model.classify(
-            strings("texts", texts),
+            texts_of("texts", texts, text_column),
             strings("labels", labels),
             template,
             engine_mask(mask),
@@ -183,7 +185,7 @@ class Model:
     def evaluate(
         self,
         task: str,
-        data: str | os.PathLike[str],
+        data: Data,
         *,
         mask: Any = None,
         limit: int | None = None,
@@ -205,18 +207,20 @@ class Model:
             for name, value in locals().items()
             if value is not None and name not in ("self", "mask")
         }
-        given |= {name: os.fspath(given[name]) for name in ("data", "labels") if name in given}
-        result: dict[str, Any] = json.loads(self._model.evaluate(given, engine_mask(mask), self._threads))
+        if labels is not None:
+            given["labels"] = os.fspath(labels)
+        with as_path("data", data) as given["data"]:
+            result: dict[str, Any] = json.loads(self._model.evaluate(given, engine_mask(mask), self._threads))
         return result
 
     @overload
-    def generate(self, prompt: str = "", **options: Any) -> Generation: ...
+    def generate(self, prompt: str = "", **options: Any) -> Generation: ...  # type: ignore[overload-overlap]
     @overload
-    def generate(self, prompt: list[str], **options: Any) -> list[Generation]: ...
+    def generate(self, prompt: Iterable[Any], **options: Any) -> list[Generation]: ...
 
     def generate(  # type: ignore[misc]
         self,
-        prompt: str | list[str] = "",
+        prompt: str | Iterable[Any] = "",
         *,
         max_tokens: int = 128,
         temperature: float | None = None,
@@ -230,8 +234,9 @@ class Model:
         on_text: Callable[[str], object] | None = None,
         stop: Sequence[str] = (),
         positions: Literal["text", "cache"] = "text",
+        text_column: str | None = None,
     ) -> Generation | list[Generation]:
-        """Continues a prompt, or a list of them at once: greedily, unless a temperature, a filter or a seed
+        """Continues a prompt, or a list or rows of them at once: greedily, unless a temperature, a filter or a seed
         is given. `on_text` streams, and a text ends before the first of the `stop` strings.
         """
         samples = (top_k, top_p, min_p, seed) != (0, 1, 0, None)
@@ -246,7 +251,7 @@ class Model:
             temperature, top_k, top_p, min_p, secrets.randbits(63) if seed is None else seed % 2**64
         )
         results = self._model.generate(
-            [prompt] if isinstance(prompt, str) else list(prompt),
+            texts_of("prompt", [prompt] if isinstance(prompt, str) else prompt, text_column),
             max_tokens,
             sampling,
             engine_mask(mask),
@@ -255,6 +260,7 @@ class Model:
             on_text,
             strings("stop", stop),
             choose("positions", _core.CountPositions, positions),
+            seed is None,
             self._threads,
         )
         generations = [Generation(*result) for result in results]

@@ -1,13 +1,16 @@
 """Training and studies on the engine."""
 
+import contextlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _core
 from ._mask import Mask
 from ._model import strings
+from ._rows import as_path, is_paths
 
 
 def as_toml(value: Any) -> str:
@@ -19,8 +22,16 @@ def as_toml(value: Any) -> str:
     return json.dumps(os.fspath(value) if isinstance(value, os.PathLike) else value, ensure_ascii=False)
 
 
-def assignments(overrides: Mapping[str, Any] | None) -> list[str]:
-    return [f"{key}={as_toml(value)}" for key, value in (overrides or {}).items()]
+@contextlib.contextmanager
+def assignments(overrides: Mapping[str, Any] | None) -> Iterator[list[str]]:
+    """Rows in memory are files for as long as this lasts."""
+    with contextlib.ExitStack() as files:
+        given = dict(overrides or {})
+        for key, value in given.items():
+            is_data = re.search(r"(^|\.)(data\.train|data\.valid|eval\.([^.]+\.)?data)$", key)
+            if is_data and not is_paths(value):
+                given[key] = files.enter_context(as_path(key, value))
+        yield [f"{key}={as_toml(value)}" for key, value in given.items()]
 
 
 def train(
@@ -34,12 +45,11 @@ def train(
 ) -> dict[str, Any]:
     """Trains a recipe into the folder `out`, and returns what `grille train --json` prints.
 
-    `overrides` is like {"train.steps": 50}. Ctrl-C saves a checkpoint before it is raised.
+    `overrides` is like {"train.steps": 50, "data.train": rows}. Ctrl-C saves a checkpoint before it is raised.
     """
-
-    result: dict[str, Any] = json.loads(
-        _core.train(os.fspath(recipe), assignments(overrides), os.fspath(out), resume, progress, threads)
-    )
+    with assignments(overrides) as given:
+        printed = _core.train(os.fspath(recipe), given, os.fspath(out), resume, progress, threads)
+    result: dict[str, Any] = json.loads(printed)
     return result
 
 
@@ -54,15 +64,9 @@ def compare(
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Runs or continues a study in the folder `out`, like `grille compare`. Returns its results.json."""
-    result: dict[str, Any] = json.loads(
-        _core.run_study(
-            os.fspath(study),
-            assignments(overrides),
-            os.fspath(out),
-            strings("cases", cases),
-            jobs,
-            progress,
-            threads,
+    with assignments(overrides) as given:
+        printed = _core.run_study(
+            os.fspath(study), given, os.fspath(out), strings("cases", cases), jobs, progress, threads
         )
-    )
+    result: dict[str, Any] = json.loads(printed)
     return result

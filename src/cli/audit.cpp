@@ -1,16 +1,13 @@
-#include <unistd.h>
-
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "cli/shared.h"
 #include "core/fail.h"
 #include "grille/audit/model_subject.h"
 #include "grille/core/threads.h"
-#include "grille/io/file.h"
 #include "grille/io/npy.h"
 #include "grille/mask/parse.h"
 #include "grille/report/audit.h"
+#include "io/python_helper.h"
 #include "io/strings.h"
 
 namespace grille::cli {
@@ -58,7 +55,7 @@ audit::Options audit_options_of(const AuditFlags& flags) {
   return options;
 }
 
-// PyTorch models run in Python. pip installs a helper beside this program that knows its interpreter.
+// PyTorch models run in Python.
 [[noreturn]] void hand_to_python(const AuditFlags& flags, const audit::Options& options) {
   using nlohmann::json;
   if (!flags.mask.empty() && !flags.declare.empty())
@@ -73,20 +70,14 @@ audit::Options audit_options_of(const AuditFlags& flags) {
   if (!options.lengths.empty()) keywords["lengths"] = options.lengths;
   if (!options.pad_side.empty()) keywords["pad_side"] = options.pad_side;
   if (options.tolerance) keywords["tolerance"] = *options.tolerance;
-  const std::string request =
-      json{{"name", flags.transformers}, {"dtype", flags.dtype}, {"threads", flags.threads.value_or(0)},
-           {"out", flags.out},           {"json", flags.json},   {"keywords", keywords}}
-          .dump();
-  const char* helper = "grille-audit-transformers";
-  std::error_code ignored;
-  const std::filesystem::path beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / helper;
-  execl(beside.c_str(), helper, request.c_str(), nullptr);
-  execlp(helper, helper, request.c_str(), nullptr);
-  fail(
-      "audit: --transformers needs {} ({}). Run pip install '.[transformers]' in the checkout, and use its "
-      "grille.",
-      helper, std::strerror(errno));
+  const std::string request = json{
+      {"name", flags.transformers},
+      {"dtype", flags.dtype},
+      {"threads", flags.threads.value_or(0)},
+      {"out", flags.out == "-" ? "" : flags.out},
+      {"json", flags.json},
+      {"keywords", keywords}}.dump();
+  io::hand_over({"grille-audit-transformers", "audit: --transformers", "transformers"}, request);
 }
 
 int run(const AuditFlags& flags, const Observer& observer) {
@@ -97,10 +88,7 @@ int run(const AuditFlags& flags, const Observer& observer) {
   if (!flags.mask.empty()) setting.mask = parse_mask(flags.mask, io::read_npy_mask);
   if (!flags.declare.empty()) setting.declared = parse_mask(flags.declare, io::read_npy_mask);
   if (flags.threads) set_thread_count(*flags.threads);
-  if (!flags.out.empty()) {
-    io::check_not_an_input(flags.out, flags.model + flags.transformers);
-    io::check_writable(flags.out);
-  }
+  check_out(flags.out, {flags.model + flags.transformers});
   if (!flags.transformers.empty()) hand_to_python(flags, options);
   if (!flags.dtype.empty()) fail("audit: --dtype is for --transformers. grille's own arithmetic is f32.");
 
@@ -111,8 +99,10 @@ int run(const AuditFlags& flags, const Observer& observer) {
           ? audit::subject_of(LanguageModel{model, Tokenizer::load(flags.model, observer)}, setting, observer)
           : audit::subject_of(model, setting, observer);
   const audit::Report result = audit::run(*subject, options, observer);
-  print(flags.json ? report::audit_as_json(result) + '\n' : report::audit_as_text(result));
-  if (!flags.out.empty()) io::write_file(flags.out, report::audit_as_file(result, flags.out));
+  const std::string printed =
+      flags.json ? report::audit_as_json(result) + '\n' : report::audit_as_text(result);
+  deliver(printed, flags.out,
+          [&] { return flags.out == "-" ? printed : report::audit_as_file(result, flags.out); });
   return result.ok() ? 0 : 1;
 }
 

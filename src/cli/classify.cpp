@@ -35,25 +35,15 @@ ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer)
   if (flags.prompt_template.find("\\n") != std::string::npos) {
     observer.warn("the template holds a backslash and an n, not a line break. In bash, write $'...\\n...'.");
   }
-  if (flags.prompt_template.find("{label}") != std::string::npos) {
-    observer.warn("{label} in the template stays as it is: each label is put after the prompt.");
-  }
   return options;
-}
-
-void check_out(const ClassifyFlags& flags) {
-  for (const std::string& input : {flags.data.path, flags.labels, flags.model.model, flags.model.tokenizer}) {
-    io::check_not_an_input(flags.out, input);
-  }
-  if (io::is_one_of(io::extension_of(flags.out), ".xlsx .xls .ods .parquet .arrow .npy .pkl .html .xml"))
-    fail("classify: --out cannot write {}. Use .csv, .tsv, .jsonl, .json or .txt.",
-         io::extension_of(flags.out));
-  io::check_writable(flags.out);
 }
 
 int run(const ClassifyFlags& flags, const Observer& observer) {
   ClassifyOptions options = options_of(flags, observer);
-  if (!flags.out.empty()) check_out(flags);
+  const std::string kind = flags.out == "-" && flags.json ? ".json" : io::extension_of(flags.out);
+  if (io::is_one_of(kind, ".xlsx .xls .ods .parquet .arrow .npy .pkl .html .xml .gz .zst .xz .bz2 .zip"))
+    fail("classify: --out cannot write {}. Use .csv, .tsv, .jsonl, .json or .txt.", kind);
+  check_out(flags.out, {flags.labels, flags.model.model, flags.model.tokenizer}, flags.data.path);
   const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
   const std::vector<std::string> values = flags.gold.read();
   const LanguageModel model = flags.model.load(observer);
@@ -68,17 +58,14 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   const std::optional<Accuracy> accuracy =
       measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
   const report::Predictions predictions{result, options.labels, texts, gold};
-  if (flags.json) {
-    print(report::predictions_as_json(predictions, accuracy) + '\n');
-  } else {
-    constexpr size_t screenful = 20;
-    const bool list_rows = texts.size() <= screenful || (!accuracy && flags.out.empty());
-    if (list_rows) print(report::predictions_as_table(predictions) + (accuracy ? "\n" : ""));
-    if (accuracy) print(report::accuracy_as_text(*accuracy, options.labels));
-  }
-  if (!flags.out.empty())
-    io::write_file(flags.out,
-                   report::predictions_as_file(predictions, accuracy, io::extension_of(flags.out)));
+  constexpr size_t screenful = 20;
+  std::string printed = flags.json ? report::predictions_as_json(predictions, accuracy) + '\n' : "";
+  if (!flags.json && (texts.size() <= screenful || (!accuracy && flags.out.empty())))
+    printed = report::predictions_as_table(predictions) + (accuracy ? "\n" : "");
+  if (!flags.json && accuracy) printed += report::accuracy_as_text(*accuracy, options.labels);
+  if (flags.out == "-" && !flags.json && accuracy)
+    std::fputs(report::accuracy_as_text(*accuracy, options.labels).c_str(), stderr);
+  deliver(printed, flags.out, [&] { return report::predictions_as_file(predictions, accuracy, kind); });
   return 0;
 }
 
@@ -110,7 +97,7 @@ Command classify_command() {
         "Texts in a batch (default: 10 when padded, else as many as run fastest)"},
        {"--pad-side", &flags->pad_side, "Where the pads go (default: right)", false, {"left", "right"}},
        {"--out", &flags->out,
-        "Write the predictions: .jsonl, .json, .csv, .tsv, else 'index ||| text' lines"},
+        "Write the predictions: .jsonl, .json, .csv, .tsv, else 'index ||| text' lines; - prints those"},
        json_flag(flags->json)});
   return command;
 }

@@ -11,9 +11,17 @@
 
 namespace grille::cli {
 
+/// Ends a command whose only result is what it prints.
+struct ReaderHasGone : std::exception {};
+
+/// One or more words, as one name for data (io/shards.h).
+struct DataName {
+  std::string* name;
+};
+
 struct Flag {
   using Target = std::variant<bool*, std::string*, std::vector<std::string>*, std::optional<std::string>*,
-                              std::optional<int64_t>*, std::optional<double>*>;
+                              std::optional<int64_t>*, std::optional<double>*, DataName>;
 
   std::string name;  // "--model", or without dashes for a positional argument
   Target target;

@@ -20,6 +20,7 @@ struct CompareFlags {
 };
 
 int run(const CompareFlags& flags, const Observer& observer) {
+  check_out_folder(flags.out);
   if (flags.threads) set_thread_count(*flags.threads);
   const std::unique_ptr<train::Ranks> ranks = join_ranks();
   study::Options options{flags.out, flags.overrides, flags.cases, was_told_to_stop, ranks.get(), flags.jobs};

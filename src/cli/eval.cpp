@@ -16,22 +16,17 @@ struct EvalFlags {
 int run(const EvalFlags& flags, const Observer& observer) {
   EvaluationOptions options = flags.options;
   options.mask = flags.model.chosen_mask();
-  const std::string kind = io::extension_of(flags.out);
-  if (!flags.out.empty()) {
-    if (kind != ".json" && (kind != ".jsonl" || options.reads_text()))
-      fail("eval: --out must end in .json, or for a task with items in .jsonl.");
-    for (const std::string& input : {options.data, options.labels, flags.model.model, flags.model.tokenizer})
-      io::check_not_an_input(flags.out, input);
-    io::check_writable(flags.out);
-  }
+  const std::string kind = flags.out == "-" ? ".json" : io::extension_of(flags.out);
+  if (!flags.out.empty() && kind != ".json" && (kind != ".jsonl" || options.reads_text()))
+    fail("eval: --out must end in .json, or for a task with items in .jsonl.");
+  check_out(flags.out, {options.labels, flags.model.model, flags.model.tokenizer}, options.data);
   const Evaluation evaluation(options, observer);
   const Evaluation::Result result = evaluation.run(flags.model.load(observer), observer);
   const std::string json = report::evaluation_as_json(evaluation, result) + '\n';
-  print(flags.json ? json : report::evaluation_as_text(evaluation, result));
-  if (!flags.out.empty())
-    io::write_file(flags.out, kind == ".json" ? json
-                                              : report::items_as_json_lines(evaluation.items(),
-                                                                            std::get<TaskResult>(result)));
+  deliver(flags.json ? json : report::evaluation_as_text(evaluation, result), flags.out, [&] {
+    return kind == ".json" ? json
+                           : report::items_as_json_lines(evaluation.items(), std::get<TaskResult>(result));
+  });
   return 0;
 }
 
@@ -51,7 +46,7 @@ Command eval_command() {
       command.flags.end(),
       {{"--task", &options.task, "perplexity, cloze, lambada, piqa, arc, openbookqa, winogrande or choice",
         true},
-       {"--data", &options.data, "The task's file", true},
+       {"--data", DataName{&options.data}, "The task's files, their folder, or -", true},
        {"--encoding", &options.encoding, "The file's encoding (default: detected)"},
        {"--limit", &options.limit, "Only the first N items, windows, or for cloze tokens"},
        {"--length", &options.length,

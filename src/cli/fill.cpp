@@ -31,7 +31,10 @@ int run(const FillFlags& flags, const Observer& observer) {
       text += fmt::format("{:6.1f}%  {}\n", 100 * probability, report::printable(token));
     }
   }
-  flags.json ? print_json({{"blanks", blanks}, {"text", result.text}}) : print(text);
+  if (flags.json)
+    print_json({{"blanks", blanks}, {"text", result.text}});
+  else
+    print(text);
   return 0;
 }
 

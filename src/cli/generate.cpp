@@ -1,5 +1,7 @@
 #include "grille/infer/generate.h"
 
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -8,6 +10,7 @@
 #include "cli/shared.h"
 #include "core/fail.h"
 #include "grille/report/console.h"
+#include "io/data/encoding.h"
 
 namespace grille::cli {
 namespace {
@@ -57,12 +60,34 @@ nlohmann::json generation_as_json(const Generation& result, const Sampling& samp
           {"seed", sampling.temperature > 0 ? nlohmann::json(sampling.seed) : nlohmann::json()}};
 }
 
+/// Whether standard input brings text. A pipe that a caller just left open never will, so the wait is
+/// bounded.
+bool has_piped_text(int milliseconds, const Observer& observer) {
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  if (isatty(STDIN_FILENO) != 0) return false;
+  if (poll(&input, 1, milliseconds) == 0 && milliseconds > 0)
+    observer.warn(
+        R"x(nothing came on standard input in time, so there is no prompt. For a slow command, use --prompt "$(command)".)x");
+  int count = 0;
+  return ioctl(STDIN_FILENO, FIONREAD, &count) == 0 && count > 0;
+}
+
+std::string piped_prompt(const Observer& observer) {
+  std::string text = has_piped_text(5000, observer) ? io::read_text("-", observer) : "";
+  if (text.ends_with('\n')) text.pop_back();  // echo's
+  return text;
+}
+
 std::vector<std::string> prompts_of(const GenerateFlags& flags, const Observer& observer) {
   const io::DataOptions& reading = flags.data.options;
   if (flags.data.path.empty() &&
       !(reading.format + reading.text_column + reading.label_column + reading.encoding).empty())
     fail("generate: --format, --encoding and the columns apply only with --data.");
-  if (flags.data.path.empty()) return flags.prompts.empty() ? std::vector<std::string>(1) : flags.prompts;
+  if (flags.data.path.empty() && flags.prompts.empty()) return {piped_prompt(observer)};
+  if (flags.data.path.empty()) {
+    if (has_piped_text(0, observer)) observer.warn("--prompt is given, so what is piped in is not read.");
+    return flags.prompts;
+  }
   if (!flags.prompts.empty()) fail("generate: give --prompt or --data, not both.");
   return flags.data.read_texts(observer);
 }
@@ -76,12 +101,13 @@ int run(const GenerateFlags& flags, const Observer& observer) {
       .stop = flags.stop,
       .positions = flags.positions == "cache" ? CountPositions::in_cache : CountPositions::in_text};
   options.literal = flags.literal;
+  options.seeds_apart = !flags.seed;
   options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
   options.batch_size = flags.batch_size.value_or(options.batch_size);
   const std::vector<std::string> prompts = prompts_of(flags, observer);
   const bool is_one = prompts.size() == 1 && flags.data.path.empty();
   const auto show = [is_terminal = isatty(STDOUT_FILENO) != 0](std::string_view piece) {
-    print(is_terminal ? report::printable(piece, true) : std::string(piece));
+    if (!print(is_terminal ? report::printable(piece, true) : std::string(piece))) throw ReaderHasGone();
   };
   if (is_one && !flags.json) {
     options.on_text = show;
@@ -91,6 +117,7 @@ int run(const GenerateFlags& flags, const Observer& observer) {
   nlohmann::json all;
   for (const Generation& result : results) {
     all.push_back(generation_as_json(result, options.sampling));
+    options.sampling.seed += options.seeds_apart ? 1 : 0;
     if (!flags.json) show(is_one ? "\n" : fmt::format("[{}] {}\n", all.size(), result.text));
   }
   if (flags.json) print_json(is_one ? all[0] : nlohmann::json{{"results", all}});
@@ -112,7 +139,7 @@ Command generate_command() {
   command.flags.insert(
       command.flags.end(),
       {{"--prompt", &flags->prompts,
-        "The text to continue; may be repeated (default: none, so the model starts from BOS)"},
+        "The text to continue; may be repeated (default: what is piped in, else the model starts from BOS)"},
 
        {"--batch-size", &flags->batch_size, "Prompts that run together; it changes no result (default: 32)"},
        {"--max-tokens", &flags->max_tokens, "The most new tokens (default: 128)"},

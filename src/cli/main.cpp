@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -9,6 +11,7 @@
 #include "core/fail.h"
 #include "core/nearest.h"
 #include "grille/core/limits.h"
+#include "grille/io/shards.h"
 #include "grille/mask/parse.h"
 #include "grille/report/console.h"
 
@@ -58,6 +61,18 @@ CLI::Option* declare(CLI::App& app, const Flag& flag, std::vector<std::string>* 
       ->type_name("TEXT");
 }
 
+CLI::Option* declare(CLI::App& app, const Flag& flag, DataName target) {
+  const auto assign = [target, name = flag.name](const CLI::results_t& values) {
+    if (values.empty() || std::ranges::count(values, "") > 0) fail("{}: the value is empty.", name);
+    *target.name = io::shard_list(values);
+    return true;
+  };
+  return app.add_option(flag.name, CLI::callback_t(assign), flag.help)
+      ->take_all()
+      ->allow_extra_args()
+      ->type_name("FILE");
+}
+
 CLI::Option* declare(CLI::App& app, const Flag& flag, bool* target) {
   return app.add_flag(flag.name, *target, flag.help);
 }
@@ -66,7 +81,7 @@ void add_command(CLI::App& app, const Command& command) {
   CLI::App& own = *app.add_subcommand(command.name, command.summary);
   own.footer("Example:\n  " + command.example);
   for (const Flag& flag : command.flags) {
-    CLI::Option* option = std::visit([&](auto* target) { return declare(own, flag, target); }, flag.target);
+    CLI::Option* option = std::visit([&](auto target) { return declare(own, flag, target); }, flag.target);
     option->required(flag.required);
     if (flag.choices.empty()) continue;
     const auto refuse_others = [&flag](const std::string& value) {
@@ -161,6 +176,8 @@ int complain(const char* message) {
 int run_or_complain(int argc, char** argv) {
   try {
     return run(argc, argv);
+  } catch (const ReaderHasGone&) {
+    return 0;
   } catch (const MaskSyntaxError& error) {
     const int status = complain(error.what());
     std::fprintf(stderr, "%s\n", error.pointer().c_str());
@@ -179,6 +196,11 @@ int run_or_complain(int argc, char** argv) {
 }  // namespace grille::cli
 
 int main(int argc, char** argv) {
+  // Otherwise a file would be opened in the place of a stream that is closed, and get its messages.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  std::signal(SIGPIPE, SIG_IGN);  // a job goes on when the reader of its output has gone
   std::signal(SIGXFSZ, SIG_IGN);  // a file that may not grow is then an error like a full disk
   // OpenMP exits with 1 when it cannot start a thread, which is the status of a check that finds a fault.
   static bool has_returned = false;

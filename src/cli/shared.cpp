@@ -7,7 +7,9 @@
 
 #include "core/fail.h"
 #include "grille/core/threads.h"
+#include "grille/io/file.h"
 #include "grille/io/npy.h"
+#include "grille/io/shards.h"
 #include "grille/mask/parse.h"
 
 namespace grille::cli {
@@ -42,7 +44,8 @@ std::vector<std::string> DataFlags::read_texts(const Observer& observer) const {
 void DataFlags::add_to(Command& command, bool is_required) {
   command.flags.insert(
       command.flags.end(),
-      {{"--data", &path, "'label ||| text' lines, JSON Lines, CSV, TSV or plain lines", is_required},
+      {{"--data", DataName{&path},
+        "Files, a folder or -: JSON Lines, CSV, TSV, Parquet, 'label ||| text' or plain lines", is_required},
        {"--format",
         &options.format,
         "The file's format (default: detected)",
@@ -72,10 +75,37 @@ Flag json_flag(bool& target) {
   return {"--json", &target, "Print the result as one JSON object"};
 }
 
-void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    fail("cannot write to standard output: {}.", std::strerror(errno));
+void check_out(const std::string& out, std::initializer_list<std::string> inputs, const std::string& data) {
+  if (out.empty() || out == "-") return;
+  for (const std::string& input : inputs) io::check_not_an_input(out, input);
+  for (const std::filesystem::path& shard : io::shards_of(data)) io::check_not_an_input(out, shard);
+  io::check_writable(out);
+}
+
+void check_out_folder(const std::string& out) {
+  if (out == "-")
+    fail("--out names a folder here, so it cannot be standard output. --json prints the result.");
+}
+
+bool print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
+    return true;
+  if (errno != EPIPE) fail("cannot write to standard output: {}.", std::strerror(errno));
+  return false;
+}
+
+void deliver(const std::string& printed, const std::string& out, const std::function<std::string()>& file) {
+  if (out == "-") {
+    print(file());
+    return;
   }
+  try {
+    if (!out.empty()) io::write_file(out, file());
+  } catch (const Error&) {
+    print(printed);
+    throw;
+  }
+  print(printed);
 }
 
 void print_json(const nlohmann::json& result) {

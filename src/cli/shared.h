@@ -43,8 +43,17 @@ struct GoldFlags {
 Flag json_flag(bool& target);
 Flag literal_flag(bool& target);
 
-/// Writes to standard output at once, and throws if that fails.
-void print(std::string_view text);
+/// Throws if `out` cannot be written, or is one of the `inputs`.
+void check_out(const std::string& out, std::initializer_list<std::string> inputs,
+               const std::string& data = {});
+/// Throws unless `out` could name a folder.
+void check_out_folder(const std::string& out);
+
+/// Writes to standard output at once. Returns false if its reader has gone, and throws on any other failure.
+bool print(std::string_view text);
+/// Writes `file` to `out` if that is given, and only then prints, so that no result is lost to standard
+/// output. With "-" the file takes standard output for itself.
+void deliver(const std::string& printed, const std::string& out, const std::function<std::string()>& file);
 void print_json(const nlohmann::json& result);
 
 }  // namespace grille::cli

@@ -47,7 +47,7 @@ void write_image(const std::string& path, const Mask& mask, const Extent& extent
   if (kind == ".png") {
     io::write_file(
         path, report::mask_as_png(picture_mask(mask, extent, extent.batch * extent.heads > 1 ? 512 : 1024)));
-  } else if (kind == ".svg") {
+  } else if (kind == ".svg" || path == "-") {
     io::write_file(path, report::mask_as_svg(picture_mask(mask, extent, 256), mask.to_string()));
   } else {
     fail("show: --out must end in .png or .svg, and '{}' does not.", path);
@@ -55,9 +55,11 @@ void write_image(const std::string& path, const Mask& mask, const Extent& extent
 }
 
 int show(const ShowFlags& flags) {
+  if (flags.out == "-" && flags.json) fail("show: --out - and --json would both take standard output.");
   const Mask mask = parse_mask(*flags.mask, io::read_npy_mask);
   const Extent extent = extent_of(flags, mask);
   if (!flags.out.empty()) write_image(flags.out, mask, extent);
+  if (flags.out == "-") return 0;
   const Plan plan(mask, extent);
   const int64_t pairs = extent.batch * extent.heads * extent.queries * extent.keys;
   const auto share = [&](int64_t count) { return static_cast<double>(count) / static_cast<double>(pairs); };
@@ -96,7 +98,7 @@ Command show_command() {
           {{"mask", &flags->mask, "The mask", true},
            {"--length", &flags->length, "Keys (default: as many as the mask's data covers)"},
            {"--queries", &flags->queries, "Queries, the last one at the last key (default: as many as keys)"},
-           {"--out", &flags->out, "Also write a picture: a .png or .svg file"},
+           {"--out", &flags->out, "Also write a picture: a .png or .svg file. With - print only the SVG"},
            json_flag(flags->json)},
           [flags](const Observer&) { return show(*flags); }};
 }

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/infer/classify.h"
 #include "grille/io/corpus_file.h"
 #include "grille/report/classification.h"
@@ -22,27 +21,18 @@ struct TagFlags {
 int run(const TagFlags& flags, const Observer& observer) {
   std::vector<std::vector<std::string>> sentences;
   std::vector<io::Example> gold;  // for each word
-  const io::DataOptions& options = flags.data.options;
-  if (options.format == "jsonl" ||
-      (options.format.empty() && io::extension_of(flags.data.path) == ".jsonl")) {
-    const auto add = [&](const io::TaggedWords& row) {
-      sentences.push_back(row.words);
-      for (const std::optional<std::string>& label : row.labels)
-        gold.push_back({.label = label, .line = row.line});
-    };
-    io::for_each_tagged(flags.data.path, options, observer, add, false);
-  } else {
-    if (!options.label_column.empty() || !flags.gold.values.empty())
-      fail("tag: words' labels are read from JSON Lines only.");
-    for (const std::string& text : flags.data.read_texts(observer)) sentences.push_back(io::words_of(text));
-  }
+  const auto add = [&](const io::TaggedWords& row) {
+    sentences.push_back(row.words);
+    for (const std::optional<std::string>& label : row.labels)
+      gold.push_back({.label = label, .line = row.line, .shard = row.shard});
+  };
+  io::for_each_tagged(flags.data.path, flags.data.options, observer, add, false);
   const LanguageModel model = flags.model.load(observer);
   const std::vector<std::vector<int>> predictions =
       tag(model, sentences, flags.model.chosen_mask(), observer);
   const std::vector<std::string>& labels = model.model.config().labels;
   std::vector<int> all;
   for (const std::vector<int>& row : predictions) all.insert(all.end(), row.begin(), row.end());
-  gold.resize(all.size());
   const io::Labels reading = labels_for(model.model.config(), {}, flags.gold.read());
   const std::optional<Accuracy> accuracy = measure_accuracy(
       all, io::gold_labels(gold, reading, flags.data.path, observer), static_cast<int>(labels.size()));

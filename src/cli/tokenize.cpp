@@ -22,7 +22,8 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
     observer.warn("--tokenizer decides the ids, so --model is not opened.");
   const std::vector<std::string> rows = flags.data.read_texts(observer);
   const Tokenizer tokenizer =
-      Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer);
+      Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer)
+          .reading_special_tokens(false);
   std::vector<std::vector<Token>> ids(rows.size());
   parallel_for(std::ssize(rows), [&](int64_t row) {
     ids[row] = tokenizer.encode(

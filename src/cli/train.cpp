@@ -20,6 +20,7 @@ struct TrainFlags {
 };
 
 int run(const TrainFlags& flags, const Observer& observer) {
+  check_out_folder(flags.out);
   std::vector<std::string> overrides = flags.overrides;
   if (!flags.mask.empty()) overrides.push_back("mask=" + flags.mask);
   const train::Recipe recipe = train::read_recipe(flags.recipe, overrides);

@@ -8,10 +8,12 @@
 #include <cmath>
 #include <cstdlib>
 #include <exception>
+#include <tuple>
 #include <vector>
 
 #include "core/fail.h"
 #include "core/numbers.h"
+#include "core/team_record.h"
 #include "grille/core/limits.h"
 
 namespace grille {
@@ -19,6 +21,7 @@ namespace {
 
 thread_local const std::function<void()>* current_poll = nullptr;
 thread_local bool has_chosen_count = false;
+thread_local TeamRecord team_record;
 
 }  // namespace
 
@@ -63,30 +66,41 @@ void unbind_thread() {
 }
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
-  if (count <= 1 || thread_count() == 1 || omp_in_parallel() != 0) {
-    for (int64_t index = 0; index < count; ++index) {
-      body(index);
-      poll_interrupt();
-    }
-    return;
+  const bool may_share = count > 1 && thread_count() > 1 && omp_in_parallel() == 0;
+  int64_t first = 0;
+  for (; first < count &&
+         (!may_share || first + 1 == count || team_record.is_resting(TeamRecord::Clock::now()));
+       ++first) {
+    body(first);
+    poll_interrupt();
   }
+  if (first == count) return;
   // A forked child has none of the pool's threads and would wait for them for ever, so the pool ends before a
   // fork.
   [[maybe_unused]] static const int registered =
       pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-  std::atomic<int64_t> next = 0;
+  std::atomic<int64_t> next = first;
   std::atomic_flag failed;
   std::exception_ptr failure;
+  const TeamRecord::Clock::time_point start = TeamRecord::Clock::now();
+  TeamRecord::Clock::duration own_time{};
+  int64_t own_count = 0;
 #pragma omp parallel num_threads(thread_count())
   try {
-    for (int64_t index = next++; index < count; index = next++) {
+    const bool leads = omp_get_thread_num() == 0;
+    const auto begin = leads ? TeamRecord::Clock::now() : start;
+    int64_t done = 0;
+    for (int64_t index = next++; index < count; index = next++, ++done) {
       body(index);
       poll_interrupt();
     }
+    if (leads) std::tie(own_time, own_count) = std::pair(TeamRecord::Clock::now() - begin, done);
   } catch (...) {
     next = count;
     if (!failed.test_and_set()) failure = std::current_exception();
   }
+  if (own_count > 0)
+    team_record.note(start, TeamRecord::Clock::now(), own_time * (count - first) / own_count);
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -71,10 +71,30 @@ class QuestionBuilder {
   int64_t limit_;
 };
 
+/// Such as {query}, or {{text}}, whose outer braces would be left.
+void warn_of_placeholders(std::string_view prompt_template, const Observer& observer) {
+  std::set<std::string_view> seen{"{text}"};
+  for (size_t open = prompt_template.find('{'); open != std::string_view::npos;) {
+    const size_t close = prompt_template.find('}', open);
+    if (close == std::string_view::npos) return;
+    const size_t end = std::min(prompt_template.find_first_not_of('}', close), prompt_template.size());
+    const std::string_view name = prompt_template.substr(open, end - open);
+    const size_t inner = name.find('{', name.find_first_not_of('{'));
+    const bool is_json =
+        inner != std::string_view::npos || name.find_first_of("\"\n") != std::string_view::npos;
+    if (!is_json && seen.insert(name.starts_with("{text}") ? "{text}" : name).second)
+      observer.warn(name == "{label}"
+                        ? "{label} in the template stays as it is: each label is put after the prompt."
+                        : fmt::format("{} in the template stays as it is: only {{text}} is filled.", name));
+    open = inner != std::string_view::npos ? open + inner : prompt_template.find('{', end);
+  }
+}
+
 Classification classify_by_prompt(const LanguageModel& language_model, std::span<const std::string> texts,
                                   const ClassifyOptions& options, const Observer& observer) {
   if (options.labels.empty())
     fail("classify: this model has no head of labels, so name the labels to score.");
+  warn_of_placeholders(options.prompt_template, observer);
   const QuestionBuilder builder(language_model, options);
   std::vector<Question> questions(texts.size());
   std::vector<uint8_t> was_cut(texts.size());

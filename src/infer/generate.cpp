@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <list>
+#include <set>
 
 #include "core/fail.h"
 #include "infer/decoder.h"
@@ -55,11 +56,11 @@ std::optional<KvCache> cache_for(const ModelConfig& config, const GenerateOption
 class Continuation {
  public:
   Continuation(const LanguageModel& language_model, const std::vector<Token>& prompt, const LayerMasks& masks,
-               const GenerateOptions& options, Generation& result)
+               const GenerateOptions& options, const Sampling& sampling, Generation& result)
       : config_(language_model.model.config()),
         options_(options),
         result_(result),
-        sampler_(options.sampling),
+        sampler_(sampling),
         decoder_(config_, masks, std::ssize(prompt) + options.max_tokens, cache_for(config_, options),
                  prompt),
         stream_(language_model.tokenizer, prompt),
@@ -133,7 +134,9 @@ std::vector<Token> prompt_tokens(const LanguageModel& language_model, const std:
                                  const LayerMasks& masks, const GenerateOptions& options) {
   const int64_t max_tokens = options.max_tokens;
   std::vector<Token> tokens =
-      encode_open(language_model.tokenizer, options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt});
+      options.literal
+          ? encode_open(language_model.tokenizer.reading_special_tokens(false), fill_prompt("{text}", prompt))
+          : encode_open(language_model.tokenizer, {prompt});
   if (tokens.empty()) tokens.push_back(start_token(language_model));
   const int64_t length = std::ssize(tokens) + max_tokens;
   if (masks.length().value_or(length) != length) {
@@ -157,6 +160,9 @@ std::vector<Generation> generate(const LanguageModel& language_model, std::span<
   const Model& model = language_model.model;
   check_predicts_tokens(model.config(), "generate");
   const LayerMasks masks(model.config(), options.mask, observer);
+  if (options.sampling.temperature > 0 && !options.seeds_apart &&
+      std::set<std::string_view>(prompts.begin(), prompts.end()).size() < prompts.size())
+    observer.warn("equal prompts get equal samples from one seed. For different ones, give no seed.");
   std::vector<Generation> results(prompts.size());
   std::list<Continuation> running;
   bool has_warned = options.positions == CountPositions::in_cache;
@@ -167,8 +173,10 @@ std::vector<Generation> generate(const LanguageModel& language_model, std::span<
     for (int64_t tokens = 0;
          started < total && std::ssize(running) < options.batch_size && tokens < most_prompt_tokens;
          ++started) {
+      Sampling sampling = options.sampling;
+      sampling.seed += options.seeds_apart ? started : 0;
       running.emplace_back(language_model, prompt_tokens(language_model, prompts[started], masks, options),
-                           masks, options, results[started]);
+                           masks, options, sampling, results[started]);
       tokens += results[started].prompt_tokens;
     }
     std::erase_if(running, [](const Continuation& one) { return one.is_done(); });

@@ -3,8 +3,9 @@
 
 #include "core/nearest.h"
 #include "grille/infer/tasks.h"
-#include "io/data/encoding.h"
 #include "io/data/json_rows.h"
+#include "io/data/labels.h"
+#include "io/json_file.h"
 #include "io/message.h"
 #include "io/strings.h"
 
@@ -100,7 +101,7 @@ class TaskRow {
     if (spellings.size() < 2) refuse("an item needs two choices or more");
     const json* given = find({"gold", "answerKey", "answer", "label"});
     if (given == nullptr || *given == json("") || *given == -1)
-      return std::nullopt;  // as the test splits have it
+      return std::nullopt;  // as test splits have it
     if (!given->is_string() && !given->is_number())
       refuse(fmt::format("the answer is {}, but must be an index, a letter or a choice's text",
                          io::quote(given->dump())));
@@ -120,6 +121,7 @@ class TaskRow {
     if (is_text && is_index && index != place_in(spellings))
       refuse(fmt::format("the answer {} could be a choice's text or its place. Give its letter, from A.",
                          io::quote(key)));
+    if (!is_text && io::absence_in(key) != io::Absence::no) return std::nullopt;
     if (!is_text && !is_index)
       refuse(fmt::format("the answer {} is none of the {} choices, which count from {}", io::quote(key),
                          spellings.size(), from_one ? 1 : 0));
@@ -179,6 +181,7 @@ void add_answers(std::vector<TaskItem>& items, const std::filesystem::path& path
     io::fail_in(path, "it has {} answers for {} items", rows.size(), items.size());
   int64_t replaced = 0;
   for (size_t index = 0; index < rows.size(); ++index) {
+    if (io::absence_in(io::trim(rows[index].text)) != io::Absence::no) continue;
     const int64_t answer = io::parse_whole_number(io::trim(rows[index].text)).value_or(-1) - first;
     if (answer < 0 || answer >= std::ssize(items[index].choices))
       io::fail_in(path, "line {}: {} is not the number of a choice, counted from {}", rows[index].line,
@@ -201,12 +204,19 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
   if (!options.format.empty() || !options.text_column.empty())
     fail("eval: neither --format nor --text-column applies to the task {}.", task);
   std::vector<TaskItem> items;
-  io::for_each_json_row(path, options.encoding, observer, [&](const json& row, int64_t line) {
-    items.push_back(TaskRow(row, path, line).read(task));
-  });
+  const auto read_items = [&](io::Source& source, const std::string&) {
+    const std::string_view start = io::trim(source.text);
+    if (!start.starts_with('{') && !start.starts_with('['))
+      io::fail_in(source.path, "expected JSON Lines, with one object on each line");
+    io::for_each_json_row(source, false, [&](const json& row, int64_t line) {
+      items.push_back(TaskRow(io::with_lower_keys(row), source.path, line).read(task));
+    });
+  };
+  io::for_each_source(path, {.encoding = options.encoding}, observer, io::Purpose::examples, read_items);
   if (items.empty()) io::fail_in(path, "the file has no rows");
   const auto has_answer = [](const TaskItem& item) { return item.gold.has_value(); };
-  const std::filesystem::path beside = path.parent_path() / (path.stem().string() + "-labels.lst");
+  const std::filesystem::path beside =
+      path.parent_path() / (io::uncompressed_name(path).stem().string() + "-labels.lst");
   std::error_code ignored;
   if (!options.labels.empty() || (std::ranges::none_of(items, has_answer) && exists(beside, ignored)))
     add_answers(items, options.labels.empty() ? beside.string() : options.labels,

@@ -7,14 +7,13 @@
 #include <memory>
 #include <vector>
 
-#include "io/descriptor.h"
 #include "io/message.h"
 
 namespace grille::io {
 namespace {
 
 /// Of `start`, and then of the file if there is one.
-std::string hash_of(const EVP_MD* kind, std::string_view start, Descriptor* file) {
+std::string hash_of(const EVP_MD* kind, std::string_view start, const Descriptor* file) {
   const auto require = [](int status) {
     if (status != 1) fail("OpenSSL cannot compute a hash");
   };
@@ -22,7 +21,7 @@ std::string hash_of(const EVP_MD* kind, std::string_view start, Descriptor* file
   require(EVP_DigestInit_ex(context.get(), kind, nullptr));
   require(EVP_DigestUpdate(context.get(), start.data(), start.size()));
   std::vector<char> buffer(1 << 18);
-  while (const size_t count = file == nullptr ? 0 : file->read(buffer))
+  for (size_t done = 0; const size_t count = file == nullptr ? 0 : file->read_at(done, buffer); done += count)
     require(EVP_DigestUpdate(context.get(), buffer.data(), count));
 
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
@@ -39,14 +38,13 @@ std::string sha256(std::string_view bytes) {
   return hash_of(EVP_sha256(), bytes, nullptr);
 }
 
-std::string sha256_of_file(const std::filesystem::path& path) {
-  Descriptor file(path, O_RDONLY);
+std::string sha256_of_file(const Descriptor& file) {
   return hash_of(EVP_sha256(), {}, &file);
 }
 
 bool matches_etag(const std::filesystem::path& path, const std::string& etag) {
-  if (etag.size() != 40) return sha256_of_file(path) == etag;
-  Descriptor file(path, O_RDONLY);
+  const Descriptor file(path, O_RDONLY);
+  if (etag.size() != 40) return sha256_of_file(file) == etag;
   return hash_of(EVP_sha1(), fmt::format("blob {}", file.size()) + '\0', &file) == etag;
 }
 

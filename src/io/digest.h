@@ -3,11 +3,13 @@
 #include <filesystem>
 #include <string>
 
+#include "io/descriptor.h"
+
 namespace grille::io {
 
 /// In hexadecimal.
 std::string sha256(std::string_view bytes);
-std::string sha256_of_file(const std::filesystem::path& path);
+std::string sha256_of_file(const Descriptor& file);
 
 /// Whether the file has the hash `etag`: SHA-256 for a large file, Git's SHA-1 of a blob for a small one.
 bool matches_etag(const std::filesystem::path& path, const std::string& etag);

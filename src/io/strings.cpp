@@ -10,10 +10,8 @@
 #include "io/utf8.h"
 
 namespace grille::io {
-namespace {
 
-/// The length in bytes of the white space character that `text` starts with, else 0.
-size_t space_length(std::string_view text) {
+size_t leading_space(std::string_view text) {
   if (text.empty()) return 0;
   size_t length = 0;
   const UChar32 code = next_character(text, length);
@@ -21,14 +19,12 @@ size_t space_length(std::string_view text) {
   return separator || (code >= 0 && u_isUWhiteSpace(code) != 0) ? length : 0;
 }
 
-}  // namespace
-
 std::string_view trim(std::string_view text) {
-  while (const size_t length = space_length(text)) text.remove_prefix(length);
+  while (const size_t length = leading_space(text)) text.remove_prefix(length);
   while (!text.empty()) {
     size_t last = text.size() - 1;
     while (last > 0 && U8_IS_TRAIL(text[last])) --last;
-    if (space_length(text.substr(last)) != text.size() - last) break;
+    if (leading_space(text.substr(last)) != text.size() - last) break;
     text = text.substr(0, last);
   }
   return text;
@@ -59,18 +55,22 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   return value;
 }
 
-std::optional<int64_t> parse_whole_number(std::string_view text) {
+std::optional<double> parse_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  if (const std::optional<int64_t> integer = parse_integer(text)) return integer;
-  std::string number(text);
+  if (text.size() > 4 && text[text.size() - 4] == ',') return std::nullopt;  // it could be thousands
+  std::string number(text.substr(0, 64));
   std::ranges::replace(number, ',', '.');
-  if (number.ends_with(".000")) return std::nullopt;  // it could be thousands
   double value = 0;
-  const char* last = number.data() + number.size();
-  const auto [end, error] = std::from_chars(number.data(), last, value);
-  if (error != std::errc() || end != last || value != std::trunc(value) || std::abs(value) > 1e15)
-    return std::nullopt;
-  return static_cast<int64_t>(value);
+  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
+  const bool is_all = error == std::errc() && end - number.data() == std::ssize(text);
+  return is_all && std::abs(value) <= 1e15 ? std::optional(value) : std::nullopt;
+}
+
+std::optional<int64_t> parse_whole_number(std::string_view text) {
+  if (const std::optional<int64_t> integer = parse_integer(text.substr(text.starts_with('+') ? 1 : 0)))
+    return integer;
+  const std::optional<double> value = parse_number(text);
+  return value && *value == std::trunc(*value) ? std::optional(static_cast<int64_t>(*value)) : std::nullopt;
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {

@@ -9,6 +9,9 @@
 
 namespace grille::io {
 
+/// The length in bytes of the white space character that `text` starts with, else 0.
+size_t leading_space(std::string_view text);
+
 /// UTF-8 text without white space at either end, by the rule of Python's `str.strip`.
 std::string_view trim(std::string_view text);
 
@@ -21,7 +24,10 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// The number, if all of `text` is one decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);
 
-/// As `parse_integer`, but also as spreadsheets, pandas and NumPy write a whole number: 1.0, 1,00 or 1.0e+00.
+/// The value of a numeral as spreadsheets, pandas and NumPy write one: 1.50, 1,5 or 1.5e+00.
+std::optional<double> parse_number(std::string_view text);
+
+/// The same if it is whole.
 std::optional<int64_t> parse_whole_number(std::string_view text);
 
 /// Whether `words`, which has a space between each two, holds `word`.

@@ -9,6 +9,7 @@
 #include "core/utf8.h"
 #include "grille/report/console.h"
 #include "io/strings.h"
+#include "report/table.h"
 
 namespace grille::report {
 namespace {
@@ -32,6 +33,36 @@ std::string csv_field(std::string_view text) {
   return field + '"';
 }
 
+/// Over the labels that occur. Past a hundred of them no screen holds a matrix, so its cells are listed.
+std::string confusion_as_text(const Accuracy& accuracy, std::span<const std::string> labels) {
+  std::vector<bool> occurs(labels.size());
+  Table cells = {{"gold", "predicted", "rows"}};
+  for (size_t gold = 0; gold < labels.size(); ++gold) {
+    for (size_t predicted = 0; predicted < labels.size(); ++predicted) {
+      if (accuracy.confusion[gold][predicted] == 0) continue;
+      occurs[gold] = occurs[predicted] = true;
+      cells.push_back({labels[gold], labels[predicted], std::to_string(accuracy.confusion[gold][predicted])});
+    }
+  }
+  std::vector<size_t> shown;
+  std::string text = "gold \\ predicted";
+  size_t margin = text.size();
+  for (size_t label = 0; label < labels.size(); ++label) {
+    if (occurs[label]) margin = std::max(margin, labels[shown.emplace_back(label)].size());
+  }
+  if (shown.size() > 100) return table_as_text(cells);
+  text.resize(margin, ' ');
+  const size_t digits = std::to_string(accuracy.labelled).size();
+  for (const size_t label : shown) text += fmt::format("  {:>{}}", printable(labels[label]), digits);
+  for (const size_t gold : shown) {
+    text += fmt::format("\n{:{}}", printable(labels[gold]), margin);
+    for (const size_t predicted : shown)
+      text += fmt::format("  {:>{}}", accuracy.confusion[gold][predicted],
+                          std::max(digits, labels[predicted].size()));
+  }
+  return text + '\n';
+}
+
 }  // namespace
 
 std::string accuracy_as_text(const Accuracy& accuracy, std::span<const std::string> labels) {
@@ -40,20 +71,7 @@ std::string accuracy_as_text(const Accuracy& accuracy, std::span<const std::stri
                   accuracy.correct, accuracy.labelled, 100 * accuracy.low, 100 * accuracy.high);
   text += fmt::format("baseline  {:.1f}%  (always the majority class, {})\n\n",
                       100 * accuracy.majority_baseline, printable(labels[accuracy.majority_label]));
-  const std::string corner = "gold \\ predicted";
-  const size_t margin = std::max(corner.size(), widest(labels));
-  const size_t digits = std::to_string(accuracy.labelled).size();
-  text += fmt::format("{:{}}", corner, margin);
-  for (const std::string& label : labels)
-    text += fmt::format("  {:>{}}", printable(label), std::max(digits, label.size()));
-  for (size_t gold = 0; gold < labels.size(); ++gold) {
-    text += fmt::format("\n{:{}}", printable(labels[gold]), margin);
-    for (size_t predicted = 0; predicted < labels.size(); ++predicted) {
-      text += fmt::format("  {:>{}}", accuracy.confusion[gold][predicted],
-                          std::max(digits, labels[predicted].size()));
-    }
-  }
-  return text + '\n';
+  return text + confusion_as_text(accuracy, labels);
 }
 
 std::string predictions_as_table(const Predictions& predictions) {
@@ -127,7 +145,7 @@ std::string predictions_as_json(const Predictions& predictions, const std::optio
 std::string predictions_as_file(const Predictions& predictions, const std::optional<Accuracy>& accuracy,
                                 std::string_view extension) {
   if (extension == ".json") return predictions_as_json(predictions, accuracy) + '\n';
-  if (extension == ".jsonl") return predictions_as_json_lines(predictions);
+  if (extension == ".jsonl" || extension == ".ndjson") return predictions_as_json_lines(predictions);
   if (extension != ".csv" && extension != ".tsv") return predictions_as_lines(predictions);
   const std::string table = predictions_as_csv(predictions, extension == ".csv" ? ',' : '\t');
   // Without a byte-order mark, Excel takes UTF-8 for the local code page.

@@ -15,28 +15,26 @@ std::vector<std::string> row_of(const study::Arm& arm, const study::Metric& metr
   const auto shown = [&](double value) {
     return std::abs(value) < std::pow(10, -places) / 2 ? 0 : value;
   };  // never -0
-  const auto range = [&](const study::Interval& interval) {
-    return interval ? fmt::format("[{:.{}f}, {:.{}f}]", shown(interval->first), places,
-                                  shown(interval->second), places)
-                    : "";
+  const auto number = [&](double value) {
+    return std::isnan(value)       ? ""
+           : std::abs(value) < 1e9 ? fmt::format("{:.{}f}", shown(value), places)
+                                   : fmt::format("{:.2e}", value);
   };
-  std::vector<std::string> row = {metric.name,
-                                  arm.name,
-                                  fmt::format("{:.{}f}", metric.summary.mean, places),
-                                  range(metric.summary.interval),
-                                  "",
-                                  "",
-                                  "",
-                                  metric.verdict};
+  const auto range = [&](const study::Interval& interval) {
+    return interval ? fmt::format("[{}, {}]", number(interval->first), number(interval->second)) : "";
+  };
+  std::vector<std::string> row = {
+      metric.name, arm.name,      number(metric.summary.mean), range(metric.summary.interval), "", "",
+      "",          metric.verdict};
   if (const auto& difference = metric.difference) {
-    row[4] = fmt::format("{:+.{}f}", shown(difference->mean), places);
+    row[4] = (shown(difference->mean) < 0 ? "" : "+") + number(difference->mean);
     row[5] = range(difference->interval);
     if (difference->p)
       row[6] = *difference->p < 0.001 ? "<0.001"
                                       : fmt::format("{:.{}f}", *difference->p, *difference->p < 0.1 ? 3 : 2);
     if (metric.verdict == "higher" || metric.verdict == "lower") row[7] += " than " + arm.baseline;
   }
-  if (arm.name == arm.baseline) row[7] = "baseline";
+  if (arm.name == arm.baseline && row[7].empty()) row[7] = "baseline";
   return row;
 }
 
@@ -52,7 +50,7 @@ Table study_table(const study::Results& results) {
       for (const study::Arm& arm : results.arms) {
         const auto metric = std::ranges::find(arm.metrics, wanted.name, &study::Metric::name);
         if (metric == arm.metrics.end()) continue;
-        table.push_back(row_of(arm, *metric, std::abs(wanted.summary.mean) < 10 ? 4 : 2));
+        table.push_back(row_of(arm, *metric, std::abs(wanted.summary.mean) >= 10 ? 2 : 4));
         if (table.size() > start + 1) table.back()[0].clear();
       }
     }

@@ -28,13 +28,15 @@ EvalTable table_of(const std::string& name, const nlohmann::json& all, const tra
     }
   }
   const std::string source = name.empty() ? "[eval]" : fmt::format("[eval.{}]", name);
+  if (table.keys.contains("data"))
+    table.keys["data"] = settings.locate_data(origins["data"], table.keys["data"]);
   KeyReader keys(table.keys, source);
   const std::string task = keys.text("task").value_or("");
   const std::string data = keys.text("data").value_or("");
   if (task.empty() || data.empty()) fail("{} needs a task and its data.", source);
   choice_of<int>(task, "task",
                  "perplexity cloze lambada piqa arc openbookqa winogrande choice classify predictions");
-  table.keys.update({{"task", task}, {"data", settings.locate(origins["data"], data)}});
+  table.keys.update({{"task", task}, {"data", data}});
   if (const auto mask = keys.text("mask")) {
     const auto load = [&](const std::string& file) {
       return io::read_npy_mask(settings.locate(origins["mask"], file));

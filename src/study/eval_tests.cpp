@@ -1,10 +1,13 @@
 #include <cmath>
+#include <set>
 
 #include "grille/infer/classify.h"
 #include "grille/infer/evaluation.h"
 #include "grille/io/data_file.h"
 #include "grille/mask/parse.h"
+#include "io/data/labels.h"
 #include "io/digest.h"
+#include "io/input/input.h"
 #include "io/strings.h"
 #include "study/eval_table.h"
 
@@ -83,7 +86,7 @@ Test task_test(KeyReader& keys, EvaluationOptions options, const ModelConfig* pl
     Measurement found = std::visit([&](const auto& result) { return measured(result, evaluation); },
                                    evaluation.run(*model, observer));
     if (evaluation.options().reads_text()) {
-      found.basis += io::sha256_of_file(evaluation.options().data);
+      found.basis += io::fingerprint_data(evaluation.options().data);
       found.vocabulary += token_basis(model->tokenizer);
     }
     found.basis = io::sha256(found.basis);
@@ -164,10 +167,19 @@ Test stored_test(KeyReader& keys, const EvaluationOptions& common, const Observe
   const std::vector<io::Example> rows = io::read_examples(common.data, data, observer);
   if (where) data.text_column = where->substr(0, where->find('='));
   const std::vector<io::Example> groups = where ? io::read_examples(common.data, data, observer) : rows;
+  // A mark for "no label" is a class if something is predicted to be in it.
+  std::set<std::string> classes;
+  for (const io::Example& row : rows) classes.insert(io::loose_form(row.text));
+  const auto gold_of = [&](const io::Example& row) {
+    const std::string label = io::loose_form(row.label.value_or(""));
+    const io::Absence absence = io::absence_in(label);
+    return absence == io::Absence::no || (absence == io::Absence::possible && classes.contains(label)) ? label
+                                                                                                       : "";
+  };
   std::vector<Sample> samples;
   for (size_t row = 0; row < rows.size() && std::ssize(samples) < common.limit.value_or(INT64_MAX); ++row) {
     if (!where || io::loose_form(groups.at(row).text) == io::loose_form(where->substr(where->find('=') + 1)))
-      samples.push_back({"", io::loose_form(rows[row].label.value_or("")), io::loose_form(rows[row].text)});
+      samples.push_back({"", gold_of(rows[row]), io::loose_form(rows[row].text)});
   }
   if (where && samples.empty()) io::fail_in(common.data, "no row has {}", *where);
   return [found = measure_labels(samples, common.data, observer)](const LanguageModel*) { return found; };

@@ -8,6 +8,7 @@
 #include "grille/io/data_file.h"
 #include "io/message.h"
 #include "io/strings.h"
+#include "train/settings.h"
 
 namespace grille::study {
 
@@ -26,11 +27,9 @@ class KeyReader {
   std::vector<std::string> texts(const char* key) {
     return list<std::string>(key, &Json::is_string, "a list of strings");
   }
-  /// Strings or whole numbers; a lone one is read as `--labels` is.
+  /// A lone one is read as `--labels` is.
   std::vector<std::string> labels(const char* key) {
-    if (const auto given = values_.find(key); given != values_.end() && given->is_array()) {
-      for (Json& item : *given) item = item.is_number_integer() ? Json(item.dump()) : item;
-    }
+    if (values_.contains(key)) values_[key] = train::with_labels_spelled(values_[key]);
     const std::vector<std::string> names = texts(key);
     return names.size() == 1 ? io::read_label_names(names[0], key) : names;
   }

@@ -1,5 +1,6 @@
 #include "study/results.h"
 
+#include <cmath>
 #include <fstream>
 
 #include "grille/core/threads.h"
@@ -17,6 +18,10 @@ struct Series {
   std::string flaw;
   std::string basis;
   std::string cut;
+
+  bool is_finite() const {
+    return std::ranges::all_of(scores, [](const Score& score) { return std::isfinite(score.value); });
+  }
 };
 
 std::string joined(const std::string& first, const std::string& second) {
@@ -29,23 +34,27 @@ Score final_loss(const Curve& curve) {
 }
 
 std::vector<Series> series_of(const Study& study, const Variant& variant, std::span<const Outcome> outcomes) {
+  const auto sound = std::ranges::find(outcomes, false, &Outcome::has_diverged);
+  const Outcome none{.evaluations = std::vector<Measurement>(variant.evaluations.size())};
+  const Outcome& one = sound == outcomes.end() ? none : *sound;
   std::vector<Series> all;
   for (const std::string& metric : study.metrics) {
     if (metric == "loss_by_position") continue;
     const bool is_of_attention = metric.ends_with("_attention") || metric == "row_sum";
-    Series& series = all.emplace_back(
-        Series{.name = metric,
-               .basis = is_of_attention ? "" : outcomes[0].held_out.basis + outcomes[0].held_out.vocabulary,
-               .cut = outcomes[0].held_out.cut});
+    Series& series =
+        all.emplace_back(Series{.name = metric,
+                                .basis = is_of_attention ? "" : one.held_out.basis + one.held_out.vocabulary,
+                                .cut = one.held_out.cut});
     for (const Outcome& outcome : outcomes) {
       const bool is_of_training = metric == "train_loss" || !variant.has_held_out();
-      series.scores.push_back(is_of_training ? final_loss(outcome.curves.at("train_loss"))
-                                             : outcome.held_out.scores.at(metric));
+      series.scores.push_back(outcome.has_diverged ? Score{NAN}
+                              : is_of_training     ? final_loss(outcome.curves.at("train_loss"))
+                                                   : outcome.held_out.scores.at(metric));
     }
   }
   for (size_t index = 0; index < variant.evaluations.size(); ++index) {
     const EvalTable& table = variant.evaluations[index];
-    const Measurement& first = outcomes[0].evaluations[index];
+    const Measurement& first = one.evaluations[index];
     for (const std::string& metric : table.metrics) {
       const bool is_taken = table.name.empty() && std::ranges::count(study.metrics, metric) > 0;
       Series& series = all.emplace_back(Series{
@@ -55,7 +64,8 @@ std::vector<Series> series_of(const Study& study, const Variant& variant, std::s
           first.basis + (io::is_one_of(metric, "word_perplexity bits_per_byte") ? "" : first.vocabulary),
           first.cut});
       for (const Outcome& outcome : outcomes)
-        series.scores.push_back(outcome.evaluations[index].scores.at(metric));
+        series.scores.push_back(outcome.has_diverged ? Score{NAN}
+                                                     : outcome.evaluations[index].scores.at(metric));
     }
   }
   return all;
@@ -91,7 +101,10 @@ Curve thinned(const Curve& curve) {
   return thin;
 }
 
-Arm exhibits_of(const Study& study, const Variant& variant, std::span<const Outcome> outcomes) {
+Arm exhibits_of(const Study& study, const Variant& variant, std::vector<Outcome> outcomes) {
+  // Those of the seeds that did not diverge, or else the first one's curves as far as they go.
+  const auto diverged = std::ranges::stable_partition(outcomes, std::not_fn(&Outcome::has_diverged));
+  outcomes.resize(std::max<size_t>(outcomes.size() - diverged.size(), 1));
   Arm arm{variant.arm, variant.case_name, variant.baseline};
   const auto add_positions = [&](const std::string& name, const Measurement& found) {
     Curve curve;
@@ -110,7 +123,7 @@ Arm exhibits_of(const Study& study, const Variant& variant, std::span<const Outc
       add_positions(name.empty() ? "eval" : name, outcome.evaluations[index]);
     }
   }
-  if (variant.trains) arm.curves["train_loss"] = thinned(arm.curves["train_loss"]);
+  if (arm.curves.contains("train_loss")) arm.curves["train_loss"] = thinned(arm.curves["train_loss"]);
   const auto show = [&](const Measurement& found) {
     arm.masks.insert(arm.masks.end(), found.masks.begin(), found.masks.end());
     arm.attention.insert(arm.attention.end(), found.attention.begin(), found.attention.end());
@@ -149,7 +162,16 @@ Results results_of(const Study& study, std::span<const std::vector<Outcome>> out
       Metric& metric = arm.metrics.emplace_back(Metric{
           .name = joined(variant.case_name, own.name), .summary = summarise(own.scores), .flaw = own.flaw});
       const auto other = std::ranges::find(theirs, own.name, &Series::name);
+      if (!own.is_finite()) {
+        metric.summary = {.mean = NAN, .values = metric.summary.values};
+        metric.verdict = "diverged";
+        continue;
+      }
       if (variant.arm == variant.baseline || other == theirs.end()) continue;
+      if (!other->is_finite()) {
+        metric.verdict = "not comparable: the baseline diverged";
+        continue;
+      }
       if (own.basis != other->basis) {
         metric.verdict = "not comparable: other targets were scored";
         continue;

@@ -9,7 +9,8 @@ struct Outcome {
   std::map<std::string, Curve> curves;
   Measurement held_out;
   std::vector<Measurement> evaluations;
-  double seconds = 0;  // of training
+  double seconds = 0;         // of training
+  bool has_diverged = false;  // it then has only its curves
 };
 
 /// `outcomes` has those of each variant: one for each seed, or one if it is not trained.

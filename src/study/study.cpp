@@ -3,6 +3,7 @@
 #include <set>
 
 #include "grille/core/threads.h"
+#include "io/input/input.h"
 #include "study/held_out.h"
 #include "study/results.h"
 #include "study/side_by_side.h"
@@ -10,6 +11,7 @@
 #include "train/model_setup.h"
 #include "train/recipe_keys.h"
 #include "train/run_folder.h"
+#include "train/same_run.h"
 
 namespace grille::study {
 namespace {
@@ -135,23 +137,33 @@ class Runner {
     most_parameters_ = std::max(most_parameters_, parameters);
   }
 
+  Outcome train_for(const Job& job, const Channel& channel) const try {
+    const bool resumes = leads() && exists(job.folder / train::run_file);
+    const train::Result result =
+        train::run(job.recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, channel.observer);
+    if (!result.finished()) throw Stopped();
+    return {.seconds = result.seconds};
+  } catch (const train::Diverged& error) {
+    channel.observer.warn(fmt::format(
+        "{} diverged: {}. To try a lower train.lr, delete that arm's runs first.", job.name, error.cause));
+    return {.has_diverged = true};
+  }
+
   Outcome carry_out(const Job& job, const Channel& channel) const {
     Outcome outcome;
     const Variant& variant = *job.variant;
     const train::Recipe& recipe = job.recipe;
     // A run that was measured has finished, and may since have lost its checkpoint.
-    if (variant.trains && options_.ranks == nullptr && exists(job.folder / "measured") &&
-        !exists(job.folder / train::checkpoint_file)) {
-      train::RunFolder::check_same(job.folder, train::Setup(recipe, channel.observer).identity(recipe));
-    } else if (variant.trains) {
-      const bool resumes = leads() && exists(job.folder / train::run_file);
-      const train::Result result =
-          train::run(recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, channel.observer);
-      if (!result.finished()) throw Stopped();
-      outcome.seconds = result.seconds;
-    }
+    const bool has_checkpoint = exists(job.folder / train::checkpoint_file);
+    const bool is_finished = options_.ranks == nullptr && exists(job.folder / "measured") && !has_checkpoint;
+    // Training would let one that diverged go on at another rate, which is not the recipe's run.
+    if (variant.trains &&
+        (is_finished || (has_checkpoint && leads() && train::RunFolder::has_diverged(job.folder))))
+      train::check_same_run(job.folder, recipe, train::Setup(recipe, channel.observer));
+    if (variant.trains && !is_finished) outcome = train_for(job, channel);
     if (!leads()) return outcome;
     if (variant.trains) outcome.curves = read_curves(job.folder);
+    if (outcome.has_diverged) return outcome;
 
     // Several ranks can only stop together, in training.
     Observer stoppable = channel.observer;
@@ -185,7 +197,8 @@ class Runner {
   static std::string key_of(const EvalTable& table) {
     nlohmann::json keys = table.keys;
     const std::filesystem::path data = table.data();
-    const std::filesystem::path answers = data.parent_path() / (data.stem().string() + "-labels.lst");
+    const std::filesystem::path answers =
+        data.parent_path() / (io::uncompressed_name(data).stem().string() + "-labels.lst");
     if (exists(answers)) keys["answers"] = stamp_of(answers, false);
     for (const char* key : {"data", "labels"}) {
       if (keys.contains(key) && keys[key].is_string()) keys[key] = stamp_of(keys[key], false);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/nearest.h"
+#include "grille/io/shards.h"
 #include "io/message.h"
 #include "io/strings.h"
 #include "study/held_out.h"
@@ -165,8 +166,7 @@ class StudyReader {
   }
 
   void check_exists(const std::string& path) const {
-    if (std::error_code ignored; !std::filesystem::exists(path, ignored))
-      io::fail_in(path, "there is no such file. {}", data_note_);
+    if (!io::names_data(path)) io::fail_in(path, "there is no such file. {}", data_note_);
   }
 
   // Held-out data is cut as for training, so it gets a recipe that could be trained.

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "grille/io/file.h"
+#include "grille/io/shards.h"
 #include "io/digest.h"
+#include "io/input/input.h"
 #include "io/json_file.h"
 #include "io/message.h"
 #include "io/strings.h"
@@ -57,8 +59,8 @@ Measurement kept_or_measured(const std::filesystem::path& run, const std::string
 
 std::string stamp_of(const std::string& source, bool is_model) {
   std::error_code ignored;
+  if (!is_model) return io::names_data(source) ? io::fingerprint_data(source) : source;
   if (!std::filesystem::exists(source, ignored)) return source;
-  if (!is_model) return io::sha256_of_file(source);
   std::set<std::filesystem::path> files{source};
   if (std::filesystem::is_directory(source)) files = {std::filesystem::directory_iterator(source), {}};
   std::string stamp;
@@ -87,6 +89,7 @@ std::map<std::string, Curve> read_curves(const std::filesystem::path& run) {
   const std::filesystem::path path = run / train::metrics_file;
   const std::string lines = io::read_file(path);
   for (const std::string_view line : io::split(io::trim(lines), '\n')) {
+    if (line.empty()) continue;
     const nlohmann::json row = io::parse_json(line, path);
     const bool is_valid = row.contains("valid_loss");
     Curve& curve = curves[is_valid ? "valid_loss" : "train_loss"];

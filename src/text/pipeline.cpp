@@ -20,9 +20,8 @@ size_t normalized_position(const Normalizer& normalizer, std::string_view text, 
 
 }  // namespace
 
-void Pipeline::encode(std::string_view text, std::vector<ByteRange> literal,
+void Pipeline::encode(std::string_view text, std::span<const ByteRange> literal,
                       std::vector<Token>& tokens) const {
-  if (!match_special_tokens) literal = {{0, text.size()}};
   const WordSink encode_word = [&](const Word& word) { model->encode(word, tokens); };
   for (const auto& [range, raw_token] : raw_matcher.split(text, literal)) {
     if (raw_token) {

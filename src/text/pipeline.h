@@ -27,10 +27,11 @@ struct Pipeline {
   std::unordered_map<Token, std::string> added_pieces;  // they outrank the model's
   std::unordered_set<Token> special_ids;
   bool match_special_tokens = true;
+  bool reads_special_tokens = false;  // even in a user's text
   int64_t vocab_size = 0;
 
   /// Appends the tokens of `text`, which is valid UTF-8, without the prefix and suffix.
-  void encode(std::string_view text, std::vector<ByteRange> literal, std::vector<Token>& tokens) const;
+  void encode(std::string_view text, std::span<const ByteRange> literal, std::vector<Token>& tokens) const;
 
   /// Appends the bytes of the next token of a text.
   void decode(Token token, bool keep_special, DecodeState& state, std::string& bytes) const;

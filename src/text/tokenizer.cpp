@@ -27,6 +27,9 @@ void check(std::string_view input, const EncodeOptions& options) {
 
 }  // namespace
 
+Tokenizer::Tokenizer(std::shared_ptr<const text::Pipeline> pipeline)
+    : pipeline_(std::move(pipeline)), reads_special_tokens_(pipeline_->reads_special_tokens) {}
+
 Tokenizer Tokenizer::load(const std::string& source, const Observer& observer) {
   return Tokenizer(std::make_shared<const text::Pipeline>(text::load_pipeline(source, observer)));
 }
@@ -39,8 +42,10 @@ std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions&
     if (options.add_special_tokens) tokens.insert(tokens.end(), added.begin(), added.end());
   };
   add_special(special().prefix);
-  pipeline_->encode(text, options.all_literal ? std::vector<ByteRange>{{0, text.size()}} : options.literal,
-                    tokens);
+  const bool all_literal = options.all_literal || !pipeline_->match_special_tokens;
+  std::vector<ByteRange> literal = all_literal ? std::vector<ByteRange>{{0, text.size()}} : options.literal;
+  if (reads_special_tokens_) literal.clear();
+  pipeline_->encode(text, literal, tokens);
   add_special(special().suffix);
   return tokens;
 }
@@ -58,6 +63,21 @@ int64_t Tokenizer::vocab_size() const {
 
 bool Tokenizer::is_special(Token token) const {
   return pipeline_->special_ids.contains(token);
+}
+
+std::optional<ByteRange> Tokenizer::find_special(std::string_view text) const {
+  for (const text::TokenMatcher* matcher : {&pipeline_->raw_matcher, &pipeline_->normalized_matcher}) {
+    for (const auto& [range, token] : matcher->split(text, {})) {
+      if (token && is_special(*token)) return range;
+    }
+  }
+  return std::nullopt;
+}
+
+Tokenizer Tokenizer::reading_special_tokens(bool reads) const {
+  Tokenizer copy = *this;
+  copy.reads_special_tokens_ = reads;
+  return copy;
 }
 
 const SpecialTokens& Tokenizer::special() const {

@@ -14,13 +14,16 @@ double peak_rate(const Recipe& recipe) {
   return recipe.train.lr.value_or(recipe.lora.rank ? 3e-4 : recipe.model.from ? 5e-5 : 1e-3);
 }
 
+int64_t warmup_steps(const Recipe& recipe, int64_t steps) {
+  return recipe.train.warmup.value_or(recipe.train.schedule == "constant" ? 0 : steps / 20);
+}
+
 double learning_rate(const Recipe& recipe, int64_t step, int64_t steps) {
   const TrainRecipe& train = recipe.train;
   const double peak = peak_rate(recipe);
-  const bool is_constant = train.schedule == "constant";
-  const int64_t warmup = train.warmup.value_or(is_constant ? 0 : steps / 20);
+  const int64_t warmup = warmup_steps(recipe, steps);
   if (step < warmup) return peak * static_cast<double>(step + 1) / static_cast<double>(warmup);
-  if (is_constant) return peak;
+  if (train.schedule == "constant") return peak;
   const double done = static_cast<double>(step - warmup) / static_cast<double>(steps - warmup);
   return std::lerp(train.final_lr.value_or(0), peak,
                    train.schedule == "linear" ? 1 - done : (1 + std::cos(std::numbers::pi * done)) / 2);

@@ -12,6 +12,8 @@ namespace grille::train {
 /// `train.lr`, or its default.
 double peak_rate(const Recipe& recipe);
 
+int64_t warmup_steps(const Recipe& recipe, int64_t steps);
+
 /// The learning rate of a step, counted from 0.
 double learning_rate(const Recipe& recipe, int64_t step, int64_t steps);
 

@@ -3,9 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "grille/io/file.h"
+#include "grille/io/shards.h"
 #include "grille/model/language_model.h"
 #include "grille/text/tokenizer_files.h"
 #include "io/digest.h"
+#include "io/input/input.h"
 #include "io/json_file.h"
 #include "io/message.h"
 #include "io/strings.h"
@@ -17,7 +19,17 @@ namespace {
 
 using nlohmann::json;
 
-void write_tokenizer(const std::filesystem::path& folder, const TokenizerFiles& files) {
+/// The choice goes along with the tokenizer, so that each command reads texts as training did.
+void write_tokenizer(const std::filesystem::path& folder, TokenizerFiles files, const Recipe& recipe) {
+  if (const Switch reads = recipe.data.special_tokens; reads && files.contains("tokenizer_config.json")) {
+    json config = json::parse(files["tokenizer_config.json"]);
+    if (config.value(special_tokens_key, false) != *reads) {
+      config[special_tokens_key] = *reads;
+      files["tokenizer_config.json"] = config.dump(2) + '\n';
+    }
+  } else if (reads == true) {
+    io::fail_in(recipe.source, "data.special_tokens needs a tokenizer that has a tokenizer_config.json.");
+  }
   for (const auto& [name, contents] : files) io::write_file(folder / name, contents);
 }
 
@@ -33,10 +45,7 @@ std::string settings_of(const Recipe& recipe, std::string_view names) {
 
 std::string text_key(const Recipe& recipe, const std::string& path) {
   if (recipe.data.synthetic) return path + settings_of(recipe, "data.synthetic data.length model.max_length");
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored))
-    io::fail_in(path, "a corpus is read more than once, so it must be a file");
-  return io::sha256_of_file(path) + io::extension_of(path) + recipe.objective.value_or("next_token") +
+  return io::fingerprint_data(path, true) + recipe.objective.value_or("next_token") +
          settings_of(
              recipe,
              "data.format data.separator data.text_column data.label_column data.label_values data.encoding");
@@ -46,16 +55,18 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
                                        const std::string& train_key, const Cache& cache,
                                        const Observer& observer) {
   const std::string kind = recipe.data.tokenizer.value_or(recipe.model.from ? "" : "bytes");
+  const std::string special = recipe.data.special_tokens ? settings_of(recipe, "data.special_tokens") : "";
   if (kind == "words" || kind == "sentencepiece") {
     return cache.entry(
-        train_key + settings_of(recipe, "data.tokenizer data.vocab_size data.lowercase"),
+        train_key + settings_of(recipe, "data.tokenizer data.vocab_size data.lowercase") + special,
         [&](const auto& folder) {
           const TextSource text = objective.text_of(*recipe.data.train);
           write_tokenizer(folder,
                           kind == "words"
                               ? words_tokenizer(text, recipe.data.vocab_size.value_or(50000),
                                                 recipe.data.lowercase.value_or(false), fills_blanks(recipe))
-                              : sentencepiece_tokenizer(text, recipe.data.vocab_size.value_or(8192)));
+                              : sentencepiece_tokenizer(text, recipe.data.vocab_size.value_or(8192)),
+                          recipe);
         });
   }
   for (const std::string_view own : {"bytes", "words", "sentencepiece"}) {
@@ -68,13 +79,14 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
                         : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind), observer);
   std::string key;
   for (const auto& [name, contents] : files) key += name + io::sha256(contents);
-  return cache.entry(key, [&](const auto& folder) { write_tokenizer(folder, files); });
+  return cache.entry(key + special, [&](const auto& folder) { write_tokenizer(folder, files, recipe); });
 }
 
 Corpus cached_corpus(const Cache& cache, const std::string& key, const std::string& path,
                      const WriteCorpus& write, const Observer& observer) {
   // They are kept without the file's name, since it may move.
   const std::string prefix = io::about(path, "");
+  io::shards_of(path, observer);  // which files are left out is no part of the key
   constexpr const char* warnings_file = "warnings.json";
   bool is_new = false;
   const std::filesystem::path folder = cache.entry(key, [&](const std::filesystem::path& draft) {
@@ -82,7 +94,8 @@ Corpus cached_corpus(const Cache& cache, const std::string& key, const std::stri
     json warnings = json::array();
     const auto keep = [&](const std::string& message) {
       observer.warn(message);
-      warnings.push_back(message.substr(message.starts_with(prefix) ? prefix.size() : 0));
+      if (!message.starts_with(prefix) || !std::filesystem::is_directory(path))
+        warnings.push_back(message.substr(message.starts_with(prefix) ? prefix.size() : 0));
     };
     CorpusWriter writer(draft);
     writer.finish(write(writer, {observer.on_progress, keep}));

@@ -3,7 +3,9 @@
 #include "grille/core/threads.h"
 #include "infer/label_head.h"
 #include "infer/prompt.h"
+#include "io/data/labels.h"
 #include "io/message.h"
+#include "train/label_names.h"
 #include "train/objective.h"
 
 namespace grille::train {
@@ -22,13 +24,13 @@ class Classify : public Objective {
   std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer, io::Labels labels,
                                     CorpusWriter& corpus) const override {
     const std::vector<io::Example> rows = io::read_examples(path, data_options(), observer_);
-    std::vector<std::string> seen;
-    for (const io::Example& row : rows) {
-      if (!row.label) io::fail_in(path, "line {}: the row has no label", row.line);
-      seen.push_back(*row.label);
-    }
-    if (labels.names.empty()) labels.names = label_names_from(std::move(seen), path);
+    if (labels.names.empty()) labels.names = label_names_in(rows, path, observer_);
     const std::vector<std::optional<int>> gold = io::gold_labels(rows, labels, path, observer_);
+    if (const auto gap = std::ranges::find_if(gold, std::logical_not()); gap != gold.end())
+      fail("{}: the row has no label. Remove the {} rows that have none.",
+           io::place_of(rows[gap - gold.begin()], path), std::ranges::count_if(gold, std::logical_not()));
+    SpellingWatch watch(tokenizer, path, observer_);
+    for (const io::Example& row : rows) watch.see(row.text);
     std::vector<std::vector<Token>> tokens(rows.size());
     parallel_for(std::ssize(rows),
                  [&](int64_t row) { tokens[row] = encode_for_head(tokenizer, rows[row].text); });

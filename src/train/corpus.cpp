@@ -1,9 +1,13 @@
 #include "train/corpus.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "grille/core/threads.h"
 #include "grille/io/file.h"
@@ -27,6 +31,15 @@ std::filesystem::path default_cache() {
   fail("train: there is no home folder to keep the tokenized corpus in. Name a folder with data.cache.");
 }
 
+/// Each file of an entry, with its size.
+std::string inventory_of(const std::filesystem::path& folder) {
+  std::set<std::string> files;
+  std::error_code error;
+  for (const auto& file : std::filesystem::directory_iterator(folder, error))
+    files.insert(fmt::format("{} {}\n", file.path().filename().string(), file.file_size(error)));
+  return fmt::format("{}", fmt::join(files, ""));
+}
+
 }  // namespace
 
 Cache::Cache(const std::optional<std::string>& root)
@@ -41,9 +54,17 @@ Cache::Cache(const std::optional<std::string>& root)
 std::filesystem::path Cache::entry(const std::string& key,
                                    const std::function<void(const std::filesystem::path&)>& make) const {
   std::filesystem::path folder = root_ / io::sha256(std::string(corpus_mark) + key).substr(0, 32);
-  if (exists(folder)) return folder;
+  // Runs are known by the folder's name, so a change in how files are read goes into this one.
+  const std::filesystem::path inventory = folder.string() + ".files-1";
+  const auto is_whole = [&] {
+    std::string listed;
+    std::getline(std::ifstream(inventory), listed, '\0');
+    return !listed.empty() && listed == inventory_of(folder);
+  };
+  if (is_whole()) return folder;
+  create_directories(root_);
   const io::FileLock lock(folder.string() + ".lock", poll_interrupt);
-  if (exists(folder)) return folder;
+  if (is_whole()) return folder;
   const std::filesystem::path draft = folder.string() + ".draft";
   remove_all(draft);
   create_directory(draft);
@@ -53,7 +74,9 @@ std::filesystem::path Cache::entry(const std::string& key,
     remove_all(draft);
     throw;
   }
+  remove_all(folder);
   rename(draft, folder);
+  io::write_file(inventory, inventory_of(folder));
   return folder;
 }
 

@@ -19,8 +19,8 @@ class Cache {
   /// By default $GRILLE_CACHE, else grille in $XDG_CACHE_HOME or ~/.cache.
   explicit Cache(const std::optional<std::string>& root);
 
-  /// Calls `make` on an empty folder unless the entry exists. Processes take turns, and none sees half an
-  /// entry.
+  /// Calls `make` on an empty folder unless the entry has all its files. Processes take turns, and none sees
+  /// half an entry.
   std::filesystem::path entry(const std::string& key,
                               const std::function<void(const std::filesystem::path&)>& make) const;
 

@@ -59,7 +59,8 @@ io::Labels choose_labels(const Recipe& recipe, const ModelConfig& model,
 
 }  // namespace
 
-Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objective_of(recipe, observer)) {
+Setup::Setup(const Recipe& recipe, const Observer& observer, Numerals numerals)
+    : objective(objective_of(recipe, observer)) {
   const Cache cache(recipe.data.cache);
   const std::string train_path = recipe.data.train.value_or("train");
   const auto seed = static_cast<uint64_t>(recipe.seed.value_or(0));
@@ -123,8 +124,11 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
                              json::array({labels.names, labels.trained_values}).dump(),
                          path, write, once);
   };
-  const io::Labels labels = choose_labels(
-      recipe, config, [&] { return train.emplace(corpus_of(train_path, train_key, {})).label_names; });
+  const io::Labels labels = choose_labels(recipe, config, [&] {
+    std::vector<std::string>& names = train.emplace(corpus_of(train_path, train_key, {})).label_names;
+    if (numerals == Numerals::plain) std::ranges::transform(names, names.begin(), io::loose_form);
+    return names;
+  });
   if (!train || train->label_names != labels.names || !labels.trained_values.empty())
     train = corpus_of(train_path, train_key, labels);
   warn_of_like_labels(labels.names, observer);
@@ -154,6 +158,11 @@ Batches Setup::batches(const Recipe& recipe, Part part) const {
            shuffles ? std::optional(mix(static_cast<uint64_t>(recipe.seed.value_or(0)), 1)) : std::nullopt}};
 }
 
+int64_t Setup::steps(const Recipe& recipe) const {
+  return recipe.train.steps ? *recipe.train.steps
+                            : batches(recipe, Part::training).steps_in(*recipe.train.epochs);
+}
+
 void Setup::for_each_valid(const Recipe& recipe,
                            const std::function<bool(int64_t, std::vector<Example>)>& visit) const {
   const Batches all = batches(recipe, Part::validation);
@@ -171,13 +180,9 @@ std::vector<Weight> Setup::learning(const Recipe& recipe) const {
   return weights;
 }
 
-// Files are known by their contents, so a run may move.
 json Setup::identity(const Recipe& recipe) const {
   json keys = given_keys(recipe);
-  for (const std::string_view name : io::split("model.from data.train data.valid data.tokenizer data.cache "
-                                               "train.steps train.epochs train.save_every",
-                                               ' '))
-    keys.erase(std::string(name));
+  for (const std::string_view name : io::split(free_keys, ' ')) keys.erase(std::string(name));
   keys["the training data or its tokenizer"] = train->key;
   keys["the validation data"] = valid ? valid->key : "";
   if (!recipe.model.from) return keys;

@@ -10,7 +10,11 @@ namespace grille::train {
 
 /// All that a recipe names, made ready and checked against each other.
 struct Setup {
-  Setup(const Recipe& recipe, const Observer& observer);
+  /// Some stored runs named a file's label 1.0 or 01 plainly 1, and that went into their identity.
+  enum class Numerals { spelled, plain };
+  Setup(const Recipe& recipe, const Observer& observer, Numerals numerals = Numerals::spelled);
+
+  int64_t steps(const Recipe& recipe) const;
 
   enum class Part { training, validation };
   Batches batches(const Recipe& recipe, Part part) const;

@@ -1,7 +1,5 @@
 #include "train/objective.h"
 
-#include <algorithm>
-
 #include "io/message.h"
 #include "io/strings.h"
 
@@ -32,18 +30,14 @@ std::unique_ptr<Objective> objective_of(const Recipe& recipe, const Observer& ob
   return recipe.objective == "tag" ? tag_objective(recipe, observer) : next_token_objective(recipe, observer);
 }
 
-std::vector<std::string> label_names_from(std::vector<std::string> seen, const std::string& path) {
-  if (std::ranges::all_of(
-          seen, [](const std::string& label) { return io::parse_whole_number(label).has_value(); })) {
-    for (std::string& label : seen) label = std::to_string(*io::parse_whole_number(label));
-    std::ranges::sort(seen, {}, [](const std::string& label) { return *io::parse_integer(label); });
-  } else {
-    std::ranges::sort(seen);
-  }
-  seen.erase(std::ranges::unique(seen).begin(), seen.end());
-  if (seen.size() < 2)
-    io::fail_in(path, "it has {} different labels, and a head needs two or more", seen.size());
-  return seen;
+void SpellingWatch::see(std::string_view text) {
+  const std::optional<ByteRange> found = is_done_ ? std::nullopt : tokenizer_.find_special(text);
+  if (!found) return;
+  is_done_ = true;
+  observer_.warn(io::about(path_,
+                           "it spells the special token {}, which is trained as letters. To read it as the "
+                           "token, set data.special_tokens = true.",
+                           io::quote(io::trim(text.substr(found->begin, found->end - found->begin)))));
 }
 
 }  // namespace grille::train

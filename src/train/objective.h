@@ -75,8 +75,20 @@ std::unique_ptr<Objective> permutation_objective(const Recipe& recipe, const Obs
 std::unique_ptr<Objective> tag_objective(const Recipe& recipe, const Observer& observer);
 std::unique_ptr<Objective> objective_of(const Recipe& recipe, const Observer& observer);
 
-/// In order, as numbers if all are. Throws unless there are two or more.
-std::vector<std::string> label_names_from(std::vector<std::string> seen, const std::string& path);
+/// Warns of the first special token that a file's texts spell, unless the tokenizer reads those.
+class SpellingWatch {
+ public:
+  SpellingWatch(const Tokenizer& tokenizer, const std::string& path, const Observer& observer)
+      : tokenizer_(tokenizer), path_(path), observer_(observer), is_done_(tokenizer.reads_special_tokens()) {}
+
+  void see(std::string_view text);
+
+ private:
+  const Tokenizer& tokenizer_;
+  const std::string& path_;
+  const Observer& observer_;
+  bool is_done_;
+};
 
 inline std::vector<Token> tokens_of(const Corpus& corpus, int64_t first, int64_t count) {
   return {corpus.tokens.begin() + first, corpus.tokens.begin() + first + count};

@@ -74,11 +74,7 @@ std::string nearest_key(const std::string& name, std::span<const Key> keys,
 void resolve_paths(Recipe& recipe, const Settings& settings) {
   std::error_code ignored;
   const auto located = [&](const char* key, const std::string& given) { return settings.locate(key, given); };
-  for (const auto& [key, field] : {std::pair{"data.train", &recipe.data.train},
-                                   {"data.valid", &recipe.data.valid},
-                                   {"data.cache", &recipe.data.cache}}) {
-    if (*field) *field = located(key, **field);
-  }
+  if (Text& cache = recipe.data.cache) cache = located("data.cache", *cache);
   // These may also be names on the hub.
   for (const auto& [key, field] :
        {std::pair{"model.from", &recipe.model.from}, {"data.tokenizer", &recipe.data.tokenizer}}) {
@@ -163,6 +159,7 @@ std::vector<Key> keys_of(Recipe& recipe) {
       {"data.encoding", &recipe.data.encoding},
       {"data.labels", &recipe.data.labels},
       {"data.label_values", &recipe.data.label_values},
+      {"data.special_tokens", &recipe.data.special_tokens},
       {"data.eos", &recipe.data.eos},
       {"data.pack", &recipe.data.pack},
       {"data.shuffle", &recipe.data.shuffle},
@@ -203,6 +200,15 @@ json given_keys(Recipe recipe) {
   return given;
 }
 
+Recipe recipe_from_keys(const json& given) {
+  Recipe recipe;
+  for (const Key& key : keys_of(recipe)) {
+    if (const auto value = given.find(key.name); value != given.end())
+      std::visit([&](auto* field) { assign(*value, *field); }, key.field);
+  }
+  return recipe;
+}
+
 Recipe read_recipe(const fs::path& path, std::span<const std::string> overrides) {
   const Settings settings(path, overrides);
   if (std::ranges::any_of(settings.tables, [](const std::string& name) { return name.starts_with("arms"); }))
@@ -221,7 +227,11 @@ Recipe recipe_of(const Settings& settings, std::span<const std::string_view> oth
     if (key == keys.end())
       io::fail_in(origin, "there is no key {}. {}", io::quote(entry.key()),
                   nearest_key(entry.key(), keys, other_keys));
-    if (const char* expected = std::visit([&](auto* field) { return assign(*entry, *field); }, key->field))
+    const json value =
+        io::is_one_of(key->name, "data.train data.valid") ? settings.locate_data(entry.key(), *entry)
+        : io::is_one_of(key->name, "data.labels data.label_values") ? with_labels_spelled(*entry)
+                                                                    : *entry;
+    if (const char* expected = std::visit([&](auto* field) { return assign(value, *field); }, key->field))
       io::fail_in(origin, "{} must be {}, not {}.", key->name, expected,
                   entry->dump(-1, ' ', false, json::error_handler_t::replace));
   }

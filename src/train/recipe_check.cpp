@@ -120,7 +120,7 @@ class RecipeCheck {
     const Text& synthetic = recipe_.data.synthetic;
     only_if(!synthetic,
             "data.train data.valid data.tokenizer data.format data.separator data.text_column "
-            "data.label_column data.encoding data.labels data.eos model.from",
+            "data.label_column data.encoding data.labels data.eos data.special_tokens model.from",
             "to files, not with data.synthetic");
     if (synthetic == "bits" && has_labels(recipe_))
       refuse("random bits have no labels. Choose another objective.");

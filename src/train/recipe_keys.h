@@ -15,6 +15,10 @@ struct Key {
   double least = 0;  // of a number
 };
 
+/// What a resumed run may change. Files are known by their contents, so a run may move.
+constexpr std::string_view free_keys =
+    "model.from data.train data.valid data.tokenizer data.cache train.steps train.epochs train.save_every";
+
 std::vector<Key> keys_of(Recipe& recipe);
 
 struct Settings;
@@ -23,6 +27,15 @@ Recipe recipe_of(const Settings& settings, std::span<const std::string_view> oth
 
 /// The keys that are given, by their dotted names.
 nlohmann::json given_keys(Recipe recipe);
+
+/// The other way round.
+Recipe recipe_from_keys(const nlohmann::json& given);
+
+/// Nothing for a validation after each epoch.
+inline Count steps_between_validations(const Recipe& recipe) {
+  const TrainRecipe& train = recipe.train;
+  return train.eval_every || !train.steps ? train.eval_every : Count((*train.steps + 4) / 5);
+}
 
 inline bool fills_blanks(const Recipe& recipe) {
   return recipe.objective == "masked" || recipe.objective == "permutation";

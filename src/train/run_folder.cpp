@@ -26,30 +26,6 @@ void check_format(const nlohmann::json& stored, const std::filesystem::path& pat
     io::fail_in(path, "it has the format {}, which a later version of grille wrote", stored["format"].dump());
 }
 
-void check_same_run(const nlohmann::json& stored, const std::filesystem::path& path,
-                    const nlohmann::json& identity) {
-  check_format(stored, path);
-  const nlohmann::json first = stored.value("identity", nlohmann::json::object());
-  nlohmann::json all = first;
-  all.update(identity);
-  // A key of the recipe says more than the fingerprint that it changes.
-  for (const bool of_fingerprints : {false, true}) {
-    for (auto entry = all.begin(); entry != all.end(); ++entry) {
-      const nlohmann::json then = first.value(entry.key(), nlohmann::json());
-      const nlohmann::json now = identity.value(entry.key(), nlohmann::json());
-      if (then == now || entry.key().starts_with("the ") != of_fingerprints) continue;
-      if (of_fingerprints)
-        throw CannotResume(
-            io::about(path.parent_path(), "cannot resume: {} is not what the run began with.", entry.key()));
-      const auto show = [](const nlohmann::json& value) {
-        return value.is_null() ? "not given" : fmt::format("{:.80}", value.dump());
-      };
-      throw CannotResume(io::about(path.parent_path(), "cannot resume: {} was {} and is now {}.", entry.key(),
-                                   show(then), show(now)));
-    }
-  }
-}
-
 }  // namespace
 
 void RunFolder::check(const std::filesystem::path& path, bool resume) {
@@ -69,12 +45,19 @@ void RunFolder::check(const std::filesystem::path& path, bool resume) {
   }
 }
 
-void RunFolder::check_same(const std::filesystem::path& path, const nlohmann::json& identity) {
-  check_same_run(io::read_json(path / run_file), path / run_file, identity);
+nlohmann::json RunFolder::description_in(const std::filesystem::path& path) {
+  nlohmann::json stored = io::read_json(path / run_file);
+  check_format(stored, path / run_file);
+  return stored;
+}
+
+bool RunFolder::has_diverged(const std::filesystem::path& path) {
+  return exists(path / run_file) && description_in(path).contains("diverged");
 }
 
 RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::json& recipe,
-                     const nlohmann::json& identity, const TokenizerFiles& tokenizer)
+                     const nlohmann::json& identity, const TokenizerFiles& tokenizer,
+                     const std::function<void()>& check_same)
     : path_(std::move(path)), lock_(io::lock_folder(path_, "another process is training into this folder")) {
   check(path_, resume);
   description_ = {{"format", run_format}, {"recipe", recipe}, {"identity", identity}};
@@ -83,13 +66,14 @@ RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::js
   for (const auto& entry : std::filesystem::directory_iterator(path_))
     has_saved = has_saved || entry.path().extension() == ".safetensors";
   if (has_saved) {
-    const nlohmann::json stored = io::read_json(path_ / run_file);
-    check_same_run(stored, path_ / run_file, identity);
+    const nlohmann::json stored = description_in(path_);
+    check_same();
     if (stored.contains("has_checkpoint")) description_["has_checkpoint"] = true;
     if (stored.contains("has_checkpoint") && !exists(path_ / checkpoint_file))
-      throw CannotResume(io::about(
-          path_,
-          "its checkpoint is gone, so it cannot resume. To go on from its model, name it in model.from."));
+      throw CannotResume(
+          io::about(path_,
+                    "its checkpoint is gone, so it cannot resume. To go on from its model, name it in "
+                    "model.from, leave out the recipe's sizes and tokenizer, and train into a new folder."));
   } else {
     describe();
   }
@@ -131,6 +115,11 @@ void RunFolder::save(const io::TensorMap& tensors, nlohmann::json state) {
   state["metrics_bytes"] = metrics_->size();
   io::write_safetensors(path_ / checkpoint_file, tensors, state.dump());
   description_["has_checkpoint"] = true;
+  describe();
+}
+
+void RunFolder::note_divergence() {
+  description_["diverged"] = true;
   describe();
 }
 

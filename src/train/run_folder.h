@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -18,6 +19,13 @@ class CannotResume : public Error {
   using Error::Error;
 };
 
+/// The loss or the gradient is no longer finite.
+class Diverged : public Error {
+ public:
+  Diverged(const std::string& message, std::string own_cause) : Error(message), cause(std::move(own_cause)) {}
+  std::string cause;  // without the advice
+};
+
 inline constexpr const char* run_file = "run.json";
 inline constexpr const char* checkpoint_file = "checkpoint.safetensors";
 inline constexpr const char* metrics_file = "metrics.jsonl";
@@ -29,17 +37,22 @@ class RunFolder {
   /// Throws if the folder cannot be used, and changes nothing.
   static void check(const std::filesystem::path& path, bool resume);
 
-  /// Throws unless the run there began with this identity.
-  static void check_same(const std::filesystem::path& path, const nlohmann::json& identity);
+  /// The run.json there.
+  static nlohmann::json description_in(const std::filesystem::path& path);
+  /// Whether the run there has diverged since it last saved.
+  static bool has_diverged(const std::filesystem::path& path);
 
   /// Takes the folder for this process. `identity` holds all that a resumed run must share with the first.
+  /// `check_same` is called if the folder holds what a run has saved.
   RunFolder(std::filesystem::path path, bool resume, const nlohmann::json& recipe,
-            const nlohmann::json& identity, const TokenizerFiles& tokenizer);
+            const nlohmann::json& identity, const TokenizerFiles& tokenizer,
+            const std::function<void()>& check_same);
 
   /// Fills `tensors` from the checkpoint and returns its state; nothing if there is none. Later metrics are
   /// dropped.
   std::optional<nlohmann::json> restore(const io::TensorMap& tensors);
   void save(const io::TensorMap& tensors, nlohmann::json state);
+  void note_divergence();
   void log(const nlohmann::ordered_json& metrics);
 
   bool has_model() const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "grille/io/shards.h"
 #include "io/data/encoding.h"
 #include "io/message.h"
 #include "io/strings.h"
@@ -76,7 +77,7 @@ Settings::Settings(const std::filesystem::path& file, std::span<const std::strin
   try {
     if (std::error_code ignored; is_regular_file(path, ignored) && file_size(path) > most_bytes)
       io::fail_in(path, "it is larger than the limit of {} bytes", most_bytes);
-    text = io::read_text(path, {}, {});
+    text = io::read_text(path);
     check_dots(text, path);
     flatten(toml::parse(text), {}, values, placed, path);
   } catch (const toml::parse_error& error) {
@@ -103,10 +104,27 @@ void Settings::apply(const nlohmann::json& changes) {
 }
 
 std::string Settings::locate(const std::string& key, const std::string& given) const {
-  std::error_code ignored;
-  const bool is_here = overridden.contains(key) &&
-                       (std::filesystem::exists(given, ignored) || !exists(folder / given, ignored));
+  const bool is_here = given == "-" || (overridden.contains(key) &&
+                                        (io::names_data(given) || !io::names_data(folder / given)));
   return is_here ? given : (folder / given).string();
+}
+
+nlohmann::json Settings::locate_data(const std::string& key, const nlohmann::json& given) const {
+  const nlohmann::json list =
+      given.is_array()
+          ? given
+          : nlohmann::json::array({given.is_number_integer() ? nlohmann::json(given.dump()) : given});
+  if (list.empty() || !std::ranges::all_of(list, &nlohmann::json::is_string)) return given;
+  std::vector<std::string> names;
+  for (const std::string name : list) names.push_back(locate(key, name));
+  return io::shard_list(names);
+}
+
+nlohmann::json with_labels_spelled(nlohmann::json labels) {
+  if (!labels.is_array()) return labels;
+  for (nlohmann::json& label : labels)
+    label = label.is_number() || label.is_boolean() ? nlohmann::json(label.dump()) : label;
+  return labels;
 }
 
 }  // namespace grille::train

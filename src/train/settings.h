@@ -19,6 +19,8 @@ struct Settings {
   void apply(const nlohmann::json& changes);
   /// A path is taken from `folder`; one in an override, first from the current folder.
   std::string locate(const std::string& key, const std::string& given) const;
+  /// The same for data: one name for a string or a list of them. Anything else is returned as it is.
+  nlohmann::json locate_data(const std::string& key, const nlohmann::json& given) const;
 
   std::filesystem::path path;
   std::filesystem::path folder;
@@ -27,5 +29,8 @@ struct Settings {
   std::vector<std::string> tables;                   // their dotted names, in the file's order
   std::set<std::string> overridden;
 };
+
+/// A list with its numbers and Booleans as text.
+nlohmann::json with_labels_spelled(nlohmann::json labels);
 
 }  // namespace grille::train

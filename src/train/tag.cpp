@@ -3,7 +3,9 @@
 
 #include "grille/io/corpus_file.h"
 #include "infer/label_head.h"
+#include "io/data/labels.h"
 #include "io/message.h"
+#include "train/label_names.h"
 #include "train/objective.h"
 
 namespace grille::train {
@@ -27,27 +29,28 @@ class Tag : public Objective {
                                     CorpusWriter& corpus) const override {
     std::map<std::string, int32_t> indices;
     std::vector<io::Example> distinct;  // each spelling, where it first stands
-    std::vector<std::string> seen;
     io::for_each_tagged(path, data_options(), {}, [&](const io::TaggedWords& row) {
       for (const std::optional<std::string>& label : row.labels) {
         if (!label || !indices.emplace(*label, 0).second) continue;
-        distinct.push_back({.label = label, .line = row.line});
-        seen.push_back(*label);
+        distinct.push_back({.label = label, .line = row.line, .shard = row.shard});
       }
     });
-    if (labels.names.empty()) labels.names = label_names_from(std::move(seen), path);
+    if (labels.names.empty()) labels.names = label_names_in(distinct, path, observer_);
     const std::vector<std::optional<int>> gold = io::gold_labels(distinct, labels, path, observer_);
-    for (size_t index = 0; index < gold.size(); ++index) indices[*distinct[index].label] = *gold[index];
+    for (size_t index = 0; index < gold.size(); ++index)
+      indices[*distinct[index].label] = gold[index].value_or(-1);
 
+    SpellingWatch watch(tokenizer, path, observer_);
     io::for_each_tagged(path, data_options(), observer_, [&](const io::TaggedWords& row) {
       EncodedWords encoded;
       try {
         encoded = encode_words(tokenizer, row.words);
       } catch (const Error& error) {
-        io::fail_in(path, "line {}: {}", row.line, error.what());
+        fail("{}: {}", io::place_of({.line = row.line, .shard = row.shard}, path), error.what());
       }
       std::vector<int32_t> targets(encoded.tokens.size(), -1);
       for (size_t word = 0; word < row.words.size(); ++word) {
+        watch.see(row.words[word]);
         if (row.labels[word]) targets[encoded.last_tokens[word]] = indices[*row.labels[word]];
       }
       corpus.add(encoded.tokens);

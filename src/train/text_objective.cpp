@@ -56,7 +56,8 @@ class DocumentTokenizer {
     bool ends_document = false;
   };
 
-  // No token reaches across a single space between two words. A text without spaces is cut anywhere.
+  // No token reaches across a single space between two words. A text without spaces is cut anywhere but
+  // inside a special token.
   size_t cut_after(size_t start) const {
     const std::string& text = open_.text;
     const auto is_blank = [&](size_t at) { return static_cast<unsigned char>(text[at]) <= ' '; };
@@ -64,6 +65,11 @@ class DocumentTokenizer {
       if (text[at] == ' ' && !is_blank(at - 1) && !is_blank(at + 1)) return at;
     }
     while (is_continuation(text[start])) ++start;
+    const std::string_view rest = std::string_view(text).substr(start, stretch_bytes / 2);
+    if (!tokenizer_.reads_special_tokens()) return start;
+    if (const std::optional<ByteRange> special = tokenizer_.find_special(rest)) return start + special->begin;
+    // Past any that began before.
+    for (start += stretch_bytes / 4; is_continuation(text[start]);) ++start;
     return start;
   }
 
@@ -93,8 +99,12 @@ TextSource TextObjective::text_of(const std::string& path) const {
 void TextObjective::tokenize_between(const std::string& path, const Tokenizer& tokenizer,
                                      const Around& around, CorpusWriter& corpus) const {
   DocumentTokenizer documents(tokenizer, around, corpus);
+  SpellingWatch watch(tokenizer, path, observer_);
   io::for_each_passage(path, {data_options(), recipe_.data.separator}, observer_,
-                       [&](std::string_view text, bool ends) { documents.add(text, ends); });
+                       [&](std::string_view text, bool ends) {
+                         watch.see(text);
+                         documents.add(text, ends);
+                       });
   documents.flush();
 }
 

@@ -12,6 +12,7 @@
 #include "train/model_setup.h"
 #include "train/recipe_keys.h"
 #include "train/run_folder.h"
+#include "train/same_run.h"
 
 namespace grille::train {
 namespace {
@@ -84,7 +85,7 @@ class Trainer {
         accumulate_(recipe.train.accumulate.value_or(1)),
         batches_(setup_.batches(recipe, Setup::Part::training)),
         optimiser_(setup_.learning(recipe), recipe.train) {
-    result_.steps = recipe.train.steps ? *recipe.train.steps : batches_.steps_in(*recipe.train.epochs);
+    result_.steps = setup_.steps(recipe);
     if (recipe.train.warmup >= result_.steps)
       observer.warn(fmt::format("all {} steps are warm-up.", result_.steps));
     result_.predicts_tokens = network_.config.labels.empty();
@@ -101,18 +102,16 @@ class Trainer {
     constexpr double seconds_between_saves = 600;
     Clock::time_point last_save = Clock::now();
     try {
-      while (!result_.finished() && !agrees_to_stop()) {
+      while (!result_.finished() && !any_rank(options_.should_stop && options_.should_stop())) {
         observer_.progress({"training", result_.step, result_.steps, Progress::Unit::items, status()});
         const int64_t epoch = cursor_.epoch;
         step();
-        const Count every = recipe_.train.eval_every;
-        const bool is_due =
-            every || recipe_.train.steps
-                ? result_.step % every.value_or(std::max<int64_t>(1, (result_.steps + 4) / 5)) == 0
-                : cursor_.epoch > epoch;
+        const Count every = steps_between_validations(recipe_);
+        const bool is_due = every ? result_.step % *every == 0 : cursor_.epoch > epoch;
         if (setup_.valid && (is_due || result_.finished())) validate();
         const Count save_every = recipe_.train.save_every;
-        if (save_every ? result_.step % *save_every == 0 : seconds_since(last_save) > seconds_between_saves) {
+        if (save_every ? result_.step % *save_every == 0
+                       : any_rank(seconds_since(last_save) > seconds_between_saves)) {
           save();
           last_save = Clock::now();
         }
@@ -123,6 +122,8 @@ class Trainer {
       }
       save();
       if (folder_ && !folder_->has_model()) write_model();
+    } catch (const Diverged&) {
+      throw;
     } catch (const Error& error) {
       if (!folder_) throw;
       fail("{}{} {}", error.what(),
@@ -139,6 +140,18 @@ class Trainer {
  private:
   int rank() const { return options_.ranks != nullptr ? options_.ranks->rank() : 0; }
   int ranks() const { return options_.ranks != nullptr ? options_.ranks->size() : 1; }
+
+  /// Notes it in the folder, and gives the error to throw.
+  Diverged divergence(const std::string& cause) {
+    if (folder_) folder_->note_divergence();
+    const std::string way_on =
+        saved_step_ ? fmt::format(
+                          "The checkpoint of step {} is whole: go on from it with --resume and a lower "
+                          "train.lr, or start again in a new folder.",
+                          *saved_step_)
+                    : "There is no checkpoint yet: start again with --resume and a lower train.lr.";
+    return {fmt::format("train: {}. {}", cause, way_on), cause};
+  }
 
   void sum_over_ranks(std::span<double> values) const {
     if (ranks() > 1) options_.ranks->sum(values);
@@ -160,11 +173,14 @@ class Trainer {
       fail("train: rank {} has another recipe, corpus or model than rank 0.", rank());
     io::TensorMap tensors = optimiser_.state();
     std::optional<nlohmann::json> state;
+    const auto check_same = [&] {
+      check_same_run(options_.out, recipe_, setup_, RunFolder::has_diverged(options_.out));
+    };
     if (rank() == 0)
-      state =
-          folder_
-              .emplace(options_.out, options_.resume, given_keys(recipe_), identity, setup_.tokenizer_files)
-              .restore(tensors);
+      state = folder_
+                  .emplace(options_.out, options_.resume, given_keys(recipe_), identity,
+                           setup_.tokenizer_files, check_same)
+                  .restore(tensors);
     const std::string text = from_first_rank(state ? state->dump() : "");
     // Machines may differ in their last bits, so all start from one's weights.
     for (auto& [name, tensor] : tensors) {
@@ -189,8 +205,8 @@ class Trainer {
     saved_step_ = result_.step;
   }
 
-  bool agrees_to_stop() const {
-    double votes = options_.should_stop && options_.should_stop() ? 1 : 0;
+  bool any_rank(bool says_yes) const {
+    double votes = says_yes ? 1 : 0;
     sum_over_ranks({&votes, 1});
     return votes > 0;
   }
@@ -247,8 +263,8 @@ class Trainer {
     sum_over_ranks({&loss, 1});
     const double norm = optimiser_.gradient_norm();
     if (!std::isfinite(loss) || !std::isfinite(norm))
-      fail("train: the {} is not finite at step {}. A lower train.lr may help.",
-           std::isfinite(loss) ? "gradient" : "loss", result_.step + 1);
+      throw divergence(fmt::format("the {} is not finite at step {}",
+                                   std::isfinite(loss) ? "gradient" : "loss", result_.step + 1));
     const double rate = learning_rate(recipe_, result_.step, result_.steps);
     optimiser_.update(result_.step, rate, norm);
 
@@ -288,7 +304,7 @@ class Trainer {
     });
     sum_over_ranks(sums);
     if (!std::isfinite(loss))
-      fail("train: the validation loss is not finite at step {}. A lower train.lr may help.", result_.step);
+      throw divergence(fmt::format("the validation loss is not finite at step {}", result_.step));
     const Validation now = result_.last.emplace(Validation{result_.step, loss / count, correct / count});
     const auto merit = [&](const Validation& one) {
       return std::pair(result_.predicts_tokens ? 0 : one.accuracy, -one.loss);
@@ -316,16 +332,18 @@ class Trainer {
     while (examples.empty()) examples = setup_.objective->examples(*setup_.train, batches_.next(cursor), 0);
     tape_.set_recording(false);
     const Losses losses = losses_of(std::span(examples).first(1), {}, 1);
-    if (!std::isfinite(std::accumulate(losses.each.begin(), losses.each.end(), 0.0)))
-      fail("train: the loss is not finite after step {}. A lower train.lr may help.", result_.step);
+    double loss = std::accumulate(losses.each.begin(), losses.each.end(), 0.0);
+    sum_over_ranks({&loss, 1});
+    if (!std::isfinite(loss))
+      throw divergence(fmt::format("the loss is not finite after step {}", result_.step));
   }
 
   void save() {
-    if (!folder_ || saved_step_ == result_.step) return;
+    if (saved_step_ == result_.step) return;
     tape_ = Tape();  // frees the steps' buffers, so that saving adds nothing to the peak
     check_weights();
-    if (!result_.best || recipe_.train.keep == "last") write_model();
-    folder_->save(optimiser_.state(), state_of(result_, cursor_));
+    if (folder_ && (!result_.best || recipe_.train.keep == "last")) write_model();
+    if (folder_) folder_->save(optimiser_.state(), state_of(result_, cursor_));
     saved_step_ = result_.step;
   }
 
@@ -357,6 +375,8 @@ Result run(const Recipe& recipe, const Options& options, const Observer& observe
                             [&](const std::string& message) { observer.warn(with_recipe_keys(message)); }};
     return Trainer(recipe, options, reworded).run();
   } catch (const CannotResume&) {
+    throw;
+  } catch (const Diverged&) {
     throw;
   } catch (const Error& error) {
     throw Error(with_recipe_keys(error.what()));

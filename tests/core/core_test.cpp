@@ -1,6 +1,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "core/team_record.h"
 #include "grille/core/error.h"
 #include "grille/core/limits.h"
 #include "grille/core/random.h"
@@ -76,6 +77,26 @@ TEST(ContainerLimits, AreTheTightestOnThePathInEitherVersion) {
   root.write("sys/fs/cgroup/memory/docker/1/memory.limit_in_bytes", "512\n");
   EXPECT_EQ(read_container_limits(root.path()).cores, 0.5);
   EXPECT_EQ(read_container_limits(root.path()).bytes, 512);
+}
+
+TEST(TeamRecord, RestsOnlyWhileThreadsLoseTime) {
+  using namespace std::chrono_literals;
+  TeamRecord record;
+  TeamRecord::Clock::time_point now;
+  const auto run = [&](auto took, auto alone) {
+    const bool rests = record.is_resting(now);
+    if (!rests) record.note(now, now + took, alone);
+    now += rests ? alone : took;
+    return rests;
+  };
+  // Idle, with a rare stall.
+  for (int loop = 0; loop < 10'000; ++loop) EXPECT_FALSE(run(loop % 500 == 0 ? 8000us : 50us, 100us));
+  // Busy: each loop waits for a slice.
+  const auto start = now;
+  for (int loop = 0; loop < 100'000; ++loop) run(6000us, 100us);
+  EXPECT_LT(now - start, 100'000 * 110us);
+  now += 1s;
+  EXPECT_FALSE(run(50us, 100us));
 }
 
 }  // namespace

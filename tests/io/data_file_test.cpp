@@ -92,12 +92,54 @@ TEST(DataFile, SaysWhatItSkipsOrGuesses) {
   expect_rows({"a.txt", "Reviews\n\n" + table}, clean, "above the header on line 3");
   expect_rows({"a.txt", "Reviews\nlabel ||| text\n1 ||| a"}, "1<a>", "above the header on line 2");
   expect_rows({"a.csv", table + "text;label\n"}, clean, "repeats of the header, the first on line 4");
-  expect_rows({"a.txt", "1 ||| fine, caf\xe9\n0 ||| dull film"}, clean, "Windows-1252");
+  expect_rows({"a.txt", "1 ||| fine, caf\xe9\n0 ||| dull film"}, clean, "windows-1252");
+  expect_rows({"a.txt", "a\n\xcf\xf0\xe8\xe2\xe5\xf2"}, "<a><Привет>", "windows-1251");
+  expect_rows({"a.txt", "label ||| text\n1 ||| a\n|||\nlabel ||| text\n0 ||| b"}, "1<a>0<b>",
+              "repeats of the header");
   expect_rows({"a.csv", "text,stars\na,1\n"}, "<a>", "--label-column");
   expect_rows({"a.csv", "text,label\na,1\nb,\n"}, "1<a><b>", "no label in 1 of the 2 rows, first on line 3");
   expect_rows({"a.txt", "1 ||| a\n0 |||\n"}, "1<a>0<>", "no text in 1 of the 2 rows");
   expect_rows({"a.txt", "a\nb ||| c\nd\n"}, "<a><b ||| c><d>", "--format pipes");
   expect_rows({"a.txt", "ham\ta b\nham\tc d\n"}, "<ham\ta b><ham\tc d>", "--format tsv");
+}
+
+TEST(DataFile, AFirstRowIsAHeaderOnlyOnEvidence) {
+  for (const std::string word : {"gold", "target", "review", "comment", "text", "label", "class", "input"}) {
+    expect_rows({"a.csv", "a b," + word + "\nc d,x\ne f," + word}, word + "<a b>x<c d>" + word + "<e f>");
+    expect_rows({"a.tsv", word + "\ta b\nx\tc d\n" + word + "\te f"}, word + "<a b>x<c d>" + word + "<e f>");
+  }
+  expect_rows({"a.csv", "review,1\na b,0"}, "1<review>0<a b>");
+  expect_rows({"a.csv", "a b,NaN\nc d,1\ne f,\ng h,0.5"}, "NaN<a b>1<c d><e f>0.5<g h>", "no label in 1");
+  expect_error({"a.csv", "It was a joy.,gold\nc d,x"}, "line 1: cannot tell", "--text-column");
+  expect_rows({"a.csv", "It was a joy.,gold\nc d,x", {.text_column = "1", .label_column = "2"}},
+              "gold<It was a joy.>x<c d>");
+  expect_rows({"a.csv", "phrase,gold\na b,1\nc d,0"}, "1<a b>0<c d>");
+  expect_rows({"a.csv", "My phrase,gold\na b,x\nc d,y"}, "x<a b>y<c d>", "is read as the header");
+}
+
+TEST(DataFile, AFallbackNameNeverHidesOtherTextInSilence) {
+  expect_rows({"a.csv", "title,content,label\nt,a,1"}, "1<a>", "that in 'title' is not read");
+  expect_rows(
+      {"a.jsonl", "{\"sentence\": \"a\"}\n{\"sentence\": \"b\", \"more\": [\"c\"]}", {.uses_labels = false}},
+      "<a><b>", "that in 'more' is not read");
+  expect_rows({"a.csv", "input,target\na,b c", {.uses_labels = false}}, "<a>",
+              "that in 'target' is not read");
+  expect_rows({"a.csv", "sentence,label,score,user_id\na,x,0.5,u1"}, "x<a>");
+  expect_rows({"a.csv", "title,text,label\nt,a,1"}, "1<a>");
+  expect_rows({"a.csv", "title,content,label\nt,a,1", {.text_column = "content"}}, "1<a>");
+  expect_rows({"a.jsonl", R"({"id": "k", "story": "a"})"}, "<a>");
+  expect_error({"a.jsonl", "{\"body\": \"a\"}\n{\"body\": \"b\", \"text\": \"c\"}"},
+               "line 2: the new key 'text'");
+}
+
+TEST(DataFile, AJsonLabelKeepsItsSpelling) {
+  expect_rows(
+      {"a.json",
+       R"([{"text": "1.50", "label": 1.50}, {"text": "NaN", "label": 1e2}, {"text": "c", "label": true}])"},
+      "1.50<1.50>1e2<NaN>true<c>");
+  expect_rows({"a.jsonl", "{\"text\": \"a\", \"label\": NaN}\n{\"text\": \"b\", \"label\": -1}"}, "<a>-1<b>",
+              "no label in 1");
+  expect_rows({"a.jsonl", "{\"text\": \"a\"}\n{\"text\": \"b\", \"label\": 1}"}, "<a>1<b>", "no label in 1");
 }
 
 TEST(DataFile, PlainLinesAreKeptExactly) {
@@ -143,7 +185,6 @@ TEST(DataFile, WhatIsAmbiguousNamesTheLineAndTheFlag) {
   expect_error({"a.jsonl", R"({"text": "a", "label": [1]})"}, "line 1: 'label' is an array",
                "--label-column");
   expect_error({"a.txt", "é\n\xe9"}, "line 2 is not valid UTF-8", "--encoding");
-  expect_error({"a.txt", "a\n\xcf\xf0\xe8\xe2\xe5\xf2"}, "line 2 is not valid UTF-8", "--encoding");
 }
 
 TEST(DataFile, ABrokenRowIsAnError) {
@@ -167,7 +208,7 @@ TEST(DataFile, NoOptionIsIgnored) {
   expect_error({"a.txt", "a", {.encoding = "runes"}}, "--encoding 'runes' is unknown");
   expect_error({"a.txt", "1 ||| a", {.text_column = "b"}}, "--text-column and --label-column do not apply");
   expect_error({"a.csv", "text\na", {.label_column = "y"}}, "line 1: --label-column 'y' is not among 'text'");
-  expect_rows({"a.txt", "a\0b\0"s, {.encoding = "utf-16"}}, "<ab>");
+  expect_rows({"a.txt", "a\0b\0"s, {.encoding = "utf-16"}}, "<ab>", "UTF-16LE");
 }
 
 TEST(DataFile, SurvivesBadFiles) {

@@ -108,8 +108,25 @@ TEST(GoldLabels, WarnWhenAnotherReadingWouldDiffer) {
   EXPECT_EQ(warning_of({"1", "0"}, {names, {"1", "0"}}), "");
 }
 
+TEST(GoldLabels, CompareNumeralsByValue) {
+  EXPECT_EQ(indices_of({"1.5", "0,50", "15e-1", "+.5"}, {"0.50", "1.50"}), (Indices{1, 0, 1, 0}));
+  EXPECT_EQ(indices_of({"1.10", "1.1"}, {"1.1", "1.10"}), (Indices{1, 0}));
+  EXPECT_NE(loose_form("12345678901234567890"), loose_form("12345678901234567891"));
+}
+
+TEST(GoldLabels, AMarkForNoLabelIsOneOnlyIfItIsListed) {
+  for (const std::string mark :
+       {"NaN", "nan", "<NA>", "#N/A", "NA", "N/A", "None", "NULL", "-1", "-1.0", "-100"}) {
+    EXPECT_EQ(indices_of({"1", mark}, {"bad", "good"}), (Indices{1, std::nullopt}));
+    EXPECT_NE(warning_of({"1", mark}, {{"bad", "good"}}).find("line 2: '" + mark + "' is read as no label"),
+              std::string::npos);
+    EXPECT_EQ(indices_of({"good", mark}, {mark, "good"}), (Indices{1, 0}));
+    EXPECT_EQ(indices_of({"1", mark}, {"bad", "good"}, {mark, "1"}), (Indices{1, 0}));
+  }
+}
+
 TEST(GoldLabels, AnUnknownLabelNamesItsLine) {
-  for (const std::string label : {"2", "-1", "0.5", "1,000", "nan", "inf", "fine"}) {
+  for (const std::string label : {"2", "-2", "0.5", "1,000", "inf", "fine"}) {
     EXPECT_TRUE(
         fails_with("a.txt: line 2: the label '" + label, [&] { indices_of({"0", label}, {"bad", "good"}); }));
   }

@@ -32,7 +32,8 @@ void poll_interrupt();
 
 /// Calls `body(index)` for each index below `count`, handing indices in order to whichever thread is
 /// free. An index is taken only to be run at once, so a body may wait for an earlier one. The first exception
-/// is rethrown once all threads have stopped.
+/// is rethrown once all threads have stopped. While other processes keep the threads from running, the caller
+/// works alone.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body);
 
 /// Calls `body(begin, end)` on consecutive ranges of at most `grain` indices.

@@ -32,6 +32,8 @@ struct GenerateOptions {
   bool keeps_output = true;
   /// A special token's spelling in a prompt is plain text.
   bool literal = false;
+  /// The n-th prompt is sampled with the seed plus n, so that equal prompts get different samples.
+  bool seeds_apart = false;
 };
 
 struct Generation {
@@ -53,7 +55,7 @@ std::string_view to_string(Generation::Stop stop);
 Generation generate(const LanguageModel& language_model, std::string_view prompt,
                     const GenerateOptions& options = {}, const Observer& observer = {});
 
-/// Several at once. Each gets what it would alone, from the same seed.
+/// Several at once. Each gets what it would alone, from the same seed unless `seeds_apart`.
 std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
                                  const GenerateOptions& options = {}, const Observer& observer = {});
 

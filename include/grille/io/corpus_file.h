@@ -21,7 +21,7 @@ struct CorpusOptions {
 };
 
 /// Calls `visit(text, ends_document)` on each stretch of text in turn. JSON Lines, plain lines and running
-/// text are read a block at a time.
+/// text are read a block at a time. Rows of prompts with answers are refused.
 void for_each_passage(const std::filesystem::path& path, const CorpusOptions& options,
                       const Observer& observer, const std::function<void(std::string_view, bool)>& visit);
 
@@ -29,9 +29,11 @@ struct TaggedWords {
   std::vector<std::string> words;
   std::vector<std::optional<std::string>> labels;  // for each word
   int64_t line = 0;
+  std::string shard;  // as an Example's
 };
 
-/// JSON Lines such as {"tokens": ["a", "cat"], "labels": ["DET", null]}.
+/// JSON Lines such as {"tokens": ["a", "cat"], "labels": ["DET", null]}. Unless it `needs_labels`, any other
+/// rows too.
 void for_each_tagged(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
                      const std::function<void(const TaggedWords&)>& visit, bool needs_labels = true);
 

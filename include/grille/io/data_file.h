@@ -15,6 +15,7 @@ struct Example {
   std::string text;                  // UTF-8
   std::optional<std::string> label;  // as the file spells it
   int64_t line = 0;                  // where the row starts, from 1
+  std::string shard;                 // the file that it is from, if the data has several
 };
 
 struct DataOptions {
@@ -25,8 +26,9 @@ struct DataOptions {
   bool uses_labels = true;   // else columns that could hold them raise no error or warning
 };
 
-/// Every row of a data file; blank lines are not rows. Plain lines and JSON strings are kept exactly, and
-/// other texts are trimmed. What is ambiguous is an error, and whatever is skipped or guessed is a warning.
+/// Every row of a data file, or of several (shards.h); blank lines are not rows. Plain lines and JSON strings
+/// are kept exactly, and other texts are trimmed. What is ambiguous is an error, and whatever is skipped or
+/// guessed is a warning.
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options = {},
                                    const Observer& observer = {});
 
@@ -35,7 +37,7 @@ std::vector<Example> read_examples(const std::filesystem::path& path, const Data
 std::vector<std::string> read_label_names(const std::string& list_or_path,
                                           const std::string& what = "the labels");
 
-/// Equal for labels that differ only in case, in Unicode's form, or in how they write a whole number.
+/// Equal for labels that differ only in case, in Unicode's form, or in how they write a number.
 std::string loose_form(const std::string& label);
 
 struct Labels {
@@ -44,8 +46,9 @@ struct Labels {
   std::vector<std::string> trained_values;  // what a model's training data called each
 };
 
-/// Each example's label as an index into the names, or nothing where it has no label. Without `values`, the
-/// file is read by the trained values if they fit, else by names and indices. `path` is for messages.
+/// Each example's label as an index into the names, or nothing where it has none, or a mark for none such as
+/// NaN or -1. Without `values`, the file is read by the trained values if they fit, else by names and
+/// indices. `path` is for messages.
 std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, const Labels& labels,
                                             const std::filesystem::path& path, const Observer& observer = {});
 

@@ -20,7 +20,7 @@ struct Score {
 using Interval = std::optional<std::pair<double, double>>;  // of 95%
 
 struct Summary {
-  double mean = 0;
+  double mean = 0;  // in a study, NaN if a run diverged
   Interval interval;
   std::vector<double> values;
   int64_t items = 0;  // of each run; 0 if the metric has none

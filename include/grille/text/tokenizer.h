@@ -59,11 +59,19 @@ class Tokenizer {
   const SpecialTokens& special() const;
   bool is_special(Token token) const;
 
+  /// Where `text` first spells a special token.
+  std::optional<ByteRange> find_special(std::string_view text) const;
+  /// Whether such a spelling is the token in a user's text too, as for a model trained with
+  /// data.special_tokens.
+  bool reads_special_tokens() const { return reads_special_tokens_; }
+  Tokenizer reading_special_tokens(bool reads) const;
+
  private:
   friend class TextStream;
-  explicit Tokenizer(std::shared_ptr<const text::Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+  explicit Tokenizer(std::shared_ptr<const text::Pipeline> pipeline);
 
   std::shared_ptr<const text::Pipeline> pipeline_;
+  bool reads_special_tokens_ = false;
 };
 
 /// Turns generated tokens into text, never giving out half a character.

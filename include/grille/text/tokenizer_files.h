@@ -34,4 +34,7 @@ TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bo
 /// an even sample of the corpus, and has fewer tokens if that is too small for them.
 TokenizerFiles sentencepiece_tokenizer(const TextSource& corpus, int64_t most_tokens);
 
+/// grille's own key in tokenizer_config.json: `Tokenizer::reads_special_tokens`.
+inline constexpr const char* special_tokens_key = "grille_special_tokens";
+
 }  // namespace grille

@@ -70,7 +70,7 @@ struct PermutationRecipe {
 };
 
 struct DataRecipe {
-  Text train;
+  Text train;  // both may name shards (io/shards.h)
   Text valid;
   Text synthetic;
   Text tokenizer;
@@ -89,6 +89,7 @@ struct DataRecipe {
   Switch shuffle;
   Text padding;
   Text cache;
+  Switch special_tokens;
 };
 
 struct TrainRecipe {

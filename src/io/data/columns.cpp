@@ -1,13 +1,15 @@
 #include "io/data/columns.h"
 
 #include <algorithm>
-#include <functional>
+#include <numeric>
 
-#include "io/message.h"
 #include "io/strings.h"
 
 namespace grille::io {
 namespace {
+
+constexpr std::string_view answer_names =
+    "completion output response answer answers solution chosen rejected messages conversations";
 
 /// "Review Text" and "review-text" become "review_text".
 std::string canonical(std::string_view name) {
@@ -16,95 +18,20 @@ std::string canonical(std::string_view name) {
   return words;
 }
 
-class Chooser {
- public:
-  Chooser(std::span<const std::string> names, const Source& source, int64_t line)
-      : names_(names), source_(source), line_(line) {}
+[[noreturn]] void refuse_answers(const Source& source, std::string_view name, int64_t line) {
+  fail_in(source.path,
+          "line {}: {} holds answers, which would be left out. Join each prompt and its answer in a column "
+          "'text', or name one column with --text-column.",
+          line, quote(name));
+}
 
-  Columns choose() {
-    const DataOptions& options = source_.options;
-    std::optional<size_t> text = take_named(options.text_column, "text");
-    std::optional<size_t> label = take_named(options.label_column, "label");
-    if (!text) text = take_usual(Role::text, "text");
-    if (!label && !options.uses_labels) {
-      if (!text && !with_role(Role::label).empty()) text = take_one(with_role(Role::unknown), "text");
-      if (text) return {*text};
-    }
-    if (!label) label = take_usual(Role::label, "label");
-    // Beside a label, the one column left can only be the text.
-    if (!text && label) text = take_one(with_role(Role::unknown), "text");
-    if (!text) {
-      fail_in(source_.path, "line {}: cannot tell which of {} is the text. Name it with --text-column.",
-              line_, quote_all(names_));
-    }
-    if (const Indices left = with_role(Role::unknown); !label && !left.empty()) {
-      source_.observer.warn(about(
-          source_.path, "read without labels. If one of {} holds them, pass --label-column.", listed(left)));
-    }
-    return {*text, label};
-  }
+auto called(std::string_view wanted) {
+  return [word = canonical(wanted)](const std::string& name) { return canonical(name) == word; };
+}
 
- private:
-  using Indices = std::vector<size_t>;
-
-  Indices where(const std::function<bool(const std::string&)>& matches) const {
-    Indices found;
-    for (size_t index = 0; index < names_.size(); ++index) {
-      if (std::ranges::count(taken_, index) == 0 && matches(names_[index])) found.push_back(index);
-    }
-    return found;
-  }
-
-  Indices with_role(Role role) const {
-    return where([&](const std::string& name) { return role_of(name, {}) == role; });
-  }
-
-  Indices called(std::string_view wanted) const {
-    return where([&](const std::string& name) { return canonical(name) == canonical(wanted); });
-  }
-
-  std::string listed(const Indices& indices) const {
-    std::vector<std::string> names;
-    for (const size_t index : indices) names.push_back(names_[index]);
-    return quote_all(names);
-  }
-
-  std::optional<size_t> take_one(const Indices& candidates, std::string_view what) {
-    if (candidates.empty()) return std::nullopt;
-    if (candidates.size() > 1) {
-      fail_in(source_.path, "line {}: any of {} could be the {}. Give its name or number with --{}-column.",
-              line_, listed(candidates), what, what);
-    }
-    return taken_.emplace_back(candidates[0]);
-  }
-
-  std::optional<size_t> take_named(const std::string& option, std::string_view what) {
-    if (option.empty()) return std::nullopt;
-    Indices found = where([&](const std::string& name) { return name == option; });
-    if (found.empty()) found = called(option);
-    const int64_t number = parse_integer(option).value_or(0);
-    if (found.empty() && number >= 1 && number <= std::ssize(names_) &&
-        std::ranges::count(taken_, number - 1) == 0) {
-      found.push_back(number - 1);
-    }
-    if (found.empty()) {
-      fail_in(source_.path, "line {}: --{}-column {} is not among {}{}", line_, what, quote(option),
-              quote_all(names_), taken_.empty() ? "" : ", apart from the text");
-    }
-    return take_one(found, what);
-  }
-
-  /// A column called just "text" or "label" wins over the other usual names.
-  std::optional<size_t> take_usual(Role role, std::string_view what) {
-    const Indices plain = called(what);
-    return take_one(plain.empty() ? with_role(role) : plain, what);
-  }
-
-  std::span<const std::string> names_;
-  const Source& source_;
-  int64_t line_;
-  Indices taken_;
-};
+auto with_role(Role role) {
+  return [role](const std::string& name) { return role_of(name) == role; };
+}
 
 }  // namespace
 
@@ -115,20 +42,94 @@ Role role_of(std::string_view name, const DataOptions& options) {
   };
   if (is_option(options.text_column)) return Role::text;
   if (is_option(options.label_column)) return Role::label;
-  if (is_one_of(
-          word,
-          "text sentence review review_text content body document comment tweet message prompt input")) {
+  if (is_one_of(word,
+                "text sentence review review_text content body document comment tweet message prompt input"))
     return Role::text;
-  }
   if (is_one_of(word, "label labels gold gold_label class category sentiment polarity target"))
     return Role::label;
-  const bool is_id =
-      word.empty() || word.ends_with("_id") || is_one_of(word, "id idx index row # unnamed:_0");
+  const bool is_id = word.empty() || word.ends_with("_id") ||
+                     is_one_of(word, "id idx index row # unnamed:_0 __index_level_0__");
   return is_id ? Role::id : Role::unknown;
 }
 
-Columns choose_columns(std::span<const std::string> names, const Source& source, int64_t line) {
-  return Chooser(names, source, line).choose();
+Columns::Columns(std::vector<std::string> own_names, const Source& source, int64_t line, bool numbered)
+    : names(std::move(own_names)), source_(&source), line_(line), left_(names.size()) {
+  std::iota(left_.begin(), left_.end(), 0);
+  const bool are_words = source.purpose == Purpose::tagged_words;
+  std::optional<size_t> chosen = take_given(source.options.text_column, "text", numbered);
+  label = take_given(source.options.label_column, "label", numbered);
+  for (const std::string_view name : split(are_words ? "tokens words text" : "text", ' '))
+    chosen = chosen ? chosen : take_one(where(called(name)), "text");
+  const bool is_named = chosen.has_value();
+  for (const std::string& name : names) {
+    if (!is_named && source.purpose == Purpose::corpus && is_one_of(canonical(name), answer_names))
+      refuse_answers(source, name, line);
+  }
+  if (!chosen) chosen = take_one(where(with_role(Role::text)), "text");
+  for (const std::string_view name : split(are_words ? "labels tags ner_tags" : "label", ' '))
+    label = label || !source.options.uses_labels ? label : take_one(where(called(name)), "label");
+  if (!label && source.options.uses_labels && !are_words)
+    label = take_one(where(with_role(Role::label)), "label");
+  if (const Indices rest = where(with_role(Role::unknown)); !chosen && rest.size() == 1)
+    chosen = take_one(rest, "text");
+  if (!chosen)
+    fail_in(source.path, "line {}: cannot tell which of {} is the text. Name it with --text-column.", line,
+            quote_all(names));
+  text = *chosen;
+  left_ = where(std::not_fn(with_role(Role::id)));
+  if (!is_named) rivals_ = left_;
+}
+
+Columns::Indices Columns::where(const std::function<bool(const std::string&)>& matches) const {
+  Indices found;
+  std::ranges::copy_if(left_, back_inserter(found), [&](size_t index) { return matches(names[index]); });
+  return found;
+}
+
+std::optional<size_t> Columns::take_one(const Indices& candidates, std::string_view what) {
+  if (candidates.empty()) return std::nullopt;
+  if (candidates.size() > 1)
+    fail_in(source_->path,
+            "line {}: any of {}, {} could be the {}. Give its name or number with --{}-column.", line_,
+            quote(names[candidates[0]]), quote(names[candidates[1]]), what, what);
+  std::erase(left_, candidates[0]);
+  return candidates[0];
+}
+
+std::optional<size_t> Columns::take_given(const std::string& option, std::string_view what, bool numbered) {
+  if (option.empty()) return std::nullopt;
+  Indices found = where([&](const std::string& name) { return name == option; });
+  if (found.empty()) found = where(called(option));
+  const size_t number = numbered ? parse_integer(option).value_or(0) : 0;
+  if (found.empty() && std::ranges::count(left_, number - 1) > 0) found = {number - 1};
+  if (found.empty())
+    fail_in(source_->path, "line {}: --{}-column {} is not among {}{}", line_, what, quote(option),
+            quote_all(names), left_.size() == names.size() ? "" : ", apart from the text");
+  return take_one(found, what);
+}
+
+void Columns::see(const std::function<std::string(size_t)>& cell, int64_t line) {
+  const auto is_letter = [](unsigned char byte) { return byte >= 0x80 || std::isalpha(byte) != 0; };
+  std::erase_if(rivals_, [&](size_t rival) {
+    const std::string held = cell(rival);
+    if (std::ranges::none_of(held, is_letter) || parse_number(held)) return false;
+    const bool is_prompt =
+        source_->purpose == Purpose::corpus && is_one_of(canonical(names[text]), "prompt input");
+    if (is_prompt && canonical(names[rival]) == "target") refuse_answers(*source_, names[rival], line);
+    if (is_word(held) && role_of(names[rival]) == Role::label) return false;
+    if (std::ranges::count(unread, names[rival]) == 0) unread.push_back(names[rival]);
+    return true;
+  });
+}
+
+void Columns::finish() const {
+  if (!unread.empty())
+    source_->warn("the text is taken from {}, and that in {} is not read. --text-column settles it.",
+                  quote(names[text]), quote_all(unread));
+  std::vector<std::string> left;
+  for (const size_t index : where(std::not_fn(with_role(Role::text)))) left.push_back(names[index]);
+  if (!label && source_->options.uses_labels && !left.empty())
+    source_->warn("read without labels. If one of {} holds them, pass --label-column.", quote_all(left));
 }
 
 }  // namespace grille::io

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-
 #include "io/data/source.h"
 
 namespace grille::io {
@@ -12,14 +7,39 @@ namespace grille::io {
 enum class Role { text, label, id, unknown };
 
 /// What a header or JSON key stands for, by the options or by the usual names, in any case.
-Role role_of(std::string_view name, const DataOptions& options);
+Role role_of(std::string_view name, const DataOptions& options = {});
 
-struct Columns {
+/// Whether a cell could be a label's name.
+inline bool is_word(std::string_view cell) {
+  return !cell.empty() && cell.size() <= 32 && cell.find(' ') == std::string_view::npos;
+}
+
+/// Which columns are read, and what the user should know of the others.
+class Columns {
+ public:
+  /// Picks among the `names`, or says which flag would. If they are `numbered`, an option may count from 1.
+  Columns(std::vector<std::string> names, const Source& source, int64_t line, bool numbered = true);
+
+  /// Looks in one row for text that the chosen column would hide.
+  void see(const std::function<std::string(size_t)>& cell, int64_t line);
+  /// Warns of that, and of labels that may have been missed.
+  void finish() const;
+
+  std::vector<std::string> names;
   size_t text = 0;
   std::optional<size_t> label;
-};
+  std::vector<std::string> unread;
 
-/// Picks the columns of a header, or says which flag would. An option may also be a number, from 1.
-Columns choose_columns(std::span<const std::string> names, const Source& source, int64_t line);
+ private:
+  using Indices = std::vector<size_t>;
+  Indices where(const std::function<bool(const std::string&)>& matches) const;
+  std::optional<size_t> take_one(const Indices& candidates, std::string_view what);
+  std::optional<size_t> take_given(const std::string& option, std::string_view what, bool numbered);
+
+  const Source* source_;
+  int64_t line_;
+  Indices left_;    // not chosen
+  Indices rivals_;  // of those, what might hold text, unless the text's column was named
+};
 
 }  // namespace grille::io

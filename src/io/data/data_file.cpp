@@ -2,60 +2,107 @@
 
 #include <algorithm>
 
-#include "io/data/encoding.h"
-#include "io/data/source.h"
-#include "io/message.h"
+#include "grille/io/corpus_file.h"
+#include "io/data/json_rows.h"
+#include "io/data/labels.h"
 #include "io/strings.h"
 
 namespace grille::io {
 namespace {
 
-std::vector<Example> read_as(std::string_view format, const Source& source) {
-  if (format == "jsonl") return read_json_rows(source);
-  if (format == "csv") return read_table(source, any_delimiter);
-  if (format == "tsv") return read_table(source, "\t");
-  if (!source.options.text_column.empty() || !source.options.label_column.empty()) {
-    fail_in(source.path,
-            "--text-column and --label-column do not apply to the format '{}'. Drop them, or pass --format.",
-            format);
-  }
-  if (format == "pipes") return read_pipes(source);
-  std::vector<Example> examples;
-  examples.reserve(source.lines.size());
-  for (const Line& line : source.lines)
-    examples.push_back({.text = std::string(line.text), .line = line.number});
-  return examples;
+void read_json_examples(Source& source, const VisitExample& visit) {
+  for_each_json_pair(source, [&](const JsonCell& text, const JsonCell& label, int64_t line) {
+    for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}}) {
+      if (cell.value.is_structured())
+        fail_in(source.path, "line {0}: {1} is an {2}, not one {3}. Choose another key with --{3}-column.",
+                line, quote(cell.key), cell.value.type_name(), what);
+    }
+    visit({spelling_of(text.value), label_of(spelling_of(label.value)), line});
+  });
 }
 
-void warn_of_gaps(std::span<const Example> examples, const Source& source) {
-  const auto warn_of = [&](const char* part, bool (*lacks)(const Example&)) {
-    const auto first = std::ranges::find_if(examples, lacks);
-    if (first == examples.end()) return;
-    source.observer.warn(about(source.path, "no {} in {} of the {} rows, first on line {}", part,
-                               std::ranges::count_if(examples, lacks), examples.size(), first->line));
-  };
-  warn_of("text", [](const Example& example) { return example.text.empty(); });
-  if (!source.options.label_column.empty() ||
-      std::ranges::any_of(examples, [](const Example& example) { return example.label.has_value(); })) {
-    warn_of("label", [](const Example& example) { return !example.label; });
-  }
+/// Calls `visit(block, first_line)` on whole lines, to the end of the file.
+void for_each_block(Source& source, const std::function<void(std::string_view, int64_t)>& visit) {
+  int64_t line = 1;
+  do {
+    visit(source.text, line);
+    line += std::ranges::count(source.text, '\n');
+    source.text.clear();
+  } while (source.reader.append_block(source.text));
+}
+
+void read_running_text(Source& source, const std::optional<std::string>& separator,
+                       const std::function<void(std::string_view, bool)>& visit) {
+  bool has_parted = false;
+  for_each_block(source, [&](std::string_view text, int64_t) {
+    while (!text.empty()) {
+      const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+      const bool parts = separator && trim(line) == trim(*separator);
+      has_parted = has_parted || parts;
+      visit(parts ? "" : line, parts);
+      text.remove_prefix(line.size());
+    }
+  });
+  if (separator && !has_parted)
+    source.warn("no line is the separator {}, so it is one document.", quote(*separator));
+  visit({}, true);
 }
 
 }  // namespace
 
+void read_rows(Source& source, std::string_view format, const VisitExample& visit) {
+  struct Gap {
+    int64_t count = 0;
+    int64_t first_line = 0;
+  } texts, labels;
+  int64_t rows = 0;
+  const VisitExample count = [&](Example row) {
+    if (row.text.empty() && texts.count++ == 0) texts.first_line = row.line;
+    if (!row.label && labels.count++ == 0) labels.first_line = row.line;
+    ++rows;
+    visit(std::move(row));
+  };
+  if (format == "jsonl") {
+    read_json_examples(source, count);
+  } else if (format == "lines") {
+    for_each_block(source, [&](std::string_view text, int64_t first) {
+      for (const Line& line : lines_with_text(text, first))
+        count({.text = std::string(line.text), .line = line.number});
+    });
+  } else {
+    source.read_rest();
+    read_table(source, format, count);
+  }
+  if (rows == 0) fail_in(source.path, "the file has no rows");
+  if (!source.options.uses_labels || (labels.count == rows && source.options.label_column.empty()))
+    labels = {};
+  for (const auto& [part, gap] : {std::pair{"text", texts}, {"label", labels}}) {
+    if (gap.count > 0)
+      source.warn("no {} in {} of the {} rows, first on line {}", part, gap.count, rows, gap.first_line);
+  }
+}
+
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options,
                                    const Observer& observer) {
-  if (!options.format.empty() && !is_one_of(options.format, row_formats)) {
-    fail_in(path, "--format {} is unknown. Use pipes, jsonl, csv, tsv or lines.", quote(options.format));
-  }
-  const std::string text = read_text(path, options.encoding, observer);
-  const Source source{path, options, observer, text, lines_with_text(text)};
-  if (source.lines.empty()) fail_in(path, "the file is empty");
-  std::vector<Example> examples =
-      read_as(options.format.empty() ? detect_format(source) : options.format, source);
-  if (examples.empty()) fail_in(path, "the file has no rows");
-  warn_of_gaps(examples, source);
+  std::vector<Example> examples;
+  for_each_source(path, options, observer, Purpose::examples, [&](Source& source, const std::string& shard) {
+    read_rows(source, format_of(source),
+              [&](Example row) { examples.emplace_back(std::move(row)).shard = shard; });
+  });
   return examples;
+}
+
+void for_each_passage(const std::filesystem::path& path, const CorpusOptions& options,
+                      const Observer& observer, const std::function<void(std::string_view, bool)>& visit) {
+  DataOptions data = options.data;
+  data.uses_labels = false;
+  const Purpose purpose = options.separator ? Purpose::parted_text : Purpose::corpus;
+  for_each_source(path, data, observer, purpose, [&](Source& source, const std::string&) {
+    const std::string_view format = format_of(source);
+    if (format == "text") return read_running_text(source, options.separator, visit);
+    if (options.separator) fail_in(source.path, "a separator applies to running text only");
+    read_rows(source, format, [&](const Example& row) { visit(row.text, true); });
+  });
 }
 
 }  // namespace grille::io

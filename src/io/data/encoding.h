@@ -1,24 +1,40 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
+#include <unicode/ucnv.h>
 
 #include "grille/core/observer.h"
-#include "io/data/source.h"
+#include "io/input/input.h"
 
 namespace grille::io {
 
-/// A text file as valid UTF-8, with "\n" line ends and no byte-order mark. An empty `encoding` is detected.
-std::string read_text(const std::filesystem::path& path, const std::string& encoding,
-                      const Observer& observer);
+/// A file as valid UTF-8, with "\n" line ends and no byte-order mark. An empty `encoding` is detected.
+class TextReader {
+ public:
+  TextReader(const std::filesystem::path& path, std::string encoding, Observer observer)
+      : path_(path), encoding_(std::move(encoding)), observer_(std::move(observer)), input_(path) {}
 
-/// The same a block of whole lines at a time, each with the number of its first line. UTF-16 and UTF-32 come
-/// as one.
-void for_each_block(const std::filesystem::path& path, const std::string& encoding, const Observer& observer,
-                    const std::function<void(std::string_view, int64_t)>& visit);
+  /// Appends some megabytes of whole lines. Returns false at the end.
+  bool append_block(std::string& text);
+  void append_rest(std::string& text);
+  const Input& input() const { return input_; }
 
-/// The same a line at a time, each with its line break.
-void for_each_line(const std::filesystem::path& path, const std::string& encoding, const Observer& observer,
-                   const std::function<void(const Line&)>& visit);
+ private:
+  void decode_more();
+
+  std::filesystem::path path_;
+  std::string encoding_;
+  Observer observer_;
+  Input input_;
+  icu::LocalUConverterPointer converter_;
+  std::string text_;  // decoded and not yet given out
+  int64_t line_ = 1;  // where that starts
+  bool has_more_ = true;
+};
+
+inline std::string read_text(const std::filesystem::path& path, const Observer& observer = {}) {
+  std::string text;
+  TextReader(path, {}, observer).append_rest(text);
+  return text;
+}
 
 }  // namespace grille::io

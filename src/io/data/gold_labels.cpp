@@ -4,19 +4,37 @@
 #include <map>
 #include <set>
 
-#include "grille/io/data_file.h"
+#include "io/data/labels.h"
 #include "io/message.h"
 #include "io/strings.h"
 
 namespace grille::io {
+
+Absence absence_in(std::string_view label) {
+  const std::string word = lower_case(label.substr(0, 12));
+  if (word.empty() || is_one_of(word, "nan -nan <na> #n/a #na #nv #n/d #null! #value! #ref! #div/0! \\n"))
+    return Absence::sure;
+  const bool could_be = is_one_of(word, "none null na n/a -100") || parse_number(label) == -1;
+  return could_be ? Absence::possible : Absence::no;
+}
+
+std::optional<std::string> label_of(std::string_view cell) {
+  return trim(cell).empty() ? std::nullopt : std::optional<std::string>(trim(cell));
+}
+
+std::string place_of(const Example& row, const std::filesystem::path& path) {
+  return about(row.shard.empty() ? path.string() : row.shard, "line {}", row.line);
+}
+
 std::string loose_form(const std::string& label) {
   UErrorCode status = U_ZERO_ERROR;
   const icu::Normalizer2* normalizer = icu::Normalizer2::getNFKCCasefoldInstance(status);
   if (normalizer == nullptr) fail("ICU cannot load its data: {}", u_errorName(status));
   std::string folded;
   normalizer->normalize(icu::UnicodeString::fromUTF8(label), status).toUTF8String(folded);
-  const std::optional<int64_t> number = parse_whole_number(folded);
-  return number ? std::to_string(*number) : folded;
+  if (const std::optional<int64_t> whole = parse_whole_number(folded)) return std::to_string(*whole);
+  const std::optional<double> number = parse_number(folded);
+  return number ? fmt::format("{}", *number) : folded;
 }
 
 namespace {
@@ -98,13 +116,13 @@ const Reading& choose(std::span<const Reading> readings, const Rows& rows, const
   const auto fits = [&](const Reading& reading) { return reading.first_unknown(rows) == nullptr; };
   if (const auto found = std::ranges::find_if(readings, fits); found != readings.end()) return *found;
   const Reading& farthest = *std::ranges::max_element(
-      readings, {}, [&](const Reading& reading) { return reading.first_unknown(rows)->line; });
+      readings, {}, [&](const Reading& reading) { return reading.first_unknown(rows); });
   const Example& row = *farthest.first_unknown(rows);
-  fail_in(path, "line {}: the label {} is not {}. Check {}.", row.line, quote(*row.label),
-          farthest.description(),
-          labels.values.empty()
-              ? "the label names and --label-column, or list what the file calls each label in --label-values"
-              : "--label-values and --label-column");
+  fail("{}: the label {} is not {}. Check {}.", place_of(row, path), quote(*row.label),
+       farthest.description(),
+       labels.values.empty()
+           ? "the label names and --label-column, or list what the file calls each label in --label-values"
+           : "--label-values and --label-column");
 }
 
 }  // namespace
@@ -118,6 +136,17 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, c
   }
   if (!labels.values.empty()) check_values(labels, firsts, path);
   const std::vector<Reading> readings = readings_of(labels);
+  // A mark for "no label" is a label only if it is listed as one.
+  std::erase_if(firsts, [&](const Example* row) {
+    if (absence_in(*row->label) == Absence::no ||
+        std::ranges::any_of(readings, [&](const Reading& one) { return one.find(row).has_value(); }))
+      return false;
+    observer.warn(
+        fmt::format("{}: {} is read as no label, here and below. If it is one, list it in the labels or in "
+                    "--label-values.",
+                    place_of(*row, path), quote(*row->label)));
+    return true;
+  });
   const Reading& chosen = choose(readings, firsts, labels, path);
   // A likelier reading may have lost by one stray label, so it need not fit to cast doubt.
   for (const Reading& rival : readings) {
@@ -125,11 +154,11 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, c
         firsts, [&](const Example* row) { return rival.find(row) && rival.find(row) != chosen.find(row); });
     if (differs == firsts.end() || (&rival > &chosen && rival.first_unknown(firsts) != nullptr)) continue;
     const Example* row = *differs;
-    observer.warn(about(path,
-                        "line {}: each label is read as {}, so {} means the label {}, not {}. "
-                        "--label-values settles it.",
-                        row->line, chosen.description(), quote(*row->label),
-                        quote(labels.names[*chosen.find(row)]), quote(labels.names[*rival.find(row)])));
+    observer.warn(
+        fmt::format("{}: each label is read as {}, so {} means the label {}, not {}. "
+                    "--label-values settles it.",
+                    place_of(*row, path), chosen.description(), quote(*row->label),
+                    quote(labels.names[*chosen.find(row)]), quote(labels.names[*rival.find(row)])));
     break;
   }
   std::vector<std::optional<int>> indices;

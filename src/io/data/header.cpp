@@ -1,69 +1,155 @@
 #include "io/data/header.h"
 
 #include <algorithm>
+#include <map>
 
-#include "io/data/columns.h"
-#include "io/data/records.h"
+#include "io/data/labels.h"
 #include "io/strings.h"
 
 namespace grille::io {
 namespace {
 
-using Evidence = TableHeader::Evidence;
 using Cells = std::vector<std::string>;
+
+/// What lies below the first row in one column, apart from gaps and repeats of that row.
+struct Below {
+  Below(std::span<const Record> rows, size_t column) {
+    std::map<std::string_view, int64_t> counts;
+    for (const Record& row : rows.subspan(1)) {
+      if (column >= row.cells.size() || (row.cells == rows[0].cells && row.cells.size() > 1)) continue;
+      if (absence_in(row.cells[column]) != Absence::sure) ++counts[row.cells[column]];
+    }
+    has_first = counts.contains(rows[0].cells[column]);
+    are_numerals = all_recur = !counts.empty();
+    for (const auto& [cell, count] : counts) {
+      are_numerals = are_numerals && parse_number(cell);
+      are_words = are_words && is_word(cell);
+      all_recur = all_recur && count > 1;
+    }
+  }
+
+  bool has_first = false;
+  bool are_numerals = false;
+  bool are_words = true;
+  bool all_recur = false;
+};
+
+enum class Verdict { row, doubtful, header };
+
+/// One known name is no proof, since a label may be "gold" or "review". So the cells below it decide.
+Verdict judge(std::span<const Record> rows, const DataOptions& options) {
+  bool is_named = false;
+  bool is_row = false;
+  bool has_sentence = false;
+  bool heads_texts = false;
+  for (size_t column = 0; column < rows[0].cells.size(); ++column) {
+    const std::string& name = rows[0].cells[column];
+    const Below below(rows, column);
+    const Role role = role_of(name, options);
+    if (name.empty()) continue;
+    if (below.are_numerals || role_of(name) != role || name == options.text_column) return Verdict::header;
+    is_named = is_named || role == Role::id || lower_case(name) == "label" ||
+               (lower_case(name) == "text" && rows[0].cells.size() == 1);
+    is_row =
+        is_row || (below.has_first && (below.are_words || role != Role::text) && rows[0].cells.size() > 1);
+    has_sentence =
+        has_sentence || std::ranges::count(name, ' ') > 2 || name.ends_with('.') || name.ends_with('!');
+    heads_texts = heads_texts || (role == Role::text && !below.are_words && !below.has_first);
+  }
+  if (is_row || (has_sentence && !is_named)) return Verdict::row;
+  return is_named || heads_texts ? Verdict::header : Verdict::doubtful;
+}
 
 int64_t filled(const Cells& cells) {
   return std::ssize(cells) - std::ranges::count_if(cells, &std::string::empty);
 }
 
-/// `follows_row` says that the line above looks like a row of the same table.
-std::optional<Evidence> evidence_in(const Cells& cells, bool follows_row, const DataOptions& options) {
+/// `above` is the line before, which may be a row of the same table.
+std::optional<KnownNames> names_among(const Cells& cells, const Cells& above, const DataOptions& options) {
   const auto has = [&](Role role) {
     return std::ranges::any_of(
         cells, [&](const auto& cell) { return !cell.empty() && role_of(cell, options) == role; });
   };
-  const bool text = has(Role::text);
-  const bool label = has(Role::label);
-  if (text && label) return Evidence::both_names;
-  // A row of data may well hold the one word "review".
-  const bool has_number =
-      std::ranges::any_of(cells, [](const auto& cell) { return parse_integer(cell).has_value(); });
-  if (!(text || label) || follows_row || has_number) return std::nullopt;
-  if (filled(cells) == 1) return text ? std::optional(Evidence::lone_name) : std::nullopt;
-  return has(Role::id) ? Evidence::one_name_and_id : Evidence::one_name;
+  if (has(Role::text) && has(Role::label)) return KnownNames::text_and_label;
+  if (!(has(Role::text) || has(Role::label)) || (above.size() == cells.size() && filled(above) > 1) ||
+      std::ranges::any_of(cells, [](const auto& cell) { return parse_number(cell).has_value(); }))
+    return std::nullopt;
+  if (filled(cells) == 1) return has(Role::text) ? std::optional(KnownNames::lone) : std::nullopt;
+  return has(Role::id) ? KnownNames::one_and_id : KnownNames::one;
 }
 
 }  // namespace
 
 std::optional<TableHeader> find_header(const Source& source, std::string_view delimiters) {
   std::optional<TableHeader> best;
-  size_t best_width = 0;
+  size_t width = 0;
   for (const char delimiter : delimiters) {
     Cells above;
     for (size_t index = 0; index < source.lines.size() && index <= max_title_lines; ++index) {
       Cells cells = cells_of(source.lines[index].text, delimiter);
-      const bool follows_row = above.size() == cells.size() && filled(above) > 1;
-      const std::optional<Evidence> evidence = evidence_in(cells, follows_row, source.options);
-      // Better evidence wins, then the earlier line, then the delimiter that yields more cells.
-      if (evidence && (!best || std::tuple(*evidence, best->index, cells.size()) >
-                                    std::tuple(best->evidence, index, best_width))) {
-        best = {index, delimiter, *evidence};
-        best_width = cells.size();
+      const std::optional<KnownNames> names = names_among(cells, above, source.options);
+      // Better names win, then the earlier line, then the delimiter that yields more cells.
+      if (names &&
+          (!best || std::tuple(*names, best->index, cells.size()) > std::tuple(best->names, index, width))) {
+        best = {index, delimiter, *names};
+        width = cells.size();
       }
       above = std::move(cells);
     }
   }
-  return best;
+  if (!best) return best;
+  const Line& start = source.lines[best->index];
+  const Line& last = source.lines[std::min(source.lines.size() - 1, best->index + 2000)];
+  const std::string_view sample(start.text.data(), last.text.data() + last.text.size());
+  Records below = parse_records(sample, {best->delimiter}, 1);
+  if (best->delimiter == '\t' && !below.fault.empty()) below = parse_records(sample, {'\t', false}, 1);
+  const std::vector<Record>& rows = below.rows;
+  const auto fits = [&](const Record& row) { return row.cells.size() == width; };
+  const bool is_markdown =
+      rows.size() > 1 &&
+      trim(source.lines[best->index + 1].text).find_first_not_of("|-: ") == std::string_view::npos;
+  best->heads_rows = !is_markdown && 2 * std::ranges::count_if(rows, fits) > std::ssize(rows);
+  const Verdict verdict = best->names == KnownNames::text_and_label || rows.empty()
+                              ? Verdict::header
+                              : judge(rows, source.options);
+  best->is_doubtful = verdict == Verdict::doubtful;
+  return verdict == Verdict::row ? std::nullopt : best;
 }
 
 std::optional<char> declared_delimiter(const Source& source) {
   std::string line(source.lines[0].text.substr(0, 8));
   std::erase(line, '"');
-  if (line.size() != 5 || !line.starts_with("sep=") ||
-      any_delimiter.find(line[4]) == std::string_view::npos) {
+  const bool declares =
+      line.size() == 5 && line.starts_with("sep=") && any_delimiter.find(line[4]) != std::string_view::npos;
+  return declares ? std::optional(line[4]) : std::nullopt;
+}
+
+std::optional<size_t> evident_labels(std::span<const Record> rows) {
+  const auto is_pair = [](const Record& row) { return row.cells.size() == 2; };
+  if (rows.empty() || !std::ranges::all_of(rows, is_pair)) return std::nullopt;
+  const auto holds_labels = [&](size_t column) {
+    const Below below(rows, column);
+    const bool is_gap = column == 1 && absence_in(rows[0].cells[1]) == Absence::sure;
+    if ((is_gap || parse_number(rows[0].cells[column])) && (below.are_numerals || rows.size() == 1))
+      return true;
+    return below.are_words && (below.has_first || is_gap);
+  };
+  const bool label_first = holds_labels(0);
+  // pandas heads unnamed columns "0,1".
+  if (label_first == holds_labels(1) || parse_integer(rows[0].cells[label_first ? 1 : 0]))
     return std::nullopt;
+  return label_first ? 0 : 1;
+}
+
+bool may_be_header(std::span<const Record> rows) {
+  for (size_t column = 0; rows.size() > 2 && column < rows[0].cells.size(); ++column) {
+    const Below below(rows, column);
+    const std::string& first = rows[0].cells[column];
+    if (!first.empty() && !parse_number(first) &&
+        (below.are_numerals || (below.all_recur && !below.has_first)))
+      return true;
   }
-  return line[4];
+  return false;
 }
 
 }  // namespace grille::io

@@ -1,133 +1,136 @@
 #include "io/data/json_rows.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "io/data/columns.h"
-#include "io/data/encoding.h"
 #include "io/data/records.h"
 #include "io/json_file.h"
-#include "io/message.h"
 #include "io/strings.h"
 
 namespace grille::io {
 namespace {
 
-/// The length of the JSON value that `text` starts with, judged by its brackets and quotes alone.
-size_t value_length(std::string_view text) {
+/// Copies the JSON value that `text` starts with, judged by its brackets and quotes alone, and returns its
+/// length; nothing if it goes on.
+std::optional<size_t> copy_value(std::string_view text, bool keeps_spelling, std::string& copy) {
+  copy.clear();
   int64_t depth = 0;
-  bool in_string = false;
-  for (size_t index = 0; index < text.size(); ++index) {
-    const char c = text[index];
-    if (c == '\n' && (in_string || depth == 0)) return index;
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      if (c == '\\') ++index;
-    } else if (c == '{' || c == '[') {
-      ++depth;
-    } else if (c == '"' ? depth == 0 : (c == '}' || c == ']') && --depth <= 0) {
-      return index + 1;
+  for (size_t at = 0; at < text.size();) {
+    const char first = text[at];
+    size_t end = at + 1;
+    if (first == '"') {
+      while (end < text.size() && text[end] != '"' && text[end] != '\n') end += text[end] == '\\' ? 2 : 1;
+      if (end >= text.size() || text[end++] == '\n') depth = 0;  // the parser says what is wrong
+    } else if (first == '-' || std::isalnum(static_cast<unsigned char>(first)) != 0) {
+      end = text.find_first_of(",:]} \t\n\"", at);
     }
+    const std::string_view token = text.substr(at, end - at);
+    const bool is_decimal = (first == '-' || (first >= '0' && first <= '9')) && !parse_integer(token);
+    const bool is_quoted = keeps_spelling && depth > 0 && (is_decimal || token == "Infinity");
+    copy.append(is_quoted ? 1 : 0, '"')
+        .append(token == "NaN" ? "null" : token)
+        .append(is_quoted ? 1 : 0, '"');
+    at += token.size();
+    depth += first == '{' || first == '[' ? 1 : first == '}' || first == ']' ? -1 : 0;
+    if (depth <= 0) return at;
   }
-  return text.size();
-}
-
-/// The rows' texts: one to a line or spread over several, bare or inside one array.
-std::vector<Line> split_rows(const Source& source) {
-  std::string_view rest = trim(source.text);
-  int64_t line = source.lines[0].number;
-  if (rest.starts_with('[') && value_length(rest) == rest.size()) {
-    if (!rest.ends_with(']')) {
-      fail_in(source.path, "line {}: the JSON array that opens here never closes", line);
-    }
-    rest = rest.substr(1, rest.size() - 2);
-  }
-  std::vector<Line> rows;
-  while (!rest.empty()) {
-    const size_t gap = std::min(rest.find_first_not_of(" \t\n,"), rest.size());
-    const std::string_view piece = rest.substr(0, gap > 0 ? gap : value_length(rest));
-    if (gap == 0 && !trim(piece).empty()) rows.push_back({piece, line});
-    line += std::ranges::count(piece, '\n');
-    rest.remove_prefix(piece.size());
-  }
-  return rows;
-}
-
-nlohmann::json parse_row(const Line& row, const Source& source) {
-  nlohmann::json value = parse_json(row.text, source.path, RepeatedKeys::refuse, row.number);
-  if (value.is_string()) return {{"text", std::move(value)}};
-  if (!value.is_object()) {
-    fail_in(source.path, "line {}: expected a JSON object, not {}. For plain text, pass --format lines.",
-            row.number, quote(row.text));
-  }
-  return value;
-}
-
-/// The keys of all rows, so that one choice of columns holds for the whole file.
-std::vector<std::string> keys_of(std::span<const Line> rows, const Source& source) {
-  std::set<std::string> keys;
-  for (const Line& row : rows) {
-    const nlohmann::json value = parse_row(row, source);
-    for (auto item = value.begin(); item != value.end(); ++item) keys.insert(item.key());
-    if (keys.size() > max_columns) {
-      fail_in(source.path, "line {}: the rows have more than the limit of {} keys", row.number, max_columns);
-    }
-  }
-  return {keys.begin(), keys.end()};
-}
-
-std::string label_in(const nlohmann::json& value, const std::string& key, const Source& source,
-                     int64_t line) {
-  const auto label = value.find(key);
-  if (label == value.end() || label->is_null()) return {};
-  if (label->is_structured()) {
-    fail_in(source.path, "line {}: {} is an {}, not one label. Choose another key with --label-column.", line,
-            quote(key), label->type_name());
-  }
-  return label->is_string() ? label->get<std::string>() : label->dump();
+  return std::nullopt;
 }
 
 }  // namespace
 
-void for_each_json_row(const std::filesystem::path& path, const std::string& encoding,
-                       const Observer& observer,
+void for_each_json_row(Source& source, bool keeps_spelling,
                        const std::function<void(const nlohmann::json&, int64_t)>& visit) {
-  const std::string text = read_text(path, encoding, observer);
-  if (!starts_as_json(text)) fail_in(path, "expected JSON Lines, with one object on each line");
-  const DataOptions options;
-  const std::string_view rows = trim(text);
-  const Source source{path,
-                      options,
-                      observer,
-                      rows,
-                      {{rows, 1 + std::count(std::string_view(text).begin(), rows.begin(), '\n')}}};
-  for (const Line& row : split_rows(source)) visit(with_lower_keys(parse_row(row, source)), row.number);
+  std::string& text = source.text;
+  const int64_t first_line = source.lines[0].number;
+  size_t at = trim(text).data() - text.data();
+  bool is_in_array = text[at] == '[';
+  at += is_in_array ? 1 : 0;
+  int64_t line = first_line;
+  std::string row;
+  for (bool has_closed = false;;) {
+    std::string_view rest = std::string_view(text).substr(at);
+    const size_t gap = rest.starts_with(',') ? 1 : leading_space(rest);
+    if (gap > 0 || (is_in_array && rest.starts_with(']'))) {
+      line += rest[0] == '\n' ? 1 : 0;
+      has_closed = has_closed || gap == 0;
+      is_in_array = is_in_array && gap > 0;
+      at += std::max<size_t>(gap, 1);
+      continue;
+    }
+    const std::optional<size_t> length = copy_value(rest, keeps_spelling, row);
+    if (!length) {
+      text.erase(0, std::exchange(at, 0));
+      const size_t old = text.size();
+      while (old < max_data_bytes / 4 && text.size() <= 2 * old && source.reader.append_block(text)) {
+      }
+      if (text.size() > old) continue;
+      if (text.empty()) break;
+      rest = text;
+    }
+    const std::string_view spelled = rest.substr(0, length.value_or(rest.size()));
+    const bool is_row = !has_closed && (row[0] == '{' || row[0] == '"');
+    if (!is_row)
+      fail_in(source.path, "line {}: expected {}, not {}. For plain text, pass --format lines.", line,
+              has_closed ? "nothing after the array" : "a JSON object",
+              quote(rest.substr(0, rest.find('\n'))));
+    nlohmann::json value = parse_json(row, source.path, RepeatedKeys::refuse, line);
+    visit(value.is_string() ? nlohmann::json{{"text", std::move(value)}} : std::move(value), line);
+    line += std::ranges::count(spelled, '\n');
+    at += spelled.size();
+  }
+  if (is_in_array) fail_in(source.path, "line {}: the JSON array that opens here never closes", first_line);
 }
 
-std::vector<Example> read_json_rows(const Source& source) {
-  const std::vector<Line> rows = split_rows(source);
-  if (rows.empty()) return {};
-  const std::vector<std::string> keys = keys_of(rows, source);
-  for (const std::string& option : {source.options.text_column, source.options.label_column}) {
-    if (parse_integer(option) && !std::ranges::binary_search(keys, option)) {
-      fail_in(source.path, "JSON keys have no numbers. Name one of {}.", quote_all(keys));
+// The first row settles the columns. A key that first comes later may add the labels, but take no other's
+// place.
+void for_each_json_pair(Source& source,
+                        const std::function<void(const JsonCell&, const JsonCell&, int64_t)>& visit) {
+  static const nlohmann::json null;
+  std::set<std::string> keys;
+  std::optional<Columns> columns;
+  for_each_json_row(source, true, [&](const nlohmann::json& row, int64_t line) {
+    bool has_news = !columns;
+    for (auto item = row.begin(); item != row.end(); ++item) {
+      // Choosing again for each of thousands of keys would take their square.
+      if (keys.insert(item.key()).second && (keys.size() <= 256 || role_of(item.key()) < Role::id))
+        has_news = true;
     }
-  }
-  const Columns columns = choose_columns(keys, source, rows[0].number);
-  std::vector<Example> examples;
-  for (const Line& row : rows) {
-    const nlohmann::json value = parse_row(row, source);
-    const auto text = value.find(keys[columns.text]);
-    if (text == value.end() || !text->is_string()) {
-      fail_in(source.path, "line {}: {} is {}. Mend the row, or choose another key with --text-column.",
-              row.number, quote(keys[columns.text]), text == value.end() ? "missing" : "not a string");
+    if (keys.size() > max_columns)
+      fail_in(source.path, "line {}: the rows have more than the limit of {} keys", line, max_columns);
+    const auto cell = [&](std::optional<size_t> column) {
+      const std::string_view key = column ? std::string_view(columns->names[*column]) : "";
+      return JsonCell{key, column && row.contains(key) ? row[key] : null};
+    };
+    if (has_news && (!columns || !cell(columns->text).value.is_null())) {
+      Columns now({keys.begin(), keys.end()}, source, line, false);
+      const auto keep = [&](std::optional<size_t> old, std::optional<size_t> own) {
+        if (old && own && cell(old).key != now.names[*own])
+          fail_in(source.path,
+                  "line {}: the new key {} would replace {}. Pass --text-column or --label-column.", line,
+                  quote(now.names[*own]), quote(cell(old).key));
+      };
+      if (columns) {
+        keep(columns->text, now.text);
+        keep(columns->label, now.label);
+        now.unread = columns->unread;
+      }
+      columns = std::move(now);
     }
-    const std::string label = columns.label ? label_in(value, keys[*columns.label], source, row.number) : "";
-    examples.push_back(example_from("", label, row.number));
-    examples.back().text = text->get<std::string>();  // JSON says exactly where a text ends
-  }
-  return examples;
+    const JsonCell text = cell(columns->text);
+    if (text.value.is_null())
+      fail_in(source.path, "line {}: {} is missing. Mend the row, or choose another key with --text-column.",
+              line, quote(text.key));
+    columns->see(
+        [&](size_t rival) {
+          const nlohmann::json& value = cell(rival).value;
+          return value.is_boolean() ? "" : spelling_of(value);
+        },
+        line);
+    visit(text, cell(columns->label), line);
+  });
+  if (columns) columns->finish();
 }
 
 }  // namespace grille::io

@@ -4,7 +4,7 @@
 
 #include "grille/io/data_file.h"
 #include "grille/io/file.h"
-#include "io/data/encoding.h"
+#include "io/data/json_rows.h"
 #include "io/json_file.h"
 #include "io/message.h"
 #include "io/strings.h"
@@ -14,10 +14,10 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::string spelling_of(const nlohmann::json& value, const std::string& origin) {
-  if (value.is_string()) return value.get<std::string>();
-  if (!value.is_number()) fail_in(origin, "{} is neither a label's name nor its index", quote(value.dump()));
-  return value.dump();
+std::string name_in(const nlohmann::json& value, const std::string& origin) {
+  if (value.is_structured() || value.is_null())
+    fail_in(origin, "{} is neither a label's name nor its index", quote(value.dump()));
+  return spelling_of(value);
 }
 
 /// {"bad": 0, "good": 1} or {"0": "bad", "1": "good"}.
@@ -29,7 +29,7 @@ Names names_in_object(const nlohmann::json& object, const std::string& origin) {
   Names names(object.size());
   std::set<int64_t> seen;
   for (auto item = object.begin(); item != object.end(); ++item) {
-    const std::string value = spelling_of(*item, origin);
+    const std::string value = name_in(*item, origin);
     const std::string& number = keys_are_indices ? item.key() : value;
     const std::string& name = keys_are_indices ? value : item.key();
     const int64_t index = parse_whole_number(number).value_or(-1);
@@ -49,7 +49,7 @@ Names names_in_json(std::string_view text, const std::string& origin) {
   if (value.is_object()) return names_in_object(value, origin);
   if (!value.is_array()) fail_in(origin, "expected a JSON array or object of label names");
   Names names;
-  for (const nlohmann::json& name : value) names.push_back(spelling_of(name, origin));
+  for (const nlohmann::json& name : value) names.push_back(name_in(name, origin));
   return names;
 }
 
@@ -66,7 +66,7 @@ Names read_label_names(const std::string& list_or_path, const std::string& what)
   const std::string origin = from_file ? list_or_path : what + " " + quote(list_or_path);
   Names names;
   if (from_file) {
-    const std::string text = read_text(list_or_path, "", {});
+    const std::string text = read_text(list_or_path);
     if (trim(text).find_first_of("[{") == 0 || extension_of(list_or_path) == ".json" || trim(text).empty()) {
       names = names_in_json(text, origin);
     } else {

@@ -1,35 +1,50 @@
 #include "io/data/source.h"
 
-#include <algorithm>
-
-#include "io/message.h"
+#include "grille/io/shards.h"
 #include "io/strings.h"
 
 namespace grille::io {
 
-void warn_of_title(const Source& source, size_t count) {
-  if (count == 0) return;
-  source.observer.warn(about(source.path,
-                             "skipped {} line{} above the header on line {}, starting with {}. If that is no "
-                             "header, pass --format lines.",
-                             count, count == 1 ? "" : "s", source.lines[count].number,
-                             quote(source.lines[0].text)));
-}
-
-Example example_from(std::string_view text, std::string_view label, int64_t line) {
-  Example example{.text = std::string(trim(text)), .line = line};
-  if (!trim(label).empty()) example.label = trim(label);
-  return example;
-}
-
-std::vector<Line> lines_with_text(std::string_view text) {
+std::vector<Line> lines_with_text(std::string_view text, int64_t first_number) {
   std::vector<Line> lines;
-  for (int64_t number = 1; !text.empty(); ++number) {
+  for (int64_t number = first_number; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     if (!trim(line).empty()) lines.push_back({line, number});
     text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
   return lines;
+}
+
+Source::Source(std::filesystem::path file, const DataOptions& given, const Observer& given_observer,
+               Purpose use)
+    : path(std::move(file)),
+      options(given),
+      observer(given_observer),
+      purpose(use),
+      reader(path, options.encoding, observer) {
+  if (purpose == Purpose::examples) reader.append_rest(text);
+  while (trim(text).empty() && std::ssize(text) < max_data_bytes && reader.append_block(text)) {
+  }
+  lines = lines_with_text(text);
+}
+
+void Source::read_rest() {
+  const size_t old = text.size();
+  reader.append_rest(text);
+  if (text.size() > old) lines = lines_with_text(text);
+}
+
+void for_each_source(const std::filesystem::path& name, const DataOptions& options, const Observer& observer,
+                     Purpose purpose, const std::function<void(Source&, const std::string&)>& visit) {
+  const std::vector<std::filesystem::path> shards = shards_of(name, observer);
+  std::vector<std::string> empty;
+  for (const std::filesystem::path& path : shards) {
+    Source source(path, options, observer, purpose);
+    if (source.lines.empty()) empty.push_back(path);
+    if (!source.lines.empty()) visit(source, path == name ? "" : path.string());
+  }
+  if (empty.size() == shards.size()) fail_in(empty[0], "the file is empty");
+  if (!empty.empty()) observer.warn(about(name, "some shards are empty: {}.", quote_all(empty)));
 }
 
 }  // namespace grille::io

@@ -1,62 +1,60 @@
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
+#include <functional>
 #include <string_view>
 #include <vector>
 
 #include "grille/io/data_file.h"
+#include "io/data/encoding.h"
+#include "io/message.h"
 
 namespace grille::io {
 
 struct Line {
-  std::string_view text;  // without its line end, except from for_each_line
+  std::string_view text;  // without its line end
   int64_t number = 0;
 };
 
 /// The lines that are not blank.
-std::vector<Line> lines_with_text(std::string_view text);
+std::vector<Line> lines_with_text(std::string_view text, int64_t first_number = 1);
 
-/// A decoded data file, and what the caller asked for.
+/// What a file is read for. The last two may be running text; the last has a separator between documents.
+enum class Purpose { examples, tagged_words, corpus, parted_text };
+
+/// One data file, and what the caller asked for.
 struct Source {
-  const std::filesystem::path& path;
+  Source(std::filesystem::path file, const DataOptions& given, const Observer& given_observer, Purpose use);
+
+  /// Puts all that is left of the file into `text` and `lines`.
+  void read_rest();
+  /// The text from the start of `line` on.
+  std::string_view from(const Line& line) const { return {line.text.data(), text.data() + text.size()}; }
+
+  template <class... Args>
+  void warn(fmt::format_string<Args...> message, Args&&... args) const {
+    observer.warn(about(path, message, std::forward<Args>(args)...));
+  }
+
+  std::filesystem::path path;
   const DataOptions& options;
   const Observer& observer;
-  std::string_view text;
-  std::vector<Line> lines;  // those that are not blank; there is at least one
-
-  /// The text from the start of `line` to the end of the file.
-  std::string_view from(const Line& line) const { return text.substr(line.text.data() - text.data()); }
+  Purpose purpose;
+  TextReader reader;
+  std::string text;         // but for examples, at first only its start
+  std::vector<Line> lines;  // of that; none if the file is empty
 };
 
-constexpr std::string_view pipes = "|||";
+/// Calls `visit(source, shard)` on each shard of `name` that is not empty. `shard` names one among several.
+void for_each_source(const std::filesystem::path& name, const DataOptions& options, const Observer& observer,
+                     Purpose purpose, const std::function<void(Source&, const std::string&)>& visit);
 
-inline bool has_pipes(const Line& line) {
-  return line.text.find(pipes) != std::string_view::npos;
-}
+/// `options.format`, or else the one that is detected; for a corpus that may be "text".
+std::string_view format_of(const Source& source);
 
-/// How many lines that are not blank may stand above a header.
-constexpr size_t max_title_lines = 20;
-
-/// Tells the user that the first `count` lines are not read.
-void warn_of_title(const Source& source, size_t count);
-
-/// An example from two cells. Both are trimmed, and an empty label is no label.
-Example example_from(std::string_view text, std::string_view label, int64_t line);
-
-bool starts_as_json(std::string_view text);
-
-/// Whether it is plainly no running text: it has a header of texts and labels, or `label ||| text` lines.
-bool has_labelled_rows(const Source& source);
-
-/// One of the names that `DataOptions::format` takes.
-std::string_view detect_format(const Source& source);
-
-std::vector<Example> read_pipes(const Source& source);
-std::vector<Example> read_json_rows(const Source& source);
-/// `delimiters` are those that the table may use, with the usual one first.
-std::vector<Example> read_table(const Source& source, std::string_view delimiters);
-
-constexpr std::string_view any_delimiter = ",;\t|";
+using VisitExample = std::function<void(Example)>;
+/// The formats "csv", "tsv" and "pipes".
+void read_table(const Source& source, std::string_view format, const VisitExample& visit);
+/// Any format but "text".
+void read_rows(Source& source, std::string_view format, const VisitExample& visit);
 
 }  // namespace grille::io

@@ -1,8 +1,7 @@
 #include <algorithm>
 
 #include "io/data/header.h"
-#include "io/data/headerless.h"
-#include "io/message.h"
+#include "io/data/labels.h"
 #include "io/strings.h"
 
 namespace grille::io {
@@ -39,8 +38,8 @@ Records parse_tabs(const Source& source, const Line& start) {
   Records bare = parse_even(source, start, {.delimiter = '\t', .quotes = false});
   if (!bare.fault.empty()) return quoted;
   if (!quoted.fault.empty()) {
-    source.observer.warn(about(source.path, "quotes are kept as text, since they do not pair up on {}",
-                               quoted.fault.substr(0, quoted.fault.find(':'))));
+    source.warn("quotes are kept as text, since they do not pair up on {}",
+                quoted.fault.substr(0, quoted.fault.find(':')));
     return bare;
   }
   if (quoted.rows.size() == bare.rows.size() || source.options.format == "csv") return quoted;
@@ -69,88 +68,117 @@ char likeliest_delimiter(const Source& source, const Line& start, std::string_vi
   for (const char delimiter : delimiters) {
     const Records records = parse_even(source, start, {.delimiter = delimiter, .quotes = delimiter != '\t'});
     if (!records.fault.empty() || records.rows.empty() || records.rows[0].cells.size() < 2) continue;
-    const int score = evident_columns(records.rows) ? 2 : 1;
+    const int score = evident_labels(records.rows) ? 2 : 1;
     if (score >= best_score) std::tie(best, best_score) = std::pair(delimiter, score);
   }
   return best;
 }
 
-std::vector<Example> examples_in(std::span<const Record> rows, const Columns& columns) {
-  const auto cell = [](const Record& row, std::optional<size_t> column) {
-    return column && *column < row.cells.size() ? std::string_view(row.cells[*column]) : "";
-  };
-  std::vector<Example> examples;
-  examples.reserve(rows.size());
+void visit_rows(std::span<const Record> rows, Columns columns, const VisitExample& visit) {
   for (const Record& row : rows) {
-    examples.push_back(example_from(cell(row, columns.text), cell(row, columns.label), row.line));
+    const auto cell = [&](std::optional<size_t> column) {
+      return column && *column < row.cells.size() ? row.cells[*column] : "";
+    };
+    columns.see(cell, row.line);
+    visit({cell(columns.text), label_of(cell(columns.label)), row.line});
   }
-  return examples;
+  columns.finish();
 }
 
-std::vector<Example> read_with_header(const Source& source, std::vector<Record> rows) {
+void read_with_header(const Source& source, std::vector<Record> rows, const VisitExample& visit) {
   const Record header = std::move(rows[0]);
   rows.erase(rows.begin());
-  const Columns columns = choose_columns(header.cells, source, header.line);
-  // In a single column, a row that equals the header may just be that word.
-  const auto repeats_header = [&](const Record& row) {
-    return used_width(row) > 1 && row.cells == header.cells;
-  };
-  const auto sorted = [](std::vector<std::string> cells) {
-    std::ranges::sort(cells);
-    return cells;
-  };
-  const std::vector<std::string> names = sorted(header.cells);
-  for (const Record& row : rows) {
-    if (row.cells.size() == names.size() && std::ranges::binary_search(names, row.cells[0]) &&
-        row.cells != header.cells && sorted(row.cells) == names)
-      fail_in(source.path,
-              "line {}: the header comes again in another order. Give all rows one order of columns.",
+  bool has_warned = false;
+  std::erase_if(rows, [&](const Record& row) {
+    // In a single column, a row that equals the header may just be that word.
+    if (used_width(row) < 2 || std::ranges::count(header.cells, row.cells[0]) == 0 ||
+        !std::ranges::is_permutation(row.cells, header.cells))
+      return false;
+    if (row.cells != header.cells)
+      fail_in(source.path, "line {}: the header comes again in another order. Give all rows one order.",
               row.line);
-  }
-  if (const auto again = std::ranges::find_if(rows, repeats_header); again != rows.end()) {
-    source.observer.warn(
-        about(source.path, "skipped repeats of the header, the first on line {}", again->line));
-    std::erase_if(rows, repeats_header);
-  }
-  return examples_in(rows, columns);
+    if (!std::exchange(has_warned, true))
+      source.warn("skipped repeats of the header, the first on line {}", row.line);
+    return true;
+  });
+  visit_rows(rows, {header.cells, source, header.line}, visit);
 }
 
-std::vector<Example> read_without_header(const Source& source, const std::vector<Record>& rows) {
-  const DataOptions& options = source.options;
-  if (options.text_column.empty() && options.label_column.empty()) {
-    if (const std::optional<Columns> columns = evident_columns(rows)) return examples_in(rows, *columns);
-    fail_in(
-        source.path,
-        "line {}: cannot tell which of {} is the text. Pass --text-column with its name, or with its number "
-        "if there is no header.",
-        rows[0].line, quote_all(rows[0].cells));
+void read_without_header(const Source& source, std::vector<Record> rows, const VisitExample& visit) {
+  const std::string given = source.options.text_column + source.options.label_column;
+  if (given.find_first_not_of("0123456789") != std::string::npos)
+    return read_with_header(source, std::move(rows), visit);
+  std::vector<std::string> names;
+  while (names.size() < rows[0].cells.size()) names.push_back(std::to_string(names.size() + 1));
+  if (const std::optional<size_t> labels = given.empty() ? evident_labels(rows) : std::nullopt) {
+    names[*labels] = "label";
+  } else if (given.empty()) {
+    fail_in(source.path,
+            "line {}: cannot tell which of {} is the text. Pass --text-column with its name, or with its "
+            "number if there is no header.",
+            rows[0].line, quote_all(rows[0].cells));
+  } else if (may_be_header(rows)) {
+    source.warn("line {} is read as a row. If it is a header, give the columns by name.", rows[0].line);
   }
-  // Names that are not numbers were not found above, so this lists what there is.
-  const auto is_name = [](const std::string& option) { return !option.empty() && !parse_integer(option); };
-  if (is_name(options.text_column) || is_name(options.label_column)) return read_with_header(source, rows);
-  std::vector<std::string> numbers;
-  while (numbers.size() < rows[0].cells.size()) numbers.push_back(std::to_string(numbers.size() + 1));
-  const Columns columns = choose_columns(numbers, source, rows[0].line);
-  if (may_be_header(rows))
-    source.observer.warn(about(
-        source.path, "line {} is read as a row. If it is a header, give the columns by name.", rows[0].line));
-  return examples_in(rows, columns);
+  visit_rows(rows, {names, source, rows[0].line}, visit);
+}
+
+/// The text may hold the separator too, so the cut is the one nearest to the label.
+std::vector<Record> pipes_from(const Source& source, size_t first, bool has_header) {
+  const std::string_view start = source.lines[first].text;
+  const bool label_first = !has_header || role_of(start.substr(0, start.find(pipes))) == Role::label;
+  std::vector<Record> rows;
+  if (!has_header) rows.push_back({{"label", "text"}});
+  for (const auto& [text, number] : std::span(source.lines).subspan(first)) {
+    const size_t at = label_first ? text.find(pipes) : text.rfind(pipes);
+    if (at == std::string_view::npos)
+      fail_in(source.path,
+              "line {}: expected 'label ||| text', but found {}. For plain text, pass --format lines.",
+              number, quote(text));
+    if (trim(text) != pipes)
+      rows.push_back(
+          {{std::string(trim(text.substr(0, at))), std::string(trim(text.substr(at + 3)))}, number});
+  }
+  const auto is_phrase = [](const Record& row) { return row.cells[0].find(' ') != std::string::npos; };
+  if (!has_header && source.purpose == Purpose::corpus && std::ranges::any_of(rows, is_phrase))
+    source.warn("what stands before ||| is taken for a label, and not read. --format lines keeps it.");
+  const auto looks_swapped = [](const Record& row) {
+    return parse_integer(row.cells[1]) && !parse_integer(row.cells[0]);
+  };
+  if (!has_header && source.options.format.empty() && rows.size() > 1 &&
+      std::all_of(rows.begin() + 1, rows.end(), looks_swapped))
+    fail_in(source.path,
+            "line {}: the labels seem to follow the texts. Add the header 'text ||| label', or pass --format "
+            "pipes if they do not.",
+            rows[1].line);
+  return rows;
 }
 
 }  // namespace
 
-std::vector<Example> read_table(const Source& source, std::string_view delimiters) {
-  const std::optional<char> declared = declared_delimiter(source);
-  if (declared) delimiters = {&*declared, 1};
-  const size_t first = declared ? 1 : 0;
-  if (first == source.lines.size()) return {};
-  if (const std::optional<TableHeader> header = find_header(source, delimiters)) {
-    if (header->index > first) warn_of_title(source, header->index);
-    return read_with_header(source, rows_from(source, source.lines[header->index], header->delimiter));
-  }
+void read_table(const Source& source, std::string_view format, const VisitExample& visit) {
+  const std::optional<char> declared = format == "pipes" ? std::nullopt : declared_delimiter(source);
+  const std::string_view delimiters = declared            ? std::string_view(&*declared, 1)
+                                      : format == "pipes" ? "|"
+                                      : format == "tsv"   ? "\t"
+                                                          : any_delimiter;
+  std::optional<TableHeader> header = find_header(source, delimiters);
+  if (format == "pipes" && header && header->names < KnownNames::text_and_label) header.reset();
+  const size_t first = header ? header->index : declared ? 1 : 0;
+  if (first == source.lines.size()) return;
   const Line& start = source.lines[first];
-  return read_without_header(source,
-                             rows_from(source, start, likeliest_delimiter(source, start, delimiters)));
+  if (first > (declared ? 1 : 0))
+    source.warn(
+        "skipped {} line{} above the header on line {}, starting with {}. If that is no header, pass "
+        "--format lines.",
+        first, first == 1 ? "" : "s", start.number, quote(source.lines[0].text));
+  if (header && header->is_doubtful)
+    source.warn("line {}: {} is read as the header. If it is a row, put one such as text,label above it.",
+                start.number, quote(start.text));
+  if (format == "pipes")
+    return read_with_header(source, pipes_from(source, first, header.has_value()), visit);
+  const char delimiter = header ? header->delimiter : likeliest_delimiter(source, start, delimiters);
+  (header ? read_with_header : read_without_header)(source, rows_from(source, start, delimiter), visit);
 }
 
 }  // namespace grille::io

@@ -43,6 +43,7 @@ Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observe
   const std::string contents = io::read_file(path, max_file_bytes);
   Pipeline pipeline = reader_for(path, contents)({path, contents, config, observer});
   pipeline.match_special_tokens = !config.split_special_tokens;
+  pipeline.reads_special_tokens = config.reads_special_tokens;
   return pipeline;
 }
 
@@ -53,7 +54,9 @@ Pipeline load_file(const fs::path& path, const Observer& observer) {
   std::error_code ignored;
   if (path.filename() == "tokenizer.json" && fs::is_regular_file(path, ignored)) {
     const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
-    config.named = read_tokenizer_config(io::ModelFiles(folder)).named;
+    const TokenizerConfig beside = read_tokenizer_config(io::ModelFiles(folder));
+    config.named = beside.named;
+    config.reads_special_tokens = beside.reads_special_tokens;
   }
   return read(path, config, observer);
 }

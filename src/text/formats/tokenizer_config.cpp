@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "grille/io/file.h"
+#include "grille/text/tokenizer_files.h"
 #include "io/strings.h"
 
 namespace grille::text {
@@ -122,6 +123,7 @@ TokenizerConfig read_tokenizer_config(const io::ModelFiles& files) {
   config.add_prefix_space = optional_boolean(settings["add_prefix_space"]);
   config.legacy = settings["legacy"].boolean_or(false);
   config.split_special_tokens = settings["split_special_tokens"].boolean_or(false);
+  config.reads_special_tokens = settings[special_tokens_key].boolean_or(false);
   if (settings["fix_mistral_regex"].boolean_or(false))
     settings["fix_mistral_regex"].refuse("is not supported");
 

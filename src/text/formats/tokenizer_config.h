@@ -30,6 +30,7 @@ struct TokenizerConfig {
   std::optional<bool> add_prefix_space;
   bool legacy = false;  // a prefix space follows each added token too
   bool split_special_tokens = false;
+  bool reads_special_tokens = false;
   std::vector<AddedToken> added;  // in order of id
   std::vector<NamedToken> named;
   bool names_only = false;  // the named tokens give bos, eos, pad and mask, and change no text's ids

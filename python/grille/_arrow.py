@@ -1,0 +1,41 @@
+"""The reader of Parquet and Arrow files: from a file on standard input to JSON Lines on standard output."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ._rows import as_json_line
+
+
+def batches_in(pyarrow: Any, file: Any) -> Iterator[Any]:
+    start = file.read(6)
+    file.seek(0)
+    if start.startswith(b"PAR1"):
+        yield from pyarrow.parquet.ParquetFile(file, page_checksum_verification=True).iter_batches(1024)
+    elif start == b"ARROW1":
+        reader = pyarrow.ipc.open_file(file)
+        yield from map(reader.get_batch, range(reader.num_record_batches))
+    else:
+        yield from pyarrow.ipc.open_stream(file)
+
+
+def main() -> int:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        sys.exit("Parquet and Arrow need pyarrow. Install grille[parquet].")
+    file = sys.stdin.buffer
+    try:
+        file.seek(0)
+        for batch in batches_in(pyarrow, file):
+            if len(set(batch.schema.names)) < batch.num_columns:
+                sys.exit("two columns have one name.")
+            for index, column in enumerate(batch.columns):
+                if column.type == pyarrow.float32():  # 0.1 would become 0.10000000149
+                    batch = batch.set_column(
+                        index, batch.schema.names[index], column.cast("string").cast("float64")
+                    )
+            sys.stdout.buffer.write("".join(map(as_json_line, batch.to_pylist())).encode())
+    except (pyarrow.ArrowException, OSError) as error:
+        sys.exit("pyarrow cannot read it: " + " ".join(str(error).split()))
+    return 0

@@ -1,0 +1,98 @@
+"""Data in memory. It reaches the engine's reader as JSON Lines, so it means what such a file would."""
+
+import contextlib
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _core
+from ._core import Error
+
+# A file, a folder, a pattern or a list of them; or rows: a `datasets` data set, a data frame, dictionaries.
+Data = str | os.PathLike[str] | Iterable[Any]
+
+_core.set_helper_command(
+    "grille-read-arrow",
+    [
+        sys.executable,
+        "-c",
+        f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; from grille._arrow import main; sys.exit(main())",
+    ],
+)
+
+
+def plain_value(value: Any) -> Any:
+    if isinstance(value, bytes):  # old Parquet files keep texts so
+        with contextlib.suppress(UnicodeDecodeError):
+            return value.decode()
+        return None
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def as_json_line(row: Any) -> str:
+    return json.dumps(row, default=plain_value) + "\n"
+
+
+def rows_of(name: str, data: Any) -> Iterable[Any]:
+    if hasattr(data, "to_pylist"):  # pyarrow
+        return list(data.to_pylist())
+    if hasattr(data, "iter_rows"):  # polars
+        return list(data.iter_rows(named=True))
+    if hasattr(data, "columns") and hasattr(data, "to_dict"):  # pandas
+        if not data.columns.is_unique:
+            raise Error(f"{name}: two columns have one name.")
+        return list(data.to_dict("records"))
+    if isinstance(data, Mapping):
+        if any(hasattr(column, "features") for column in data.values()):
+            raise Error(f"{name} holds the splits {', '.join(data)}. Choose one.")
+        if any(isinstance(column, str) or not hasattr(column, "__len__") for column in data.values()):
+            raise Error(f"{name}: a dictionary must hold a list for each column.")
+        if len({len(column) for column in data.values()}) > 1:
+            raise Error(f"{name}: its columns differ in length.")
+        return (dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True))
+    if not isinstance(data, Iterable):
+        raise TypeError(f"{name} must be a path, a list of paths, or rows, not {type(data).__name__}.")
+    return data
+
+
+def is_paths(data: Any) -> bool:
+    items = data if isinstance(data, (list, tuple)) and data else [data]
+    return all(isinstance(item, (str, os.PathLike)) for item in items)
+
+
+@contextlib.contextmanager
+def as_path(name: str, data: Data) -> Iterator[str]:
+    """What the engine calls `data`. Messages name rows in memory `name`, and count them as lines."""
+    if is_paths(data):
+        paths: Any = data if isinstance(data, (list, tuple)) else [data]
+        yield _core.shard_list([os.fspath(path) for path in paths])
+        return
+    with tempfile.TemporaryDirectory(prefix="grille-") as folder:
+        path = Path(folder, f"{name}.jsonl")
+        with path.open("w") as file:
+            file.writelines(map(as_json_line, rows_of(name, data)))
+        try:
+            yield str(path)
+        except Error as error:
+            raise Error(str(error).replace(str(path), name)) from None
+
+
+def texts_of(name: str, data: Any, text_column: str | None) -> list[str]:
+    """`data` is texts, or rows that hold them."""
+    if isinstance(data, str):
+        raise TypeError(f"{name} must be a list of strings, not one string.")
+    rows = list(rows_of(name, data))
+    if not any(isinstance(row, Mapping) for row in rows):
+        if text_column is not None:
+            raise Error(f"{name} has no columns, so text_column does not apply.")
+        return rows
+    with as_path(name, rows) as path:
+        return _core.read_texts(path, text_column or "")
