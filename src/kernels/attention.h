@@ -11,7 +11,9 @@ namespace grille::kernels {
 // With heads of 64 and 32 queries, a chunk's scores (12 KB), Q and the output (8 KB each) stay in L1.
 constexpr int chunk_keys = 96;
 
-constexpr int most_head_dim = 256;
+// Gemma 4's global heads. A stripe's buffers have this many rows, 320 KB of stack in the backward pass, but
+// a head touches only as many as it has.
+constexpr int most_head_dim = 512;
 
 /// [queries, keys], where a stride of 0 repeats.
 template <class T>

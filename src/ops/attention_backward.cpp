@@ -42,7 +42,7 @@ class Backward {
     heads.reserve(planes_);
     for (int64_t plane = 0; plane < planes_; ++plane) heads.push_back(head_gradient(plane));
     const int64_t group = heads_ / problem_.k.heads;
-    if (groups_share_their_order(group)) {
+    if (group > 0 && groups_share_their_order(group)) {
       run_groups(heads, group, gradients_.k, gradients_.v);
     } else {
       run_heads_apart(heads, group);
@@ -143,12 +143,13 @@ class Backward {
     d_v.data += d_k.dim;
     d_v.dim = problem_.v.dim;
     run_groups(heads, 1, d_k, d_v);
-    parallel_for(planes_ / group, [&](int64_t index) {
-      const int64_t row = index * group / heads_;
-      const int64_t first = index * group % heads_;
+    parallel_for(problem_.k.batch * problem_.k.heads, [&](int64_t index) {
+      const int64_t row = index / problem_.k.heads;
+      const int64_t own = index % problem_.k.heads;
+      const int64_t first = own * group;
       for (const auto& [parts, whole] : {std::pair{d_k, gradients_.k}, {d_v, gradients_.v}}) {
         for (int64_t key = 0; key < keys; ++key) {
-          float* sum = whole.head(row, first / group).row(key);
+          float* sum = whole.head(row, own).row(key);
           std::fill_n(sum, whole.dim, 0.0F);
           for (int64_t head = first; head < first + group; ++head) {
             std::transform(sum, sum + whole.dim, parts.head(row, head).row(key), sum, std::plus());

@@ -20,7 +20,7 @@ const masks::Predicate is_causal = [](int64_t, int64_t, int64_t i, int64_t j) { 
 
 TEST(Attention, AgreesWithFloat64OnRandomMasksAndShapes) {
   Random random(21);
-  constexpr std::array dims = {1, 2, 3, 5, 8, 13, 16, 20, 31, 64, 80, 128, 255, 256};
+  constexpr std::array dims = {1, 2, 3, 5, 8, 13, 16, 20, 31, 64, 80, 128, 255, 256, 257, 511, 512};
   for (int round = 0; round < 150; ++round) {
     const int64_t kv_heads = random.between(1, 2);
     Extent extent{.keys = random.between(1, round % 10 == 0 ? 330 : 110),
@@ -116,7 +116,7 @@ TEST(Attention, NamesWhatDoesNotFit) {
   EXPECT_TRUE(fails_with("same batch and dim", run({1, 1, 4, 8}, {1, 1, 4, 6}, {1, 1, 4, 8})));
   EXPECT_TRUE(fails_with("heads and length", run({1, 1, 4, 8}, {1, 1, 4, 8}, {1, 1, 5, 8})));
   EXPECT_TRUE(fails_with("multiple", run({1, 3, 4, 8}, {1, 2, 4, 8}, {1, 2, 4, 8})));
-  EXPECT_TRUE(fails_with("from 1 to 256", run({1, 1, 4, 257}, {1, 1, 4, 257}, {1, 1, 4, 8})));
+  EXPECT_TRUE(fails_with("from 1 to 512", run({1, 1, 4, 513}, {1, 1, 4, 513}, {1, 1, 4, 8})));
   EXPECT_TRUE(
       fails_with("covers 8 keys", run({1, 1, 4, 8}, {1, 1, 4, 8}, {1, 1, 4, 8}, masks::documents({8}))));
 }

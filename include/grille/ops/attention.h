@@ -21,7 +21,7 @@ struct AttentionOptions {
 };
 
 /// softmax(scale * q k^T) v over the pairs that `mask` shows. The tensors are f32 [batch, heads, length,
-/// dim], with dim at most 256; k and v may have fewer heads, and v another dim. A row that sees nothing is
+/// dim], with dim at most 512; k and v may have fewer heads, and v another dim. A row that sees nothing is
 /// zero.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Mask& mask,
                  const AttentionOptions& options = {});
