@@ -1,17 +1,16 @@
 """`attention`: checks a call, and sends it to the route that suits its arrays."""
 
-import math
 import secrets
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arrays import Array, is_tensor, is_tracing, to_numpy
+from ._arrays import Array, has_derivative, is_tensor, to_numpy
 from ._core import Error
 from ._mask import Mask, as_mask
 from ._plain import plain_attention
-from ._terms import Learned, Options, StableMask, engine_terms, sizes_of
+from ._terms import Learned, Options, StableMask, engine_terms, settled, sizes_of
 
 
 def attention(
@@ -91,7 +90,7 @@ def attention_weights(
     options = options_of(scale, q_offset, q_index, positions, softcap, alibi, stablemask, dropout, seed)
     learned = Learned(bias, relative_bias, relative_gain, sinks)
     if not is_tensor(q):
-        return run(q, k, np.asarray(k)[..., :1], mask, options, learned, False, True)[2]
+        return run(q, k, to_numpy(k)[..., :1], mask, options, learned, False, True)[2]
     from ._torch import with_seed
 
     keys = to_numpy(k)
@@ -114,34 +113,18 @@ def options_of(
         raise TypeError("attention: stablemask must be a grille.StableMask.")
     horizon, gamma = (None, None) if stablemask is None else (stablemask.horizon, stablemask.gamma)
     fixed: dict[str, Any] = {"scale": scale, "softcap": softcap, "alibi": alibi, "StableMask's gamma": gamma}
-    for name, value in fixed.items():
-        items = value if isinstance(value, (list, tuple)) else [value]
-        if any(is_tensor(item) and item.requires_grad for item in items):
+    for name, value in (fixed | {"dropout": dropout}).items():
+        if has_derivative(value):
             raise Error(
                 f"attention: {name} has no gradient here. Detach it; bias and relative_bias can be learned."
             )
-    if not is_tracing() and scale is not None and not math.isfinite(scale):
-        raise Error(f"attention: scale is {scale}.")
     for name, value in (("q_offset", q_offset), ("seed", seed)):
         if isinstance(value, float) or (is_tensor(value) and value.is_floating_point()):
             raise Error(f"attention: {name} must be a whole number.")
-    if not is_tracing():  # copies, since the backward pass reads them again
-        q_offset, seed = (None if value is None else int(value) for value in (q_offset, seed))
-        gamma = None if gamma is None else to_numpy(gamma).tolist()
     if isinstance(seed, int):
         seed %= 2**63
-    return Options(
-        None if scale is None else float(scale),
-        q_offset,
-        q_index,
-        positions,
-        None if softcap is None else float(softcap),
-        alibi,
-        horizon,
-        gamma,
-        float(dropout),
-        seed,
-    )
+    rate = float(to_numpy(dropout) if is_tensor(dropout) else dropout)
+    return Options(scale, q_offset, q_index, positions, softcap, alibi, horizon, gamma, rate, seed)
 
 
 def check_shapes(q: Any, k: Any, v: Any) -> None:
@@ -164,6 +147,18 @@ def check_shapes(q: Any, k: Any, v: Any) -> None:
         )
 
 
+def fitted(array: Any, pairs: tuple[int, ...]) -> Any:
+    """An array as `matrix` takes it, which is with every key, and not empty."""
+    if array.shape[-1] == 1:
+        shape = (*array.shape[:-1], pairs[3])
+        array = np.broadcast_to(array, shape) if isinstance(array, np.ndarray) else array.expand(shape)
+    sizes = zip(array.shape[::-1], pairs[::-1], strict=False)
+    has_no_pairs = any(size == 0 for size in array.shape) and all(
+        size == 1 or size == whole for size, whole in sizes
+    )
+    return "diagonal" if has_no_pairs else array
+
+
 def run(
     q: Any,
     k: Any,
@@ -177,13 +172,15 @@ def run(
     if is_tensor(q) != is_tensor(k) or is_tensor(q) != is_tensor(v):
         raise TypeError("attention: q, k and v must all be tensors or all be arrays.")
     if not is_tensor(q):
-        q, k, v = np.asarray(q), np.asarray(k), np.asarray(v)
+        q, k, v = to_numpy(q), to_numpy(k), to_numpy(v)
     check_shapes(q, k, v)
     if mask is None:
         raise TypeError('attention: the mask is None. Pass "full" to hide nothing.')
-    if (is_tensor(mask) or isinstance(mask, np.ndarray)) and mask.ndim > 1 and mask.shape[-1] == 1:
-        shape = (*mask.shape[:-1], k.shape[2])
-        mask = np.broadcast_to(mask, shape) if isinstance(mask, np.ndarray) else mask.expand(shape)
+    if (is_tensor(mask) or isinstance(mask, np.ndarray)) and mask.ndim > 1:
+        mask = fitted(mask, (*q.shape[:3], k.shape[2]))
+    if v.shape[3] == 0:  # the kernel needs a column, and the denominator does not depend on it
+        out, lse, weights = run(q, k, v.sum(3)[..., None], mask, options, learned, wants_lse, wants_weights)
+        return out[..., :0], lse, weights
     if is_tensor(q):
         from ._torch import torch_attention
 
@@ -201,6 +198,7 @@ def numpy_attention(
     wants_weights: bool,
 ) -> tuple[Any, Any, Any]:
     q, k, v = inputs
+    options = settled(options)
     if q.dtype not in (np.float16, np.float32, np.float64) or k.dtype != q.dtype or v.dtype != q.dtype:
         raise Error(
             f"attention: q, k and v must have one floating-point type, not {q.dtype}, "

@@ -8,7 +8,7 @@ import torch
 
 from ._core import Error
 from ._mask import Mask, extent_key, extent_of
-from ._terms import Learned, Options, four_axes, per_head, sizes_of, tokens_of
+from ._terms import Learned, Options, four_axes, per_head, settled, sizes_of, tokens_of
 
 VISIBLE = 1  # BlockMap's kinds: 0 is hidden, and those above are partly visible
 
@@ -61,6 +61,7 @@ def flex_route(
             raise Error(
                 f"attention: {name} acts after the softmax, which FlexAttention cannot do. Use CPU tensors."
             )
+    options = settled(options)
     sizes = queries, keys, batch, heads = sizes_of(q, k)
     place = options.q_offset, options.q_index
     blocks = mask._compiled.remember(

@@ -86,10 +86,12 @@ def axes_read(function: Function) -> set[str]:
     return {name for name, read in reading.items() if read and works(0, 0)}
 
 
-def function_mask(function: Function) -> _core.Mask:
-    reads_batch = reads(function, Unused(), 0)
-    reads_head = reads(function, 0, Unused())
+def arguments_read(function: Function) -> tuple[bool, bool]:
+    """Whether it may read the batch row, and the head."""
+    return reads(function, Unused(), 0), reads(function, 0, Unused())
 
+
+def function_mask(function: Function, reads_batch: bool, reads_head: bool) -> _core.Mask:
     def rows(batch: int, head: int, first: int, count: int, keys: int) -> Array:
         return evaluate(
             function, batch if reads_batch else Unused(), head if reads_head else Unused(), first, count, keys

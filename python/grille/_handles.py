@@ -3,7 +3,7 @@
 The object lives as long as the array, or a tensor that shares its memory.
 """
 
-import itertools
+import secrets
 import weakref
 from typing import Any
 
@@ -13,11 +13,10 @@ from ._arrays import Array
 from ._core import Error
 
 _held: dict[int, Any] = {}
-_numbers = itertools.count(1)
 
 
 def hold(value: object) -> Array:
-    number = next(_numbers)
+    number = secrets.randbits(63)  # so that a graph that another process saved finds no object here
     handle = np.array([number], np.int64)
     _held[number] = value
     weakref.finalize(handle, _held.pop, number).atexit = False
@@ -28,6 +27,4 @@ def held(handle: Any) -> Any:
     try:
         return _held[int(handle[0])]
     except KeyError:
-        raise Error(
-            "A graph refers to a mask that is gone. Masks cannot be saved with an exported graph."
-        ) from None
+        raise Error("A graph refers to a mask that is gone, or that belongs to another process.") from None

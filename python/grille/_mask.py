@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from . import _core, _handles
 from ._arrays import Array, is_tensor, is_tracing, to_flags, to_integers, to_numpy
 from ._core import Error
-from ._functions import axes_read, function_mask
+from ._functions import arguments_read, axes_read, function_mask
 
 
 class Work(NamedTuple):
@@ -24,8 +25,8 @@ class Work(NamedTuple):
 class Mask:
     """Which keys each query sees: an immutable value. `Mask(text)` parses one; `grille.masks` builds them."""
 
-    # A mask is the name of a constructor with its arguments, and the engine's mask that they make. Under
-    # torch.compile the engine cannot be called, so it is made on first use.
+    # A mask is the name of a constructor with its arguments, and the engine's mask that they make. A tracer
+    # cannot follow the engine, so under one it is made on first use.
     _recipe: tuple[str, tuple[Any, ...]]
     _made: Compiled | None
     _handle: Array | None
@@ -39,15 +40,22 @@ class Mask:
         self._recipe = (name, arguments)
         self._made = self._handle = None
         if not is_tracing():
-            self._handle = _handles.hold(self._compiled)
+            self._compile()
+
+    def _compile(self) -> Compiled:
+        name, arguments = self._recipe
+        made = self._made = Compiled(name, arguments)
+        self._handle = _handles.hold(made)
+        # Only a function needs the recipe, to be copied. The data may be large, or change later.
+        if name == "function":
+            self._recipe = (name, (arguments[0], made.reads))
+        else:
+            self._recipe = (name, snapshot(arguments)) if made.functions else ("", ())
+        return made
 
     @property
     def _compiled(self) -> Compiled:
-        if self._made is None:
-            self._made = Compiled(*self._recipe)
-            if not self._made.functions:
-                self._recipe = ("", ())  # its data may be large, or changed later by its owner
-        return self._made
+        return self._compile() if self._made is None else self._made
 
     @property
     def length(self) -> int | None:
@@ -94,8 +102,18 @@ class Mask:
             return build, (self._recipe[0], *self._recipe[1])
         return Mask, (self._compiled.native.to_full_text(),)
 
-    def __deepcopy__(self, memo: object) -> Mask:
+    def __copy__(self) -> Mask:
         return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Mask:
+        """A function may be a method, or hold state of its own, and then the copy reads a copy of that."""
+        if not self._compiled.functions:
+            return self
+        name, arguments = recipe = copy.deepcopy(self._recipe, memo)
+        if recipe is self._recipe:
+            return self
+        twin: Mask | None = memo.get(id(self))  # made meanwhile, if that state holds this mask
+        return build(name, *arguments) if twin is None else twin
 
     def _repr_svg_(self) -> str | None:
         try:
@@ -202,7 +220,9 @@ class Compiled:
         self._last: dict[str, tuple[object, Any]] = {}
         self.native: _core.Mask
         if name == "function":
-            self.native = function_mask(arguments[0])
+            # A copy is told what the original reads, since its function's state may not be restored yet.
+            self.reads = arguments[1] if len(arguments) > 1 else arguments_read(arguments[0])
+            self.native = function_mask(arguments[0], *self.reads)
         elif name == "matrix":
             self.native = _core.matrix(dense_mask(arguments[0]))
         elif name == "per_head":
@@ -234,6 +254,12 @@ class Compiled:
             lambda: _core.Plan(self.native, extent_of(sizes, q_offset, q_index)),
         )
         return plan
+
+
+def snapshot(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return tuple(snapshot(item) for item in value)
+    return value if isinstance(value, (Mask, str, int)) else to_numpy(value).copy()
 
 
 def extent_key(sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> object:

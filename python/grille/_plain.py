@@ -9,7 +9,7 @@ import numpy as np
 from . import _core
 from ._arrays import is_tensor
 from ._mask import Mask, extent_of
-from ._terms import Learned, Options, engine_terms, four_axes, per_head, sizes_of, tokens_of
+from ._terms import Learned, Options, engine_terms, four_axes, per_head, settled, sizes_of, tokens_of
 
 
 def plain_attention(
@@ -25,6 +25,7 @@ def plain_attention(
     def constant(array: Any) -> Any:
         return array if xp is np else array.detach()
 
+    options = settled(options)
     sizes = queries, keys, batch, heads = sizes_of(q, k)
     plan = mask._compiled.plan(sizes, options.q_offset, options.q_index)
     tokens = tokens_of(plan, options, learned, sizes)
@@ -46,9 +47,8 @@ def plain_attention(
         return table[:, own(distances.clip(-reach, reach) + reach)].swapaxes(0, 1)
 
     if options.alibi is not None:
-        scores = scores - own(
-            np.array(per_head("alibi", options.alibi, heads))[:, None, None] * abs(distances)[:, None]
-        )
+        slopes = np.array(per_head("alibi", options.alibi, heads))
+        scores = scores - own(slopes[:, None, None] * abs(distances)[:, None])
     if learned.relative_bias is not None:
         scores = scores + look_up(learned.relative_bias)
     if learned.bias is not None:
@@ -72,7 +72,6 @@ def plain_attention(
         keeps = _core.dropout_keeps(plan, engine_terms(options, Learned(None, None, None, None), sizes))
         weights = weights * own(keeps) / (1 - options.dropout)
     weights = where(visible, weights, 0)
-    out = weights @ v
-    if broken_values.any():
-        out = where(where(visible, 1.0, 0.0) @ where(broken_values, 1.0, 0.0) > 0, math.nan, out)
+    sees_broken = where(visible, 1.0, 0.0) @ where(broken_values, 1.0, 0.0) > 0
+    out = where(sees_broken, math.nan, weights @ v)
     return out, where(is_empty, -math.inf, largest + xp.log(total))[..., 0], weights

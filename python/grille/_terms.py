@@ -1,5 +1,6 @@
 """The options of one attention call."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import Array, to_numpy
+from ._arrays import Array, is_tensor, to_numpy
 from ._core import Error
 from ._mask import per_row
 
@@ -27,7 +28,7 @@ class StableMask:
 
 
 class Options(NamedTuple):
-    """The options that have no gradient."""
+    """The options that have no gradient. A number may be a tensor until they are `settled`."""
 
     scale: float | None
     q_offset: int | None
@@ -39,6 +40,25 @@ class Options(NamedTuple):
     gamma: Any
     dropout: float
     seed: Any
+
+
+def settled(options: Options) -> Options:
+    """With plain numbers. They are copies, since the backward pass reads them again."""
+
+    def number(kind: type, value: Any) -> Any:
+        return None if value is None else kind(to_numpy(value).item() if is_tensor(value) else value)
+
+    scale, seed = number(float, options.scale), number(int, options.seed)
+    if scale is not None and not math.isfinite(scale):
+        raise Error(f"attention: scale is {scale}.")
+    return options._replace(
+        scale=scale,
+        q_offset=number(int, options.q_offset),
+        softcap=number(float, options.softcap),
+        horizon=number(int, options.horizon),
+        gamma=None if options.gamma is None else to_numpy(options.gamma).tolist(),
+        seed=None if seed is None else seed % 2**63,
+    )
 
 
 class Learned(NamedTuple):
@@ -97,7 +117,7 @@ def engine_terms(options: Options, learned: Learned, sizes: tuple[int, int, int,
         per_head("StableMask's gamma", options.gamma, heads),
         table("relative_gain", learned.relative_gain),
         options.dropout,
-        0 if options.seed is None else int(options.seed),
+        options.seed or 0,
         None if options.positions is None else per_row("positions", options.positions, batch, keys),
     )
 
@@ -105,7 +125,7 @@ def engine_terms(options: Options, learned: Learned, sizes: tuple[int, int, int,
 class Tokens(NamedTuple):
     """What the engine works out for each token, for the routes that do not use its kernel."""
 
-    query_positions: Array  # [batch, queries], if a term needs them
+    query_positions: Array  # [batch, queries]; zeros unless a term needs them
     key_positions: Array  # [batch, keys], likewise
     stable_log_z: Array | None  # [batch, heads, queries]
 
@@ -115,14 +135,14 @@ def tokens_of(
 ) -> Tokens:
     """Also checks the terms."""
     queries, keys, batch, heads = sizes
-    per_head("sinks", learned.sinks, heads)
-    # Only the shape of the bias matters here, and it may be large or on another device.
-    stand_in = None if learned.bias is None else np.broadcast_to(np.float32(0), tuple(learned.bias.shape))
-    terms = engine_terms(options, learned._replace(bias=stand_in, sinks=None), sizes)
+    # Only the shapes of the learned terms matter here. They may be large, on another device, or traced.
+    blanks = (None if term is None else np.broadcast_to(np.float32(0), tuple(term.shape)) for term in learned)
+    blank = Learned(*blanks)
+    per_head("sinks", blank.sinks, heads)
+    terms = engine_terms(options, blank._replace(sinks=None), sizes)
     query_positions, key_positions, log_z = _core.token_terms(plan, terms)
-    rows = batch if query_positions.size or key_positions.size else 0
     return Tokens(
-        query_positions.astype(np.int64).reshape(rows, queries),
-        key_positions.astype(np.int64).reshape(rows, keys),
+        np.resize(query_positions.astype(np.int64), (batch, queries)),
+        np.resize(key_positions.astype(np.int64), (batch, keys)),
         None if options.horizon is None else log_z.reshape(batch, heads, queries),
     )

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-import numpy as np
 import torch
-from torch.autograd.forward_ad import unpack_dual
 
 from . import _torch_kernel as kernel
+from ._arrays import is_forward_mode, is_tracing
 from ._core import Error
 from ._flex import flex_route
 from ._mask import Mask
 from ._plain import plain_attention
-from ._terms import Learned, Options, sizes_of
-from ._torch_compiled import compiled_attention
+from ._terms import Learned, Options, settled, sizes_of
+from ._torch_compiled import graph_route
+from ._torch_kernel import as_tensor
 
 TYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 
@@ -33,6 +33,7 @@ class Attention(torch.autograd.Function):
     def backward(ctx: Any, *given: Any) -> tuple[Any, ...]:
         if torch.is_grad_enabled():
             raise Error("attention: create_graph=True asks for a second derivative, which only float64 has.")
+        kernel.check_readable(given)
         tensors = ctx.saved_tensors
         needed = ctx.needs_input_grad[3:]
         gradients = kernel.backward(
@@ -46,17 +47,6 @@ def with_seed(options: Options) -> Options:
     if options.dropout and options.seed is None:
         return options._replace(seed=torch.randint(2**62, (), device="cpu"))
     return options
-
-
-def as_tensor(value: Any, like: torch.Tensor, dtype: Any = None) -> Any:
-    if value is None or isinstance(value, torch.Tensor):
-        return value
-    if isinstance(value, (list, tuple)) and any(isinstance(item, torch.Tensor) for item in value):
-        return torch.stack([torch.as_tensor(item, device=like.device, dtype=dtype) for item in value])
-    # An array is copied: nothing would notice a change to it before the backward pass.
-    return torch.as_tensor(
-        value.copy() if isinstance(value, np.ndarray) else value, device=like.device, dtype=dtype
-    )
 
 
 def as_term(name: str, value: Any, q: torch.Tensor) -> Any:
@@ -96,27 +86,44 @@ def torch_attention(
         as_term("sinks", learned.sinks, q),
     )
     options = with_seed(options)
+    if q.dtype == torch.float64:
+        route = plain_route
+    elif device == "cuda":
+        route = flex_route
+    elif is_tracing() and not is_forward_mode():  # an operator in a graph would drop the tangents
+        route = graph_route
+    else:
+        route = eager_route
+    out, lse = (route if route is graph_route else uncompiled(route))(
+        q, k, v, mask, options, learned, wants_lse
+    )
+    return out.to(q.dtype), lse
+
+
+def plain_route(
+    q: Any, k: Any, v: Any, mask: Mask, options: Options, learned: Learned, wants_lse: bool
+) -> tuple[Any, Any]:
+    if torch.jit.is_tracing():
+        raise Error("attention: torch.jit.trace would fix the mask of float64 at this length. Use float32.")
+    return plain_attention(q, k, v, mask, options, learned)[:2]
+
+
+def eager_route(
+    q: Any, k: Any, v: Any, mask: Mask, options: Options, learned: Learned, wants_lse: bool
+) -> tuple[Any, Any]:
+    tensors = (q, k, v, *learned)
+    kernel.check_readable(tensors)
+    options = settled(options)
     if options.positions is not None or options.alibi is not None:
         options = options._replace(
             positions=as_tensor(options.positions, q), alibi=as_tensor(options.alibi, q, torch.float64)
         )
-
-    if q.dtype == torch.float64:
-        out, lse, _ = uncompiled(plain_attention)(q, k, v, mask, options, learned)
-        return out, lse
-    if device == "cuda":
-        out, lse = uncompiled(flex_route)(q, k, v, mask, options, learned, wants_lse)
-    elif torch.compiler.is_compiling():
-        out, lse = compiled_attention(q, k, v, mask, options, learned, wants_lse)
+    plan = mask._compiled.plan(sizes_of(q, k), options.q_offset, options.q_index)
+    if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors):
+        out, lse = Attention.apply(plan, options, wants_lse, *tensors)
     else:
-        plan = mask._compiled.plan(sizes_of(q, k), options.q_offset, options.q_index)
-        tensors = [x for x in (q, k, v, *learned) if x is not None]
-        has_tangent = any(unpack_dual(x).tangent is not None for x in tensors)  # the Function refuses those
-        if has_tangent or (torch.is_grad_enabled() and any(x.requires_grad for x in tensors)):
-            out, lse = Attention.apply(plan, options, wants_lse, q, k, v, *learned)
-        else:
-            out, lse, _ = kernel.forward(plan, (q, k, v), options, learned, wants_lse)
-    return out.to(q.dtype), lse
+        out, lse, _ = kernel.forward(plan, (q, k, v), options, learned, wants_lse)
+    return out, lse
 
 
 def uncompiled(function: Any) -> Any:

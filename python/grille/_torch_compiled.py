@@ -1,7 +1,8 @@
-"""The operator that torch.compile sees.
+"""The operator that torch.compile and the other tracers see.
 
-A graph carries only tensors and constants. A mask that was made outside it enters as a handle, so a new mask
-needs no recompilation; one that is made inside it is spelled as text with tensors for its data.
+A graph carries only tensors and constants. A mask that is made inside it is spelled as text, with tensors for
+its data. One from outside enters torch.compile as a handle, so a new mask needs no recompilation; other
+graphs may outlive the mask, and hold its text.
 """
 
 import ast
@@ -14,14 +15,24 @@ from torch import Tensor
 
 from . import _handles
 from . import _torch_kernel as kernel
+from ._arrays import is_forward_mode
 from ._core import Error
 from ._mask import Compiled, Mask, build
-from ._terms import Learned, Options, sizes_of
+from ._terms import Learned, Options, settled, sizes_of
+
+
+@torch.compiler.assume_constant_result
+def spell_whole(mask: Mask) -> str:
+    if mask._compiled.functions:
+        raise Error("attention: a graph cannot hold a function. Pass masks.matrix(mask.to_dense(length)).")
+    return repr({"build": "parse", "from": [mask._compiled.native.to_full_text()]})
 
 
 def spell(value: Any, operands: list[Tensor]) -> str:
     """A Python literal for a mask's recipe, in which {"mask": n} and {"data": n} stand for operands[n]."""
     if isinstance(value, Mask) and value._handle is not None:
+        if torch.compiler.is_exporting() or not torch.compiler.is_dynamo_compiling():
+            return str(spell_whole(value))
         operands.append(torch.as_tensor(value._handle))
         return f'{{"mask": {len(operands) - 1}}}'
     if isinstance(value, Mask):
@@ -59,20 +70,21 @@ def constant_mask(recipe: str) -> Compiled:
     return compiled
 
 
-def unpack(tensors: Sequence[Any], numbers: Sequence[Any]) -> tuple[Options, Learned]:
-    """`tensors` is q, k, v, the four learned terms, positions, alibi, gamma and the seed."""
-    positions, alibi, gamma, seed = tensors[7:]
-    scale, softcap, horizon, dropout = numbers
-    return Options(scale, None, None, positions, softcap, alibi, horizon, gamma, dropout, seed), Learned(
-        *tensors[3:7]
-    )
+def unpack(arguments: Sequence[Any]) -> tuple[Options, Learned]:
+    """From those that SHARED lists."""
+    # Here a tangent can no longer be seen, and PyTorch would take the output's to be zero.
+    if is_forward_mode():
+        raise NotImplementedError("attention: a recorded graph cannot run under forward-mode derivatives.")
+    positions, alibi, gamma, seed, scale, softcap, horizon, dropout = arguments[7:15]
+    options = Options(scale, None, None, positions, softcap, alibi, horizon, gamma, dropout, seed)
+    return settled(options), Learned(*arguments[3:7])
 
 
 SHARED = (
     "Tensor q, Tensor k, Tensor v, Tensor? bias, Tensor? relative_bias, Tensor? relative_gain, "
     "Tensor? sinks, "
     "Tensor? positions, Tensor? alibi, Tensor? gamma, Tensor? seed, "
-    "float? scale, float? softcap, SymInt? horizon, float dropout"
+    "Tensor? scale, Tensor? softcap, Tensor? horizon, float dropout"
 )
 
 
@@ -87,7 +99,7 @@ def attention_op(*arguments: Any) -> tuple[Any, ...]:
     is_constant = not operands and "matrix" not in recipe
     mask = constant_mask(recipe) if is_constant else read(ast.literal_eval(recipe), operands)._compiled
     plan = mask.plan(sizes_of(*arguments[:2]), None if q_offset is None else int(q_offset), q_index)
-    outputs = kernel.forward(plan, arguments[:3], *unpack(arguments[:11], arguments[11:15]), wants_lse)
+    outputs = kernel.forward(plan, arguments[:3], *unpack(arguments), wants_lse)
     return *outputs, torch.from_numpy(_handles.hold(plan))
 
 
@@ -105,7 +117,7 @@ def _(*arguments: Any) -> tuple[Any, ...]:
 )
 def backward_op(*arguments: Any) -> list[Tensor]:
     plan, out, saved, d_out, d_lse, wanted = arguments[15:]
-    options, learned = unpack(arguments[:11], arguments[11:15])
+    options, learned = unpack(arguments)
     return kernel.backward(
         _handles.held(plan), arguments[:3], options, learned, (out, saved), (d_out, d_lse), wanted
     )
@@ -118,15 +130,15 @@ def _(*arguments: Any) -> list[Tensor]:
 
 def keep_for_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:
     out, _, saved, plan = output
-    ctx.save_for_backward(*inputs[:11], plan, out, saved)
-    ctx.numbers, ctx.operands = inputs[11:15], len(inputs[16])
+    ctx.save_for_backward(*inputs[:14], plan, out, saved)
+    ctx.dropout, ctx.operands = inputs[14], len(inputs[16])
     ctx.mark_non_differentiable(saved, plan)
 
 
 def differentiate(ctx: Any, d_out: Any, d_lse: Any, *_: Any) -> tuple[Any, ...]:
     tensors = ctx.saved_tensors
     needed = ctx.needs_input_grad[:7]
-    gradients = backward_op(*tensors[:11], *ctx.numbers, *tensors[11:], d_out, d_lse, list(needed[3:]))
+    gradients = backward_op(*tensors[:14], ctx.dropout, *tensors[14:], d_out, d_lse, list(needed[3:]))
     own = [
         x.to(like.dtype) if need else None for x, like, need in zip(gradients, tensors, needed, strict=False)
     ]
@@ -136,11 +148,11 @@ def differentiate(ctx: Any, d_out: Any, d_lse: Any, *_: Any) -> tuple[Any, ...]:
 attention_op.register_autograd(differentiate, setup_context=keep_for_backward)
 
 
-def compiled_attention(
+def graph_route(
     q: Any, k: Any, v: Any, mask: Mask, options: Options, learned: Learned, wants_lse: bool
 ) -> tuple[Any, Any]:
     def tensor(value: Any, dtype: Any = None) -> Any:
-        return None if value is None else torch.as_tensor(value, dtype=dtype)
+        return kernel.as_tensor(value, q, dtype)
 
     operands: list[Tensor] = []
     recipe = spell(mask, operands)
@@ -149,13 +161,13 @@ def compiled_attention(
         k,
         v,
         *learned,
-        options.positions,
-        options.alibi,
+        tensor(options.positions),
+        tensor(options.alibi, torch.float64),
         tensor(options.gamma, torch.float64),
         tensor(options.seed),
-        options.scale,
-        options.softcap,
-        options.horizon,
+        tensor(options.scale, torch.float64),
+        tensor(options.softcap, torch.float64),
+        tensor(options.horizon),
         options.dropout,
         recipe,
         operands,

@@ -3,11 +3,39 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from . import _core
-from ._arrays import Array
+from ._arrays import Array, has_tangent, is_tracing
+from ._core import Error
 from ._terms import Learned, Options, engine_terms, sizes_of
+
+
+def as_tensor(value: Any, like: torch.Tensor, dtype: Any = None) -> Any:
+    if value is None or isinstance(value, torch.Tensor):
+        return value
+    if isinstance(value, (list, tuple)) and any(isinstance(item, torch.Tensor) for item in value):
+        return torch.stack([torch.as_tensor(item, device=like.device, dtype=dtype) for item in value])
+    # An array is copied: nothing would notice a change to it before the backward pass.
+    return torch.as_tensor(
+        value.copy() if isinstance(value, np.ndarray) else value, device=like.device, dtype=dtype
+    )
+
+
+def check_readable(tensors: Sequence[Any]) -> None:
+    """The engine reads and writes memory behind PyTorch's back, so nothing else may ride on the tensors."""
+    functorch = torch._C._functorch
+    for x in tensors:
+        if x is None:
+            continue
+        if has_tangent(x):
+            raise NotImplementedError("attention: only float64 has forward-mode derivatives.")
+        # While a derivative is taken, every result is wrapped, even that of a tensor it does not follow.
+        if functorch.is_legacy_batchedtensor(x) or functorch.is_functorch_wrapped_tensor(x.detach()):
+            raise Error("attention: only float64 runs under vmap and torch.func's derivatives.")
+    if is_tracing():
+        raise Error("attention: a tracer cannot record a backward pass by itself, nor forward mode.")
 
 
 def floats(x: torch.Tensor) -> Array:

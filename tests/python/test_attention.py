@@ -196,14 +196,46 @@ def test_dropout_drops_its_share_independently():
         assert abs(np.corrcoef(keeps.ravel(), other.ravel())[0, 1]) < 0.012
 
 
-@pytest.mark.parametrize("shape", [(0, 2, 5, 5), (1, 2, 0, 5), (1, 2, 5, 0)])
-def test_empty_inputs_give_zeros(shape):
-    batch, heads, queries, keys = shape
-    inputs = [normal(batch, heads, length, 4) for length in (queries, keys, keys)]
-    for dtype in (torch.float32, torch.float64):
-        out, _, *gradients = ours(inputs, "causal", {"alibi": [1, 2], "sinks": normal(2)}, dtype)
-        assert out.shape == inputs[0].shape
-        assert not any(x.any() for x in [out, *gradients[:3]])
+@pytest.mark.parametrize("dims", [(512, 512), (512, 24), (40, 509), (300, 257)])
+@pytest.mark.parametrize("queries", [1, 130])
+def test_wide_heads_agree_with_float64(dims, queries, target):
+    inputs = [normal(1, 2, queries, dims[0]), *(normal(1, 1, 130, dims[n], seed=1 + n) for n in range(2))]
+    known = {"visible": torch.from_numpy(masks.window(100).to_dense(queries, 130))}
+    expected, _ = expected_results(inputs, {}, known)
+    assert_agree(ours(inputs, "window(100)", {}), expected, 2e-5)
+    arrays = grille.attention(*(x.numpy() for x in inputs), "window(100)")  # one query takes another kernel
+    assert_agree([torch.from_numpy(arrays)], expected[:1], 2e-5)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [(0, 2, 5, 5, 4), (2, 0, 5, 5, 4), (2, 2, 0, 5, 4), (2, 2, 5, 0, 4), (2, 2, 0, 0, 4), (2, 2, 5, 5, 0)],
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.float16])
+def test_empty_inputs_give_zeros_with_every_term(shape, dtype):
+    batch, heads, queries, keys, value_dim = shape
+    inputs = [normal(batch, heads, queries, 4), normal(batch, 1, keys, 4), normal(batch, 1, keys, value_dim)]
+    terms = {
+        "alibi": 0.1,
+        "sinks": normal(heads),
+        "bias": normal(queries, keys),
+        "softcap": 2,
+        "dropout": 0.3,
+    }
+    terms |= {"stablemask": StableMask(9)}
+    if heads:
+        terms |= {"relative_bias": normal(heads, 3), "relative_gain": normal(heads, 3)}
+    for options in [{}, terms, *({name: term} for name, term in terms.items())]:
+        for mask in ("causal", np.tri(queries, keys, keys - queries, dtype=bool)):
+            own, options, tensors = leaves(inputs, options, dtype)
+            out, lse = grille.attention(*own, mask, return_lse=True, **options)
+            assert (out.shape, out.dtype) == ((batch, heads, queries, value_dim), dtype)
+            assert lse.shape == out.shape[:3]
+            assert not any(x.any() for x in [out, *torch.autograd.grad(out.sum(), tensors)])
+            assert grille.attention_weights(*own[:2], mask, **options).shape == (batch, heads, queries, keys)
+            if dtype != torch.bfloat16:
+                arrays = grille.attention(*(x.detach().numpy() for x in own), mask, **options)
+                assert np.array_equal(arrays, out.detach().numpy())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Masks as Python values, and the families that other libraries list."""
 
+import copy
 import html
 import pickle
 import re
@@ -101,6 +102,48 @@ def test_functions_compose_pickle_and_see_changed_data():
     assert grille.attention(0 * v, v, v, mask).max() == 0
     limit += 1
     assert grille.attention(0 * v, v, v, mask).max() == 0.5
+
+
+class Windowed:
+    """Its class's defaults say that it reads no head, so a half-restored copy would mislead."""
+
+    width, step = 1, 0
+
+    def __init__(self, wrap):
+        self.width, self.step = 2, 1
+        self.mask = wrap(self)
+
+    def __call__(self, b, h, i, j):
+        return (j <= i) & (i - j < (self.width + h if self.step else self.width))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        masks.matrix,
+        lambda layer: masks.matrix(layer.__call__),
+        lambda layer: masks.documents([16], masks.causal() & layer.__call__),
+        lambda layer: masks.per_head([layer, ~~masks.matrix(layer)]),
+    ],
+)
+def test_a_copy_reads_the_state_that_was_copied_with_it(wrap, clone):
+    layer = Windowed(wrap)
+    twin = clone(layer)
+    mask, owner = clone((layer.mask, layer))
+    assert mask is owner.mask
+    twin.width, owner.width = 5, 7
+    for own, width in [(layer.mask, 2), (copy.copy(layer.mask), 2), (twin.mask, 5), (mask, 7)]:
+        assert (own.to_dense(16, heads=2)[0] == [masks.window(width + h).to_dense(16) for h in (0, 1)]).all()
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+@pytest.mark.parametrize("kind", [list, np.array, torch.tensor])
+def test_a_copy_holds_the_data_that_the_mask_was_made_with(kind, clone):
+    lengths = kind([6, 10])
+    mask = masks.documents(lengths, by_head)
+    lengths[0], lengths[1] = 10, 6
+    assert (clone(mask).to_dense(16, heads=1) == masks.documents([6, 10], "window(3)").to_dense(16)).all()
 
 
 def test_bad_masks_name_their_cause():
