@@ -197,11 +197,12 @@ def test_a_model_that_computes_with_its_mask_gets_eagers():
         vocab_size=131, hidden_size=32, n_layer=1, n_head=2, initializer_range=0.3
     )
     models = []
-    for name in ("eager", "grille"):
-        torch.manual_seed(0)
-        models.append(
-            transformers.AutoModelForCausalLM.from_config(copy.deepcopy(config), attn_implementation=name)
-        )
+    with pytest.warns(UserWarning, match="never calls"):
+        for name in ("eager", "grille"):
+            torch.manual_seed(0)
+            models.append(
+                transformers.AutoModelForCausalLM.from_config(copy.deepcopy(config), attn_implementation=name)
+            )
     assert_same(models, RIGHT.bool(), attention_mask=RIGHT)
 
 

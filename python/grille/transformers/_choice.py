@@ -8,6 +8,7 @@ from transformers import PreTrainedModel
 from .._core import Error
 from .._mask import Mask, as_mask
 from .._terms import StableMask
+from ._support import calls_back_end, has_interface
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,9 @@ def check_back_end(model: Any, _arguments: Any = None) -> None:
 def use_mask(model: Any, mask: Any = None, *, stablemask: StableMask | None = None) -> None:
     """Runs every attention layer of `model` under `mask` instead of its own, and with `stablemask`.
 
-    Padding and packing still apply, and the mask counts from the start of each sequence. This switches the
-    model to the grille back end, and holds until the next call; `use_mask(model)` clears it. It is not saved
-    with the model.
+    Padding and packing still apply, and the mask counts from the start of each sequence. Position ids do not
+    cut a mask that has its own structure, such as a tree. This switches the model to the grille back end, and
+    holds until the next call; `use_mask(model)` clears it. It is not saved with the model.
     """
     if stablemask is not None and not isinstance(stablemask, StableMask):
         raise TypeError("use_mask: stablemask must be a grille.StableMask.")
@@ -56,9 +57,13 @@ def use_mask(model: Any, mask: Any = None, *, stablemask: StableMask | None = No
                 "use_mask: the model has several kinds of attention, "
                 "so one mask cannot stand for all of them."
             )
-        if not model._can_set_attn_implementation():
+        if not has_interface(model):
             raise Error(f"use_mask: {type(model).__name__} does not use transformers' attention interface.")
         model.set_attn_implementation("grille")
+        if not calls_back_end(model):
+            raise Error(
+                'use_mask: the model cannot switch back ends. Load it with attn_implementation="grille".'
+            )
         CHOSEN_CONFIGS.add(type(config))
     for module in model.modules():
         if isinstance(module, PreTrainedModel) and not hasattr(module, "_grille_choice"):

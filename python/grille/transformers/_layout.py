@@ -1,5 +1,6 @@
 """The mask that transformers builds once for each pass, and hands to every layer."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from torch.utils._pytree import tree_map_only
 from transformers import masking_utils
 
 from .. import masks
-from .._arrays import Array, to_numpy
+from .._arrays import Array, is_tracing, to_numpy
 from .._mask import Mask
 from ._choice import CHOSEN_CONFIGS
 from ._translate import translate
@@ -38,10 +39,11 @@ class Layout:
 class LazyMask(torch.Tensor):
     """A 4D tensor to transformers, and a `Layout` to the back end.
 
-    A model that computes with its mask gets the tensor that `eager` would have given it.
+    A model that computes with its mask gets the tensor that `eager` would have given it. Each form is made
+    on first use: some models ask for masks that no layer reads, as Qwen2-MoE does for a window of 0.
     """
 
-    layout_of_keys: Layout
+    make_layout: Callable[[], Layout]
     make_dense: Callable[[], torch.Tensor]
 
     @classmethod
@@ -58,7 +60,7 @@ class LazyMask(torch.Tensor):
 def make_mask(**request: Any) -> Any:
     """AttentionMaskInterface's function. It never returns None, which would leave the mask to be guessed."""
     request["allow_is_bidirectional_skip"] = False
-    if not torch.compiler.is_compiling():
+    if not is_tracing():
         return lazy_mask(request)
     # A graph can carry a dense mask. Replacing the model's mask takes the layout, and so a break in the
     # graph.
@@ -70,30 +72,29 @@ def make_mask(**request: Any) -> Any:
 
 
 def lazy_mask(request: dict[str, Any]) -> LazyMask:
-    batch, queries, keys = request["batch_size"], request["q_length"], request["kv_length"]
-    kv_offset = int(request.get("kv_offset", 0))
+    # A static cache counts its tokens in a tensor that the layers then change.
+    for name in ("q_offset", "kv_offset"):
+        request[name] = int(request.get(name, 0))
+    shape = request["batch_size"], 1, request["q_length"], request["kv_length"]
+    blank = torch.zeros((), dtype=request.get("dtype", torch.float32), device=request.get("device", "cpu"))
+    lazy: LazyMask = blank.expand(shape).as_subclass(LazyMask)
+    lazy.make_dense = functools.cache(lambda: masking_utils.eager_mask(**request))
+    lazy.make_layout = functools.cache(lambda: layout_of(request))
+    return lazy
+
+
+def layout_of(request: dict[str, Any]) -> Layout:
+    batch, keys, kv_offset = request["batch_size"], request["kv_length"], request["kv_offset"]
     padding = masking_utils.prepare_padding_mask(request.get("attention_mask"), keys, kv_offset)
     real = np.ones((batch, kv_offset + keys), bool) if padding is None else to_numpy(padding).astype(bool)
     keep = real[:, kv_offset : kv_offset + keys]
     translation = translate(request.get("mask_function", masking_utils.causal_mask_function))
-    # A static cache counts its tokens in a tensor that the layers then change.
-    request["q_offset"] = int(request.get("q_offset", 0))
     if translation is None:
         structure = masks.matrix(masking_utils.sdpa_mask(**{**request, "allow_is_causal_skip": False}))
     else:
         structure = translation.structure()
     packing = None if translation is None else translation.packing
-    dense: list[torch.Tensor] = []
-
-    def make_dense() -> torch.Tensor:
-        if not dense:
-            dense.append(masking_utils.eager_mask(**request))
-        return dense[0]
-
-    blank = torch.zeros((), dtype=request.get("dtype", torch.float32), device=request.get("device", "cpu"))
-    lazy: LazyMask = blank.expand(batch, 1, queries, keys).as_subclass(LazyMask)
-    lazy.make_dense = make_dense
-    lazy.layout_of_keys = Layout(
+    return Layout(
         structure=structure,
         is_translated=translation is not None,
         keep=None if keep.all() else keep,
@@ -102,4 +103,3 @@ def lazy_mask(request: dict[str, Any]) -> LazyMask:
         dropped=real[:, :kv_offset].sum(1),
         has_dropped=kv_offset > 0,
     )
-    return lazy

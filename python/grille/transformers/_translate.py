@@ -11,6 +11,7 @@ from transformers import masking_utils as known
 
 from .. import masks
 from .._arrays import Array, to_numpy
+from .._core import Error
 from .._mask import Mask
 
 # A closure is recognised by its code, so anything that transformers changes or adds is simply unknown.
@@ -46,6 +47,8 @@ class Translation:
         if kind == "causal":
             self.factors.append(masks.causal())
         elif kind == "window":
+            if held["sliding_window"] < 1:
+                raise Error(f"A layer of the model has a sliding window of {held['sliding_window']} keys.")
             self.factors.append(masks.band(held["sliding_window"] - 1, FAR))
         elif kind == "band":
             self.factors.append(masks.band(held["sliding_window"], held["sliding_window"]))

@@ -1,0 +1,110 @@
+"""Joins the model's mask or the user's with the padding, the packing and the cache of one pass."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import masks
+from .._arrays import Array, to_numpy
+from .._core import Error
+from .._mask import Mask, document_lengths
+from ._choice import Choice
+from ._layout import Layout
+from ._packing import Packing, restarts
+
+
+def in_documents(mask: Mask, starts: Array) -> Mask:
+    """A mask without data counts from the start of each."""
+    if not starts.any():
+        return mask
+    lengths = document_lengths(starts)
+    return masks.documents(lengths, mask) if mask.length is None else mask & masks.documents(lengths)
+
+
+def branches_at(mask: Mask, starts: Array, heads: int) -> bool:
+    """Whether it shows tokens the one before them, but at none of `starts`: as a tree does by its depths."""
+    batch, keys = starts.shape
+    try:
+        visible = mask.to_dense(keys, batch=batch, heads=heads)
+    except Exception:  # A function whose table covers one document. Any other fault will come up again.
+        return False
+    follows = visible.diagonal(-1, 2, 3).any(1)
+    return bool(follows.any()) and not (follows & starts[:, 1:]).any()
+
+
+def starts_by_position(layout: Layout, chosen: Mask | None, positions: Any, keys: int) -> Array:
+    """[batch, keys]"""
+    starts = np.zeros((len(layout.dropped), keys), bool)
+    if chosen is not None and chosen.length is not None:  # its data says who belongs together
+        return starts
+    # transformers also cuts at every gap and repeat. That is part of the model's mask, and goes with it.
+    if layout.starts is not None and (chosen is None or positions is None):
+        starts |= layout.starts
+    if positions is not None:
+        keep = None if layout.keep is None else torch.from_numpy(layout.keep)
+        starts[:, : positions.shape[1]] |= to_numpy(restarts(positions.cpu(), keep))
+    return starts
+
+
+def document_starts(layout: Layout, chosen: Mask | None, packing: Packing, q: Any, keys: int) -> Array:
+    """[batch, keys]. Only the call that begins the sequences has documents."""
+    _, heads, queries, _ = q.shape
+    begins = layout.q_offset == 0 and not layout.has_dropped and queries <= keys
+    found = starts_by_position(layout, chosen, packing.positions if begins else None, keys)
+    starts = np.zeros_like(found)
+    if chosen is not None and chosen.length is None and layout.keep is not None:
+        # Left pads are a document of their own, so that the mask counts from the first real token.
+        starts[:, 1:] = np.arange(1, keys) == layout.keep.argmax(1)[:, None]
+    if packing.listed is not None and packing.listed.any():
+        if not begins:
+            raise Error("cu_seq_lens_q describes packed documents, which cannot follow tokens in a cache.")
+        starts[:, :queries] |= to_numpy(packing.listed)
+    found &= ~starts
+    # A function does not say whether it has a structure of its own, so it is looked at.
+    if (
+        chosen is not None
+        and chosen._compiled.functions
+        and found.any()
+        and branches_at(in_documents(chosen, starts), found, heads)
+    ):
+        return starts
+    return starts | found
+
+
+def check_cache(layout: Layout, mask: Mask, heads: int, queries: int) -> None:
+    if layout.has_dropped:
+        raise Error(
+            "The model's sliding cache has dropped keys that your mask may show. "
+            "Pass past_key_values=DynamicCache()."
+        )
+    native = mask._compiled.native
+    if layout.q_offset > 0 and not native.is_exact_cut(
+        layout.q_offset, native.length or layout.q_offset + queries, heads
+    ):
+        raise Error(
+            "Under your mask a cached token sees a new one, so the cache is stale. Pass use_cache=False."
+        )
+
+
+def compose(
+    layout: Layout, choice: Choice, packing: Packing, q: Any, keys: int
+) -> tuple[Mask, dict[str, Any]]:
+    """The whole mask of a pass, and the options that place its queries."""
+    if choice.is_made and not layout.is_translated:
+        raise Error("use_mask: this model builds its mask in a way that cannot be taken apart to replace it.")
+    queries = q.shape[2]
+    starts = document_starts(layout, choice.mask, packing, q, keys)
+    mask = in_documents(layout.structure if choice.mask is None else choice.mask, starts)
+    if not layout.is_translated:
+        return mask, {"q_offset": 0} if starts.any() else {}
+    if layout.keep is not None:
+        mask = mask & masks.padding(layout.keep)
+    if choice.mask is not None:
+        check_cache(layout, mask, q.shape[1], queries)
+        if layout.q_offset + queries < keys:  # a static cache's empty places
+            mask = mask & masks.prefix(layout.q_offset + queries)
+    placement: dict[str, Any] = {"q_offset": layout.q_offset}
+    if choice.stablemask is not None and layout.has_dropped:
+        placement["positions"] = mask.positions(keys) + layout.dropped[:, None]
+    return mask, placement
