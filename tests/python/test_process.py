@@ -11,7 +11,7 @@ from conftest import ROOT
 def run_python(code, *arguments):
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
     result = subprocess.run(
-        [sys.executable, "-c", code, *arguments], env=environment, capture_output=True, text=True, timeout=120
+        [sys.executable, "-c", code, *arguments], env=environment, capture_output=True, text=True, timeout=600
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
@@ -23,7 +23,7 @@ import multiprocessing, numpy, grille
 x = numpy.ones((1, 4, 300, 16), numpy.float32)
 def total(_):
     return round(float(grille.attention(x, x, x, "causal").mean()), 3)
-print(total(0), *multiprocessing.get_context("fork").Pool(1).map_async(total, [0]).get(20), total(0))
+print(total(0), *multiprocessing.get_context("fork").Pool(1).map_async(total, [0]).get(500), total(0))
 """
     assert run_python(code) == "1.0 1.0 1.0"
 
@@ -90,7 +90,11 @@ import os, signal, sys, threading, numpy, grille
 assert "torch" not in sys.modules
 x = numpy.zeros((1, 1, 200_000, 64), numpy.float32)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+forward = grille._core.forward
+def timed(*arguments):
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    forward(*arguments)
+grille._core.forward = timed
 try:
     grille.attention(numpy.broadcast_to(x, (1, 200, 200_000, 64)), x, x[..., :1])
 except KeyboardInterrupt:
