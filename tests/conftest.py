@@ -23,6 +23,7 @@ class Program:
         self.path = BIN / name
 
     def run(self, *arguments, env=None, **options):
+        options = options if "input" in options else {"stdin": subprocess.DEVNULL, **options}
         return subprocess.run(
             [self.path, *map(str, arguments)],
             capture_output=True,

@@ -106,5 +106,14 @@ TEST_F(Classify, NamesBadOptions) {
                          run({.labels = {"a", "b"}, .mask = parse_mask("per_head([full, full])")})));
 }
 
+TEST_F(Classify, WarnsOfEachPlaceholderThatNothingFills) {
+  classify(tiny, std::array<std::string, 1>{"a {film}"},
+           {.labels = {"bad", "good"}, .prompt_template = R"({query} {"a": "{text}"} {query}{{text}})"},
+           observer);
+  ASSERT_EQ(warnings.size(), 2);
+  EXPECT_TRUE(warnings[0].starts_with("{query} in the template stays"));
+  EXPECT_TRUE(warnings[1].starts_with("{{text}} in the template stays"));
+}
+
 }  // namespace
 }  // namespace grille

@@ -1,8 +1,11 @@
 #include "grille/infer/generate.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "infer/fixture.h"
+#include "support/thread_count.h"
 
 namespace grille {
 namespace {
@@ -27,6 +30,25 @@ TEST_F(Generate, EqualsRunningTheWholeTextForEachTokenUnderAnyMask) {
           << text;
     }
   }
+}
+
+// Counted in bytes that are allocated. Resident pages vary from run to run with the address space's layout.
+TEST_F(Generate, StreamsTwentyThousandTokensInTheMemoryOfTwoThousand) {
+  if (mallinfo2().uordblks == 0) GTEST_SKIP() << "a sanitizer's allocator keeps no such count";
+  const testing::ThreadCountScope one(1);
+  std::vector<size_t> held;
+  held.reserve(20'001);
+  const auto count = [&](std::string_view) { held.push_back(mallinfo2().uordblks + mallinfo2().hblkhd); };
+  generate(tiny, "good",
+           {.max_tokens = 20'000,
+            .sampling = {.temperature = 5},
+            .mask = parse_mask("window(8)"),
+            .ignore_eos = true,
+            .on_text = count,
+            .keeps_output = false});
+  ASSERT_GT(held.size(), 10'000);
+  const size_t early = *std::max_element(held.begin(), held.begin() + 2000);
+  EXPECT_LT(std::ranges::max(held) - early, held.size() - 2000);  // less than a byte for each token
 }
 
 TEST_F(Generate, RunsAgainOnlyWhatTheMaskChanges) {

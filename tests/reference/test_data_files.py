@@ -59,9 +59,9 @@ def test_a_corpus_has_the_same_text_under_any_usual_key_and_through_a_pipe(grill
         found.append(grille.json(*command, tmp_path / "rows.jsonl")["loss"])
         found.append(grille.json(*command, "/dev/stdin", "--format", "jsonl", input=row)["loss"])
     assert len(set(found)) == 1
-    assert "--format" in grille.error(*command, "/dev/stdin", input=row)
+    assert grille.json(*command, "-", input=row)["loss"] == found[0]
     (tmp_path / "rows.jsonl").write_text(row + '{"url": "elsewhere"}')
-    assert "line 2: the key 'Sentence' is missing" in grille.error(*command, tmp_path / "rows.jsonl")
+    assert "line 2: 'Sentence' is missing" in grille.error(*command, tmp_path / "rows.jsonl")
 
 
 def test_an_empty_text_in_a_table_of_one_column_is_a_row(probe, tmp_path):

@@ -1,7 +1,6 @@
 """`grille generate`: its text, its limits and its cache."""
 
 import json
-import subprocess
 
 import pytest
 import torch
@@ -51,27 +50,15 @@ def test_learned_positions_end_a_text(grille, gpt2):
     assert "1030 tokens" in grille.error("generate", "--model", gpt2, "--prompt", " a" * 1030)
 
 
-def test_twenty_thousand_tokens_take_the_memory_of_two_thousand(grille, stories):
-    def peak_and_output(count):
-        command = [grille.path, "generate", "--model", stories, "--mask", "window(64)", "--ignore-eos"]
-        command += ["--threads", 1, "--max-tokens", count]
-        with subprocess.Popen(
-            map(str, command), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as process:
-            # A process's own peak starts from its parent's, so its private memory is watched instead.
-            most = printed = 0
-            while piece := process.stdout.read(256):
-                printed += len(piece)
-                with open(f"/proc/{process.pid}/status") as status:
-                    most = max(
-                        [most, *(int(line.split()[1]) for line in status if line.startswith("RssAnon"))]
-                    )
-        assert process.returncode == 0
-        return most, printed
-
-    (short_peak, short_output), (long_peak, long_output) = map(peak_and_output, [2000, 20000])
-    assert long_output > 5 * short_output
-    assert 0 < long_peak <= short_peak + 32  # KB, for the stack's random place
+def test_equal_prompts_get_different_samples_unless_a_seed_is_given(grille, stories):
+    command = ["generate", "--model", stories, "--temperature", 5, "--max-tokens", 30, "--ignore-eos"]
+    results = grille.json(*command, *["--prompt", "Once"] * 4)["results"]
+    assert len({result["text"] for result in results}) == 4
+    seeded = grille.ok(*command, *["--prompt", "Once"] * 2, "--seed", results[2]["seed"], "--json")
+    assert [result["text"] for result in json.loads(seeded.stdout)["results"]] == [results[2]["text"]] * 2
+    assert "equal samples" in seeded.stderr
+    samples = library.Model(stories).generate(["Once"] * 4, temperature=5, max_tokens=30, ignore_eos=True)
+    assert len({sample.text for sample in samples}) == 4
 
 
 @pytest.mark.parametrize("family", ["llama", "bloom"])

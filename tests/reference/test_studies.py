@@ -141,8 +141,10 @@ def test_a_stopped_study_continues_to_the_same_results(stop, grille, tmp_path):
     study = small_study(tmp_path, {"train.steps": 200})
     whole = grille.json("compare", study, "--out", tmp_path / "whole", "--jobs", 1)
     out = tmp_path / "out"
+    endless = tmp_path / "endless.toml"  # it cannot end before its signal comes
+    endless.write_text(study.read_text() + "[arms.endless]\ntrain.steps = 1000000\n")
     process = subprocess.Popen(
-        [grille.path, "compare", study, "--out", out, "--threads", "2"], stderr=subprocess.DEVNULL
+        [grille.path, "compare", endless, "--out", out, "--threads", "2"], stderr=subprocess.DEVNULL
     )
     while process.poll() is None and not (out / "runs/narrow/seed-2/metrics.jsonl").exists():
         time.sleep(0.002)

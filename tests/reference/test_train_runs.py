@@ -50,13 +50,9 @@ def wait_for_step(process, run, step):
 
 
 def test_kills_and_ctrl_c_lead_to_the_bits_of_an_unbroken_run(grille, tmp_path):
-    recipe = small_recipe(
-        tmp_path, NOISY | {"train.steps": 600, "train.save_every": 7, "train.eval_every": 10}
-    )
+    keys = {"train.steps": 10**6, "train.schedule": "constant", "train.save_every": 7, "train.eval_every": 10}
+    recipe = small_recipe(tmp_path, NOISY | keys)  # it cannot end before its signal comes
     whole, broken = tmp_path / "whole", tmp_path / "broken"
-    result = grille.json("train", recipe, "--out", whole, "--threads", 2)
-    assert result["loss"] == metrics(whole)[-1]
-    assert result["best"]["perplexity"] == min(metrics(whole, "valid_perplexity")) < 3
     chooser, statuses = random.Random(0), []
     for step in range(0, 330, 30):
         process = start(grille, recipe, "--out", broken, "--resume")
@@ -67,9 +63,13 @@ def test_kills_and_ctrl_c_lead_to_the_bits_of_an_unbroken_run(grille, tmp_path):
         statuses.append(process.returncode)
         if step == 150:
             assert process.returncode == 130
-            assert f"{len(metrics(broken))} of 600; continue with --resume" in out
+            assert f"{len(metrics(broken))} of 1000000; continue with --resume" in out
     assert -signal.SIGKILL in statuses
-    assert grille.json("train", recipe, "--out", broken, "--resume")["best"] == result["best"]
+    command = ["train", recipe, "--set", f"train.steps={max(600, len(metrics(broken)) + 1)}", "--out"]
+    result = grille.json(*command, whole, "--threads", 2)
+    assert result["loss"] == metrics(whole)[-1]
+    assert result["best"]["perplexity"] == min(metrics(whole, "valid_perplexity")) < 3
+    assert grille.json(*command, broken, "--resume")["best"] == result["best"]
     assert same_bits(whole, broken)
     assert same_bits(whole, broken, "grille.safetensors")
     assert all(metrics(whole, key) == metrics(broken, key) for key in ("step", "loss", "valid_loss"))

@@ -66,5 +66,24 @@ TEST(Console, LogsDownloadsAndWarningsButNotQuickTasks) {
             "weights: 2.0 MB of 2.0 MB (100%) in 0.0 s\nwarning: odd\n");
 }
 
+TEST(Confusion, ListsOnlyTheLabelsThatOccur) {
+  std::vector<std::string> labels;
+  std::vector<int> predictions;
+  std::vector<std::optional<int>> gold;
+  for (int label = 0; label < 300; ++label) {
+    labels.push_back("c" + std::to_string(label));
+    gold.emplace_back(predictions.emplace_back(label));
+  }
+  const auto few = measure_accuracy(std::array{7, 2}, std::span(gold).subspan(2, 2), 300);
+  EXPECT_EQ(few->confusion.size(), 300);
+  EXPECT_TRUE(accuracy_as_text(*few, labels)
+                  .ends_with("gold \\ predicted  c2  c3  c7\n"
+                             "c2                 0   0   1\n"
+                             "c3                 1   0   0\n"
+                             "c7                 0   0   0\n"));
+  EXPECT_TRUE(
+      accuracy_as_text(*measure_accuracy(predictions, gold, 300), labels).ends_with("c299  c299       1\n"));
+}
+
 }  // namespace
 }  // namespace grille::report
