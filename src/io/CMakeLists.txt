@@ -3,7 +3,7 @@ grille_layer(io
           placeholder.cpp strided.cpp strings.cpp
           checkpoint/llama2c.cpp checkpoint/llama2c_bin.cpp checkpoint/llama2c_pt.cpp checkpoint/pickle.cpp
           checkpoint/pickle_globals.cpp checkpoint/safetensors.cpp checkpoint/torch_file.cpp
-          checkpoint/weights.cpp checkpoint/zip_archive.cpp
+          checkpoint/legacy_archive.cpp checkpoint/weights.cpp checkpoint/zip_archive.cpp
           data/columns.cpp data/corpus_file.cpp data/data_file.cpp data/encoding.cpp data/format.cpp data/gold_labels.cpp
           data/header.cpp data/headerless.cpp data/json_rows.cpp data/label_names.cpp data/pipes.cpp
           data/records.cpp data/source.cpp data/table.cpp data/tagged_file.cpp

@@ -36,7 +36,7 @@ fs::path written(std::string_view name, std::string_view bytes) {
 
 /// A checksum would stop nearly every change to a pickle, so a bare one is put into a sound archive.
 fs::path archived(std::string_view bytes) {
-  if (!bytes.starts_with('\x80')) return written("model.pt", bytes);
+  if (!bytes.starts_with('\x80') || io::is_torch_file(bytes)) return written("model.pt", bytes);
   write_torch_archive(scratch("model.pt"), bytes, std::string(64, '\1'));
   return scratch("model.pt");
 }

@@ -131,6 +131,15 @@ TEST(TorchFile, RefusesBadFiles) {
   expect_survival_of_corruptions("pytorch_model.bin", pickle, read_beside, torch_archive);
 }
 
+TEST(TorchFile, RefusesBadFilesOfTheLegacyFormat) {
+  const std::string bytes = "\x80\2\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.M\xe9\3.}." +
+                            state_pickle(1, 1, 3) + "]" + pickled("0") + "a." + bytes_of<int64_t>({6}) +
+                            bytes_of<float>({0, 1, 2, 3, 4, 5});
+  EXPECT_EQ(values_of(read_as("pytorch_model.bin", bytes).tensors.at("a")), (std::vector<float>{1, 4, 2, 5}));
+  expect_refusal_of_truncations("pytorch_model.bin", bytes, read_beside);
+  expect_survival_of_corruptions("pytorch_model.bin", bytes, read_beside);
+}
+
 TEST(Pickle, RefusesCodeAndExcess) {
   const auto refuses = [](std::string_view cause, const std::string& bytes) {
     return fails_with(cause, [&] { return Pickle(bytes, "a.pt").root().kind; });
@@ -141,12 +150,19 @@ TEST(Pickle, RefusesCodeAndExcess) {
   EXPECT_TRUE(refuses("instruction 0x81", "ctorch\nTensor\n)\x81."));
   EXPECT_TRUE(refuses("ends early", "X\xff\xff\xff\xff."));
   EXPECT_TRUE(refuses("memo", "Nr\xff\xff\xff\xff."));
+  EXPECT_TRUE(refuses("never stored", "Nq\1h\0."s));
+  std::string copies = "ccollections\nOrderedDict\nq\0NN\x86q\1("s;
+  for (int pair = 0; pair < 2000; ++pair) copies += "h\1";
+  copies += "t\x85q\2";
+  for (int call = 0; call < 2000; ++call) copies += "h\0h\2R"s;
+  EXPECT_TRUE(refuses("too often", copies));
   EXPECT_TRUE(refuses("limit of 128", "N" + std::string(200, '\x85') + "."));
   EXPECT_TRUE(refuses("limit of 2000000", std::string(2'000'001, '(')));
 }
 
 TEST(Pickle, AListMayHoldItself) {
-  const Pickle pickle("]q\0h\0a."s, "a.pt");
+  const std::string bytes = "]q\0h\0a."s;
+  const Pickle pickle(bytes, "a.pt");
   EXPECT_EQ(pickle.root().items.at(0), &pickle.root());
 }
 

@@ -4,6 +4,7 @@ import argparse
 import struct
 import zipfile
 from collections import OrderedDict
+from pathlib import Path
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ ARGS = dict(
     dim=8, n_layers=2, n_heads=4, n_kv_heads=2, vocab_size=11, multiple_of=4, max_seq_len=6, dropout=0.1
 )
 SIZES = [8, 24, 2, 4, 2, 11, 6]
+LEGACY = {"_use_new_zipfile_serialization": False}
 MINLLAMA = {"wq": "compute_query", "wk": "compute_key", "wv": "compute_value", "wo": "compute_output"}
 
 
@@ -93,7 +95,8 @@ def test_shards_are_joined(probe, tmp_path, safe):
 
 
 @pytest.mark.parametrize("protocol", [1, 2, 3, 4, 5])
-def test_views_and_parameters_are_read_in_every_pickle_protocol(probe, tmp_path, protocol):
+@pytest.mark.parametrize("options", [{}, LEGACY], ids=["zip", "legacy"])
+def test_views_and_parameters_are_read_in_every_pickle_protocol(probe, tmp_path, protocol, options):
     base = torch.randn(6, 10)
     tagged, tagged_parameter = torch.randn(2), nn.Parameter(torch.randn(2))
     tagged.note = tagged_parameter.note = "an attribute"
@@ -116,10 +119,18 @@ def test_views_and_parameters_are_read_in_every_pickle_protocol(probe, tmp_path,
     others = {"double": torch.ones(2).double(), "eight": torch.ones(2).to(torch.float8_e4m3fn)}
     everything = OrderedDict(state | others)
     everything._metadata = state._metadata
-    saved(tmp_path, everything, pickle_protocol=protocol)
+    saved(tmp_path, everything, pickle_protocol=protocol, **options)
     result = probe.json("weights", tmp_path)
     assert_holds(result, state)
     assert result["unsupported"] == {"double": "float64", "eight": "float8_e4m3fn"}
+
+
+@pytest.mark.parametrize("name", ["legacy", "python2"])
+def test_the_fuzzers_legacy_seeds_give_what_torch_loads(probe, tmp_path, name):
+    """The second is as Python 2 pickled, with a tensor as PyTorch 0.3 wrote one on a part of a storage."""
+    path = tmp_path / "pytorch_model.bin"
+    path.write_bytes((Path(__file__).parents[1] / "fuzz/seeds/torch" / name).read_bytes())
+    assert_holds(probe.json("weights", tmp_path), torch.load(path, "cpu", weights_only=False))
 
 
 def test_a_recompressed_archive_is_read(probe, tmp_path):
@@ -145,7 +156,7 @@ def test_an_archive_saved_without_checksums_is_read(probe, tmp_path):
         ({"a": argparse.Namespace()}, {"pickle_protocol": 4}, "argparse.Namespace"),
         (nn.Linear(2, 2), {}, "torch.nn.modules.linear.Linear"),
         ({"a": torch.eye(2).to_sparse()}, {}, "_rebuild_sparse_tensor"),
-        ({"a": torch.ones(2)}, {"_use_new_zipfile_serialization": False}, "legacy format"),
+        ({"a": argparse.Namespace()}, LEGACY, "argparse.Namespace"),
         ({"a": torch.ones(2)}, {"pickle_protocol": 0}, "protocol 0"),
         ({"a": torch.ones(2)._neg_view()}, {}, "negated"),
         ({"a": torch.ones(1).expand(1 << 40)}, {}, "times the size of the file"),
@@ -174,8 +185,8 @@ def test_big_endian_is_refused(probe, tmp_path):
     assert "big-endian" in probe.error("weights", tmp_path)
 
 
-@pytest.mark.parametrize("protocol", [1, 2, 5])
-def test_a_llama2c_training_checkpoint_gives_only_its_model(probe, tmp_path, protocol):
+@pytest.mark.parametrize("options", [{"pickle_protocol": 1}, {}, {"pickle_protocol": 5}, LEGACY])
+def test_a_llama2c_training_checkpoint_gives_only_its_model(probe, tmp_path, options):
     state = llama_state()
     moments = {"step": torch.tensor(1.0), "exp_avg": torch.randn(8), "exp_avg_sq": torch.rand(8)}
     stored = state | {
@@ -191,7 +202,7 @@ def test_a_llama2c_training_checkpoint_gives_only_its_model(probe, tmp_path, pro
         "config": {"compile": True, "seed": 2**70, "low": -(2**40), "tags": {"a"}, "raw": b"\xff"},
         "extras": [torch.bfloat16, torch.device("cpu"), torch.Size([2]), bytearray(b"a"), frozenset([1])],
     }
-    result = probe.json("llama2c", saved(tmp_path, checkpoint, "ckpt.pt", pickle_protocol=protocol))
+    result = probe.json("llama2c", saved(tmp_path, checkpoint, "ckpt.pt", **options))
     assert_holds(result, state)
     assert (result["sizes"], result["norm_epsilon"]) == (SIZES, 1e-5)
 

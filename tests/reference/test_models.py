@@ -121,6 +121,14 @@ def test_sharded_weights_of_each_type(dtype, tmp_path, logits):
     assert_close(logits(tmp_path, IDS), reference_logits(load(tmp_path), IDS))
 
 
+@pytest.mark.parametrize("family", ["xlnet", "gpt2"])
+def test_weights_from_before_pytorch_1_6(family, tmp_path, logits):
+    model = random_model(family)
+    model.config.save_pretrained(tmp_path)
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+    assert_close(logits(tmp_path, IDS), model(torch.tensor([IDS])).logits[0].detach().numpy())
+
+
 @pytest.mark.parametrize(
     ("mask", "sees"),
     [

@@ -35,6 +35,8 @@ class Unpickler {
     fail_in(path_, "the pickle is longer than the limit of {} instructions", max_instructions);
   }
 
+  size_t unread() const { return rest_.size(); }
+
  private:
   bool run_scalar(uint8_t code) {
     // clang-format off
@@ -52,6 +54,8 @@ class Unpickler {
       case 'G':  push_real(__builtin_bswap64(number<uint64_t>())); break;      // BINFLOAT
       case 0x8c: push_text(Kind::string, number<uint8_t>()); break;            // SHORT_BINUNICODE
       case 'X':  push_text(Kind::string, number<uint32_t>()); break;           // BINUNICODE
+      case 'U':  push_text(Kind::string, number<uint8_t>()); break;            // SHORT_BINSTRING, Python 2's
+      case 'T':  push_text(Kind::string, number<uint32_t>()); break;           // BINSTRING, likewise
       case 'C':  push_text(Kind::other, number<uint8_t>()); break;             // SHORT_BINBYTES
       case 'B':  push_text(Kind::other, number<uint32_t>()); break;            // BINBYTES
       case 0x96: push_text(Kind::other, number<uint64_t>()); break;            // BYTEARRAY8
@@ -95,6 +99,9 @@ class Unpickler {
       const Items call = pop_items(2);
       std::optional<PickleValue> result = result_of_call(*call[0], *call[1]);
       if (!result) damaged("it calls something in a way that torch.save does not");
+      // A call may copy a list, and so could copy one long list many times.
+      copied_ += std::ssize(result->items);
+      if (copied_ > max_instructions) damaged("it repeats a list too often");
       push(*std::move(result));
     } else if (code == 'Q') {  // BINPERSID
       push({.kind = Kind::storage, .items = pop_items(1)});
@@ -226,14 +233,14 @@ class Unpickler {
   }
 
   void remember(uint64_t slot) {
-    // Python numbers the slots in order.
-    if (slot > memo_.size()) damaged("it skips a memo slot");
-    if (slot == memo_.size()) memo_.emplace_back();
+    // Python numbers the slots in order, and Python 2 from 1.
+    if (slot > std::max<size_t>(memo_.size(), 1)) damaged("it skips a memo slot");
+    if (slot >= memo_.size()) memo_.resize(slot + 1);
     memo_[slot] = top();
   }
 
   void recall(uint64_t slot) {
-    if (slot >= memo_.size()) damaged("it refers to a value that it never stored");
+    if (slot >= memo_.size() || memo_[slot] == nullptr) damaged("it refers to a value that it never stored");
     stack_.push_back(memo_[slot]);
   }
 
@@ -243,6 +250,7 @@ class Unpickler {
   std::vector<PickleValue*> stack_;
   std::vector<size_t> marks_;
   std::vector<PickleValue*> memo_;
+  int64_t copied_ = 0;
 };
 
 }  // namespace
@@ -256,7 +264,10 @@ const PickleValue* PickleValue::find(std::string_view key) const {
   return nullptr;
 }
 
-Pickle::Pickle(std::string bytes, const std::filesystem::path& path)
-    : bytes_(std::move(bytes)), root_(Unpickler(bytes_, values_, path).run()) {}
+Pickle::Pickle(std::string_view bytes, const std::filesystem::path& path) {
+  Unpickler machine(bytes, values_, path);
+  root_ = machine.run();
+  size_ = bytes.size() - machine.unread();
+}
 
 }  // namespace grille::io

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -39,18 +38,21 @@ struct PickleValue {
 /// A pickle of tensors and plain data, in protocols 1 to 5. It runs no code: any other global is refused.
 class Pickle {
  public:
-  /// `path` is for messages.
-  Pickle(std::string bytes, const std::filesystem::path& path);
+  /// Reads the pickle that `bytes` starts with, which must outlive it. `path` is for messages.
+  Pickle(std::string_view bytes, const std::filesystem::path& path);
   Pickle(const Pickle&) = delete;
   Pickle& operator=(const Pickle&) = delete;
 
   const PickleValue& root() const { return *root_; }
+  const std::deque<PickleValue>& values() const { return values_; }
+  /// In bytes.
+  size_t size() const { return size_; }
 
  private:
-  std::string bytes_;
   // Values only point at each other, so sharing and cycles cost nothing and freeing does not recurse.
   std::deque<PickleValue> values_;
   const PickleValue* root_ = nullptr;
+  size_t size_ = 0;
 };
 
 }  // namespace grille::io

@@ -8,6 +8,16 @@ namespace {
 
 using Kind = PickleValue::Kind;
 
+// Python 2 passes an OrderedDict its items, as a list of pairs.
+std::optional<PickleValue> dictionary_of(const PickleValue& pairs) {
+  PickleValue dictionary{.kind = Kind::dictionary, .depth = pairs.depth};
+  for (const PickleValue* pair : pairs.items) {
+    if (pair->kind != Kind::sequence || pair->items.size() != 2) return std::nullopt;
+    dictionary.items.insert(dictionary.items.end(), pair->items.begin(), pair->items.end());
+  }
+  return dictionary;
+}
+
 }  // namespace
 
 bool is_permitted_global(std::string_view module, std::string_view name) {
@@ -16,8 +26,9 @@ bool is_permitted_global(std::string_view module, std::string_view name) {
            find_type(&ElementType::name, name) != nullptr;
   }
   if (module == "torch._utils") {
-    return is_one_of(
-        name, "_rebuild_tensor_v2 _rebuild_tensor_v3 _rebuild_parameter _rebuild_parameter_with_state");
+    return is_one_of(name,
+                     "_rebuild_tensor _rebuild_tensor_v2 _rebuild_tensor_v3 _rebuild_parameter "
+                     "_rebuild_parameter_with_state");
   }
   if (module == "torch._tensor") return name == "_rebuild_from_type_v2";
   if (module == "torch.storage") return name == "UntypedStorage";
@@ -33,6 +44,7 @@ std::optional<PickleValue> result_of_call(const PickleValue& function, const Pic
   const std::vector<const PickleValue*>& items = arguments.items;
 
   if (name == "OrderedDict" && items.empty()) return PickleValue{.kind = Kind::dictionary};
+  if (name == "OrderedDict" && items[0]->kind == Kind::sequence) return dictionary_of(*items[0]);
   if (name.starts_with("_rebuild_tensor")) {
     return PickleValue{.kind = Kind::tensor, .text = name, .items = {&arguments}};
   }

@@ -2,6 +2,8 @@
 
 #include "io/bytes.h"
 #include "io/checkpoint/element_type.h"
+#include "io/checkpoint/legacy_archive.h"
+#include "io/checkpoint/zip_archive.h"
 #include "io/message.h"
 #include "io/strided.h"
 
@@ -20,12 +22,10 @@ bool is_zip(std::string_view bytes) {
   return bytes.starts_with("PK\x03\x04");
 }
 
-const std::filesystem::path& in_zip_format(const MappedFile& file) {
-  if (is_zip(file.bytes())) return file.path();
-  if (!is_torch_file(file.bytes())) fail_in(file.path(), "this is not a PyTorch checkpoint");
-  fail_in(file.path(),
-          "PyTorch's legacy format (before 1.6) is not supported. Load it with torch.load and save it again "
-          "with torch.save.");
+std::unique_ptr<Archive> open_archive(const MappedFile& file) {
+  if (is_zip(file.bytes())) return std::make_unique<ZipArchive>(file.path());
+  if (is_legacy_archive(file.bytes())) return std::make_unique<LegacyArchive>(file);
+  fail_in(file.path(), "this is not a PyTorch checkpoint");
 }
 
 bool is_count(const PickleValue* value) {
@@ -75,27 +75,27 @@ struct TorchFile::View {
 };
 
 bool is_torch_file(std::string_view bytes) {
-  constexpr std::string_view legacy_magic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-  return is_zip(bytes) || bytes.substr(0, 32).find(legacy_magic) != std::string_view::npos;
+  return is_zip(bytes) || is_legacy_archive(bytes);
 }
 
 TorchFile::TorchFile(const MappedFile& file)
     : path_(file.path()),
       budget_(2 * max_pickle_bytes + max_growth * file.bytes().size()),
-      archive_(in_zip_format(file)),
-      pickle_(read_record("data.pkl"), path_) {
-  if (archive_.size("byteorder") && read_record("byteorder") != "little") {
+      archive_(open_archive(file)),
+      pickled_(read_record("data.pkl")),
+      pickle_(pickled_, path_) {
+  if (archive_->size("byteorder") && read_record("byteorder") != "little") {
     fail_in(path_, "checkpoints from big-endian machines are not supported");
   }
 }
 
 std::string TorchFile::read_record(const std::string& name) {
-  if (archive_.size("constants.pkl")) fail_in(path_, "TorchScript is not supported. Save a state_dict().");
-  const std::optional<uint64_t> size = archive_.size(name);
+  if (archive_->size("constants.pkl")) fail_in(path_, "TorchScript is not supported. Save a state_dict().");
+  const std::optional<uint64_t> size = archive_->size(name);
   if (!size) fail_in(path_, "this zip archive is not a PyTorch checkpoint: it has no {}", name);
   if (*size > max_pickle_bytes) fail_in(path_, "{} is over the limit of {} bytes", name, max_pickle_bytes);
   std::string bytes(*size, '\0');
-  archive_.read(name, std::as_writable_bytes(std::span(bytes)));
+  archive_->read(name, std::as_writable_bytes(std::span(bytes)));
   return bytes;
 }
 
@@ -109,18 +109,24 @@ TorchFile::View TorchFile::parse_view(const PickleValue& tensor, std::string_vie
   const auto require = [&](bool condition) {
     if (!condition) fail_in(path_, "the record of the tensor {} is damaged", quote(name));
   };
-  // (storage, offset, shape, strides, requires_grad, hooks, [dtype in version 3], [flags])
+  // (storage, offset, shape, strides, [requires_grad, hooks from version 2], [dtype in 3], [flags])
   const std::vector<const PickleValue*>& arguments = tensor.items[0]->items;
   const bool has_dtype = tensor.text.ends_with("v3");
-  const size_t fixed = has_dtype ? 7 : 6;
+  const size_t fixed = has_dtype ? 7 : tensor.text.ends_with("v2") ? 6 : 4;
   require(arguments.size() >= fixed && arguments[0]->kind == Kind::storage && is_count(arguments[1]));
   if (arguments.size() > fixed && !arguments[fixed]->items.empty()) {
     fail_in(path_, "the tensor {} is a negated or conjugated view. Save a clone() of it.", quote(name));
   }
-  // ("storage", class, key, device, length)
+  // ("storage", class, key, device, length, [a part of it in the legacy format])
   const std::vector<const PickleValue*>& id = arguments[0]->items[0]->items;
-  require(id.size() == 5 && id[2]->kind == Kind::string && id[2]->text.size() <= max_name_bytes &&
-          is_count(id[4]));
+  require((id.size() == 5 || id.size() == 6) && id[2]->kind == Kind::string &&
+          id[2]->text.size() <= max_name_bytes && is_count(id[4]));
+  int64_t offset = arguments[1]->integer;
+  if (id.size() == 6 && id[5]->kind != Kind::none) {
+    const std::vector<const PickleValue*>& part = id[5]->items;  // (key, offset, length), until PyTorch 0.4
+    require(part.size() == 3 && is_count(part[1]) && part[1]->integer <= INT64_MAX - offset);
+    offset += part[1]->integer;
+  }
 
   const ElementType* type = has_dtype ? find_type(&ElementType::name, arguments[6]->text)
                                       : find_type(&ElementType::storage, id[1]->text);
@@ -132,13 +138,13 @@ TorchFile::View TorchFile::parse_view(const PickleValue& tensor, std::string_vie
           .type = type,
           .record = "data/" + std::string(id[2]->text),
           .storage_bytes = byte_count({id[4]->integer}, has_dtype ? 1 : type->size),
-          .offset = arguments[1]->integer,
+          .offset = offset,
           .shape = *shape,
           .strides = *strides};
 }
 
 const Tensor& TorchFile::storage_of(const View& view) {
-  const std::optional<uint64_t> size = archive_.size(view.record);
+  const std::optional<uint64_t> size = archive_->size(view.record);
   if (!size || !view.storage_bytes || !std::cmp_equal(*size, *view.storage_bytes) ||
       *view.storage_bytes % view.type->size != 0) {
     fail_in(path_, "the data of the tensor {} is missing or has the wrong size", quote(view.name));
@@ -147,7 +153,7 @@ const Tensor& TorchFile::storage_of(const View& view) {
   if (!storage.defined()) {
     spend(*size);
     storage = Tensor::empty({*view.storage_bytes / view.type->size}, *view.type->dtype);
-    archive_.read(view.record, storage.bytes());
+    archive_->read(view.record, storage.bytes());
   }
   if (storage.dtype() != view.type->dtype) {
     fail_in(path_, "the tensor {} shares its data with one of another type", quote(view.name));
@@ -194,6 +200,11 @@ Weights TorchFile::read_state(const PickleValue& state) {
     }
   }
   return weights;
+}
+
+Weights read_torch_state(const std::filesystem::path& path) {
+  TorchFile file{MappedFile(path)};
+  return file.read_state(file.root());
 }
 
 }  // namespace grille::io

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "grille/io/checkpoint.h"
+#include "io/checkpoint/archive.h"
 #include "io/checkpoint/pickle.h"
-#include "io/checkpoint/zip_archive.h"
 #include "io/mapped_file.h"
 
 namespace grille::io {
@@ -34,9 +35,13 @@ class TorchFile {
 
   std::filesystem::path path_;
   uint64_t budget_;  // bytes that may still be allocated
-  ZipArchive archive_;
+  std::unique_ptr<Archive> archive_;
+  std::string pickled_;
   Pickle pickle_;
   std::map<std::string, Tensor> storages_;
 };
+
+/// The tensors of a file that holds one state dict.
+Weights read_torch_state(const std::filesystem::path& path);
 
 }  // namespace grille::io

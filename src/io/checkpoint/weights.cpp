@@ -16,11 +16,6 @@ namespace fs = std::filesystem;
 using Reader = Weights (*)(const fs::path&);
 using Names = std::set<std::string>;
 
-Weights read_torch_state(const fs::path& path) {
-  TorchFile file{MappedFile(path)};
-  return file.read_state(file.root());
-}
-
 /// The names of the tensors in each shard.
 std::map<std::string, Names> read_index(const fs::path& path) {
   const nlohmann::json index = read_json(path);

@@ -1,26 +1,22 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <optional>
-#include <span>
-#include <string>
+
+#include "io/checkpoint/archive.h"
 
 struct zip;
 
 namespace grille::io {
 
-/// A zip file whose entries all lie in one top folder. Names are given without that folder.
-class ZipArchive {
+/// A zip file whose entries all lie in one top folder. Names are given without that folder, and reading
+/// verifies the checksum.
+class ZipArchive final : public Archive {
  public:
   explicit ZipArchive(std::filesystem::path path);
 
-  /// The size that the entry claims to unpack to, or nothing if there is no such entry.
-  std::optional<uint64_t> size(const std::string& name) const;
-  /// Fills `out`, which has that size, and verifies the checksum.
-  void read(const std::string& name, std::span<std::byte> out) const;
+  std::optional<uint64_t> size(const std::string& name) const override;
+  void read(const std::string& name, std::span<std::byte> out) const override;
 
  private:
   std::filesystem::path path_;

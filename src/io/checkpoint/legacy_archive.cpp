@@ -1,0 +1,71 @@
+#include "io/checkpoint/legacy_archive.h"
+
+#include <utility>
+
+#include "io/bytes.h"
+#include "io/checkpoint/element_type.h"
+#include "io/checkpoint/pickle.h"
+#include "io/message.h"
+
+namespace grille::io {
+namespace {
+
+/// The bytes of one element of each storage, by its key.
+std::map<std::string_view, int64_t> element_sizes(const Pickle& object) {
+  std::map<std::string_view, int64_t> sizes;
+  for (const PickleValue& value : object.values()) {
+    if (value.kind != PickleValue::Kind::storage) continue;
+    const std::vector<const PickleValue*>& id = value.items[0]->items;  // ("storage", class, key, ...)
+    if (id.size() < 3) continue;
+    const ElementType* type = find_type(&ElementType::storage, id[1]->text);
+    sizes.emplace(id[2]->text, type != nullptr ? type->size : 1);  // an UntypedStorage counts bytes
+  }
+  return sizes;
+}
+
+}  // namespace
+
+bool is_legacy_archive(std::string_view bytes) {
+  const std::string_view start = bytes.substr(0, 32);
+  return start.find("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != std::string_view::npos ||
+         start.starts_with("L119547037146038801333356L");
+}
+
+LegacyArchive::LegacyArchive(MappedFile file) : file_(std::move(file)) {
+  const std::filesystem::path& path = file_.path();
+  std::string_view rest = file_.bytes();
+  const auto take = [&](uint64_t count, uint64_t size = 1) {
+    if (count > rest.size() / size) fail_in(path, "the file is truncated or damaged. Download it again.");
+    return std::exchange(rest, rest.substr(count * size)).substr(0, count * size);
+  };
+  take(Pickle(rest, path).size());
+  const Pickle version(rest, path);
+  if (version.root().integer != 1001)
+    fail_in(path, "no release of PyTorch writes this version of its format");
+  take(version.size());
+  take(Pickle(rest, path).size());
+  const Pickle object(rest, path);
+  records_["data.pkl"] = take(object.size());
+  const Pickle keys(rest, path);
+  take(keys.size());
+
+  const std::map<std::string_view, int64_t> sizes = element_sizes(object);
+  for (const PickleValue* key : keys.root().items) {
+    const auto found = sizes.find(key->text);
+    if (found == sizes.end())
+      fail_in(path, "the file is damaged: no tensor has the data {}", quote(key->text));
+    const auto count = load<uint64_t>(take(sizeof(uint64_t)));
+    records_["data/" + std::string(key->text)] = take(count, found->second);
+  }
+}
+
+std::optional<uint64_t> LegacyArchive::size(const std::string& name) const {
+  const auto found = records_.find(name);
+  return found == records_.end() ? std::nullopt : std::optional(found->second.size());
+}
+
+void LegacyArchive::read(const std::string& name, std::span<std::byte> out) const {
+  records_.at(name).copy(reinterpret_cast<char*>(out.data()), out.size());
+}
+
+}  // namespace grille::io
