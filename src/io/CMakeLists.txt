@@ -8,6 +8,6 @@ grille_layer(io
           data/header.cpp data/headerless.cpp data/json_rows.cpp data/label_names.cpp data/pipes.cpp
           data/records.cpp data/source.cpp data/table.cpp data/tagged_file.cpp
           hub/cache.cpp digest.cpp hub/download.cpp file_lock.cpp hub/http.cpp hub/remote_file.cpp
-          hub/repository.cpp hub/settings.cpp
+          hub/repository.cpp hub/retry.cpp hub/settings.cpp
   USES core
   LINKS nlohmann_json::nlohmann_json ICU::uc PkgConfig::libzip CURL::libcurl OpenSSL::Crypto ${CSV_LIBRARY})

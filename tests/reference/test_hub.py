@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import huggingface_hub
@@ -304,9 +305,11 @@ def test_a_small_file_with_wrong_contents_never_reaches_the_cache(hub, mirror):
     assert layout(hub.cache) == {}
 
 
-@pytest.mark.parametrize(("status", "cause"), [(401, "HF_TOKEN"), (404, "not found"), (429, "in 42 seconds")])
+@pytest.mark.parametrize(
+    ("status", "cause"), [(401, "HF_TOKEN"), (404, "not found"), (429, "in 4200 seconds")]
+)
 def test_a_refusal_by_the_storage_server_is_named_and_leaves_no_weights(hub, status, cause):
-    hub.storage.answer = lambda request: request.reply(status, {"Retry-After": 42}, b"Refused")
+    hub.storage.answer = lambda request: request.reply(status, {"Retry-After": 4200}, b"Refused")
     message = hub.error(LARGE)
     assert f"cannot download {LARGE}" in message and f"HTTP {status}" in message and cause in message
     assert not hub.has_weights() and not any(layout(hub.cache).values())
@@ -326,10 +329,13 @@ def test_weights_whose_download_failed_are_refused_offline(hub):
     ("status", "headers", "cause"),
     [
         (401, {}, "HF_TOKEN"),
+        (401, {"X-Error-Code": "GatedRepo"}, "expired"),
+        (401, {}, "expired"),
+        (429, {"RateLimit": '"resolvers";r=0;t=4200'}, "in 4200 seconds"),
         (403, {"X-Error-Code": "GatedRepo"}, "Accept its terms"),
         (404, {"X-Error-Code": "RepoNotFound"}, "HTTP 404"),
         (404, {}, "HTTP 404"),
-        (429, {"Retry-After": 42}, "in 42 seconds"),
+        (429, {"Retry-After": 4200}, "in 4200 seconds"),
         (200, {}, "HF_ENDPOINT"),
         (200, {"X-Repo-Commit": "../elsewhere"}, "HF_ENDPOINT"),
         (200, {"X-Repo-Commit": FIRST, "ETag": "../elsewhere"}, "cannot be verified"),
@@ -347,9 +353,61 @@ def test_a_refusal_is_not_taken_for_an_absent_file(hub):
     assert "HTTP 403" in hub.probe.error("find", MODEL, CONFIG, LARGE, env=hub.environment())
 
 
-def test_a_passing_failure_is_retried(hub):
-    hub.front.answer = lambda request: hub.answer(request) if hub.front.requests[1:] else request.reply(503)
-    assert hub.read(CONFIG) == [b'{"v": 1}']
+def refuse_at_first(server, count, status, headers):
+    healthy, left = server.answer, iter(range(count))
+    server.answer = lambda request: (
+        healthy(request) if next(left, None) is None else request.reply(status, headers)
+    )
+
+
+def waits_in(result):
+    return [int(wait) for warning in result["warnings"] for wait in re.findall(r"Waiting (\d+) s", warning)]
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "count"),
+    [
+        (503, {}, 3),
+        (408, {}, 2),
+        (429, {"RateLimit": '"resolvers";r=7;t=4200'}, 2),
+        (429, {"RateLimit": '"resolvers"; r = 0; t = 1', "Retry-After": 4200}, 1),
+        (502, {"RateLimit": '"resolvers";r=0;t=4200', "Retry-After": 1}, 1),
+    ],
+)
+def test_a_busy_hub_is_waited_for_as_huggingface_hub_waits(
+    hub, status, headers, count, tmp_path, monkeypatch
+):
+    refuse_at_first(hub.front, count, status, headers)
+    result = hub.find(CONFIG)
+    assert Path(result["paths"][0]).read_bytes() == b'{"v": 1}'
+    # Its first try ignores what the hub asks, and is followed by another at once.
+    refuse_at_first(hub.front, count + ("Retry-After" in headers), status, headers)
+    theirs = []
+    monkeypatch.setattr(huggingface_hub.utils._http, "time", SimpleNamespace(sleep=theirs.append))
+    hub.their_download(CONFIG, tmp_path / "theirs")
+    assert waits_in(result) == theirs != []
+
+
+def test_a_hub_that_stays_busy_gets_as_many_tries_as_from_huggingface_hub(hub, monkeypatch):
+    hub.front.answer = lambda request: request.reply(429, {"Retry-After": 0})
+    assert "limiting requests" in hub.error(CONFIG)
+    ours = len(hub.front.requests)
+    monkeypatch.setattr(huggingface_hub.utils._http, "time", SimpleNamespace(sleep=lambda _: None))
+    with pytest.raises(huggingface_hub.errors.LocalEntryNotFoundError):
+        hub.their_download(CONFIG)
+    assert len(hub.front.requests) == 2 * ours
+
+
+@pytest.mark.parametrize("status", [429, 500])
+def test_a_busy_storage_server_is_waited_for(hub, status):
+    refuse_at_first(hub.storage, 2, status, {})
+    assert hub.read(LARGE) == [WEIGHTS]
+
+
+def test_a_busy_hub_is_waited_for_when_the_cache_has_only_part_of_the_model(hub):
+    hub.find(CONFIG)
+    refuse_at_first(hub.front, 3, 429, {})
+    assert hub.read(CONFIG, LARGE) == [b'{"v": 1}', WEIGHTS]
 
 
 @pytest.mark.parametrize(
@@ -360,11 +418,11 @@ def test_the_cache_serves_when_the_hub_is_down(hub, failure, cause):
     paths = hub.find(CONFIG, "absent")["paths"]
     hub.front.answer = {
         "hangs up": lambda request: None,
-        "says nothing": lambda request: time.sleep(3),
+        "says nothing": lambda request: request.rfile.read(1),  # until the client gives up
         "fails": lambda request: request.reply(503),
     }[failure]
     hub.front.requests.clear()
-    result = hub.find(CONFIG, "absent", HF_HUB_ETAG_TIMEOUT="1")
+    result = hub.find(CONFIG, "absent", HF_HUB_ETAG_TIMEOUT="1" if failure == "says nothing" else "60")
     assert result["paths"] == paths and len(hub.front.requests) == 1
     assert len(result["warnings"]) == 1 and "using the cached copy" in result["warnings"][0]
     assert cause in result["warnings"][0]

@@ -7,6 +7,7 @@
 #include "io/descriptor.h"
 #include "io/digest.h"
 #include "io/file_lock.h"
+#include "io/hub/retry.h"
 #include "io/message.h"
 
 namespace grille::io {
@@ -66,7 +67,8 @@ class BlobWriter {
       failures = file_.size() > furthest ? 1 : failures + 1;
       furthest = std::max(furthest, file_.size());
       const bool ended_early = response.succeeded() || response.status == 416;
-      if ((ended_early || response.may_pass()) && wait_to_retry(failures)) continue;
+      if ((ended_early || response.may_pass()) && wait_to_retry(response, failures, job_.model, observer_))
+        continue;
       if (ended_early) discard(fmt::format("it is shorter than the {} bytes that the hub announced", size_));
       fail_in(job_.model, "cannot download {}: {}{}", job_.file, explain(response),
               file_.size() > 0 ? " Run the command again to resume." : "");

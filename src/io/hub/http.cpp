@@ -2,9 +2,7 @@
 
 #include <curl/curl.h>
 
-#include <chrono>
 #include <exception>
-#include <thread>
 
 #include "io/message.h"
 #include "io/strings.h"
@@ -144,12 +142,6 @@ std::string escape_url_part(std::string_view text) {
     escaped += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
   }
   return escaped;
-}
-
-bool wait_to_retry(int failures) {
-  if (failures > 3) return false;
-  std::this_thread::sleep_for(std::chrono::milliseconds(100 * failures * failures));
-  return true;
 }
 
 }  // namespace grille::io

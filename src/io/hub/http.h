@@ -19,8 +19,10 @@ struct Response {
   /// Empty if it is absent.
   std::string header(const std::string& name) const;
   bool succeeded() const { return failure.empty() && status / 100 == 2; }
+  /// The hub answered, but only that it is overloaded or limiting requests.
+  bool is_busy() const { return failure.empty() && (status == 408 || status == 429 || status / 100 == 5); }
   /// Whether the same request could do better in a moment.
-  bool may_pass() const { return !failure.empty() || status / 100 == 5; }
+  bool may_pass() const { return !failure.empty() || is_busy(); }
 };
 
 struct Request {
@@ -48,8 +50,5 @@ class HttpClient {
 
 /// `text` as one part of a URL's path.
 std::string escape_url_part(std::string_view text);
-
-/// Sleeps before another try, for longer after each failure. Returns false when it is time to give up.
-bool wait_to_retry(int failures);
 
 }  // namespace grille::io

@@ -1,5 +1,6 @@
 #include "io/hub/remote_file.h"
 
+#include "io/hub/retry.h"
 #include "io/message.h"
 #include "io/strings.h"
 
@@ -53,21 +54,25 @@ std::string explain(const Response& response) {
   const std::string code = response.header("x-error-code");
   const long status = response.status;
   if (code == "GatedRepo") {
-    return fmt::format("the model is gated (HTTP {}). Accept its terms on the hub, and set HF_TOKEN.",
-                       status);
+    return fmt::format(
+        "the model is gated (HTTP {}). Accept its terms on the hub, and set HF_TOKEN to a token "
+        "that has not expired.",
+        status);
   }
   if (code == "RevisionNotFound") return fmt::format("the hub has no such revision (HTTP {}).", status);
-  if (status == 401 || status == 403) {
-    return fmt::format(
-        "the hub refused access (HTTP {}). Check the name; a private model needs a valid HF_TOKEN.", status);
+  if (status == 401) {
+    return "the hub refused access (HTTP 401). Check the name; a private model needs HF_TOKEN. If your token "
+           "has expired, renew it or remove it: a public model needs none.";
   }
+  if (status == 403)
+    return "the hub refused access (HTTP 403). Check the name; a private model needs a valid HF_TOKEN.";
   if (status == 404) return "not found on the hub (HTTP 404). Check the name.";
   if (status == 429) {
-    const std::optional<int64_t> wait = parse_integer(response.header("retry-after"));
+    const std::optional<int64_t> wait = wait_asked_by(response);
     return fmt::format("the hub is limiting requests (HTTP 429). Try again {}, or set HF_TOKEN.",
                        wait ? fmt::format("in {} seconds", *wait) : "later");
   }
-  if (status / 100 == 5) return fmt::format("the hub is failing (HTTP {}). Try again later.", status);
+  if (response.is_busy()) return fmt::format("the hub is failing (HTTP {}). Try again later.", status);
   return fmt::format("the answer (HTTP {}) does not describe a hub file. Check HF_ENDPOINT and any proxy.",
                      status);
 }

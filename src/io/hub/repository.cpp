@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "io/hub/download.h"
+#include "io/hub/retry.h"
 #include "io/message.h"
 #include "io/strings.h"
 
@@ -40,6 +41,8 @@ std::optional<fs::path> HubRepository::locate(const std::string& file, bool requ
   std::optional<fs::path> path = cache_.find(commit_, file);
   // A required file is worth a request even if it was absent before, since the alternative is to fail.
   if (!path && (required || !is_known_absent(file))) {
+    // A busy hub was not worth a wait while the cache had all that was needed.
+    if (std::exchange(was_busy_, false) && !ask(file, true).response.may_pass()) why_offline_.clear();
     if (why_offline_.empty()) {
       path = fetch(file);
     } else if (required) {
@@ -65,6 +68,7 @@ void HubRepository::settle_commit(const std::string& file) {
     commit_ = remote.commit;
     if (!commit_.empty() || (remote.is_absent() && !cached)) return;
     why_offline_ = explain(remote.response);
+    was_busy_ = cached && remote.response.is_busy();
     if (cached) observer_.warn(about(name_, "using the cached copy, since {}", why_offline_));
   }
   if (!cached) {
@@ -108,7 +112,9 @@ RemoteFile HubRepository::ask(const std::string& file, bool patient) {
   if (!client_) client_.emplace(settings_);
   for (int failures = 1;; ++failures) {
     RemoteFile remote = ask_about(*client_, url, commit_.empty() ? Question::commit : Question::everything);
-    if (!patient || !remote.response.may_pass() || !wait_to_retry(failures)) return remote;
+    if (!patient || !remote.response.may_pass() ||
+        !wait_to_retry(remote.response, failures, name_, observer_))
+      return remote;
   }
 }
 

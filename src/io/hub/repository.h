@@ -39,6 +39,7 @@ class HubRepository {
   std::optional<HttpClient> client_;  // started when first needed
   std::string commit_;
   std::string why_offline_;  // empty while the hub can be asked
+  bool was_busy_ = false;    // that is the reason, and nobody has waited for it yet
   std::set<std::string> warned_;
 };
 
