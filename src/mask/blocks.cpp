@@ -5,20 +5,35 @@
 namespace grille::masks {
 namespace {
 
+class BlocksRule final : public PositionalRule {
+ public:
+  BlocksRule(const Frame& frame, int64_t size, std::unique_ptr<Rule> inner)
+      : PositionalRule(frame, inner->cost()), size_(size), inner_(std::move(inner)) {}
+
+ private:
+  void emit(Query query, Emitter& emitter) override { emit_cover(query, inner_->cost(), emitter); }
+
+  void emit_cover(Query query, int64_t budget, Emitter& emitter) override {
+    const int64_t own = floor_divide(query.position, size_);
+    const Run within{static_cast<int32_t>(emitter.bounds.begin / size_),
+                     static_cast<int32_t>(divide_up(emitter.bounds.end, size_))};
+    inner_->cover({own, own}, budget, {&within, 1}, blocks_);
+    for (const Run& run : blocks_) emitter.add(run.begin * size_, run.end * size_);
+  }
+
+  int64_t size_;
+  std::unique_ptr<Rule> inner_;
+  Runs blocks_;
+};
+
 class Blocks final : public Node {
  public:
   Blocks(const Traits& traits, int64_t size, Mask inner)
       : Node(traits), size_(size), inner_(std::move(inner)) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
-    std::unique_ptr<Rule> inner = inner_.node().bind(frame.sequence(blocks_in(frame.keys)));
-    const int64_t cost = inner->cost();
-    return positional_rule(
-        frame, cost, [this, rule = std::move(inner), runs = Runs()](Query query, Emitter& emitter) mutable {
-          const int64_t own = floor_divide(query.position, size_);
-          rule->select_between({own, own}, emitter.bounds.begin / size_, blocks_in(emitter.bounds.end), runs);
-          for (const Run& run : runs) emitter.add(run.begin * size_, run.end * size_);
-        });
+    return std::make_unique<BlocksRule>(frame, size_,
+                                        inner_.node().bind(frame.sequence(divide_up(frame.keys, size_))));
   }
 
   Runs seen_from(int64_t position) const override {
@@ -36,8 +51,6 @@ class Blocks final : public Node {
   }
 
  private:
-  int64_t blocks_in(int64_t keys) const { return divide_up(keys, size_); }
-
   int64_t size_;
   Mask inner_;
 };

@@ -1,5 +1,7 @@
 // Masks made of other masks: ~, &, | and per_head.
 
+#include <numeric>
+
 #include "core/fail.h"
 #include "mask/node.h"
 
@@ -39,49 +41,108 @@ class NotRule final : public Rule {
   Runs hidden_;
 };
 
+// Enough for a few intervals.
+constexpr int64_t cost_of_bounds = 4;
+
+int64_t cost_of_all(const Rules& rules) {
+  int64_t total = 0;
+  for (const auto& rule : rules) total += rule->cost();
+  return total;
+}
+
 class BothRule final : public Rule {
  public:
-  explicit BothRule(Rules factors) : factors_(std::move(factors)) {
+  explicit BothRule(Rules factors) : factors_(std::move(factors)), cost_(cost_of_all(factors_)) {
     std::ranges::stable_sort(factors_, {}, [](const auto& rule) { return rule->cost(); });
+    // A dearer factor may have a cheap part that rules out most keys, as the window of a union of dilated
+    // windows does. So whenever the factors' cost has grown fourfold, the rest first narrow the keys.
+    int64_t spent = 1;
+    for (const auto& factor : factors_) {
+      const int64_t budget = factor->cost() / 4;
+      budgets_.push_back(budget >= 4 * spent ? budget : 0);
+      spent = std::max(spent, budgets_.back());
+    }
   }
 
   void select(Query query, RunSpan within, Runs& out) override {
-    factors_[0]->select(query, within, out);
-    for (size_t next = 1; next < factors_.size() && !out.empty(); ++next) {
-      left_.swap(out);
-      factors_[next]->select(query, left_, out);
+    for (size_t next = 0; next < factors_.size(); ++next) {
+      const bool is_last = next + 1 == factors_.size();
+      if (budgets_[next] > 0 && !is_last) within = narrow_by(next, query, budgets_[next], within, out);
+      if (within.empty()) return out.clear();
+      factors_[next]->select(query, within, out);
+      if (out.empty() || is_last) return;
+      within = keep(out);
     }
   }
-  int64_t cost() const override { return factors_[0]->cost(); }
+  int64_t cost() const override { return cost_; }
 
  private:
+  void narrow(Query query, int64_t budget, RunSpan within, Runs& out) override {
+    const RunSpan kept = narrow_by(0, query, budget, within, out);
+    out.assign(kept.begin(), kept.end());
+  }
+
+  /// What the factors from `first` on leave. Bounds come first, so that the budget is spent only inside them.
+  RunSpan narrow_by(size_t first, Query query, int64_t budget, RunSpan within, Runs& scratch) {
+    for (const int64_t most : {cost_of_bounds, budget}) {
+      for (size_t next = first; next < factors_.size() && !within.empty(); ++next) {
+        factors_[next]->cover(query, most, within, scratch);
+        within = keep(scratch);
+      }
+      if (budget <= cost_of_bounds) break;
+    }
+    return within;
+  }
+
+  RunSpan keep(Runs& runs) {
+    left_.swap(runs);
+    return left_;
+  }
+
   Rules factors_;
+  int64_t cost_;
+  std::vector<int64_t> budgets_;  // for narrowing before each factor; 0 for none
   Runs left_;
 };
 
 class EitherRule final : public Rule {
  public:
-  explicit EitherRule(Rules terms) : terms_(std::move(terms)) {}
+  explicit EitherRule(Rules terms) : terms_(std::move(terms)), cost_(cost_of_all(terms_)) {}
 
-  void select(Query query, RunSpan within, Runs& out) override {
-    terms_[0]->select(query, within, out);
+  void select(Query query, RunSpan within, Runs& out) override { narrow(query, cost_, within, out); }
+  int64_t cost() const override { return cost_; }
+
+ private:
+  void narrow(Query query, int64_t budget, RunSpan within, Runs& out) override {
+    terms_[0]->cover(query, budget, within, out);
     for (size_t next = 1; next < terms_.size(); ++next) {
       so_far_.swap(out);
-      terms_[next]->select(query, within, term_);
+      terms_[next]->cover(query, budget, within, term_);
       unite(so_far_, term_, out);
     }
   }
-  int64_t cost() const override {
-    int64_t total = 0;
-    for (const auto& term : terms_) total += term->cost();
-    return total;
-  }
 
- private:
   Rules terms_;
+  int64_t cost_;
   Runs so_far_;
   Runs term_;
 };
+
+/// Factors with their strides joined into one, since `dilated(4) & dilated(6)` is `dilated(12)`.
+std::vector<Mask> with_one_stride(std::span<const Mask> factors) {
+  std::vector<Mask> joined;
+  int64_t step = 1;
+  for (const Mask& factor : factors) {
+    const std::optional<int64_t> own = factor.node().stride();
+    if (own && *own / std::gcd(*own, step) <= largest_number / step) {
+      step = std::lcm(step, *own);
+    } else {
+      joined.push_back(factor);
+    }
+  }
+  if (step > 1 || joined.empty()) joined.push_back(dilated(step));
+  return joined;
+}
 
 class Not final : public Node {
  public:
@@ -106,7 +167,10 @@ class Not final : public Node {
 class Chain final : public Node {
  public:
   Chain(Precedence kind, std::vector<Mask> parts)
-      : Node(traits_of_all(parts)), kind_(kind), parts_(std::move(parts)) {}
+      : Node(traits_of_all(parts)),
+        kind_(kind),
+        parts_(std::move(parts)),
+        planned_(kind == Precedence::both ? with_one_stride(parts_) : parts_) {}
 
   static Mask join(Precedence kind, const Mask& left, const Mask& right) {
     std::vector<Mask> parts;
@@ -125,13 +189,13 @@ class Chain final : public Node {
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     Rules rules;
-    for (const Mask& part : parts_) rules.push_back(part.node().bind(frame));
+    for (const Mask& part : planned_) rules.push_back(part.node().bind(frame));
     if (kind_ == Precedence::both) return std::make_unique<BothRule>(std::move(rules));
     return std::make_unique<EitherRule>(std::move(rules));
   }
 
   void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
-    for (const Mask& part : parts_) part.node().suggest_order(frame, origin, keys);
+    for (const Mask& part : planned_) part.node().suggest_order(frame, origin, keys);
   }
 
   Runs seen_from(int64_t position) const override {
@@ -176,6 +240,7 @@ class Chain final : public Node {
  private:
   Precedence kind_;
   std::vector<Mask> parts_;
+  std::vector<Mask> planned_;  // they show the same pairs
 };
 
 class PerHead final : public Node {

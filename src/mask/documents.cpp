@@ -9,18 +9,28 @@ namespace {
 class DocumentsRule final : public Rule {
  public:
   DocumentsRule(const Frame& frame, std::span<const int32_t> edges, const Node& inner)
-      : frame_(frame), edges_(edges), inner_(inner) {}
+      : frame_(frame), edges_(edges), inner_(inner) {
+    Run longest;
+    for (size_t next = 1; next < edges.size(); ++next) {
+      if (edges[next] - edges[next - 1] > longest.end - longest.begin)
+        longest = {edges[next - 1], edges[next]};
+    }
+    if (longest.end == 0) return;
+    enter(longest.begin);
+    cost_ = rule_->cost();
+  }
 
-  void select(Query query, RunSpan within, Runs& out) override {
+  void select(Query query, RunSpan within, Runs& out) override { narrow(query, INT64_MAX, within, out); }
+  int64_t cost() const override { return cost_; }
+
+ private:
+  void narrow(Query query, int64_t budget, RunSpan within, Runs& out) override {
     out.clear();
     if (query.position < 0 || query.position >= frame_.keys) return;
     if (query.position < document_.begin || query.position >= document_.end) enter(query.position);
-    select_shifted(*rule_, query.position, document_, within, scratch_, out);
+    select_shifted(*rule_, query.position, document_, within, scratch_, out, budget);
   }
 
-  int64_t cost() const override { return 0; }
-
- private:
   // Queries come document by document, so one bound rule at a time is enough.
   void enter(int64_t position) {
     const auto end = std::ranges::upper_bound(edges_, position);
@@ -34,6 +44,7 @@ class DocumentsRule final : public Rule {
   Frame frame_;
   std::span<const int32_t> edges_;
   const Node& inner_;
+  int64_t cost_ = 0;  // in the longest document
   Run document_;
   std::optional<KeyOrder> order_;
   std::unique_ptr<Rule> rule_;

@@ -55,6 +55,9 @@ KeyOrder::KeyOrder(std::vector<int32_t> position_at)
       slot_of_(position_at_.size()),
       by_position_({position_at_.begin(), position_at_.end()}) {
   for (int32_t slot = 0; slot < std::ssize(position_at_); ++slot) slot_of_[position_at_[slot]] = slot;
+  first_slot_from_ = last_slot_until_ = slot_of_;
+  std::partial_sum(slot_of_.rbegin(), slot_of_.rend(), first_slot_from_.rbegin(), std::ranges::min);
+  std::partial_sum(slot_of_.begin(), slot_of_.end(), last_slot_until_.begin(), std::ranges::max);
 }
 
 KeyOrder KeyOrder::part(int64_t begin, int64_t end) const {

@@ -38,7 +38,12 @@ class KeyOrder {
   explicit KeyOrder(std::vector<int32_t> position_at);
 
   const std::vector<int32_t>& position_at() const { return position_at_; }
-  int32_t slot_of(int64_t position) const { return slot_of_[position]; }
+  const std::vector<int32_t>& slot_of() const { return slot_of_; }
+  /// A range of slots that holds the keys at `positions`, which is not empty. It passes no barrier that they
+  /// do not.
+  Run slots_around(Run positions) const {
+    return {first_slot_from_[positions.begin], last_slot_until_[positions.end - 1] + 1};
+  }
   const SlotIndex& by_position() const { return by_position_; }
 
   /// The order of keys [begin, end), counted from `begin`. No key may have left that range.
@@ -47,6 +52,8 @@ class KeyOrder {
  private:
   std::vector<int32_t> position_at_;
   std::vector<int32_t> slot_of_;
+  std::vector<int32_t> first_slot_from_;  // the least slot of any key from this position on
+  std::vector<int32_t> last_slot_until_;  // the greatest of any up to it
   SlotIndex by_position_;
 };
 
@@ -54,7 +61,7 @@ class KeyOrder {
 /// columns decide, first to last, and then the position.
 class SortKeys {
  public:
-  enum Column { is_pad, residue, rank, column_count };
+  enum Column { is_pad, step, residue, rank, column_count };
 
   explicit SortKeys(int64_t keys) : keys_(keys) {}
 

@@ -68,15 +68,27 @@ class Rule {
   /// Replaces `out` with the slots of `within` that `query` sees. `within` is never empty.
   virtual void select(Query query, RunSpan within, Runs& out) = 0;
 
-  /// Roughly the steps that `select` takes over all keys. `&` runs its cheapest factors first, so that
+  /// Roughly the most steps that `select` takes over all keys. `&` runs its cheapest factors first, so that
   /// the dear ones look at few keys.
   virtual int64_t cost() const = 0;
+
+  /// As `select`, but it may keep more of `within`: it leaves out the parts of the rule that cost more than
+  /// `budget`.
+  void cover(Query query, int64_t budget, RunSpan within, Runs& out) {
+    cost() <= budget ? select(query, within, out) : narrow(query, budget, within, out);
+  }
 
   /// `select` on slots [begin, end), which may be none.
   void select_between(Query query, int64_t begin, int64_t end, Runs& out) {
     out.clear();
     const Run bounds{static_cast<int32_t>(begin), static_cast<int32_t>(end)};
     if (begin < end) select(query, {&bounds, 1}, out);
+  }
+
+ protected:
+  /// `cover`, for a rule that costs more than the budget as a whole.
+  virtual void narrow(Query /*query*/, int64_t /*budget*/, RunSpan within, Runs& out) {
+    out.assign(within.begin(), within.end());
   }
 };
 
@@ -110,6 +122,9 @@ class Node {
 
   /// At least the keys that any query from `position` on sees, in any head.
   virtual Runs seen_from(int64_t /*position*/) const { return {{0, most_tokens}}; }
+
+  /// The step, if this mask is `dilated`.
+  virtual std::optional<int64_t> stride() const { return std::nullopt; }
 
   /// The ranks of the one `order` that is the mask or among its `&` factors.
   virtual const Lists* ranks() const { return nullptr; }

@@ -53,7 +53,7 @@ class Layout {
     std::vector<int64_t> slots(frame_.queries);
     for (int64_t row = 0; row < frame_.queries; ++row) {
       const int64_t position = extent_.position_of(frame_.batch_row, row);
-      slots[row] = position >= 0 && position < frame_.keys ? frame_.order->slot_of(position) : position;
+      slots[row] = position >= 0 && position < frame_.keys ? frame_.order->slot_of()[position] : position;
     }
     query_at_.resize(frame_.queries);
     std::iota(query_at_.begin(), query_at_.end(), 0);

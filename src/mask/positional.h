@@ -16,16 +16,28 @@ class PositionalRule : public Rule {
  protected:
   /// Emits the positions that `query` sees, in ascending order. Those outside the bounds may be left out.
   virtual void emit(Query query, Emitter& emitter) = 0;
+  /// Emits those positions or more, in about `budget` steps.
+  virtual void emit_cover(Query query, int64_t budget, Emitter& emitter);
 
   const Frame& frame() const { return frame_; }
 
  private:
-  void find_slots();
+  Run all_keys() const { return {0, static_cast<int32_t>(frame_.keys)}; }
+  void emit_within(Query query, Run bounds, Runs& out) {
+    out.clear();
+    Emitter emitter{bounds, out};
+    emit(query, emitter);
+  }
+  void select_positions(Query query, RunSpan within, Runs& out);
+  void narrow(Query query, int64_t budget, RunSpan within, Runs& out) final;
+  void keep_nearby(RunSpan within, Runs& out) const;
+  void renumber(RunSpan keys, std::span<const int32_t> numbers, Runs& out);
 
   Frame frame_;
   int64_t runs_;
   Runs positions_;
-  Runs slots_;
+  Runs renumbered_;
+  Runs scratch_;
   std::vector<uint64_t> words_;
 };
 

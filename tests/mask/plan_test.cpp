@@ -1,6 +1,7 @@
 #include "grille/mask/plan.h"
 
 #include "grille/mask/parse.h"
+#include "mask/node.h"
 #include "support/files.h"
 #include "support/random_mask.h"
 
@@ -95,6 +96,84 @@ TEST(Plan, TakesMemoryLinearInTheLengthForStructuredMasks) {
     const Plan plan(mask, {length, length});
     EXPECT_LT(plan.pattern(0, 0).row_bits.size() + 4 * plan.pattern(0, 0).segments.size(), 4 * length);
   }
+}
+
+/// `dilated`, adding up the runs that the planner gets from it.
+class CountedStride final : public Node {
+ public:
+  CountedStride(int64_t step, int64_t& runs)
+      : Node({.gains_from_sorting = true}), inner_(dilated(step)), runs_(runs) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    return std::make_unique<Counting>(inner_.node().bind(frame), runs_);
+  }
+  void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
+    inner_.node().suggest_order(frame, origin, keys);
+  }
+  std::string print(Spelling spelling) const override { return inner_.node().print(spelling); }
+
+ private:
+  class Counting final : public Rule {
+   public:
+    Counting(std::unique_ptr<Rule> rule, int64_t& total) : rule_(std::move(rule)), total_(total) {}
+    void select(Query query, RunSpan within, Runs& out) override {
+      rule_->select(query, within, out);
+      total_ += std::ssize(out);
+    }
+    int64_t cost() const override { return rule_->cost(); }
+
+   private:
+    std::unique_ptr<Rule> rule_;
+    int64_t& total_;
+  };
+
+  Mask inner_;
+  int64_t& runs_;
+};
+
+TEST(Plan, StridesTakeStepsLinearInThePairsAndShowTheRightOnes) {
+  int64_t runs = 0;
+  const auto step = [&](int64_t size) { return make_mask<CountedStride>(size, runs); };
+  const auto masks_for = [&](int64_t length) {
+    const Mask streaming = window(24) | prefix(4);
+    return std::vector{(chunks(32) & step(2)) | (chunks(128) & step(8)),
+                       causal() & ((chunks(128) & step(8)) | (chunks(48) & step(3)) | window(4)),
+                       ((window(16) & step(2)) | (window(64) & step(3))) & step(5),
+                       ((causal() & step(3)) | (causal() & step(5))) & streaming,
+                       ~(causal() & step(2)) & window(16),
+                       ((causal() | step(8)) & window(24)) | (chunks(64) & step(8)),
+                       causal() & (chunks(16) | (chunks(32) & step(2)) | (chunks(128) & step(8))),
+                       documents({length}, step(2) | step(3)) & band(8, 8),
+                       blocks(2, window(8) & step(2)) & step(7),
+                       (blocks(2, step(2)) & streaming) | (window(128) & step(8))};
+  };
+  constexpr int64_t length = 1024;
+  const std::vector<Mask> shorter = masks_for(length);
+  const std::vector<Mask> longer = masks_for(8 * length);
+  for (size_t index = 0; index < shorter.size(); ++index) {
+    runs = 0;
+    const Plan plan(shorter[index], {length, length});
+    const int64_t few = std::exchange(runs, 0);
+    EXPECT_LT(Plan(longer[index], {8 * length, 8 * length}).visible(), 9 * plan.visible());
+    EXPECT_LT(runs, 10 * few) << shorter[index].to_string();
+    std::vector<uint8_t> planned(length * length);
+    paint(plan.pattern(0, 0), length, planned.data());
+    EXPECT_TRUE(planned == shorter[index].to_dense({length, length}).values) << shorter[index].to_string();
+  }
+}
+
+TEST(Plan, SortsForTheLongestOfNestedStrides) {
+  const Mask near = chunks(512) & dilated(2);
+  const Mask far = chunks(2048) & dilated(8);
+  EXPECT_EQ(Plan(far | near, {4096, 4096}).computed(), Plan(near | far, {4096, 4096}).computed());
+}
+
+TEST(Plan, StridesJoinedByAndAreOneStride) {
+  const Plan plan(dilated(4) & causal() & dilated(6), {1000, 1000});
+  const Plan single(causal() & dilated(12), {1000, 1000});
+  EXPECT_EQ(plan.pattern(0, 0).key_at, single.pattern(0, 0).key_at);
+  EXPECT_EQ(plan.pattern(0, 0).row_bits, single.pattern(0, 0).row_bits);
+  EXPECT_EQ(Plan(dilated(largest_number) & dilated(largest_number - 1), {99, 99}).visible(), 99);
 }
 
 TEST(Plan, SharesOnePatternAmongHeadsAndRowsThatAreAlike) {
