@@ -64,8 +64,15 @@ const Noise& Lab::noise_at(int64_t length) {
   return noise_.at(length);
 }
 
+double Lab::spread_at(int64_t length) {
+  if (!spread_.contains(length)) spread_.emplace(length, measure_spread(*this, length));
+  return spread_.at(length);
+}
+
 double Lab::limit(double scale) const {
-  return options_.tolerance.value_or(noise_.at(lengths_[0]).limit(true, scale));
+  const auto spread = spread_.find(lengths_[0]);
+  return options_.tolerance.value_or(
+      std::max(noise_.at(lengths_[0]).limit(true, scale), spread == spread_.end() ? 0 : 4 * spread->second));
 }
 
 Difference Lab::measure(const Experiment& experiment) {
@@ -83,10 +90,19 @@ std::optional<Fault> Lab::test(const Experiment& experiment) {
   const Noise* noise = &noise_at(lengths_[0]);
   if (difference.size > limit_of(*noise) && difference.size < 100 * limit_of(*noise))
     noise = &noise_at(experiment.first.length);
-  const double limit = limit_of(*noise);
+  double limit = limit_of(*noise);
+  double floor = noise->floor(same_shape);
+  const bool is_exact = same_shape && noise->exact;
+  bool may_be_chance = !is_exact && (description().routed || description().epsilon > 1e-6);
+  if (is_exact && !options_.tolerance && difference.size > limit &&
+      may_be_spread(difference.size, difference.scale)) {
+    floor = std::max(spread_at(lengths_[0]), spread_at(experiment.first.length));
+    may_be_chance = 4 * floor > limit;
+    limit = std::max(limit, 4 * floor);
+  }
   bool failed = difference.size > limit;
-  // One rounding can send a token to another expert, or grow through 16-bit layers. A fault comes back.
-  if (failed && !(same_shape && noise->exact) && (description().routed || description().epsilon > 1e-6)) {
+  // One rounding can send a token to another expert, or grow through many layers. A fault comes back.
+  if (failed && may_be_chance) {
     const auto recurs = [&](int64_t steps) {
       Experiment again = experiment;
       again.first = relabelled(again.first, steps);
@@ -103,12 +119,12 @@ std::optional<Fault> Lab::test(const Experiment& experiment) {
          .call = experiment.first.call,
          .what = experiment.what,
          .difference = difference.size,
-         .noise = noise->floor(same_shape),
+         .noise = floor,
          .limit = limit,
          .passed = !failed},
         experiment.first.length);
   if (!failed) return std::nullopt;
-  Fault fault{experiment, difference, noise->floor(same_shape)};
+  Fault fault{experiment, difference, floor};
   if (same_shape && !(is_known && is_lean())) narrow(fault, limit);
   return fault;
 }
@@ -154,7 +170,12 @@ std::string Lab::first_layer(const Fault& fault) {
     twins.pop_front();
     if (other.size() != state.values.size()) continue;
     const Difference difference = difference_of(state.values, other);
-    if (difference.size > rounding.limit(has_one_shape(fault), difference.scale)) return state.name;
+    // Rounding that spreads shows in the layers before a leak too, but far more faintly.
+    const bool is_faint =
+        may_be_spread(difference.size, difference.scale) &&
+        100 * difference.size * fault.difference.scale < fault.difference.size * difference.scale;
+    if (!is_faint && difference.size > rounding.limit(has_one_shape(fault), difference.scale))
+      return state.name;
   }
   return {};
 }

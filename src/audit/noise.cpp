@@ -1,6 +1,9 @@
 #include "audit/noise.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
 
 #include "audit/difference.h"
 #include "audit/reach.h"
@@ -16,13 +19,60 @@ double rounding_share(double epsilon) {
   return std::max(256 * f32_epsilon, 4 * epsilon);
 }
 
+/// The largest part of two changes' joint effect that is not the sum of their effects alone.
+double interplay(const std::array<Outputs, 4>& neither_one_other_both, const Positions& skipped) {
+  double largest = 0;
+  for (int64_t position = 0; position < std::ssize(skipped); ++position) {
+    if (skipped[position]) continue;
+    const auto at = [&](size_t run) { return output_at(neither_one_other_both.at(run), {0, position}); };
+    const std::array runs = {at(0), at(1), at(2), at(3)};
+    for (size_t index = 0; index < runs[0].size(); ++index) {
+      const double gap = (runs[3][index] - runs[2][index]) - (runs[1][index] - runs[0][index]);
+      if (std::isfinite(gap)) largest = std::max(largest, std::abs(gap));
+    }
+  }
+  return largest;
+}
+
 }  // namespace
+
+// In 16 bits a faint leak only flips a rounding here and there, and so could not be told from one.
+bool may_be_spread(double size, double scale) {
+  return size <= 16 * rounding_share(f32_epsilon) * scale;
+}
+
+// A hidden token's effect cannot be the measure, since a leak has one too. But the faint leaks of two tokens
+// add up, while every change of a token draws the roundings anew. So the measure is what does not add up, for
+// the pair of tokens where that is least.
+double measure_spread(Runner& runner, int64_t length) {
+  // Late, to leave many outputs before them, and in one block of 8 with some of those.
+  const int64_t first = length >= 16 ? length / 16 * 16 - 6 : std::max<int64_t>(length - 3, 0);
+  const std::array tokens =
+      length >= 16 ? std::array{first, first + 2, first + 5} : std::array{first, first + 1, length - 1};
+  Positions changed(length);
+  for (const int64_t token : tokens) changed[token] = true;
+  const Positions moved = Reach(runner.description(), length).moved_by(changed);
+  const Input base = runner.input(length);
+  const Input others = runner.relabelled(base, 1);
+  const auto run_with = [&](std::initializer_list<int64_t> positions) {
+    Input input = base;
+    for (const int64_t position : positions) input.tokens[position] = others.tokens[position];
+    return runner.run(input);
+  };
+  double least = std::numeric_limits<double>::infinity();
+  for (size_t index = 0; index < tokens.size(); ++index) {
+    const int64_t one = tokens.at(index);
+    const int64_t other = tokens.at((index + 1) % tokens.size());
+    least = std::min(
+        least, interplay({run_with({}), run_with({one}), run_with({other}), run_with({one, other})}, moved));
+  }
+  return least;
+}
 
 double Noise::floor(bool same_shape) const {
   return same_shape && exact ? 0 : std::max(repeated, reshaped);
 }
 
-// Even an exact model may round through what it does not read, as a causal convolution by FFT does.
 double Noise::limit(bool same_shape, double scale) const {
   if (same_shape && exact) return 16 * f32_epsilon * scale;
   return std::max(4 * floor(same_shape), rounding_share(epsilon) * scale);
