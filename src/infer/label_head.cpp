@@ -66,7 +66,7 @@ Sequence pooled_sequence(std::vector<Token> tokens, int64_t width, const Languag
                     .positions = masks.positions(count),
                     .outputs = std::vector<int64_t>(count)}};
   std::iota(pass.sequence.outputs->begin(), pass.sequence.outputs->end(), 0);
-  pool(pass.sequence, language_model.model.config().pooling);
+  pool_text(pass.sequence, language_model.model.config(), options.padding);
   if (options.padding == Padding::masked) pad_hidden(pass, width, side, pad_token(language_model.tokenizer));
   pass.sequence.masks = pass.masks.of_each_layer();
   return std::move(pass.sequence);
@@ -101,6 +101,10 @@ bool cut_to(std::vector<Token>& tokens, int64_t length, const Tokenizer& tokeniz
   const int64_t suffix = std::min(length, std::ssize(tokenizer.special().suffix));
   tokens.erase(tokens.begin() + (length - suffix), tokens.end() - suffix);
   return true;
+}
+
+void pool_text(Sequence& sequence, const ModelConfig& config, Padding padding) {
+  padding == Padding::attended ? pool(sequence, config.pooling) : pool(sequence, config);
 }
 
 EncodedWords encode_words(const Tokenizer& tokenizer, std::span<const std::string> words) {

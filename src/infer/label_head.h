@@ -14,6 +14,9 @@ std::vector<Token> encode_for_head(const Tokenizer& tokenizer, std::string_view 
 /// Drops the end of the text, but not the special tokens after it. Returns whether it had to.
 bool cut_to(std::vector<Token>& tokens, int64_t length, const Tokenizer& tokenizer);
 
+/// Asks for the states that the head reads. With pads attended, the last token is the last column.
+void pool_text(Sequence& sequence, const ModelConfig& config, Padding padding);
+
 struct EncodedWords {
   std::vector<Token> tokens;
   std::vector<int64_t> last_tokens;  // of each word

@@ -8,6 +8,12 @@
 namespace grille {
 namespace {
 
+// transformers always writes its version. grille writes none, but always these three.
+bool is_written_by_grille(const nlohmann::json& config) {
+  return !config.contains("transformers_version") && config.contains("eos_token_id") &&
+         config.contains("tie_word_embeddings") && config.value("dtype", nlohmann::json()) == "float32";
+}
+
 void read_config(const io::ModelFiles& files, Blueprint& model) {
   ConfigReader options(files.require("config.json"));
   model.config_file = options.file();
@@ -20,12 +26,14 @@ void read_config(const io::ModelFiles& files, Blueprint& model) {
     model.base = options.section("base").whole();
     model.changes = options.section("changes").whole();
     options.finish_strictly();
+    model.skips_pads = false;
   } else if (classes.size() == 1 && classes[0].ends_with("ForSequenceClassification") &&
              read_family(options).config.predicts == Predicts::next_token) {
     model.changes["labels"] = options.labels();
     if (options.text("problem_type", "single_label_classification") != "single_label_classification")
       options.refuse("problem_type");
-    for (const char* key : {"architectures", "id2label", "label2id"}) model.base.erase(key);
+    model.skips_pads = options.flag(skips_pads_key, !is_written_by_grille(model.base));
+    for (const char* key : {"architectures", "id2label", "label2id", skips_pads_key}) model.base.erase(key);
   }
   model.stop_tokens = ConfigReader(model.base, model.config_file).tokens("eos_token_id");
   if (const auto path = files.find("generation_config.json")) {
@@ -54,7 +62,7 @@ Blueprint read_blueprint(const std::string& source, const Observer& observer) {
   }
   const io::ModelFiles files(source, observer);
   if (!files.find("config.json") && files.find("adapter_config.json"))
-    return read_adapter_blueprint(files, observer);
+    return read_adapter_blueprint(files, {}, observer);
   Blueprint model{.source = files.name()};
   read_config(files, model);
   const Architecture architecture = architecture_of(model, observer);

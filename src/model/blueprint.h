@@ -21,7 +21,12 @@ struct Blueprint {
   io::Weights weights;  // under the names that the family's language model has
   bool is_llama2c = false;
   bool is_adapter_base = false;  // transformers loads `source` as this very model
+  std::string adapted;           // the base, if `source` is an adapter
+  bool skips_pads = true;        // a causal head on the last token passes over pads, as transformers' does
 };
+
+/// grille writes this beside a head that skips pads. Version 0.1.0 wrote none, and its heads skip none.
+constexpr const char* skips_pads_key = "skips_pads";
 
 /// The version of config.json for a model that transformers cannot run.
 constexpr int64_t model_format = 1;

@@ -121,6 +121,12 @@ Architecture architecture_of(const Blueprint& blueprint, const Observer& observe
   ConfigReader changes(blueprint.changes, blueprint.config_file);
   apply_changes(model, changes);
   model.config.stop_tokens = blueprint.stop_tokens;
+  model.config.adapted = blueprint.adapted;
+  if (blueprint.skips_pads && !model.config.labels.empty() && model.config.pooling == Pooling::last &&
+      model.config.predicts == Predicts::next_token) {
+    const std::vector<Token> pads = options.tokens("pad_token_id");
+    if (!pads.empty()) model.config.skipped_pad = pads[0];
+  }
   return model;
 }
 

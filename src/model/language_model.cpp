@@ -1,10 +1,12 @@
 #include "grille/model/language_model.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "core/fail.h"
 #include "grille/io/checkpoint.h"
+#include "model/adapter_config.h"
 
 namespace grille {
 namespace {
@@ -49,26 +51,55 @@ std::string tokenizer_beside(const std::filesystem::path& checkpoint, int64_t vo
       checkpoint.string(), sized);
 }
 
+// A tokenizer_config.json alone marks one that cannot be read, and the base's must not stand in for that.
+bool has_tokenizer(const io::ModelFiles& files) {
+  return std::ranges::any_of(
+      std::array{"tokenizer.json", "tokenizer.model", "tokenizer.bin", "tokenizer_config.json"},
+      [&](const char* name) { return files.find(name).has_value(); });
+}
+
+LanguageModel with_tokenizer(Model model, const std::string& source, std::string name,
+                             const Observer& observer) {
+  const ModelConfig& config = model.config();
+  if (name.empty()) {
+    const bool borrows = !config.adapted.empty() && !has_tokenizer(io::ModelFiles(source, observer));
+    name = borrows ? config.adapted : source;
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(name, ignored)) name = tokenizer_beside(name, config.vocab_size);
+  }
+  LanguageModel pair{std::move(model), Tokenizer::load(name, observer)};
+  check_pair(pair, name, observer);
+  return pair;
+}
+
 }  // namespace
 
-std::string find_tokenizer(const std::string& source) {
+std::string find_tokenizer(const std::string& source, const Observer& observer) {
   std::error_code ignored;
   const std::filesystem::path path = source;
-  const bool is_tokenizer = path.extension() == ".json" || path.extension() == ".model" ||
-                            path.filename().string().starts_with("tok");
-  if (is_tokenizer || !std::filesystem::is_regular_file(path, ignored)) return source;
-  return tokenizer_beside(source, io::read_llama2c(source).args.vocab_size);
+  const bool is_named_as_tokenizer = path.extension() == ".json" || path.extension() == ".model";
+  if (is_regular_file(path, ignored)) {
+    if (is_named_as_tokenizer || path.filename().string().starts_with("tok")) return source;
+    return tokenizer_beside(source, io::read_llama2c(source).args.vocab_size);
+  }
+  if (!is_directory(path, ignored) &&
+      (source.empty() || exists(path, ignored) || is_named_as_tokenizer || path.extension() == ".bin"))
+    return source;
+  const io::ModelFiles files(source, observer);
+  const auto adapter = has_tokenizer(files) ? std::nullopt : files.find("adapter_config.json");
+  const std::string base = adapter ? AdapterConfig(*adapter).base : "";
+  if (base.empty()) return source;
+  return std::filesystem::is_regular_file(base, ignored) ? find_tokenizer(base) : base;
 }
 
 LanguageModel LanguageModel::load(const std::string& source, const std::string& tokenizer,
                                   const Observer& observer) {
-  Model model = Model::load(source, observer);
-  std::string name = tokenizer.empty() ? source : tokenizer;
-  if (tokenizer.empty() && model.config().family == "llama2.c")
-    name = tokenizer_beside(source, model.config().vocab_size);
-  LanguageModel pair{std::move(model), Tokenizer::load(name, observer)};
-  check_pair(pair, name, observer);
-  return pair;
+  return with_tokenizer(Model::load(source, observer), source, tokenizer, observer);
+}
+
+LanguageModel LanguageModel::load_adapter(const std::string& adapter, const std::string& base,
+                                          const std::string& tokenizer, const Observer& observer) {
+  return with_tokenizer(Model::load_adapter(adapter, base, observer), adapter, tokenizer, observer);
 }
 
 }  // namespace grille

@@ -2,22 +2,33 @@
 
 #include "core/fail.h"
 #include "grille/core/limits.h"
+#include "model/adapter.h"
 #include "model/blueprint.h"
 #include "model/network.h"
 #include "ops/row_blocks.h"
 
 namespace grille {
+namespace {
 
-Model Model::load(const std::string& source, const Observer& observer) {
-  Blueprint blueprint = read_blueprint(source, observer);
+std::shared_ptr<const Network> frozen_network(Blueprint blueprint) {
   double bytes = 0;
   for (const auto& [name, tensor] : blueprint.weights.tensors)
     bytes += static_cast<double>(tensor.bytes().size());
-  check_fits(bytes, source);
+  check_fits(bytes, blueprint.source);
   WeightReader weights(std::move(blueprint.weights), blueprint.source);
   Network network = assemble(architecture_of(blueprint), weights);
   if (blueprint.is_llama2c) network.config.family = "llama2.c";
-  return Model(std::make_shared<Network>(std::move(network)));
+  return std::make_shared<Network>(std::move(network));
+}
+
+}  // namespace
+
+Model Model::load(const std::string& source, const Observer& observer) {
+  return Model(frozen_network(read_blueprint(source, observer)));
+}
+
+Model Model::load_adapter(const std::string& adapter, const std::string& base, const Observer& observer) {
+  return Model(frozen_network(read_adapter_blueprint(io::ModelFiles(adapter, observer), base, observer)));
 }
 
 const ModelConfig& Model::config() const {
@@ -57,6 +68,14 @@ void pool(Sequence& sequence, Pooling pooling) {
   if (pooling == Pooling::first) sequence.outputs = {{0}};
   if (pooling == Pooling::last) sequence.outputs = {{std::ssize(sequence.tokens) - 1}};
   sequence.averages = pooling == Pooling::mean;
+}
+
+// Of nothing but pads, transformers reads the first.
+void pool(Sequence& sequence, const ModelConfig& config) {
+  pool(sequence, config.pooling);
+  if (config.pooling != Pooling::last) return;
+  int64_t& read = sequence.outputs->front();
+  while (read > 0 && sequence.tokens[read] == config.skipped_pad) --read;
 }
 
 void check_predicts_tokens(const ModelConfig& config, std::string_view job) {

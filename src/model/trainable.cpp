@@ -1,5 +1,6 @@
 #include "model/trainable.h"
 
+#include "core/fail.h"
 #include "grille/core/limits.h"
 #include "io/checkpoint/safetensors.h"
 #include "io/json_file.h"
@@ -54,16 +55,22 @@ TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
   // A weight that learns has a gradient and two moments.
   check_fits(least_parameters(architecture_of(blueprint_)) * (lora_ ? 4 : 16), "training this model");
   drop_idle_changes(blueprint_);
+  blueprint_.skips_pads = blueprint_.skips_pads && is_plain(architecture_of(blueprint_).config);
   WeightReader weights(std::move(blueprint_.weights), blueprint_.source, training);
   network_ = assemble(architecture_of(blueprint_), weights);
   all_ = weights.all();
   learning_ = weights.learning();
 }
 
-// transformers' classifiers of causal models read the last token too.
-bool TrainableModel::is_plain() const {
+// transformers' classifiers of causal models pool as `last` does.
+bool TrainableModel::is_plain(const ModelConfig& config) const {
   return blueprint_.changes.size() ==
-         (network_.config.predicts == Predicts::next_token ? blueprint_.changes.count("labels") : 0);
+         (config.predicts == Predicts::next_token ? blueprint_.changes.count("labels") : 0);
+}
+
+void TrainableModel::read_pads() {
+  blueprint_.skips_pads = false;
+  network_.config.skipped_pad.reset();
 }
 
 json TrainableModel::config_json() const {
@@ -94,6 +101,7 @@ io::TensorMap TrainableModel::merged_tensors() const {
 void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
   Adapter adapter{blueprint_.source, base_fingerprint_, *lora_, network_.names->transposed,
                   label_tables(network_.config)};
+  if (!adapter.labels.is_null()) adapter.labels[skips_pads_key] = blueprint_.skips_pads;
   for (const Weight& weight : learning_) adapter.tensors[weight->name] = weight->value;
   write_adapter(folder, adapter);
 }
@@ -103,7 +111,13 @@ void TrainableModel::save(const std::filesystem::path& folder) const {
   if (lora_ && is_plain() && blueprint_.is_adapter_base && network_.config.predicts == Predicts::next_token)
     return save_adapter(folder);
   io::write_safetensors(folder / (is_plain() ? "model.safetensors" : own_weights_file), merged_tensors());
-  io::write_json(folder / "config.json", config_json());
+  json config = config_json();
+  if (is_plain() && !network_.config.labels.empty()) {
+    config[skips_pads_key] = true;
+    // Without a pad token, transformers too reads the very last.
+    if (!blueprint_.skips_pads) config["pad_token_id"] = nullptr;
+  }
+  io::write_json(folder / "config.json", config);
 }
 
 }  // namespace grille

@@ -19,6 +19,9 @@ class TrainableModel {
   const std::vector<Weight>& parameters() const { return all_; }
   const std::vector<Weight>& learning() const { return learning_; }
 
+  /// Makes a head of labels read the last token even if that is a pad.
+  void read_pads();
+
   nlohmann::json config_json() const;
 
   /// Writes what `Model::load` opens, each file atomically: a plain model as transformers would, its LoRA as
@@ -26,7 +29,8 @@ class TrainableModel {
   void save(const std::filesystem::path& folder) const;
 
  private:
-  bool is_plain() const;
+  bool is_plain(const ModelConfig& config) const;
+  bool is_plain() const { return is_plain(network_.config); }
 
   void save_adapter(const std::filesystem::path& folder) const;
   io::TensorMap merged_tensors() const;

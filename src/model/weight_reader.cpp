@@ -35,10 +35,10 @@ bool WeightReader::has(const std::string& name) const {
   return weights_.tensors.contains(name) || weights_.unsupported.contains(name);
 }
 
-bool WeightReader::are_twins(const std::string& one, const std::string& other) const {
-  if (!weights_.tensors.contains(one) || !weights_.tensors.contains(other)) return false;
-  const Tensor& first = weights_.tensors.at(one);
-  const Tensor& second = weights_.tensors.at(other);
+bool are_twins(const io::TensorMap& tensors, const std::string& one, const std::string& other) {
+  if (!tensors.contains(one) || !tensors.contains(other)) return false;
+  const Tensor& first = tensors.at(one);
+  const Tensor& second = tensors.at(other);
   return first.dtype() == second.dtype() && first.shape() == second.shape() &&
          std::memcmp(first.bytes().data(), second.bytes().data(), first.bytes().size()) == 0;
 }

@@ -31,6 +31,9 @@ struct Training {
   std::optional<Lora> lora;
 };
 
+/// Whether both tensors are there, with the same contents.
+bool are_twins(const io::TensorMap& tensors, const std::string& one, const std::string& other);
+
 /// Hands out a checkpoint's tensors, each checked against the shape that the config implies. For training
 /// they are f32 copies, and those that are missing may be made.
 class WeightReader {
@@ -39,8 +42,9 @@ class WeightReader {
       : weights_(std::move(weights)), source_(std::move(source)), training_(std::move(training)) {}
 
   bool has(const std::string& name) const;
-  /// Whether the checkpoint holds these two with the same contents.
-  bool are_twins(const std::string& one, const std::string& other) const;
+  bool are_twins(const std::string& one, const std::string& other) const {
+    return grille::are_twins(weights_.tensors, one, other);
+  }
 
   /// In f32, and independent of the files.
   Weight small(const std::string& name, const Shape& shape, const Start& start);

@@ -133,12 +133,32 @@ Setup::Setup(const Recipe& recipe, const Observer& observer) : objective(objecti
   if (pooling == "last" && !recipe.model.pooling && config.pooling != Pooling::none)
     pooling = blueprint->changes.value("pooling", config.predicts == Predicts::masked ? "first" : "last");
   change_head(*blueprint, pooling, labels, observer);
-  objective->prepare({architecture_of(*blueprint).config, *tokenizer, *train, length});
+  // A head that is kept goes on reading the token that it learned on.
+  const bool reads_pads = !blueprint->skips_pads && blueprint->weights.tensors.contains("score.weight");
+  blueprint->skips_pads = true;
 
   Training training{!recipe.model.from, seed, recipe.model.init_std.value_or(0.02)};
   if (const Count rank = recipe.lora.rank)
     training.lora = {*rank, recipe.lora.alpha.value_or(2 * static_cast<double>(*rank)), recipe.lora.targets};
   model.emplace(std::move(*blueprint), training);
+  if (reads_pads) read_pads();
+  objective->prepare({model->network().config, *tokenizer, *train, length});
+}
+
+// Where the data holds no pad both rules train alike, and the model can be one that transformers batches.
+void Setup::read_pads() {
+  const auto holds_pads = [&](const std::optional<Corpus>& corpus) {
+    return corpus && std::ranges::count(corpus->tokens, model->network().config.skipped_pad) > 0;
+  };
+  if (holds_pads(train) || holds_pads(valid)) model->read_pads();
+}
+
+json Setup::state() const {
+  return {{skips_pads_key, model->network().config.skipped_pad.has_value()}};
+}
+
+void Setup::resume(const json& stored) {
+  if (!stored.value(skips_pads_key, false)) read_pads();
 }
 
 Batches Setup::batches(const Recipe& recipe, Part part) const {

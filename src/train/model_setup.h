@@ -23,6 +23,9 @@ struct Setup {
   std::vector<Weight> learning(const Recipe& recipe) const;
   /// What a resumed run, or another rank, must share with this one.
   nlohmann::json identity(const Recipe& recipe) const;
+  /// What a checkpoint must hold for `resume`, which goes on as the run began, in whatever version.
+  nlohmann::json state() const;
+  void resume(const nlohmann::json& stored);
 
   std::unique_ptr<Objective> objective;
   TokenizerFiles tokenizer_files;
@@ -31,6 +34,9 @@ struct Setup {
   std::optional<Corpus> valid;
   int64_t length = 0;
   std::optional<TrainableModel> model;
+
+ private:
+  void read_pads();
 };
 
 }  // namespace grille::train

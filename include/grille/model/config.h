@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,9 +35,11 @@ struct ModelConfig {
   std::vector<std::string> label_values;  // what its training data called each, if not by name or index
   Pooling pooling = Pooling::last;
   Predicts predicts = Predicts::next_token;
-  int64_t segments = 0;             // the kinds of segment that it tells apart
-  std::optional<Token> mask_token;  // if its tokenizer has none
-  bool orders_context = false;      // a permutation model's given tokens do not all see each other
+  int64_t segments = 0;              // the kinds of segment that it tells apart
+  std::optional<Token> mask_token;   // if its tokenizer has none
+  bool orders_context = false;       // a permutation model's given tokens do not all see each other
+  std::optional<Token> skipped_pad;  // `Pooling::last` reads the last token that is not this one
+  std::string adapted;               // the base model, if this is an adapter merged into it
 
   bool operator==(const ModelConfig&) const = default;
 };

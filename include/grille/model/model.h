@@ -54,6 +54,8 @@ struct Sequence {
 
 /// Asks for the states that a head of labels reads.
 void pool(Sequence& sequence, Pooling pooling);
+/// Those that this model's head reads, which passes over its `skipped_pad`.
+void pool(Sequence& sequence, const ModelConfig& config);
 
 /// Throws unless the model predicts the next token.
 void check_predicts_tokens(const ModelConfig& config, std::string_view job);
@@ -63,6 +65,9 @@ class Model {
  public:
   /// `source` is a hub name, a folder, or a llama2.c checkpoint file.
   static Model load(const std::string& source, const Observer& observer = {});
+  /// A PEFT adapter on `base`, in place of the model that it names.
+  static Model load_adapter(const std::string& adapter, const std::string& base,
+                            const Observer& observer = {});
 
   const ModelConfig& config() const;
 
