@@ -108,7 +108,9 @@ int run(const AuditFlags& flags, const Observer& observer) {
   const Model model = Model::load(flags.model, observer);
   const auto subject =
       model.config().predicts == Predicts::masked
-          ? audit::subject_of(LanguageModel{model, Tokenizer::load(flags.model, observer)}, setting, observer)
+          ? audit::subject_of(
+                LanguageModel{model, Tokenizer::load(find_tokenizer(flags.model, observer), observer)},
+                setting, observer)
           : audit::subject_of(model, setting, observer);
   const audit::Report result = audit::run(*subject, options, observer);
   print(flags.json ? report::audit_as_json(result) + '\n' : report::audit_as_text(result));

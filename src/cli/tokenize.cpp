@@ -21,8 +21,8 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
   if (!flags.model.empty() && !flags.tokenizer.empty())
     observer.warn("--tokenizer decides the ids, so --model is not opened.");
   const std::vector<std::string> rows = flags.data.read_texts(observer);
-  const Tokenizer tokenizer =
-      Tokenizer::load(flags.tokenizer.empty() ? find_tokenizer(flags.model) : flags.tokenizer, observer);
+  const Tokenizer tokenizer = Tokenizer::load(
+      flags.tokenizer.empty() ? find_tokenizer(flags.model, observer) : flags.tokenizer, observer);
   std::vector<std::vector<Token>> ids(rows.size());
   parallel_for(std::ssize(rows), [&](int64_t row) {
     ids[row] = tokenizer.encode(

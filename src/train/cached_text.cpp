@@ -64,8 +64,9 @@ std::filesystem::path tokenizer_folder(const Recipe& recipe, const Objective& ob
   }
   const TokenizerFiles files =
       recipe.data.synthetic ? bits_tokenizer()
-      : kind == "bytes"     ? bytes_tokenizer()
-                        : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind), observer);
+      : kind == "bytes"
+          ? bytes_tokenizer()
+          : copy_tokenizer(find_tokenizer(kind.empty() ? *recipe.model.from : kind, observer), observer);
   std::string key;
   for (const auto& [name, contents] : files) key += name + io::sha256(contents);
   return cache.entry(key, [&](const auto& folder) { write_tokenizer(folder, files); });

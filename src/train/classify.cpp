@@ -46,12 +46,12 @@ class Classify : public Objective {
     const ModelConfig& model = task.model;
     const Corpus& corpus = task.corpus;
     const int64_t length = task.length;
-    pooling_ = model.pooling;
+    model_ = &model;
     tokenizer_ = &task.tokenizer;
     const auto sees_ahead = [&](const Mask& mask) {
       return std::ranges::count(mask.to_dense({1, length, 1, model.heads, 0}).values, 1) > model.heads;
     };
-    if (pooling_ == Pooling::first && std::ranges::none_of(model.masks, sees_ahead))
+    if (model.pooling == Pooling::first && std::ranges::none_of(model.masks, sees_ahead))
       io::fail_in(recipe_.source,
                   "under this mask the first token sees no other, so a head on it learns nothing. Set mask = "
                   "\"full\".");
@@ -76,8 +76,9 @@ class Classify : public Objective {
     for (const Piece& piece : batch) {
       Sequence sequence{tokens_of(corpus, piece.first, corpus.starts[piece.document + 1] - piece.first)};
       cut_to(sequence.tokens, piece.count, *tokenizer_);
-      if (recipe_.data.padding == "attended") sequence.tokens.resize(width, pad_token(*tokenizer_));
-      pool(sequence, pooling_);
+      const Padding padding = recipe_.data.padding == "attended" ? Padding::attended : Padding::removed;
+      if (padding == Padding::attended) sequence.tokens.resize(width, pad_token(*tokenizer_));
+      pool_text(sequence, *model_, padding);
       made.push_back({std::move(sequence), {corpus.labels[piece.document]}});
     }
     return made;
@@ -85,7 +86,7 @@ class Classify : public Objective {
 
  private:
   const Tokenizer* tokenizer_ = nullptr;
-  Pooling pooling_ = Pooling::last;
+  const ModelConfig* model_ = nullptr;
 };
 
 }  // namespace

@@ -178,6 +178,7 @@ class Trainer {
     }
     try {
       take_state(nlohmann::json::parse(text), result_, cursor_);
+      setup_.resume(nlohmann::json::parse(text));
     } catch (const nlohmann::json::exception&) {
       fail("{}: the state in its checkpoint is damaged.", options_.out.string());
     }
@@ -325,7 +326,9 @@ class Trainer {
     tape_ = Tape();  // frees the steps' buffers, so that saving adds nothing to the peak
     check_weights();
     if (!result_.best || recipe_.train.keep == "last") write_model();
-    folder_->save(optimiser_.state(), state_of(result_, cursor_));
+    nlohmann::json state = state_of(result_, cursor_);
+    state.update(setup_.state());
+    folder_->save(optimiser_.state(), std::move(state));
     saved_step_ = result_.step;
   }
 
