@@ -1,4 +1,5 @@
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/variant.h>
 
 #include "bindings.h"
 #include "grille/infer/classify.h"
@@ -134,10 +135,12 @@ std::string evaluate_task(const LanguageModel& self, const nb::dict& given, std:
   return report::evaluation_as_json(evaluation, evaluation.run(self, python_observer()));
 }
 
-nb::list generate_texts(const LanguageModel& self, const std::vector<std::string>& prompts,
-                        int64_t max_tokens, const Sampling& sampling, std::optional<Mask> mask,
-                        bool use_cache, bool ignore_eos, const std::optional<nb::callable>& on_text,
-                        std::vector<std::string> stop, CountPositions positions, Threads threads) {
+using Prompts = std::variant<std::vector<std::string>, std::vector<std::vector<Token>>>;
+
+nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64_t max_tokens,
+                        const Sampling& sampling, std::optional<Mask> mask, bool use_cache, bool ignore_eos,
+                        const std::optional<nb::callable>& on_text, std::vector<std::string> stop,
+                        CountPositions positions, Threads threads) {
   GenerateOptions options{max_tokens, sampling, std::move(mask), use_cache,
                           ignore_eos, {},       std::move(stop), positions};
   if (on_text) {
@@ -149,7 +152,9 @@ nb::list generate_texts(const LanguageModel& self, const std::vector<std::string
   std::vector<Generation> results;
   {
     const Unlocked unlocked(threads);
-    results = generate(self, prompts, options, python_observer());
+    results = prompts.index() == 0
+                  ? generate(self, std::get<0>(prompts), options, python_observer())
+                  : generate_from_tokens(self, std::get<1>(prompts), options, python_observer());
   }
   nb::list list;
   for (const Generation& result : results)
@@ -170,11 +175,13 @@ void bind_model(nb::module_& module) {
       .value("cache", CountPositions::in_cache);
   nb::class_<Sampling>(module, "Sampling").def(nb::init<double, int64_t, double, double, uint64_t>());
   nb::class_<LanguageModel>(module, "Model")
-      .def(nb::new_([](const std::string& source, const std::string& tokenizer, Threads threads) {
+      .def(nb::new_([](const std::string& source, const std::string& tokenizer, Threads threads,
+                       const std::string& base) {
              const Unlocked unlocked(threads);
-             return LanguageModel::load(source, tokenizer, python_observer());
+             return base.empty() ? LanguageModel::load(source, tokenizer, python_observer())
+                                 : LanguageModel::load_adapter(source, base, tokenizer, python_observer());
            }),
-           "source"_a, "tokenizer"_a, "threads"_a.none())
+           "source"_a, "tokenizer"_a, "threads"_a.none(), "base"_a = "")
       .def("encode",
            [](const LanguageModel& self, const std::string& text, bool special) {
              const Unlocked unlocked;
@@ -193,6 +200,10 @@ void bind_model(nb::module_& module) {
            "batch_size"_a.none(), "pad_side"_a.none(), "threads"_a.none())
       .def("max_length", [](const LanguageModel& self) { return self.model.config().max_length; })
       .def("start_token", start_token)
+      .def("bos_and_eos",
+           [](const LanguageModel& self) {
+             return std::pair(self.tokenizer.special().bos, self.tokenizer.special().eos);
+           })
       .def("score_tokens", score_ids, "questions"_a, "mask"_a.none(), "threads"_a.none())
       .def("evaluate", evaluate_task, "options"_a, "mask"_a.none(), "threads"_a.none())
       .def("generate", generate_texts, "prompts"_a, "max_tokens"_a, "sampling"_a, "mask"_a.none(),

@@ -79,11 +79,16 @@ class Model:
         tokenizer: str | os.PathLike[str] | None = None,
         *,
         threads: int | None = None,
+        base: str | os.PathLike[str] | None = None,
     ) -> None:
+        """If `source` is a PEFT adapter, `base` stands in for the model that it names."""
         self._threads = threads
         self._source = os.fspath(source)
         self._model = _core.Model(
-            os.fspath(source), "" if tokenizer is None else os.fspath(tokenizer), threads
+            os.fspath(source),
+            "" if tokenizer is None else os.fspath(tokenizer),
+            threads,
+            os.fspath(base or ""),
         )
 
     @property
@@ -212,11 +217,11 @@ class Model:
     @overload
     def generate(self, prompt: str = "", **options: Any) -> Generation: ...
     @overload
-    def generate(self, prompt: list[str], **options: Any) -> list[Generation]: ...
+    def generate(self, prompt: list[str] | list[list[int]], **options: Any) -> list[Generation]: ...
 
     def generate(  # type: ignore[misc]
         self,
-        prompt: str | list[str] = "",
+        prompt: str | list[str] | list[list[int]] = "",
         *,
         max_tokens: int = 128,
         temperature: float | None = None,
@@ -232,7 +237,8 @@ class Model:
         positions: Literal["text", "cache"] = "text",
     ) -> Generation | list[Generation]:
         """Continues a prompt, or a list of them at once: greedily, unless a temperature, a filter or a seed
-        is given. `on_text` streams, and a text ends before the first of the `stop` strings.
+        is given. `on_text` streams, and a text ends before the first of the `stop` strings. In a list,
+        prompts may be token ids.
         """
         samples = (top_k, top_p, min_p, seed) != (0, 1, 0, None)
         if temperature is None:

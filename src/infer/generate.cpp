@@ -129,11 +129,9 @@ void check_generate(const GenerateOptions& options, size_t prompts) {
   if (std::ranges::count(options.stop, "") > 0) fail("generate: a stop string is empty.");
 }
 
-std::vector<Token> prompt_tokens(const LanguageModel& language_model, const std::string& prompt,
+std::vector<Token> prompt_tokens(const LanguageModel& language_model, std::vector<Token> tokens,
                                  const LayerMasks& masks, const GenerateOptions& options) {
   const int64_t max_tokens = options.max_tokens;
-  std::vector<Token> tokens =
-      encode_open(language_model.tokenizer, options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt});
   if (tokens.empty()) tokens.push_back(start_token(language_model));
   const int64_t length = std::ssize(tokens) + max_tokens;
   if (masks.length().value_or(length) != length) {
@@ -153,6 +151,17 @@ std::string_view to_string(Generation::Stop stop) {
 
 std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
                                  const GenerateOptions& options, const Observer& observer) {
+  std::vector<std::vector<Token>> encoded;
+  for (const std::string& prompt : prompts) {
+    encoded.push_back(encode_open(language_model.tokenizer,
+                                  options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt}));
+  }
+  return generate_from_tokens(language_model, encoded, options, observer);
+}
+
+std::vector<Generation> generate_from_tokens(const LanguageModel& language_model,
+                                             std::span<const std::vector<Token>> prompts,
+                                             const GenerateOptions& options, const Observer& observer) {
   check_generate(options, prompts.size());
   const Model& model = language_model.model;
   check_predicts_tokens(model.config(), "generate");

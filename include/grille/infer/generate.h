@@ -57,4 +57,10 @@ Generation generate(const LanguageModel& language_model, std::string_view prompt
 std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
                                  const GenerateOptions& options = {}, const Observer& observer = {});
 
+/// The same for prompts that are tokens already. No special token is added, unless a prompt is empty.
+std::vector<Generation> generate_from_tokens(const LanguageModel& language_model,
+                                             std::span<const std::vector<Token>> prompts,
+                                             const GenerateOptions& options = {},
+                                             const Observer& observer = {});
+
 }  // namespace grille
