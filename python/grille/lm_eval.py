@@ -4,6 +4,7 @@
 """
 
 import os
+import warnings
 from collections import defaultdict
 from typing import Any
 
@@ -16,15 +17,45 @@ from ._core import Error
 from ._model import Model, engine_mask
 
 Request = tuple[Any, list[int], list[int]]  # the texts, the context's tokens and the continuation's
+Source = str | os.PathLike[str]
+
+# Arguments of the harness's HFLM. The first kind permits or speeds up something, and changes no result.
+HARMLESS = ("trust_remote_code", "use_fast_tokenizer", "logits_cache", "low_cpu_mem_usage")
+PRECISIONS = ("dtype", "torch_dtype", "softmax_dtype", "mixed_precision_dtype")
+PLACEMENTS = (
+    "parallelize",
+    "device_map",
+    "tp_plan",
+    "max_memory_per_gpu",
+    "max_cpu_memory",
+    "offload_folder",
+    "attn_implementation",
+)
+FEATURES = (
+    "truncation",
+    "delta",
+    "gguf_file",
+    "autogptq",
+    "gptqmodel",
+    "load_in_4bit",
+    "load_in_8bit",
+    "enable_thinking",
+    "chat_template_args",
+)
+ADVICE = {
+    "token": " Set HF_TOKEN.",
+    "cache_dir": " Set HF_HUB_CACHE.",
+    "local_files_only": " Set HF_HUB_OFFLINE.",
+}
 
 
 @register_model("grille")
 class GrilleLM(TemplateLM):
-    """`pretrained` is a `grille.Model`, or what that loads. No score depends on `batch_size`."""
+    """`pretrained` is a `grille.Model`, or what that loads. Arguments mean what they do for `HFLM`."""
 
     def __init__(
         self,
-        pretrained: Model | str | os.PathLike[str],
+        pretrained: Model | Source,
         tokenizer: str | None = None,
         mask: Any = None,
         max_length: int | None = None,
@@ -32,23 +63,61 @@ class GrilleLM(TemplateLM):
         batch_size: int | str | None = None,
         max_batch_size: int | None = None,
         device: str | None = None,
+        *,
+        revision: str | None = None,
+        subfolder: str = "",
+        peft: Source | None = None,
+        add_bos_token: bool | None = None,
+        prefix_token_id: int | None = None,
+        think_end_token: str | int | None = None,
+        **others: Any,
     ) -> None:
-        """The harness passes the last three to every model. Batches are filled by tokens, on the CPU."""
+        """The harness passes `batch_size`, `max_batch_size` and `device` to every model. Batches are filled
+        by tokens, on the CPU, and no score depends on them.
+        """
         super().__init__()
-        if isinstance(pretrained, Model) and (tokenizer, threads) != (None, None):
-            raise Error("GrilleLM: a grille.Model has its tokenizer and threads already.")
-        self.model = (
-            pretrained if isinstance(pretrained, Model) else Model(pretrained, tokenizer, threads=threads)
-        )
+        for name, value in others.items():
+            check_argument(name, value)
+        if add_bos_token not in (None, True, False):
+            raise Error(f"GrilleLM: add_bos_token must be True or False, not {add_bos_token!r}.")
+        revision = None if revision in (None, "main") else str(revision)
+        if not isinstance(pretrained, Model):
+            self.model = load(pretrained, tokenizer, peft, revision, subfolder, threads)
+        elif any((tokenizer, threads, revision, subfolder, peft)):
+            raise Error(
+                "GrilleLM: a grille.Model has its tokenizer, threads, revision, subfolder and peft already."
+            )
+        else:
+            self.model = pretrained
         self.mask = mask
         self.max_length = max_length or self.model.max_length
+        self.add_bos_token = add_bos_token
+        self.think_end_token = (
+            int(str(think_end_token)) if str(think_end_token).isdigit() else think_end_token
+        )
+        self._bos, self._eos = self.model._model.bos_and_eos()
+        self._prefix = prefix_token_id
 
     @property
     def eot_token_id(self) -> int:
-        return self.model._model.start_token()
+        return self.model._model.start_token() if self._eos is None else self._eos
+
+    @property
+    def prefix_token_id(self) -> int:
+        return self.model._model.start_token() if self._prefix is None else self._prefix
 
     def tok_encode(self, string: str, add_special_tokens: bool | None = None, **_: Any) -> list[int]:
-        return self.model.encode(string, add_special_tokens=add_special_tokens is not False)
+        if add_special_tokens is None:
+            starts = (token for token in (self._prefix, self._bos, self._eos) if token is not None)
+            add_special_tokens = not self.starts_with(string, next(starts, None))
+        if self.add_bos_token is None:
+            return self.model.encode(string, add_special_tokens=add_special_tokens)
+        # transformers then rebuilds the tokenizer to add BOS or nothing, whatever it added before.
+        start = [self._bos] if add_special_tokens and self.add_bos_token and self._bos is not None else []
+        return start + self.model.encode(string, add_special_tokens=False)
+
+    def starts_with(self, text: str, token: int | None) -> bool:
+        return token is not None and text.startswith(self.model.decode([token], keep_special=True))
 
     def _loglikelihood_tokens(self, requests: list[Request], **_: Any) -> list[tuple[float, bool]]:
         by_context: dict[tuple[int, ...], list[int]] = defaultdict(list)
@@ -75,7 +144,7 @@ class GrilleLM(TemplateLM):
         totals = []
         for request in requests:
             windows = get_rolling_token_windows(
-                self.tok_encode(request.args[0]), self.eot_token_id, self.max_length, 1
+                self.tok_encode(request.args[0]), self.prefix_token_id, self.max_length, 1
             )
             pairs = map(make_disjoint_window, windows)
             scores = self._loglikelihood_tokens([(None, context, rest) for context, rest in pairs])
@@ -97,17 +166,79 @@ class GrilleLM(TemplateLM):
                 one for batch in batches for one in self.model.generate(batch, mask=self.mask, **options)
             ]
             for index, result in zip(indices, results, strict=True):
-                texts[index] = result.text
-                self.cache_hook.add_partial("generate_until", requests[index].args, result.text)
+                texts[index] = self.answer(result.tokens, options["stop"])
+                self.cache_hook.add_partial("generate_until", requests[index].args, texts[index])
         return texts
 
-    def fitted(self, prompt: str, new_tokens: int) -> str:
-        """Without its start, if the two would not fit the model."""
-        room = self.max_length - new_tokens - len(self.model.encode(""))
+    def fitted(self, prompt: str, new_tokens: int) -> list[int]:
+        """Its tokens, without the first if the new ones would not fit the model."""
+        room = self.max_length - new_tokens
         if room < 1:
             raise Error(f"GrilleLM: {new_tokens} new tokens leave no room for a prompt in {self.max_length}.")
-        tokens = self.model.encode(prompt, add_special_tokens=False)
-        return prompt if len(tokens) <= room else self.model.decode(tokens[-room:], keep_special=True)
+        return self.tok_encode(prompt, not self.starts_with(prompt, self._bos))[-room:]
+
+    def answer(self, tokens: list[int], stops: list[str]) -> str:
+        """The text of new tokens, after any thinking and before EOS or a stop."""
+        if self._eos in tokens:
+            tokens = tokens[: tokens.index(self._eos)]
+        end = self.think_end_token
+        if isinstance(end, int) and end in tokens:
+            tokens = tokens[len(tokens) - tokens[::-1].index(end) :]
+        text = self.model.decode(tokens)
+        if isinstance(end, str):
+            text = text.split(end)[-1]
+        if end is not None:
+            text = text.lstrip()
+        for stop in stops:
+            text = text.split(stop)[0]
+        return text
+
+
+def check_argument(name: str, value: Any) -> None:
+    """Passes, warns of or refuses an argument that grille has no setting for."""
+    if name in HARMLESS or (name in (*PRECISIONS, *PLACEMENTS, *FEATURES) and value in (None, False)):
+        return
+    if name in PRECISIONS:
+        kind = str(value).removeprefix("torch.")
+        if kind in ("bfloat16", "float16", "half", "float64", "double"):
+            warnings.warn(f"GrilleLM: {name}={kind} has no effect: grille computes in float32.", stacklevel=3)
+        elif kind not in ("auto", "float32", "float"):
+            raise Error(f"GrilleLM: {name}={value} is no floating-point type. grille computes in float32.")
+    elif name in PLACEMENTS:
+        warnings.warn(
+            f"GrilleLM: {name} has no effect: grille runs its own kernels on the CPU.", stacklevel=3
+        )
+    elif name != "backend" or value not in ("default", "causal"):
+        raise Error(f"GrilleLM: the argument {name} is not implemented.{ADVICE.get(name, '')}")
+
+
+def load(
+    pretrained: Source,
+    tokenizer: str | None,
+    peft: Source | None,
+    revision: str | None,
+    subfolder: str,
+    threads: int | None,
+) -> Model:
+    """`revision` holds for each name on the hub, and `subfolder` for the model and its tokenizer."""
+
+    def located(source: Source, folder: str = "") -> str:
+        name = os.fspath(source)
+        if os.path.exists(name):
+            return os.path.join(name, folder) if folder else name
+        if folder:
+            raise Error(f"GrilleLM: subfolder is implemented only for a local model, which {name} is not.")
+        if revision and "@" in name:
+            raise Error(f"GrilleLM: {name} names its revision already. Leave out revision={revision}.")
+        return f"{name}@{revision}" if revision else name
+
+    if revision and all(os.path.exists(source) for source in (pretrained, tokenizer, peft) if source):
+        warnings.warn(f"GrilleLM: revision={revision} has no effect on local files.", stacklevel=3)
+    base = located(pretrained, subfolder)
+    words = located(tokenizer, subfolder) if tokenizer else None
+    if peft is None:
+        return Model(base, words, threads=threads)
+    return Model(located(peft), words or base, threads=threads, base=base)
 
 
 def generation_options(settings: dict[str, Any]) -> dict[str, Any]:

@@ -5,11 +5,14 @@ import os
 
 import datasets
 import lm_eval
+import peft
 import pytest
 import yaml
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from runs import write_rows
+from saved_models import save_model, small_tokenizer
+from tiny_models import load
 
 import grille as library
 from grille.lm_eval import GrilleLM
@@ -142,3 +145,77 @@ def test_the_harness_class_answers_as_transformers_does(gpt2):
         ("One, two,", {"until": [" five"], "max_gen_toks": 8, "do_sample": False}),
     )
     assert ours.generate_until(prompts) == theirs.generate_until(prompts)
+
+
+def assert_answers_alike(arguments):
+    """Both are made as the harness's command makes them."""
+    always = {"device": "cpu", "batch_size": 1}
+    ours, theirs = (kind.create_from_arg_string(arguments, always) for kind in (GrilleLM, HFLM))
+    texts = ["the cat sat on", "<s>a dog ran", "far a mat " * 9]
+    pairs = requests(("", "the dog"), *((text, " a mat") for text in texts))
+    for one, other in zip(ours.loglikelihood(pairs), theirs.loglikelihood(pairs), strict=True):
+        assert one == (pytest.approx(other[0], abs=1e-3), other[1])
+    whole = requests(*((text,) for text in texts))
+    assert ours.loglikelihood_rolling(whole) == pytest.approx(theirs.loglikelihood_rolling(whole), abs=1e-3)
+    prompts = requests(*((text, {"until": ["dog"], "max_gen_toks": 8}) for text in texts))
+    assert ours.generate_until(prompts) == theirs.generate_until(prompts)
+
+
+@pytest.mark.parametrize(
+    ("template", "arguments"),
+    [
+        ("<s> $A", "dtype=float32,revision=main,trust_remote_code=True,use_fast_tokenizer=True"),
+        ("<s> $A", "add_bos_token=False,dtype=auto,backend=causal,parallelize=False"),
+        ("<s> $A", "add_bos_token=True,prefix_token_id=2"),
+        ("$A", "add_bos_token=True,think_end_token=a"),
+        ("$A", "think_end_token=77,truncation=False"),
+        ("<s> $A </s>", "add_bos_token=True"),
+    ],
+)
+def test_model_arguments_mean_what_they_do_for_transformers(template, arguments, tmp_path):
+    assert_answers_alike(f"pretrained={save_model(tmp_path, template=template)},max_length=20,{arguments}")
+
+
+def test_a_model_without_bos_gets_none(tmp_path):
+    small_tokenizer("$A", bos_token=None).save_pretrained(save_model(tmp_path / "inner"))
+    assert_answers_alike(f"pretrained={tmp_path},subfolder=inner,add_bos_token=True")
+
+
+def test_peft_goes_on_the_pretrained_model_whichever_it_names(tmp_path):
+    config = peft.LoraConfig(init_lora_weights=False, task_type="CAUSAL_LM")
+    peft.get_peft_model(load(save_model(tmp_path / "named")), config).save_pretrained(tmp_path / "adapter")
+    other = save_model(tmp_path / "other", rms_norm_eps=0.1)
+    assert_answers_alike(f"pretrained={other},peft={tmp_path / 'adapter'}")
+
+
+def test_revision_picks_a_commit_of_the_hubs_cache(tmp_path, monkeypatch):
+    repository = tmp_path / "models--owner--model"
+    (repository / "refs").mkdir(parents=True)
+    for name, commit, length in (("main", "a" * 40, 30), ("1000", "b" * 40, 40)):
+        (repository / "refs" / name).write_text(commit)
+        save_model(repository / "snapshots" / commit, max_position_embeddings=length)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.warns(UserWarning, match="going on without"):
+        for revision, length in (("main", 30), ("1000", 40)):
+            assert (
+                GrilleLM.create_from_arg_string(f"pretrained=owner/model,revision={revision}").max_length
+                == length
+            )
+
+
+def test_an_argument_without_effect_warns_and_one_that_would_change_the_model_is_refused(tmp_path):
+    save_model(tmp_path)
+    for name, value in {"dtype": "bfloat16", "parallelize": True, "revision": "step1"}.items():
+        with pytest.warns(UserWarning, match=f"{name}.* has no effect"):
+            GrilleLM(tmp_path, **{name: value})
+    refused = {
+        "dtype": "int8",
+        "load_in_4bit": True,
+        "backend": "seq2seq",
+        "add_bos_token": "no",
+        "tokeniser": None,
+    }
+    for name, value in refused.items():
+        with pytest.raises(library.Error, match=name):
+            GrilleLM(tmp_path, **{name: value})
