@@ -80,11 +80,16 @@ class Model:
         tokenizer: str | os.PathLike[str] | None = None,
         *,
         threads: int | None = None,
+        base: str | os.PathLike[str] | None = None,
     ) -> None:
+        """If `source` is a PEFT adapter, `base` stands in for the model that it names."""
         self._threads = threads
         self._source = os.fspath(source)
         self._model = _core.Model(
-            os.fspath(source), "" if tokenizer is None else os.fspath(tokenizer), threads
+            os.fspath(source),
+            "" if tokenizer is None else os.fspath(tokenizer),
+            threads,
+            os.fspath(base or ""),
         )
 
     @property
@@ -236,8 +241,9 @@ class Model:
         positions: Literal["text", "cache"] = "text",
         text_column: str | None = None,
     ) -> Generation | list[Generation]:
-        """Continues a prompt, or a list or rows of them at once: greedily, unless a temperature, a filter or a seed
-        is given. `on_text` streams, and a text ends before the first of the `stop` strings.
+        """Continues a prompt, or at once a list of them, of token ids or of rows: greedily, unless a
+        temperature, a filter or a seed is given. `on_text` streams, and a text ends before the first of the
+        `stop` strings.
         """
         samples = (top_k, top_p, min_p, seed) != (0, 1, 0, None)
         if temperature is None:

@@ -130,13 +130,9 @@ void check_generate(const GenerateOptions& options, size_t prompts) {
   if (std::ranges::count(options.stop, "") > 0) fail("generate: a stop string is empty.");
 }
 
-std::vector<Token> prompt_tokens(const LanguageModel& language_model, const std::string& prompt,
+std::vector<Token> prompt_tokens(const LanguageModel& language_model, std::vector<Token> tokens,
                                  const LayerMasks& masks, const GenerateOptions& options) {
   const int64_t max_tokens = options.max_tokens;
-  std::vector<Token> tokens =
-      options.literal
-          ? encode_open(language_model.tokenizer.reading_special_tokens(false), fill_prompt("{text}", prompt))
-          : encode_open(language_model.tokenizer, {prompt});
   if (tokens.empty()) tokens.push_back(start_token(language_model));
   const int64_t length = std::ssize(tokens) + max_tokens;
   if (masks.length().value_or(length) != length) {
@@ -156,12 +152,25 @@ std::string_view to_string(Generation::Stop stop) {
 
 std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
                                  const GenerateOptions& options, const Observer& observer) {
+  const Tokenizer tokenizer = language_model.tokenizer.reading_special_tokens(
+      !options.literal && language_model.tokenizer.reads_special_tokens());
+  std::vector<std::vector<Token>> encoded;
+  encoded.reserve(prompts.size());
+  for (const std::string& prompt : prompts)
+    encoded.push_back(
+        encode_open(tokenizer, options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt}));
+  return generate_from_tokens(language_model, encoded, options, observer);
+}
+
+std::vector<Generation> generate_from_tokens(const LanguageModel& language_model,
+                                             std::span<const std::vector<Token>> prompts,
+                                             const GenerateOptions& options, const Observer& observer) {
   check_generate(options, prompts.size());
   const Model& model = language_model.model;
   check_predicts_tokens(model.config(), "generate");
   const LayerMasks masks(model.config(), options.mask, observer);
   if (options.sampling.temperature > 0 && !options.seeds_apart &&
-      std::set<std::string_view>(prompts.begin(), prompts.end()).size() < prompts.size())
+      std::set(prompts.begin(), prompts.end()).size() < prompts.size())
     observer.warn("equal prompts get equal samples from one seed. For different ones, give no seed.");
   std::vector<Generation> results(prompts.size());
   std::list<Continuation> running;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "core/fail.h"
@@ -17,23 +18,34 @@
 namespace grille {
 namespace {
 
-/// The model's output for each of the names that the user gave.
+/// The model's output for each of the names that the user gave, if those are the model's own in some order.
+std::optional<std::vector<size_t>> outputs_matching(const std::vector<std::string>& given,
+                                                    const std::vector<std::string>& own) {
+  for (const bool loosely : {false, true}) {
+    const auto form = [&](const std::string& name) { return loosely ? io::loose_form(name) : name; };
+    std::map<std::string, size_t> left;
+    for (size_t output = 0; output < own.size(); ++output) left.emplace(form(own[output]), output);
+    std::vector<size_t> outputs;
+    for (const std::string& name : given) {
+      if (const auto found = left.extract(form(name))) outputs.push_back(found.mapped());
+    }
+    if (outputs.size() == own.size() && given.size() == own.size()) return outputs;
+  }
+  return std::nullopt;
+}
+
+/// The same, or in their order if they name a head that has only rising numbers.
 std::vector<size_t> outputs_named(const std::vector<std::string>& given,
                                   const std::vector<std::string>& own) {
+  if (const auto matching = given == own ? std::nullopt : outputs_matching(given, own)) return *matching;
   std::vector<size_t> outputs(own.size());
   std::iota(outputs.begin(), outputs.end(), 0);
-  if (std::ranges::is_permutation(given, own)) {
-    std::ranges::transform(given, outputs.begin(), [&](const std::string& name) {
-      return std::ranges::find(own, name) - own.begin();
-    });
-    return outputs;
-  }
   const bool has_only_numbers = std::ranges::all_of(outputs, [&](size_t index) {
-    const std::optional<int64_t> number = io::parse_integer(own[index]);
+    const std::optional<int64_t> number = io::parse_whole_number(own[index]);
     return own[index] == fmt::format("LABEL_{}", index) ||
-           (number && (index == 0 || number > io::parse_integer(own[index - 1])));
+           (number && (index == 0 || number > io::parse_whole_number(own[index - 1])));
   });
-  if (!has_only_numbers || given.size() != own.size())
+  if (given != own && (!has_only_numbers || given.size() != own.size()))
     fail("classify: the model's head has the labels {}. Name those, or none.", fmt::join(own, ", "));
   return outputs;
 }
@@ -66,7 +78,7 @@ Sequence pooled_sequence(std::vector<Token> tokens, int64_t width, const Languag
                     .positions = masks.positions(count),
                     .outputs = std::vector<int64_t>(count)}};
   std::iota(pass.sequence.outputs->begin(), pass.sequence.outputs->end(), 0);
-  pool(pass.sequence, language_model.model.config().pooling);
+  pool_text(pass.sequence, language_model.model.config(), options.padding);
   if (options.padding == Padding::masked) pad_hidden(pass, width, side, pad_token(language_model.tokenizer));
   pass.sequence.masks = pass.masks.of_each_layer();
   return std::move(pass.sequence);
@@ -81,7 +93,7 @@ io::Labels labels_for(const ModelConfig& model, std::vector<std::string> names,
   if (labels.names.empty()) fail("classify: --labels is required, since the model has no head of labels.");
   if (model.labels.empty()) return labels;
   // The numbers of a head that is given names are what its data called them.
-  const bool is_renamed = !std::ranges::is_permutation(labels.names, model.labels);
+  const bool is_renamed = labels.names != model.labels && !outputs_matching(labels.names, model.labels);
   const std::vector<std::string>& trained =
       model.label_values.empty() && is_renamed ? model.labels : model.label_values;
   for (const size_t output : outputs_named(labels.names, model.labels)) {
@@ -101,6 +113,10 @@ bool cut_to(std::vector<Token>& tokens, int64_t length, const Tokenizer& tokeniz
   const int64_t suffix = std::min(length, std::ssize(tokenizer.special().suffix));
   tokens.erase(tokens.begin() + (length - suffix), tokens.end() - suffix);
   return true;
+}
+
+void pool_text(Sequence& sequence, const ModelConfig& config, Padding padding) {
+  padding == Padding::attended ? pool(sequence, config.pooling) : pool(sequence, config);
 }
 
 EncodedWords encode_words(const Tokenizer& tokenizer, std::span<const std::string> words) {

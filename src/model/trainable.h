@@ -15,9 +15,13 @@ class TrainableModel {
   TrainableModel(Blueprint blueprint, const Training& training);
 
   const Network& network() const { return network_; }
+  Architecture architecture() const { return architecture_of(blueprint_); }
   /// Both are in the order in which a forward pass first reads them.
   const std::vector<Weight>& parameters() const { return all_; }
   const std::vector<Weight>& learning() const { return learning_; }
+
+  /// Makes a head of labels read the last token even if that is a pad.
+  void read_pads();
 
   nlohmann::json config_json() const;
 
@@ -26,7 +30,8 @@ class TrainableModel {
   void save(const std::filesystem::path& folder) const;
 
  private:
-  bool is_plain() const;
+  bool is_plain(const ModelConfig& config) const;
+  bool is_plain() const { return is_plain(network_.config); }
 
   void save_adapter(const std::filesystem::path& folder) const;
   io::TensorMap merged_tensors() const;

@@ -24,8 +24,15 @@ json contents_of(const std::optional<Corpus>& corpus) {
                 : json();
 }
 
+/// Without the masks, which have a key of their own.
+Architecture structure_of(const Setup& setup) {
+  Architecture architecture = setup.model->architecture();
+  architecture.config.masks.clear();
+  return architecture;
+}
+
 /// What each key comes to, given or not. Keys that act together share one result.
-json meaning_of(const Recipe& recipe, const Setup& setup) {
+json meaning_of(const Recipe& recipe, const Setup& setup, const Architecture& wanted) {
   const ModelConfig& config = setup.model->network().config;
   const int64_t steps = setup.steps(recipe);
   json keys = {{"seed", 0},
@@ -61,8 +68,6 @@ json meaning_of(const Recipe& recipe, const Setup& setup) {
     keys["unscored"] = check_next_token(config.masks, config.heads, setup.length, recipe.unscored).unscored;
   keys["mask"] = json::array();
   for (const Mask& mask : config.masks) keys["mask"].push_back(mask.to_full_text());
-  json model = setup.model->config_json();
-  if (model.contains("changes")) model["changes"].erase("masks");
   json learning;
   for (const Weight& weight : setup.model->learning()) learning.push_back(weight->name);
   const auto share = [&](std::string_view names, const json& result) {
@@ -76,7 +81,7 @@ json meaning_of(const Recipe& recipe, const Setup& setup) {
       "model.attention_output model.positions model.rope_theta model.stablemask model.gamma model.horizon "
       "model.sinks "
       "model.urpe model.prefix_tokens model.pooling permutation.context permutation.query_reads",
-      model);
+      structure_of(setup) == wanted);
   share("lora.targets", learning);
   share(
       "data.vocab_size data.lowercase data.format data.separator data.text_column data.label_column "
@@ -99,7 +104,7 @@ std::vector<std::string> changed_keys(const json& then, const json& now) {
 }
 
 /// What the run's first recipe means, if the present files give it the identity that was stored.
-std::optional<json> first_meaning(const json& stored, const Recipe& recipe) try {
+std::optional<json> first_meaning(const json& stored, const Recipe& recipe, const Architecture& wanted) try {
   json keys = stored.value("recipe", json::object());
   const json given = given_keys(recipe);
   for (const std::string_view name : io::split(free_keys, ' ')) {
@@ -112,8 +117,9 @@ std::optional<json> first_meaning(const json& stored, const Recipe& recipe) try 
   const bool had_plain_numbers =
       has_labels(first) && Setup(first, {}, Setup::Numerals::plain).identity(first) == identity;
   const Setup setup(first, {});
-  return had_plain_numbers || setup.identity(first) == identity ? std::optional(meaning_of(first, setup))
-                                                                : std::nullopt;
+  return had_plain_numbers || setup.identity(first) == identity
+             ? std::optional(meaning_of(first, setup, wanted))
+             : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
 }
@@ -128,8 +134,9 @@ void check_same_run(const std::filesystem::path& folder, const Recipe& recipe, c
   std::vector<std::string> changed = changed_keys(then, now);
   if (changed.empty()) return;
   const auto is_fingerprint = [](const std::string& key) { return key.starts_with("the "); };
-  if (const std::optional<json> first = first_meaning(stored, recipe)) {
-    const json meaning = meaning_of(recipe, setup);
+  const Architecture wanted = structure_of(setup);
+  if (const std::optional<json> first = first_meaning(stored, recipe, wanted)) {
+    const json meaning = meaning_of(recipe, setup, wanted);
     std::erase_if(changed, [&](const std::string& key) {
       return is_fingerprint(key) || first->value(key, json()) == meaning.value(key, json()) ||
              (rate_may_change && io::is_one_of(key, "train.lr train.final_lr train.warmup train.clip"));

@@ -194,6 +194,7 @@ class Trainer {
     }
     try {
       take_state(nlohmann::json::parse(text), result_, cursor_);
+      setup_.resume(nlohmann::json::parse(text));
     } catch (const nlohmann::json::exception&) {
       fail("{}: the state in its checkpoint is damaged.", options_.out.string());
     }
@@ -342,8 +343,12 @@ class Trainer {
     if (saved_step_ == result_.step) return;
     tape_ = Tape();  // frees the steps' buffers, so that saving adds nothing to the peak
     check_weights();
-    if (folder_ && (!result_.best || recipe_.train.keep == "last")) write_model();
-    if (folder_) folder_->save(optimiser_.state(), state_of(result_, cursor_));
+    if (folder_) {
+      if (!result_.best || recipe_.train.keep == "last") write_model();
+      nlohmann::json state = state_of(result_, cursor_);
+      state.update(setup_.state());
+      folder_->save(optimiser_.state(), std::move(state));
+    }
     saved_step_ = result_.step;
   }
 

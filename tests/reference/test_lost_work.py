@@ -106,7 +106,10 @@ def test_spelling_out_the_defaults_gives_the_same_run(kind, grille, tmp_path):
     grille.ok(*train, tmp_path / "bare", "--resume", *flags)
     grille.ok(*train, tmp_path / "spelled", "--resume")
     for change in ["train.clip=2", "mask=window(3)", "data.length=20", "seed=1"]:
-        assert "cannot resume" in grille.error(*train, tmp_path / "bare", "--resume", *flags, "--set", change)
+        assert (
+            "cannot resume"
+            in grille.run(*train, tmp_path / "bare", "--resume", *flags, "--set", change).stderr
+        )
 
 
 @pytest.mark.parametrize(
@@ -115,8 +118,9 @@ def test_spelling_out_the_defaults_gives_the_same_run(kind, grille, tmp_path):
 def test_a_key_that_changes_the_run_is_named(change, grille, tmp_path):
     command = ["train", small_recipe(tmp_path, {"data.valid": "train.jsonl"}), "--out", tmp_path / "run"]
     grille.ok(*command)
-    assert f"{change.partition('=')[0]} was not given" in grille.error(
-        *command, "--resume", "--set", change, "--set", "seed=0"
+    assert (
+        f"{change.partition('=')[0]} was not given"
+        in grille.run(*command, "--resume", "--set", change, "--set", "seed=0").stderr
     )
 
 

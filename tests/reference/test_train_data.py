@@ -87,6 +87,14 @@ def test_classes_are_named_as_they_are_spelled(labels, names, warning, name, gri
     assert sum(confusion[-1]) == 4
 
 
+def test_a_heads_labels_are_matched_in_any_case_and_by_value(grille, tmp_path):
+    train(grille, tmp_path, labelled(tmp_path, ["0.0", "1.0", "Other"]), CLASSIFY)
+    command = ["classify", "--model", tmp_path / "run", "--data", tmp_path / "rows.csv"]
+    own, reordered = grille.json(*command), grille.json(*command, "--labels", "OTHER,1,0")
+    assert reordered["scores"] == [scores[::-1] for scores in own["scores"]]
+    assert reordered["accuracy"] == own["accuracy"]
+
+
 @pytest.mark.parametrize("mark", ["", "NaN", "#N/A", "<NA>", "NULL", "None"])
 def test_a_mark_for_no_label_is_no_class_unless_it_is_listed(mark, grille, tmp_path):
     name = labelled(tmp_path, ["0", "1", mark])
