@@ -78,6 +78,7 @@ def test_real_models_give_transformers_logits(name, request, logits):
         ("qwen2", {"tie_word_embeddings": True}),
         ("qwen2", {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1}),
         ("qwen3", {"head_dim": 24}),
+        ("qwen3", {"head_dim": 512}),
         (
             "qwen3",
             {"attention_bias": True, "use_sliding_window": True, "sliding_window": 9, "max_window_layers": 2},
@@ -186,7 +187,7 @@ def folder(saved, tmp_path):
         ({"sliding_window": 8}, "sliding_window"),
         ({"is_causal": False}, "is_causal"),
         ({"architectures": ["LlamaForQuestionAnswering"]}, "architectures"),
-        ({"head_dim": 512}, "head_dim"),
+        ({"head_dim": 514}, "head_dim"),
         ({"hidden_size": "48"}, "hidden_size"),
         ({"num_attention_heads": 0}, "num_attention_heads"),
         ({"num_key_value_heads": 4}, "4 key and value heads"),

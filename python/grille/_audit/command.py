@@ -1,5 +1,6 @@
 """The Python half of `grille audit --transformers`. The program checks the flags and passes them as JSON."""
 
+import contextlib
 import json
 import signal
 import sys
@@ -34,9 +35,12 @@ def main() -> int:
         if request["threads"]:
             sys.modules["torch"].set_num_threads(request["threads"])
         report = audit(model, progress=True, **request["keywords"])
-        sys.stdout.write(report.to_json() + "\n" if request["json"] else str(report))
-        if request["out"]:
-            report.save(request["out"])
+        try:
+            if request["out"]:
+                report.save(request["out"])
+        finally:
+            with contextlib.suppress(BrokenPipeError), open(1, "w", encoding="utf-8") as output:
+                output.write(report.to_json() + "\n" if request["json"] else str(report))
     except Exception as error:
         line = " ".join(str(error).split())
         print("grille:", "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
