@@ -5,6 +5,7 @@ option(GRILLE_TESTS "Build the tests and benchmarks" OFF)
 option(GRILLE_PYTHON "Build the Python module; pip always does" OFF)
 option(GRILLE_MPI "Let the command train on several machines, if MPI is found" ON)
 option(GRILLE_ATTENTION_ONLY "Build only masks, kernels and operations, which need few libraries" OFF)
+option(GRILLE_PORTABLE "Build for a wheel that runs on other systems, without MPI" OFF)
 option(GRILLE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

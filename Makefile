@@ -3,7 +3,7 @@ export JOBS
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 BUILD = cmake --build --preset release -j $(JOBS)
 
-.PHONY: all setup demo test test-install test-arm sanitize fuzz lint bench clean without-python
+.PHONY: all setup demo test wheel test-wheel test-install test-conda test-arm sanitize fuzz lint bench clean without-python
 .NOTPARALLEL:
 
 all: build/release/build.ninja
@@ -43,6 +43,17 @@ test: build/release/python-ready
 	OMP_WAIT_POLICY=passive ctest --preset release -j $(JOBS)
 	OMP_WAIT_POLICY=passive .venv/bin/pytest -n $(JOBS) --dist worksteal
 
+wheel: | setup
+	@scripts/setup wheel
+	CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$(CURDIR) CCACHE_DEPEND=1 $(PYTHON) scripts/make-wheels
+
+test-wheel: wheel
+	@scripts/setup test-wheel
+	scripts/test-wheel
+
+test-conda: | setup
+	scripts/test-conda current least
+
 test-install: all
 	PYTHON=$(PYTHON) scripts/test-install
 
@@ -72,7 +83,7 @@ lint: build/release/python-ready
 	@touch $@
 
 bench: build/release/python-ready .venv/bench-ready
-	$(BUILD) --target grille bench_attention _core
+	$(BUILD) --target grille bench_attention _core _engine
 	PYTHONPATH=python .venv/bin/python benchmarks/run.py $(BENCH_FLAGS)
 
 clean:

@@ -2,7 +2,7 @@
 
 #include "grille/ops/attention.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,13 +1,11 @@
 #include "grille/mask/masks.h"
 
 #include "bindings.h"
-#include "grille/io/npy.h"
 #include "grille/mask/block_map.h"
 #include "grille/mask/cache.h"
 #include "grille/mask/parse.h"
+#include "grille/mask/picture.h"
 #include "grille/mask/plan.h"
-#include "grille/report/console.h"
-#include "grille/report/mask_drawing.h"
 
 namespace grille::python {
 namespace {
@@ -61,9 +59,16 @@ Mask function_mask(nb::callable rows, bool reads_batch, bool reads_head) {
   return masks::matrix(masks::RowsFunction{fill, reads_batch, reads_head});
 }
 
+/// Files and pictures are the engine's job, which is loaded only then.
+nb::object from_engine(const char* name) {
+  return nb::module_::import_("grille._engine").attr(name);
+}
+
 Mask parsed(const std::string& text) {
   try {
-    return parse_mask(text, io::read_npy_mask);
+    return parse_mask(text, [](const std::string& file) {
+      return nb::cast<BoolArray>(from_engine("read_npy_mask")(file));
+    });
   } catch (const MaskSyntaxError& error) {
     throw Error(error.what() + ('\n' + error.pointer()));
   }
@@ -150,9 +155,12 @@ void bind_masks(nb::module_& module) {
            })
       .def("to_svg",
            [](const Mask& mask, const OwnedExtent& extent) {
-             const Unlocked unlocked;
-             return report::mask_as_svg(picture_mask(mask, extent.get(), 128),
-                                        report::shortened(mask.to_string(), 200));
+             const nb::object draw = from_engine("mask_as_svg");
+             const auto pictures = [&] {
+               const Unlocked unlocked;
+               return picture_mask(mask, extent.get(), 128);
+             };
+             return draw(pictures(), mask.to_string());
            })
       .def("block_map", block_map);
 

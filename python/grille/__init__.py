@@ -1,14 +1,20 @@
 """Attention under any mask, paying only for the pairs that it shows."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from . import masks
 from ._attention import attention, attention_weights
-from ._audit import AuditFinding, AuditReport, audit
-from ._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
 from ._core import Error, __version__
 from ._mask import Mask, Work
-from ._model import Classification, Filling, Generation, Memory, Model
 from ._terms import StableMask
-from ._train import compare, train
+
+# These need the engine's extension and its libraries, which load on first use.
+if TYPE_CHECKING:
+    from ._audit import AuditFinding, AuditReport, audit
+    from ._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
+    from ._model import Classification, Filling, Generation, Memory, Model
+    from ._train import compare, train
 
 __all__ = [
     "AuditFinding",
@@ -36,3 +42,15 @@ __all__ = [
     "masks",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    for own in ("._model", "._check", "._train", "._audit") if name in __all__ else ():
+        module = importlib.import_module(own, __name__)
+        if hasattr(module, name):
+            return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module 'grille' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

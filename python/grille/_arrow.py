@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ._rows import as_json_line
+from ._json_lines import as_json_line
 
 
 def batches_in(pyarrow: Any, file: Any) -> Iterator[Any]:
@@ -19,7 +19,7 @@ def batches_in(pyarrow: Any, file: Any) -> Iterator[Any]:
         yield from pyarrow.ipc.open_stream(file)
 
 
-def main() -> int:
+def main() -> None:
     try:
         import pyarrow.parquet
     except ImportError:
@@ -38,4 +38,3 @@ def main() -> int:
             sys.stdout.buffer.write("".join(map(as_json_line, batch.to_pylist())).encode())
     except (pyarrow.ArrowException, OSError) as error:
         sys.exit("pyarrow cannot read it: " + " ".join(str(error).split()))
-    return 0

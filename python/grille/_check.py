@@ -4,7 +4,7 @@ import operator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from . import _core
+from . import _core, _engine
 from ._core import Error
 from ._mask import as_mask, as_masks, engine_argument
 from ._model import choose, engine_mask
@@ -107,11 +107,11 @@ def check(
     `mask` is a mask, or a list that repeats over the layers. The options are those of `grille check`.
     """
     length, layers, unscored = map(operator.index, (length, layers, unscored))
-    checked, findings, facts, text = _core.check(
+    checked, findings, facts, text = _engine.check(
         [part._compiled.native for part in as_masks(mask)],
         length,
         layers,
-        choose("objective", _core.Objective, objective),
+        choose("objective", _engine.Objective, objective),
         unscored,
         lists("documents", documents),
         lists("padding", padding),
@@ -134,7 +134,7 @@ def check(
 
 def compare_masks(first: Any, second: Any, length: int) -> Comparison:
     """Whether two masks show the same pairs at this length, with a pair for each side that shows more."""
-    relation, one, other = _core.compare(
+    relation, one, other = _engine.compare(
         as_mask(first)._compiled.native, as_mask(second)._compiled.native, length
     )
     return Comparison(relation, one and Pair(*one), other and Pair(*other))

@@ -1,4 +1,3 @@
-import enum
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -52,120 +51,6 @@ class Terms:
         positions: _Array | None,
     ) -> None: ...
 
-class Padding(enum.Enum):
-    removed = 0
-    masked = 1
-    attended = 2
-
-class Objective(enum.Enum):
-    next_token = 0
-    permutation = 1
-
-class CountPositions(enum.Enum):
-    text = 0
-    cache = 1
-
-class Side(enum.Enum):
-    left = 0
-    right = 1
-
-class Sampling:
-    def __init__(self, temperature: float, top_k: int, top_p: float, min_p: float, seed: int, /) -> None: ...
-
-def set_helper_command(name: str, command: Sequence[str], /) -> None: ...
-def shard_list(names: Sequence[str], /) -> str: ...
-def read_texts(path: str, text_column: str, /) -> list[str]: ...
-
-class Model:
-    def __init__(self, source: str, tokenizer: str, threads: int | None, base: str = "") -> None: ...
-    def encode(self, text: str, special: bool, /) -> list[int]: ...
-    def decode(self, tokens: Sequence[int], keep_special: bool, /) -> bytes: ...
-    def logits(
-        self,
-        tokens: Sequence[int],
-        mask: Mask | None,
-        query_mask: Mask | None,
-        ranks: Sequence[int] | None,
-        targets: Sequence[int] | None,
-        segments: Sequence[int],
-        memory: Sequence[_Array] | None,
-        memory_length: int,
-        threads: int | None,
-    ) -> tuple[_Array, list[_Array]]: ...
-    def fill(
-        self, text: str, top_k: int, mask: Mask | None, threads: int | None
-    ) -> tuple[list[list[tuple[str, int, float]]], str]: ...
-    def score(
-        self, context: str, continuations: Sequence[str], mask: Mask | None, threads: int | None
-    ) -> list[float]: ...
-    def classify(
-        self,
-        texts: Sequence[str],
-        labels: Sequence[str],
-        template: str,
-        mask: Mask | None,
-        padding: Padding,
-        batch_size: int | None,
-        pad_side: Side | None,
-        threads: int | None,
-    ) -> tuple[list[int], list[list[float]], list[int], list[str]]: ...
-    def max_length(self) -> int: ...
-    def start_token(self) -> int: ...
-    def bos_and_eos(self) -> tuple[int | None, int | None]: ...
-    def score_tokens(
-        self, questions: Sequence[Sequence[tuple[list[int], int]]], mask: Mask | None, threads: int | None
-    ) -> list[list[tuple[float, bool]]]: ...
-    def evaluate(self, options: dict[str, Any], mask: Mask | None, threads: int | None) -> str: ...
-    def generate(
-        self,
-        prompts: Sequence[str | list[int]],
-        max_tokens: int,
-        sampling: Sampling,
-        mask: Mask | None,
-        use_cache: bool,
-        ignore_eos: bool,
-        on_text: Callable[[str], object] | None,
-        stop: Sequence[str],
-        positions: CountPositions,
-        seeds_apart: bool,
-        threads: int | None,
-    ) -> list[tuple[str, list[int], str]]: ...
-
-class AuditOptions:
-    def __init__(
-        self,
-        checks: Sequence[str],
-        modes: Sequence[str],
-        calls: Sequence[str],
-        lengths: Sequence[int],
-        pad_side: str,
-        thorough: bool,
-        tolerance: float | None,
-        seed: int,
-    ) -> None: ...
-
-class AuditReport:
-    def to_text(self) -> str: ...
-    def to_json(self) -> str: ...
-    def to_html(self) -> str: ...
-    def save(self, path: str, /) -> None: ...
-
-def audit(adapter: Any, masks: Sequence[Mask], options: AuditOptions, progress: bool, /) -> AuditReport: ...
-def audit_model(
-    model: Model, source: str, mask: Mask | None, options: AuditOptions, progress: bool, threads: int | None
-) -> AuditReport: ...
-def run_study(
-    study: str,
-    overrides: list[str],
-    out: str,
-    cases: list[str],
-    jobs: int | None,
-    progress: bool,
-    threads: int | None,
-) -> str: ...
-def train(
-    recipe: str, overrides: Sequence[str], out: str, resume: bool, progress: bool, threads: int | None
-) -> str: ...
 def measure_fma_peak() -> float: ...
 def simd_targets() -> list[str]: ...
 def use_simd_target(name: str, /) -> None: ...
@@ -197,17 +82,5 @@ def backward(
     d_terms: Sequence[_Array | None],
     threads: int,
 ) -> None: ...
-def check(
-    masks: Sequence[Mask],
-    length: int,
-    layers: int,
-    objective: Objective,
-    unscored: int,
-    documents: Lists | None,
-    padding: Lists | None,
-    ranks: Lists | None,
-    query_mask: Mask | None,
-) -> tuple[list[str], list[Any], list[Any], str]: ...
-def compare(first: Mask, second: Mask, length: int, /) -> tuple[str, Any, Any]: ...
 def token_terms(plan: Plan, terms: Terms, /) -> tuple[_Array, _Array, _Array]: ...
 def dropout_keeps(plan: Plan, terms: Terms, /) -> _Array: ...

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from . import _core
+from . import _core, _engine
 from ._arrays import Array, to_integers, to_numpy
 from ._core import Error
 from ._mask import as_mask
@@ -85,7 +85,7 @@ class Model:
         """If `source` is a PEFT adapter, `base` stands in for the model that it names."""
         self._threads = threads
         self._source = os.fspath(source)
-        self._model = _core.Model(
+        self._model = _engine.Model(
             os.fspath(source),
             "" if tokenizer is None else os.fspath(tokenizer),
             threads,
@@ -174,15 +174,15 @@ class Model:
         pad_side: Literal["left", "right"] | None = None,
         text_column: str | None = None,
     ) -> Classification:
-        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them: for texts, or for rows."""
+        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them, for texts or rows."""
         predictions, scores, cut, names = self._model.classify(
             texts_of("texts", texts, text_column),
             strings("labels", labels),
             template,
             engine_mask(mask),
-            choose("padding", _core.Padding, padding),
+            choose("padding", _engine.Padding, padding),
             batch_size,
-            None if pad_side is None else choose("pad_side", _core.Side, pad_side),
+            None if pad_side is None else choose("pad_side", _engine.Side, pad_side),
             self._threads,
         )
         return Classification(predictions, np.array(scores).reshape(len(scores), len(names)), cut, names)
@@ -253,7 +253,7 @@ class Model:
                 "temperature 0 takes the likeliest token, so the filters and the seed have no effect.",
                 stacklevel=2,
             )
-        sampling = _core.Sampling(
+        sampling = _engine.Sampling(
             temperature, top_k, top_p, min_p, secrets.randbits(63) if seed is None else seed % 2**64
         )
         results = self._model.generate(
@@ -265,7 +265,7 @@ class Model:
             ignore_eos,
             on_text,
             strings("stop", stop),
-            choose("positions", _core.CountPositions, positions),
+            choose("positions", _engine.CountPositions, positions),
             seed is None,
             self._threads,
         )

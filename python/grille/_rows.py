@@ -1,7 +1,6 @@
 """Data in memory. It reaches the engine's reader as JSON Lines, so it means what such a file would."""
 
 import contextlib
-import json
 import os
 import sys
 import tempfile
@@ -9,36 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _core
+from . import _engine
 from ._core import Error
+from ._json_lines import as_json_line
 
 # A file, a folder, a pattern or a list of them; or rows: a `datasets` data set, a data frame, dictionaries.
 Data = str | os.PathLike[str] | Iterable[Any]
 
-_core.set_helper_command(
-    "grille-read-arrow",
-    [
-        sys.executable,
-        "-c",
-        f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; from grille._arrow import main; sys.exit(main())",
-    ],
-)
-
-
-def plain_value(value: Any) -> Any:
-    if isinstance(value, bytes):  # old Parquet files keep texts so
-        with contextlib.suppress(UnicodeDecodeError):
-            return value.decode()
-        return None
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    return dict(value) if isinstance(value, Mapping) else str(value)
-
-
-def as_json_line(row: Any) -> str:
-    return json.dumps(row, default=plain_value) + "\n"
+READER = f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; import grille._arrow as own; own.main()"
+_engine.set_helper_command("grille-read-arrow", [sys.executable, "-c", READER])
 
 
 def rows_of(name: str, data: Any) -> Iterable[Any]:
@@ -73,7 +51,7 @@ def as_path(name: str, data: Data) -> Iterator[str]:
     """What the engine calls `data`. Messages name rows in memory `name`, and count them as lines."""
     if is_paths(data):
         paths: Any = data if isinstance(data, (list, tuple)) else [data]
-        yield _core.shard_list([os.fspath(path) for path in paths])
+        yield _engine.shard_list([os.fspath(path) for path in paths])
         return
     with tempfile.TemporaryDirectory(prefix="grille-") as folder:
         path = Path(folder, f"{name}.jsonl")
@@ -95,4 +73,4 @@ def texts_of(name: str, data: Any, text_column: str | None) -> list[str]:
             raise Error(f"{name} has no columns, so text_column does not apply.")
         return rows
     with as_path(name, rows) as path:
-        return _core.read_texts(path, text_column or "")
+        return _engine.read_texts(path, text_column or "")

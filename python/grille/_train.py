@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from . import _core
+from . import _engine
 from ._mask import Mask
 from ._model import strings
 from ._rows import as_path, is_paths
@@ -45,10 +45,10 @@ def train(
 ) -> dict[str, Any]:
     """Trains a recipe into the folder `out`, and returns what `grille train --json` prints.
 
-    `overrides` is like {"train.steps": 50, "data.train": rows}. Ctrl-C saves a checkpoint before it is raised.
+    `overrides` is like {"train.steps": 50, "data.train": rows}. Ctrl-C saves before it is raised.
     """
     with assignments(overrides) as given:
-        printed = _core.train(os.fspath(recipe), given, os.fspath(out), resume, progress, threads)
+        printed = _engine.train(os.fspath(recipe), given, os.fspath(out), resume, progress, threads)
     result: dict[str, Any] = json.loads(printed)
     return result
 
@@ -65,7 +65,7 @@ def compare(
 ) -> dict[str, Any]:
     """Runs or continues a study in the folder `out`, like `grille compare`. Returns its results.json."""
     with assignments(overrides) as given:
-        printed = _core.run_study(
+        printed = _engine.run_study(
             os.fspath(study), given, os.fspath(out), strings("cases", cases), jobs, progress, threads
         )
     result: dict[str, Any] = json.loads(printed)

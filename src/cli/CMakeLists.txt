@@ -7,7 +7,7 @@ target_link_libraries(grille PRIVATE grille::grille CLI11::CLI11 fmt::fmt nlohma
 target_compile_options(grille PRIVATE -O0)
 
 # MPI stays out of the libraries: it brings a RUNPATH, which the Python module must not have.
-if(GRILLE_MPI AND mpi_FOUND)
+if(GRILLE_MPI AND mpi_FOUND AND NOT GRILLE_PORTABLE)
   target_compile_definitions(grille PRIVATE GRILLE_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
   target_link_libraries(grille PRIVATE PkgConfig::mpi)
 endif()

@@ -66,7 +66,13 @@ std::unique_ptr<train::Ranks> join_ranks() {
 #ifdef GRILLE_MPI
   return std::make_unique<MpiRanks>();
 #else
-  fail("train: this grille was built without MPI. Install libopenmpi-dev, and build it again.");
+  // Slurm starts even a single task through PMI.
+  if (!is_set("OMPI_COMM_WORLD_SIZE") && is_set("SLURM_STEP_NUM_TASKS") &&
+      std::string_view(std::getenv("SLURM_STEP_NUM_TASKS")) == "1")
+    return nullptr;
+  fail(
+      "this grille was built without MPI, as the wheels are, so each rank would train alone. Run it without "
+      "mpirun, or install libopenmpi-dev and build grille from source.");
 #endif
 }
 

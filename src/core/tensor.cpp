@@ -1,7 +1,7 @@
 #include "grille/core/tensor.h"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "core/platform.h"
 #include "grille/core/limits.h"
 
 namespace grille {
@@ -30,10 +31,8 @@ std::shared_ptr<void> allocate(size_t bytes) {
         "{:.1f} GB in all.",
         static_cast<double>(held + bytes) / 1e9, usable_memory() / 1e9);
   }
-#ifdef MADV_HUGEPAGE
-  // Only advice: it saves most of the page faults and TLB misses where the system takes it.
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
+  // It saves most of the page faults and TLB misses where the system takes it.
+  if (huge) platform::use_huge_pages(memory, bytes);
   held += bytes;
   return {memory, [bytes](void* block) {
             std::free(block);

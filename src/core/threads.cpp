@@ -13,6 +13,7 @@
 
 #include "core/fail.h"
 #include "core/numbers.h"
+#include "core/platform.h"
 #include "core/team_record.h"
 #include "grille/core/limits.h"
 
@@ -55,14 +56,13 @@ void set_thread_count(int64_t count) {
 }
 
 void unbind_thread() {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
+  std::vector<int> cores;
   for (int place = 0; place < omp_get_num_places(); ++place) {
-    std::vector<int> own(omp_get_place_num_procs(place));
-    omp_get_place_proc_ids(place, own.data());
-    for (const int core : own) CPU_SET(core, &cores);
+    const size_t before = cores.size();
+    cores.resize(before + omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, cores.data() + before);
   }
-  if (CPU_COUNT(&cores) > 0) pthread_setaffinity_np(pthread_self(), sizeof cores, &cores);
+  if (!cores.empty()) platform::run_on_cores(cores);
 }
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {

@@ -1,6 +1,7 @@
 #include "infer/label_head.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,3 +1,9 @@
+# Debian 12's shared libarchive needs a newer glibc than Ubuntu 22.04 has, though only for what writes archives.
+set(archive PkgConfig::libarchive)
+if(GRILLE_PORTABLE)
+  set(archive -l:libarchive.a zstd lzma bz2)
+endif()
+
 grille_layer(io
   SOURCES descriptor.cpp file.cpp json_file.cpp mapped_file.cpp message.cpp model_files.cpp npy.cpp
           placeholder.cpp python_helper.cpp strided.cpp strings.cpp
@@ -10,4 +16,4 @@ grille_layer(io
           hub/cache.cpp digest.cpp hub/download.cpp file_lock.cpp hub/http.cpp hub/remote_file.cpp
           hub/repository.cpp hub/retry.cpp hub/settings.cpp
   USES core
-  LINKS nlohmann_json::nlohmann_json ICU::uc ICU::i18n PkgConfig::libarchive ZLIB::ZLIB PkgConfig::libzip CURL::libcurl OpenSSL::Crypto ${CSV_LIBRARY})
+  LINKS nlohmann_json::nlohmann_json ICU::uc ICU::i18n ${archive} ZLIB::ZLIB PkgConfig::libzip CURL::libcurl OpenSSL::Crypto ${CSV_LIBRARY})

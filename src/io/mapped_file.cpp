@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
+#include "core/platform.h"
 #include "io/descriptor.h"
 #include "io/message.h"
 #include "io/placeholder.h"
@@ -32,9 +32,8 @@ Tensor MappedFile::tensor(size_t offset, Shape shape, DType dtype) const {
   if (offset % size_of(dtype) == 0) return Tensor::borrow(std::move(shape), dtype, start + offset, mapping_);
   Tensor copy = Tensor::empty(std::move(shape), dtype);
   std::memcpy(copy.bytes().data(), start + offset, copy.bytes().size());
-  // Otherwise the process would hold the model twice. A page that is needed again is read again.
-  const size_t lead = offset % sysconf(_SC_PAGESIZE);
-  madvise(start + offset - lead, lead + copy.bytes().size(), MADV_DONTNEED);
+  platform::release_pages(start + offset,
+                          copy.bytes().size());  // else the process would hold the model twice
   return copy;
 }
 

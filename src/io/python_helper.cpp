@@ -9,6 +9,7 @@
 #include <csignal>
 #include <map>
 
+#include "core/platform.h"
 #include "io/message.h"
 #include "io/strings.h"
 
@@ -26,7 +27,7 @@ std::map<std::string, Words>& helper_commands() {
 Words command_of(const PythonHelper& helper) {
   if (helper_commands().contains(helper.name)) return helper_commands().at(helper.name);
   std::error_code ignored;
-  const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / helper.name;
+  const auto beside = platform::program_path().parent_path() / helper.name;
   return {exists(beside, ignored) ? beside.string() : helper.name};
 }
 

@@ -8,6 +8,6 @@ target_compile_definitions(grille_kernels PRIVATE
 # A fused multiply-add happens only where the code asks for one, so inlining cannot change a result's bits.
 target_compile_options(grille_kernels PRIVATE -ffp-contract=off)
 # Unoptimised, they would take minutes to test.
-target_compile_options(grille_kernels PRIVATE $<$<CONFIG:Sanitize>:-O1>)
+target_compile_options(grille_kernels PRIVATE $<$<CONFIG:Sanitize,Check>:-O1>)
 # Highway compiles a file by including it again for each target, so two cannot share a translation unit.
 set_target_properties(grille_kernels PROPERTIES UNITY_BUILD OFF)

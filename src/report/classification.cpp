@@ -1,6 +1,6 @@
 #include "grille/report/classification.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

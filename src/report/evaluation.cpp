@@ -1,6 +1,6 @@
 #include "grille/report/evaluation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

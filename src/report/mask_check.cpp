@@ -1,6 +1,6 @@
 #include "grille/report/mask_check.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "grille/report/mask_drawing.h"
 #include "report/panel_name.h"

@@ -1,6 +1,6 @@
 #include "study/attention_probe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "study/held_out.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

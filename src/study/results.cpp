@@ -1,8 +1,8 @@
 #include "study/results.h"
 
 #include <cmath>
-#include <fstream>
 
+#include "core/platform.h"
 #include "grille/core/threads.h"
 #include "grille/infer/accuracy.h"
 #include "grille/kernels/simd.h"
@@ -135,13 +135,9 @@ Arm exhibits_of(const Study& study, const Variant& variant, std::vector<Outcome>
 }
 
 std::string describe_machine() {
-  std::ifstream facts("/proc/cpuinfo");
-  std::string line;
-  while (std::getline(facts, line) && !line.starts_with("model name")) {
-  }
-  const std::string_view name =
-      facts ? io::trim(std::string_view(line).substr(line.find(':') + 1)) : "a processor";
-  return fmt::format("{}, {}, {} threads", name, simd_target(), thread_count());
+  const std::string name(io::trim(platform::processor_name()));
+  return fmt::format("{}, {}, {} threads", name.empty() ? "a processor" : name, simd_target(),
+                     thread_count());
 }
 
 }  // namespace

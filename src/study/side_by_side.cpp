@@ -1,6 +1,6 @@
 #include "study/side_by_side.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <condition_variable>

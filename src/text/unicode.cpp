@@ -1,6 +1,6 @@
 #include "text/unicode.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unicode/uchar.h>
 
 #include <algorithm>

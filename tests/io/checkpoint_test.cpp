@@ -1,6 +1,6 @@
 #include "grille/io/checkpoint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "io/bad_files.h"
 #include "io/checkpoint/pickle.h"

@@ -83,6 +83,24 @@ def test_either_import_order_shares_one_openmp(order):
     assert run_python(code) == "1"
 
 
+def test_attention_loads_nothing_of_the_engine(tmp_path):
+    code = """
+import re, sys, numpy, grille
+def loaded():
+    names = "/_engine|libicuuc|libcurl|libssl|libzip|libsentencepiece"
+    return set(re.findall(names, open("/proc/self/maps").read()))
+before = loaded() & {"libssl"}  # Python's own, if any
+x = numpy.ones((1, 1, 4, 8), numpy.float32)
+grille.attention(x, x, x, grille.masks.documents([1, 3], "causal"))
+assert loaded() == before, loaded()
+assert set(grille.__all__) <= set(dir(grille)) and not hasattr(grille, "nothing")
+numpy.save(sys.argv[1], numpy.eye(4, dtype=bool))
+assert grille.masks.parse(f'matrix("{sys.argv[1]}")').to_dense().sum() == 4
+assert len(loaded()) == 6 and all(getattr(grille, name) for name in grille.__all__)
+"""
+    run_python(code, tmp_path / "mask.npy")
+
+
 def test_importing_needs_only_numpy_and_ctrl_c_stops_a_call():
     # The timer is a Python thread, so it only runs if the GIL is free; uninterrupted, the call takes hours.
     code = """

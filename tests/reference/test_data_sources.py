@@ -140,7 +140,8 @@ def test_a_study_and_a_task_read_shards(grille, model, tmp_path):
     pandas.DataFrame(items).to_parquet(tmp_path / "items.parquet")
     (tmp_path / "items.jsonl.gz").write_bytes(gzip.compress(as_lines(items[:1])))
     (tmp_path / "study.toml").write_text(
-        f'model.from = "{model}"\neval = {{task = "choice", data = ["items.parquet", "items.jsonl.gz"]}}\n[arms.own]'
+        f'model.from = "{model}"\n'
+        'eval = {task = "choice", data = ["items.parquet", "items.jsonl.gz"]}\n[arms.own]'
     )
     found = grille.json("compare", tmp_path / "study.toml", "--out", tmp_path / "out")["arms"]["own"]["acc"]
     assert (found["items"], found["mean"]) == (

@@ -56,23 +56,31 @@ def test_any_file_of_the_cache_may_be_deleted(grille, tmp_path):
         assert sorted(os.listdir(tmp_path / "first")) == sorted(os.listdir(tmp_path / f"run{index}"))
 
 
-COMMON = """seed=0 model.dropout=0 model.attention_dropout=0.0 model.init_std=0.02 model.sinks=false model.urpe=false
+COMMON = """
+seed=0 model.dropout=0 model.attention_dropout=0.0 model.init_std=0.02 model.sinks=false model.urpe=false
 model.stablemask=false model.prefix_tokens=0 data.shuffle=true data.encoding=utf-8 data.special_tokens=false
-train.batch=8 train.accumulate=1 train.final_lr=0 train.warmup=1 train.schedule=cosine train.betas=[0.9,0.999]
-train.epsilon=1e-8 train.weight_decay=0.01 train.clip=1 train.eval_every=4 train.keep=best"""
-NEW = """model.family=llama model.kv_heads=4 model.head_dim=8 model.max_length=24 model.norm=rms model.norm_place=before
-model.gated=true model.activation=silu model.bias=false model.tied=true model.residual=true model.attention_output=true
-model.positions=rope model.rope_theta=10000 train.lr=1e-3 data.tokenizer=bytes"""
+train.batch=8 train.accumulate=1 train.final_lr=0 train.warmup=1 train.schedule=cosine
+train.betas=[0.9,0.999] train.epsilon=1e-8 train.weight_decay=0.01 train.clip=1 train.eval_every=4
+train.keep=best
+"""
+NEW = """
+model.family=llama model.kv_heads=4 model.head_dim=8 model.max_length=24 model.norm=rms
+model.norm_place=before model.gated=true model.activation=silu model.bias=false model.tied=true
+model.residual=true model.attention_output=true model.positions=rope model.rope_theta=10000 train.lr=1e-3
+data.tokenizer=bytes
+"""
 TEXT = "data.format=jsonl data.text_column=text data.pack=true"
 SPELLED = {
     "next_token": (
         {},
-        f"{NEW} {TEXT} objective=next_token mask=['causal','causal'] allow_leak=false unscored=0 data.eos=true model.vocab_size=257",
+        f"{NEW} {TEXT} objective=next_token mask=['causal','causal'] allow_leak=false "
+        "unscored=0 data.eos=true model.vocab_size=257",
     ),
     "masked": ({"objective": "masked"}, f"{NEW} {TEXT} mask=full targets.share=0.15 targets.spans=false"),
     "permutation": (
         {"objective": "permutation"},
-        f"{NEW} {TEXT} targets.share={1 / 6} permutation.orders=1 permutation.context=tied permutation.query_reads=previous permutation.memory=0",
+        f"{NEW} {TEXT} targets.share={1 / 6} permutation.orders=1 "
+        "permutation.context=tied permutation.query_reads=previous permutation.memory=0",
     ),
     "lora": (
         NEW_MODEL
@@ -83,7 +91,8 @@ SPELLED = {
             "model.from": "base",
             "lora.rank": 2,
         },
-        "train.lr=3e-4 lora.alpha=4 model.pooling=last data.padding=removed data.pack=false data.format=pipes data.labels=[0,1] "
+        "train.lr=3e-4 lora.alpha=4 model.pooling=last data.padding=removed data.pack=false "
+        "data.format=pipes data.labels=[0,1] "
         "lora.targets=['q_proj','k_proj','v_proj','o_proj','gate_proj','up_proj','down_proj']",
     ),
 }

@@ -1,6 +1,6 @@
 #include "support/tiny_model.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <vector>
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from .. import _core
+from .. import _engine
 from .._core import Error
 from .._mask import as_masks
 from .._model import Model, engine_mask, strings
@@ -67,7 +67,7 @@ def audit(
             raise Error(f"audit: {name} is empty. Leave it out to probe all.")
     sizes = [operator.index(length) for length in ([] if lengths is None else lengths)]
     named = [strings(name, chosen[name] or []) for name in ("checks", "modes", "calls")]  # type: ignore[arg-type]
-    options = _core.AuditOptions(
+    options = _engine.AuditOptions(
         named[0],
         named[1],
         named[2],
@@ -88,7 +88,7 @@ def audit(
             **for_functions,
         )
         return AuditReport(
-            _core.audit_model(
+            _engine.audit_model(
                 model._model, model._source, engine_mask(mask), options, progress, model._threads
             )
         )
@@ -113,7 +113,7 @@ def audit(
         adapter.try_out()
         native = [each._compiled.native for each in adapter.masks]
         try:
-            report = AuditReport(_core.audit(adapter, native, options, progress))
+            report = AuditReport(_engine.audit(adapter, native, options, progress))
         except Error:
             adapter.check_complete()
             raise

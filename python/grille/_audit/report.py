@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
+from .. import _engine
 from .._arrays import Array
 
 
@@ -86,7 +86,7 @@ def map_of(fields: dict[str, Any]) -> DependencyMap:
 class AuditReport:
     """`print` it, or `save` it as a page."""
 
-    def __init__(self, native: _core.AuditReport) -> None:
+    def __init__(self, native: _engine.AuditReport) -> None:
         self._native = native
         fields = json.loads(native.to_json())
         self.findings = [finding_of(finding) for finding in fields["findings"]]

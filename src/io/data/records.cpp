@@ -1,7 +1,7 @@
 #include "io/data/records.h"
 
 #include <csv.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -62,6 +62,16 @@ std::string read_token(const fs::path& home) {
   return token;
 }
 
+/// A wheel's libcurl knows only where the system that built it keeps them.
+std::string system_certificates() {
+  for (const char* file :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(file, R_OK) == 0) return file;
+  }
+  return {};
+}
+
 }  // namespace
 
 HubSettings hub_settings_from_environment() {
@@ -72,6 +82,7 @@ HubSettings hub_settings_from_environment() {
                        .token = read_token(home),
                        .certificates = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}),
                        .offline = flag({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})};
+  if (settings.certificates.empty()) settings.certificates = system_certificates();
   settings.answer_seconds = seconds("HF_HUB_ETAG_TIMEOUT", settings.answer_seconds);
   settings.stall_seconds = seconds("HF_HUB_DOWNLOAD_TIMEOUT", settings.stall_seconds);
   if (settings.endpoint.empty()) settings.endpoint = "https://huggingface.co";

@@ -14,9 +14,4 @@ NB_MODULE(_core, module) {
   module.def("measure_fma_peak", grille::measure_fma_peak);
   python::bind_masks(module);
   python::bind_attention(module);
-  python::bind_check(module);
-  python::bind_data(module);
-  python::bind_model(module);
-  python::bind_audit(module);
-  python::bind_train(module);
 }
