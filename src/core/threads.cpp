@@ -8,7 +8,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <exception>
-#include <tuple>
 #include <vector>
 
 #include "core/fail.h"
@@ -82,26 +81,27 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
   std::atomic<int64_t> next = first;
   std::atomic_flag failed;
   std::exception_ptr failure;
-  const TeamRecord::Clock::time_point start = TeamRecord::Clock::now();
-  TeamRecord::Clock::duration own_time{};
-  int64_t own_count = 0;
-#pragma omp parallel num_threads(thread_count())
+  using Clock = TeamRecord::Clock;
+  const Clock::time_point start = Clock::now();
+  Clock::rep busy = 0;
+  Clock::rep quickest = Clock::duration::max().count();  // a thread's time for one index
+#pragma omp parallel num_threads(thread_count()) reduction(+ : busy) reduction(min : quickest)
   try {
-    const bool leads = omp_get_thread_num() == 0;
-    const auto begin = leads ? TeamRecord::Clock::now() : start;
+    const Clock::time_point begin = Clock::now();
     int64_t done = 0;
     for (int64_t index = next++; index < count; index = next++, ++done) {
       body(index);
       poll_interrupt();
     }
-    if (leads) std::tie(own_time, own_count) = std::pair(TeamRecord::Clock::now() - begin, done);
+    busy = done > 0 ? (Clock::now() - begin).count() : 0;
+    if (done > 0) quickest = busy / done;
   } catch (...) {
     next = count;
     if (!failed.test_and_set()) failure = std::current_exception();
   }
-  if (own_count > 0)
-    team_record.note(start, TeamRecord::Clock::now(), own_time * (count - first) / own_count);
   if (failure) std::rethrow_exception(failure);
+  // A thread that is interrupted seems busy meanwhile, which the quickest one's pace exposes.
+  team_record.note(start, Clock::now(), Clock::duration(std::min(busy, 2 * quickest * (count - first))));
 }
 
 void parallel_ranges(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {

@@ -117,12 +117,20 @@ TEST(GoldLabels, CompareNumeralsByValue) {
 TEST(GoldLabels, AMarkForNoLabelIsOneOnlyIfItIsListed) {
   for (const std::string mark :
        {"NaN", "nan", "<NA>", "#N/A", "NA", "N/A", "None", "NULL", "-1", "-1.0", "-100"}) {
-    EXPECT_EQ(indices_of({"1", mark}, {"bad", "good"}), (Indices{1, std::nullopt}));
-    EXPECT_NE(warning_of({"1", mark}, {{"bad", "good"}}).find("line 2: '" + mark + "' is read as no label"),
-              std::string::npos);
+    EXPECT_EQ(indices_of({"1", mark, "0"}, {"bad", "good"}), (Indices{1, std::nullopt, 0}));
+    EXPECT_NE(
+        warning_of({"1", mark, "0"}, {{"bad", "good"}}).find("line 2: '" + mark + "' is read as no label"),
+        std::string::npos);
     EXPECT_EQ(indices_of({"good", mark}, {mark, "good"}), (Indices{1, 0}));
     EXPECT_EQ(indices_of({"1", mark}, {"bad", "good"}, {mark, "1"}), (Indices{1, 0}));
   }
+}
+
+TEST(GoldLabels, MinusOneIsAmbiguousWhereItCouldBeACode) {
+  const Names names{"bad", "fair", "good"};
+  EXPECT_TRUE(fails_with("--label-values", [&] { indices_of({"-1", "0", "1"}, names); }));
+  EXPECT_EQ(indices_of({"-1", "0", "1"}, names, {"0", "1", "2"}), (Indices{std::nullopt, 0, 1}));
+  EXPECT_EQ(indices_of({"-1", "0", "1"}, names, {"-1", "0", "1"}), (Indices{0, 1, 2}));
 }
 
 TEST(GoldLabels, AnUnknownLabelNamesItsLine) {

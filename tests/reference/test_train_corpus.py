@@ -55,7 +55,7 @@ def test_llamas_tokenizer_keeps_its_ids_when_it_is_copied(grille, data, tmp_path
 def test_a_corpus_of_several_blocks_is_read_whole_and_tokenized_once(grille, tmp_path):
     (tmp_path / "big.txt").write_bytes((b"x" * 200 + b" caf\xe9\r\n<end>\r\n") * 81000)
     recipe = small_recipe(tmp_path, {"data.train": "big.txt", "data.separator": "<end>", "train.steps": 1})
-    assert "Windows-1252" in grille.ok("train", recipe, "--out", tmp_path / "a").stderr
+    assert "windows-1252" in grille.ok("train", recipe, "--out", tmp_path / "a").stderr
     (path,) = tmp_path.glob("cache/*/tokens")
     assert (
         np.fromfile(path, np.int32)[2:].reshape(81000, -1) == [*("x" * 200 + " café\n").encode(), 256]

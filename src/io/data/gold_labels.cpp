@@ -137,8 +137,10 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, c
   if (!labels.values.empty()) check_values(labels, firsts, path);
   const std::vector<Reading> readings = readings_of(labels);
   // A mark for "no label" is a label only if it is listed as one.
+  // Where -1 completes a set of codes, as in -1 and 1, it could as well be one of them.
+  const bool are_codes = labels.values.empty() && firsts.size() == labels.names.size();
   std::erase_if(firsts, [&](const Example* row) {
-    if (absence_in(*row->label) == Absence::no ||
+    if (absence_in(*row->label) == Absence::no || (are_codes && parse_number(*row->label) == -1) ||
         std::ranges::any_of(readings, [&](const Reading& one) { return one.find(row).has_value(); }))
       return false;
     observer.warn(
