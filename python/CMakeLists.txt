@@ -5,7 +5,8 @@ find_package(nanobind CONFIG REQUIRED)
 # Both modules use one copy of the attention layers, so that they share its types, threads and SIMD target.
 # It links libgomp dynamically, and no RUNPATH leads to a system folder, so PyTorch's threads are shared too.
 add_library(grille_attention SHARED bindings/attention_library.cpp)
-target_link_libraries(grille_attention PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,grille_core,grille_mask,grille_kernels,grille_ops>)
+target_link_libraries(grille_attention PRIVATE grille_ops)
+set_property(TARGET grille_attention PROPERTY LINK_LIBRARY_OVERRIDE WHOLE_ARCHIVE,grille_core,grille_mask,grille_kernels,grille_ops)
 
 # grille_module(NAME SOURCES ...)
 function(grille_module name)
