@@ -47,7 +47,7 @@ wheel: | setup
 	@scripts/setup wheel
 	CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$(CURDIR) CCACHE_DEPEND=1 $(PYTHON) scripts/make-wheels
 
-test-wheel: wheel
+test-wheel: wheel .venv/ready
 	@scripts/setup test-wheel
 	scripts/test-wheel
 

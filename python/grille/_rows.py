@@ -19,15 +19,22 @@ READER = f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; import grille._a
 _engine.set_helper_command("grille-read-arrow", [sys.executable, "-c", READER])
 
 
-def rows_of(name: str, data: Any) -> Iterable[Any]:
-    if hasattr(data, "to_pylist"):  # pyarrow
+def frame_rows(name: str, data: Any) -> list[Any] | None:
+    """Of a table of pyarrow, polars or pandas."""
+    if hasattr(data, "to_pylist"):
         return list(data.to_pylist())
-    if hasattr(data, "iter_rows"):  # polars
+    if hasattr(data, "iter_rows"):
         return list(data.iter_rows(named=True))
-    if hasattr(data, "columns") and hasattr(data, "to_dict"):  # pandas
-        if not data.columns.is_unique:
-            raise Error(f"{name}: two columns have one name.")
-        return list(data.to_dict("records"))
+    if not (hasattr(data, "columns") and hasattr(data, "to_dict")):
+        return None
+    if not data.columns.is_unique:
+        raise Error(f"{name}: two columns have one name.")
+    return list(data.to_dict("records"))
+
+
+def rows_of(name: str, data: Any) -> Iterable[Any]:
+    if (rows := frame_rows(name, data)) is not None:
+        return rows
     if isinstance(data, Mapping):
         if any(hasattr(column, "features") for column in data.values()):
             raise Error(f"{name} holds the splits {', '.join(data)}. Choose one.")
@@ -38,12 +45,22 @@ def rows_of(name: str, data: Any) -> Iterable[Any]:
         return (dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True))
     if not isinstance(data, Iterable):
         raise TypeError(f"{name} must be a path, a list of paths, or rows, not {type(data).__name__}.")
-    return data
+    # A data set may be set to give each row as a table.
+    return (row for item in data for row in frame_rows(name, item) or [item])
 
 
 def is_paths(data: Any) -> bool:
     items = data if isinstance(data, (list, tuple)) and data else [data]
-    return all(isinstance(item, (str, os.PathLike)) for item in items)
+    if not all(isinstance(item, (str, os.PathLike)) for item in items):
+        return False
+    if (
+        items is data
+        and " " in str(items[0])
+        and not os.path.isdir(os.path.dirname(items[0]))
+        and not os.path.exists(items[0])
+    ):
+        raise Error(f'there is no file {str(items[0])[:60]!r}. For a list of texts, pass {{"text": texts}}.')
+    return True
 
 
 @contextlib.contextmanager
@@ -56,7 +73,10 @@ def as_path(name: str, data: Data) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="grille-") as folder:
         path = Path(folder, f"{name}.jsonl")
         with path.open("w") as file:
-            file.writelines(map(as_json_line, rows_of(name, data)))
+            for row in rows_of(name, data):
+                if not isinstance(row, (Mapping, str)):
+                    raise TypeError(f"{name}: a row must be a dictionary, not {type(row).__name__}.")
+                file.write(as_json_line(row))
         try:
             yield str(path)
         except Error as error:

@@ -8,4 +8,6 @@ def main() -> None:
     # The program's Python helpers lie beside the script that pip wrote.
     scripts = os.path.dirname(os.path.realpath(sys.argv[0]))
     os.environ["PATH"] = os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)])
-    os.execv(os.path.join(os.path.dirname(__file__), "grille"), sys.argv)
+    # Where /proc is not mounted, the loader has no other way to learn this.
+    folder = os.environ["LD_ORIGIN_PATH"] = os.path.dirname(os.path.abspath(__file__))
+    os.execv(os.path.join(folder, "grille"), sys.argv)

@@ -204,7 +204,7 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
   if (!options.format.empty() || !options.text_column.empty())
     fail("eval: neither --format nor --text-column applies to the task {}.", task);
   std::vector<TaskItem> items;
-  const auto read_items = [&](io::Source& source, const std::string&) {
+  const auto read_items = [&](io::Source& source) {
     const std::string_view start = io::trim(source.text);
     if (!start.starts_with('{') && !start.starts_with('['))
       io::fail_in(source.path, "expected JSON Lines, with one object on each line");

@@ -27,7 +27,7 @@ class Classify : public Objective {
     if (labels.names.empty()) labels.names = label_names_in(rows, path, observer_);
     const std::vector<std::optional<int>> gold = io::gold_labels(rows, labels, path, observer_);
     if (const auto gap = std::ranges::find_if(gold, std::logical_not()); gap != gold.end())
-      fail("{}: the row has no label. Remove the {} rows that have none.",
+      fail("{}: the row has no label. Remove such rows: {} in all.",
            io::place_of(rows[gap - gold.begin()], path), std::ranges::count_if(gold, std::logical_not()));
     SpellingWatch watch(tokenizer, path, observer_);
     for (const io::Example& row : rows) watch.see(row.text);

@@ -143,15 +143,19 @@ void check_same_run(const std::filesystem::path& folder, const Recipe& recipe, c
     });
   }
   if (changed.empty()) return;
-  // A key of the recipe says more than the fingerprint that it changes.
-  const auto key = std::ranges::find_if_not(changed, is_fingerprint);
-  if (key == changed.end())
-    throw CannotResume(io::about(folder, "cannot resume: {} is not what the run began with.", changed[0]));
-  const auto show = [&](const json& keys) {
-    return keys.contains(*key) ? fmt::format("{:.80}", keys[*key].dump()) : "not given";
-  };
-  throw CannotResume(
-      io::about(folder, "cannot resume: {} was {} and is now {}.", *key, show(then), show(now)));
+  // A key of the recipe says more than the fingerprint that it changes. Of keys that act together, any may be
+  // the cause.
+  std::string causes;
+  for (const std::string& key : changed) {
+    const auto show = [&](const json& keys) {
+      return keys.contains(key) ? fmt::format("{:.80}", keys[key].dump()) : "not given";
+    };
+    if (!is_fingerprint(key))
+      causes +=
+          fmt::format("{}{} was {} and is now {}", causes.empty() ? "" : "; ", key, show(then), show(now));
+  }
+  throw CannotResume(io::about(folder, "cannot resume: {}.",
+                               causes.empty() ? changed[0] + " is not what the run began with" : causes));
 }
 
 }  // namespace grille::train

@@ -144,13 +144,19 @@ class Trainer {
   /// Notes it in the folder, and gives the error to throw.
   Diverged divergence(const std::string& cause) {
     if (folder_) folder_->note_divergence();
-    const std::string way_on =
-        saved_step_ ? fmt::format(
-                          "The checkpoint of step {} is whole: go on from it with --resume and a lower "
-                          "train.lr, or start again in a new folder.",
-                          *saved_step_)
-                    : "There is no checkpoint yet: start again with --resume and a lower train.lr.";
-    return {fmt::format("train: {}. {}", cause, way_on), cause};
+    std::string advice = "There is no checkpoint yet: start again with --resume and a lower train.lr.";
+    if (saved_step_ == result_.step) {
+      advice = fmt::format(
+          "The checkpoint of step {} is whole, but its weights give this at any rate. Start again in a new "
+          "folder with a lower train.lr, or from an earlier model in model.from.",
+          *saved_step_);
+    } else if (saved_step_) {
+      advice = fmt::format(
+          "Start again in a new folder with a lower train.lr. The checkpoint of step {} is whole, so if the "
+          "loss was still sound there, go on with --resume and a lower train.lr.",
+          *saved_step_);
+    }
+    return {fmt::format("train: {}. {}", cause, advice), cause};
   }
 
   void sum_over_ranks(std::span<double> values) const {

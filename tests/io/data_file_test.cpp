@@ -71,6 +71,7 @@ TEST(DataFile, GivesTheSameRowsHoweverTheyWereSaved) {
            {"a.CSV", "id, Label, TEXT\r\r\n7, 1, \"fine, café\"\r\r\n,,\r\r\n8, 0, dull film,\r\r\n"},
            {"a.csv", "sentiment;review;\n1;fine, café;\n0;dull film;\n"},
            {"a.csv", "sep=;\nlabel;phrase\n1;fine, café\n0;dull film\n"},
+           {"a.csv", "\xef\xbb\xbftext;label\nfine, café;1\ndull film;0", {.encoding = "utf-8-sig"}},
            {"a.csv", "1;fine, café\n0;dull film\n"},
            {"a.csv", ",text,sentence,label,class\n0,\"fine, café\",x,1,x\n1,dull film,x,0,x\n"},
            {"a.tsv", "fine, café\t1\ndull film\t0\n"},
@@ -98,6 +99,7 @@ TEST(DataFile, SaysWhatItSkipsOrGuesses) {
               "repeats of the header");
   expect_rows({"a.csv", "text,stars\na,1\n"}, "<a>", "--label-column");
   expect_rows({"a.csv", "text,label\na,1\nb,\n"}, "1<a><b>", "no label in 1 of the 2 rows, first on line 3");
+  expect_rows({"a.json", R"([{"text": "a"}, {"text": null}])"}, "<a><>", "no text in 1 of the 2 rows");
   expect_rows({"a.txt", "1 ||| a\n0 |||\n"}, "1<a>0<>", "no text in 1 of the 2 rows");
   expect_rows({"a.txt", "a\nb ||| c\nd\n"}, "<a><b ||| c><d>", "--format pipes");
   expect_rows({"a.txt", "ham\ta b\nham\tc d\n"}, "<ham\ta b><ham\tc d>", "--format tsv");
@@ -113,6 +115,9 @@ TEST(DataFile, AFirstRowIsAHeaderOnlyOnEvidence) {
   expect_error({"a.csv", "It was a joy.,gold\nc d,x"}, "line 1: cannot tell", "--text-column");
   expect_rows({"a.csv", "It was a joy.,gold\nc d,x", {.text_column = "1", .label_column = "2"}},
               "gold<It was a joy.>x<c d>");
+  expect_rows({"a.csv", "0,1\nx y,1\nz,0"}, "1<x y>0<z>", "pandas' header");
+  expect_rows({"a.csv", "text,spam\na b,spam\nc d,ham"}, "<a b><c d>", "is read as the header");
+  expect_rows({"a.csv", "Full text of the review,Sentiment\na b,x\nc d,y"}, "x<a b>y<c d>", "the header");
   expect_rows({"a.csv", "phrase,gold\na b,1\nc d,0"}, "1<a b>0<c d>");
   expect_rows({"a.csv", "My phrase,gold\na b,x\nc d,y"}, "x<a b>y<c d>", "is read as the header");
 }
@@ -179,7 +184,6 @@ TEST(DataFile, WhatIsAmbiguousNamesTheLineAndTheFlag) {
   expect_error({"a.txt", "a ||| 1\nb ||| 0"}, "line 1: the labels seem to follow", "--format pipes");
   expect_error({"a.txt", "1\ta\n0\tb"}, "line 1: '1\\ta' could be text or a row", "--format tsv");
   expect_error({"a.csv", "q,a\nx y,1\nz,0"}, "line 1: cannot tell", "--text-column");
-  expect_error({"a.csv", "0,1\nx y,1\nz,0"}, "line 1: cannot tell", "--text-column");
   expect_error({"a.csv", "review,comment\na,b"}, "line 1: any of 'review', 'comment'", "--text-column");
   expect_error({"a.csv", "text,label,Label\na,0,1"}, "line 1: any of 'label', 'Label'", "--label-column");
   expect_error({"a.jsonl", R"({"text": "a", "label": [1]})"}, "line 1: 'label' is an array",

@@ -115,8 +115,8 @@ TEST(GoldLabels, CompareNumeralsByValue) {
 }
 
 TEST(GoldLabels, AMarkForNoLabelIsOneOnlyIfItIsListed) {
-  for (const std::string mark :
-       {"NaN", "nan", "<NA>", "#N/A", "NA", "N/A", "None", "NULL", "-1", "-1.0", "-100"}) {
+  for (const std::string mark : {"NaN", "nan", "<NA>", "#N/A", "#NUM!", "#NAME?", "NaT", "NA", "N/A", "None",
+                                 "NULL", "-1", "-1.0", "-100"}) {
     EXPECT_EQ(indices_of({"1", mark, "0"}, {"bad", "good"}), (Indices{1, std::nullopt, 0}));
     EXPECT_NE(
         warning_of({"1", mark, "0"}, {{"bad", "good"}}).find("line 2: '" + mark + "' is read as no label"),

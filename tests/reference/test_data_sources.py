@@ -125,6 +125,14 @@ def test_shards_keep_their_order_and_their_names(grille, model, tmp_path):
     assert "a.jsonl: line 2: the label '7'" in grille.error(*command, "--data", *paths)
 
 
+def test_a_folder_says_what_is_odd_about_its_files(probe, tmp_path):
+    write_rows(tmp_path / "a.jsonl", ROWS)
+    (tmp_path / "b.csv").write_text("text,label\n")
+    found = probe.json("data", tmp_path)
+    assert found["rows"] == PAIRS
+    assert ["'b.csv', 'a.jsonl'" in found["warnings"][0], "no rows" in found["warnings"][1]] == [True, True]
+
+
 def test_a_folder_of_several_splits_is_refused(probe, tmp_path):
     for name in ["train-00000-of-00001.jsonl", "test-00000-of-00001.jsonl"]:
         write_rows(tmp_path / name, ROWS)
@@ -155,7 +163,8 @@ def test_a_model_takes_rows_in_memory(model, tmp_path):
     scores = own.classify(texts, ["dog", "cat"]).scores
     pandas.DataFrame(ROWS).to_parquet(tmp_path / "rows.parquet")
     loss = own.evaluate("perplexity", tmp_path / "rows.parquet")["loss"]
-    for rows in [ROWS, pandas.DataFrame(ROWS), datasets.Dataset.from_list(ROWS)]:
+    formats = map(datasets.Dataset.from_list(ROWS).with_format, [None, "pandas", "arrow", "numpy"])
+    for rows in [ROWS, pandas.DataFrame(ROWS), *formats]:
         assert (own.classify(rows, ["dog", "cat"]).scores == scores).all()
         assert own.generate(rows, max_tokens=2) == own.generate(texts, max_tokens=2)
         assert own.evaluate("perplexity", rows)["loss"] == loss

@@ -140,16 +140,21 @@ def test_a_released_run_resumes_under_another_spelling(grille, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"train.save_every": 1}, {}, {"data.valid": "train.jsonl", "train.eval_every": 1}]
+    "keys",
+    [
+        {"train.save_every": 1},
+        {"train.save_every": 1, "train.lr": 1e20},
+        {},
+        {"data.valid": "train.jsonl", "train.eval_every": 1},
+    ],
 )
 def test_the_advice_after_a_nan_works(keys, grille, tmp_path):
     command = ["train", small_recipe(tmp_path, DIVERGING | keys), "--out", tmp_path / "run"]
-    assert "--resume and a lower train.lr" in grille.error(*command)
-    result = grille.run(*command, "--resume", "--set", "train.lr=1e-3", "--set", "train.steps=60")
-    if result.returncode != 0:  # the last weights with a finite loss were already past saving
-        assert "start again in a new folder" in result.stderr
+    advice = grille.error(*command)
+    if "--resume and a lower train.lr" not in advice:
+        assert "Start again in a new folder" in advice
         shutil.rmtree(tmp_path / "run")
-        grille.ok(*command, "--set", "train.lr=1e-3", "--set", "train.steps=60")
+    grille.ok(*command, "--resume", "--set", "train.lr=1e-3", "--set", "train.steps=60")
     assert len(metrics(tmp_path / "run")) == 60
     assert "train.lr" in grille.error(*command, "--resume", "--set", "train.lr=1e-4")
 

@@ -53,6 +53,11 @@ def test_prompts_with_answers_are_refused_unless_a_column_is_chosen(keys, name, 
     )
 
 
+def test_a_target_of_numbers_beside_a_prompt_draws_a_warning(grille, tmp_path):
+    name = write_rows(tmp_path / "rows.jsonl", [{"input": "2+2 is", "target": 4}])
+    assert "'target' is not read" in train(grille, tmp_path, name).stderr
+
+
 def test_an_answer_in_a_late_row_is_refused_too(grille, tmp_path):
     name = write_rows(tmp_path / "rows.jsonl", [{"prompt": "a b"}, {"prompt": "c", "response": "d"}])
     assert "line 2: 'response' holds answers" in train(grille, tmp_path, name, how="error")

@@ -73,8 +73,8 @@ Columns::Columns(std::vector<std::string> own_names, const Source& source, int64
   if (const Indices rest = where(with_role(Role::unknown)); !chosen && rest.size() == 1)
     chosen = take_one(rest, "text");
   if (!chosen)
-    fail_in(source.path, "line {}: cannot tell which of {} is the text. Name it with --text-column.", line,
-            quote_all(names));
+    fail_in(source.path, "line {}: cannot tell which of {} is the text. Name it with --text-column.{}", line,
+            quote_all(names), !names.empty() && names[0] == "columns" ? pandas_advice : "");
   text = *chosen;
   left_ = where(std::not_fn(with_role(Role::id)));
   if (!is_named) rivals_ = left_;
@@ -112,11 +112,11 @@ void Columns::see(const std::function<std::string(size_t)>& cell, int64_t line) 
   const auto is_letter = [](unsigned char byte) { return byte >= 0x80 || std::isalpha(byte) != 0; };
   std::erase_if(rivals_, [&](size_t rival) {
     const std::string held = cell(rival);
-    if (std::ranges::none_of(held, is_letter) || parse_number(held)) return false;
-    const bool is_prompt =
-        source_->purpose == Purpose::corpus && is_one_of(canonical(names[text]), "prompt input");
-    if (is_prompt && canonical(names[rival]) == "target") refuse_answers(*source_, names[rival], line);
-    if (is_word(held) && role_of(names[rival]) == Role::label) return false;
+    const bool is_text = std::ranges::any_of(held, is_letter) && !parse_number(held);
+    const bool is_target = source_->purpose == Purpose::corpus && canonical(names[rival]) == "target" &&
+                           is_one_of(canonical(names[text]), "prompt input");
+    if (is_target && is_text) refuse_answers(*source_, names[rival], line);
+    if (!is_target && (!is_text || (is_word(held) && role_of(names[rival]) == Role::label))) return false;
     if (std::ranges::count(unread, names[rival]) == 0) unread.push_back(names[rival]);
     return true;
   });

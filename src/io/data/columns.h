@@ -4,6 +4,8 @@
 
 namespace grille::io {
 
+constexpr std::string_view pandas_advice = R"( pandas writes rows with orient="records".)";
+
 enum class Role { text, label, id, unknown };
 
 /// What a header or JSON key stands for, by the options or by the usual names, in any case.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "grille/io/corpus_file.h"
+#include "io/data/columns.h"
 #include "io/data/json_rows.h"
 #include "io/data/labels.h"
 #include "io/strings.h"
@@ -14,8 +15,9 @@ void read_json_examples(Source& source, const VisitExample& visit) {
   for_each_json_pair(source, [&](const JsonCell& text, const JsonCell& label, int64_t line) {
     for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}}) {
       if (cell.value.is_structured())
-        fail_in(source.path, "line {0}: {1} is an {2}, not one {3}. Choose another key with --{3}-column.",
-                line, quote(cell.key), cell.value.type_name(), what);
+        fail_in(source.path, "line {0}: {1} is an {2}, not one {3}. Choose another key with --{3}-column.{4}",
+                line, quote(cell.key), cell.value.type_name(), what,
+                cell.value.is_object() ? pandas_advice : "");
     }
     visit({spelling_of(text.value), label_of(spelling_of(label.value)), line});
   });
@@ -60,6 +62,7 @@ void read_rows(Source& source, std::string_view format, const VisitExample& visi
     if (row.text.empty() && texts.count++ == 0) texts.first_line = row.line;
     if (!row.label && labels.count++ == 0) labels.first_line = row.line;
     ++rows;
+    row.shard = source.shard;
     visit(std::move(row));
   };
   if (format == "jsonl") {
@@ -73,7 +76,8 @@ void read_rows(Source& source, std::string_view format, const VisitExample& visi
     source.read_rest();
     read_table(source, format, count);
   }
-  if (rows == 0) fail_in(source.path, "the file has no rows");
+  if (rows == 0 && source.shard.empty()) fail_in(source.path, "the file has no rows");
+  if (rows == 0) source.warn("it has no rows.");
   if (!source.options.uses_labels || (labels.count == rows && source.options.label_column.empty()))
     labels = {};
   for (const auto& [part, gap] : {std::pair{"text", texts}, {"label", labels}}) {
@@ -85,10 +89,10 @@ void read_rows(Source& source, std::string_view format, const VisitExample& visi
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options,
                                    const Observer& observer) {
   std::vector<Example> examples;
-  for_each_source(path, options, observer, Purpose::examples, [&](Source& source, const std::string& shard) {
-    read_rows(source, format_of(source),
-              [&](Example row) { examples.emplace_back(std::move(row)).shard = shard; });
+  for_each_source(path, options, observer, Purpose::examples, [&](Source& source) {
+    read_rows(source, format_of(source), [&](Example row) { examples.push_back(std::move(row)); });
   });
+  if (examples.empty()) fail_in(path, "no shard has rows");
   return examples;
 }
 
@@ -97,7 +101,7 @@ void for_each_passage(const std::filesystem::path& path, const CorpusOptions& op
   DataOptions data = options.data;
   data.uses_labels = false;
   const Purpose purpose = options.separator ? Purpose::parted_text : Purpose::corpus;
-  for_each_source(path, data, observer, purpose, [&](Source& source, const std::string&) {
+  for_each_source(path, data, observer, purpose, [&](Source& source) {
     const std::string_view format = format_of(source);
     if (format == "text") return read_running_text(source, options.separator, visit);
     if (options.separator) fail_in(source.path, "a separator applies to running text only");

@@ -68,6 +68,8 @@ void TextReader::decode_more() {
              name != nullptr && is_one_of(name, "UTF-16 UTF-32")) {
     std::tie(encoding_, is_sure) = detect(bytes, fmt::format("{0}LE {0}BE", name), fmt::format("{}LE", name));
   }
+  status = U_ZERO_ERROR;
+  if (ucnv_compareNames(encoding_.c_str(), "utf-8-sig") == 0) encoding_ = "UTF-8";  // Python's name
   if (converter_.isNull() != 0) converter_.adoptInstead(ucnv_open(encoding_.c_str(), &status));
   ucnv_setToUCallBack(converter_.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
   if (U_FAILURE(status) != 0)
@@ -81,9 +83,9 @@ void TextReader::decode_more() {
   const size_t old = text_.size();
   icu::UnicodeString(0, units.data(), static_cast<int32_t>(end - units.data())).toUTF8String(text_);
   if (const size_t nul = text_.find('\0', old); nul != std::string::npos || U_FAILURE(status) != 0)
-    fail_in(path_, "line {} {} {}. If it is text, name its encoding with --encoding.",
+    fail_in(path_, "line {} {}. If it is text, name its encoding with --encoding.",
             line_ + std::ranges::count(std::string_view(text_).substr(0, nul), '\n'),
-            nul == std::string::npos ? "is not valid" : "holds a NUL byte, so this is not", encoding_);
+            nul == std::string::npos ? "is not valid " + encoding_ : "holds a NUL byte");
   if (!is_sure)
     observer_.warn(about(path_, "it is read as {}. If that is wrong, pass --encoding.", encoding_));
 }

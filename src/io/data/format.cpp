@@ -81,7 +81,7 @@ std::string_view format_by_contents(const Source& source) {
   if (!is_corpus && declared_delimiter(source)) return "csv";
   const std::optional<Doubt> doubt = doubt_about(source, header);
   if (doubt && is_corpus) {
-    source.warn("it could hold rows with labels, and is read as running text. --format settles it.");
+    source.warn("it could hold rows with columns, and is read as running text. --format settles it.");
   } else if (doubt) {
     if (doubt->is_likely) fail_in(source.path, "{}", doubt->message);
     source.warn("{} It is read as text.", doubt->message);

@@ -12,7 +12,11 @@ namespace grille::io {
 
 Absence absence_in(std::string_view label) {
   const std::string word = lower_case(label.substr(0, 12));
-  if (word.empty() || is_one_of(word, "nan -nan <na> #n/a #na #nv #n/d #null! #value! #ref! #div/0! \\n"))
+  const bool is_excel_error =
+      label.starts_with('#') && label.find_last_of("!?") == label.size() - 1 &&
+      std::ranges::none_of(label, [](char letter) { return letter >= 'a' && letter <= 'z'; });
+  if (word.empty() || is_excel_error || label == "NaT" ||
+      is_one_of(word, "nan -nan <na> #n/a #na #nv #n/d \\n"))
     return Absence::sure;
   const bool could_be = is_one_of(word, "none null na n/a -100") || parse_number(label) == -1;
   return could_be ? Absence::possible : Absence::no;

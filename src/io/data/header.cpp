@@ -38,26 +38,27 @@ enum class Verdict { row, doubtful, header };
 
 /// One known name is no proof, since a label may be "gold" or "review". So the cells below it decide.
 Verdict judge(std::span<const Record> rows, const DataOptions& options) {
-  bool is_named = false;
-  bool is_row = false;
-  bool has_sentence = false;
-  bool heads_texts = false;
-  for (size_t column = 0; column < rows[0].cells.size(); ++column) {
-    const std::string& name = rows[0].cells[column];
+  bool is_named = false;              // by a word that is hardly ever a label
+  bool is_row = false;                // a cell recurs in its column
+  bool is_sentence = false;           // a cell is one
+  std::optional<bool> heads_phrases;  // of a text's name that does not recur
+  const Cells& first = rows[0].cells;
+  for (size_t column = 0; column < first.size(); ++column) {
+    const std::string name = lower_case(first[column]);
     const Below below(rows, column);
     const Role role = role_of(name, options);
     if (name.empty()) continue;
-    if (below.are_numerals || role_of(name) != role || name == options.text_column) return Verdict::header;
-    is_named = is_named || role == Role::id || lower_case(name) == "label" ||
-               (lower_case(name) == "text" && rows[0].cells.size() == 1);
-    is_row =
-        is_row || (below.has_first && (below.are_words || role != Role::text) && rows[0].cells.size() > 1);
-    has_sentence =
-        has_sentence || std::ranges::count(name, ' ') > 2 || name.ends_with('.') || name.ends_with('!');
-    heads_texts = heads_texts || (role == Role::text && !below.are_words && !below.has_first);
+    if (below.are_numerals || role_of(name) != role || first[column] == options.text_column ||
+        (name == "text" && first.size() == 1))
+      return Verdict::header;
+    is_named = is_named || role == Role::id || name == "label";
+    is_row = is_row || (below.has_first && (below.are_words || role != Role::text) && first.size() > 1);
+    is_sentence = is_sentence || name.ends_with('.') || name.ends_with('!');
+    if (role == Role::text && !below.has_first && (!below.are_words || name == "text"))
+      heads_phrases = !below.are_words;
   }
-  if (is_row || (has_sentence && !is_named)) return Verdict::row;
-  return is_named || heads_texts ? Verdict::header : Verdict::doubtful;
+  if (heads_phrases) return *heads_phrases && !is_row && !is_sentence ? Verdict::header : Verdict::doubtful;
+  return is_row || (is_sentence && !is_named) ? Verdict::row : is_named ? Verdict::header : Verdict::doubtful;
 }
 
 int64_t filled(const Cells& cells) {
@@ -135,7 +136,6 @@ std::optional<size_t> evident_labels(std::span<const Record> rows) {
     return below.are_words && (below.has_first || is_gap);
   };
   const bool label_first = holds_labels(0);
-  // pandas heads unnamed columns "0,1".
   if (label_first == holds_labels(1) || parse_integer(rows[0].cells[label_first ? 1 : 0]))
     return std::nullopt;
   return label_first ? 0 : 1;

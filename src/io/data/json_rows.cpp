@@ -103,7 +103,7 @@ void for_each_json_pair(Source& source,
       const std::string_view key = column ? std::string_view(columns->names[*column]) : "";
       return JsonCell{key, column && row.contains(key) ? row[key] : null};
     };
-    if (has_news && (!columns || !cell(columns->text).value.is_null())) {
+    if (has_news && (!columns || row.contains(cell(columns->text).key))) {
       Columns now({keys.begin(), keys.end()}, source, line, false);
       const auto keep = [&](std::optional<size_t> old, std::optional<size_t> own) {
         if (old && own && cell(old).key != now.names[*own])
@@ -119,7 +119,7 @@ void for_each_json_pair(Source& source,
       columns = std::move(now);
     }
     const JsonCell text = cell(columns->text);
-    if (text.value.is_null())
+    if (!row.contains(text.key))
       fail_in(source.path, "line {}: {} is missing. Mend the row, or choose another key with --text-column.",
               line, quote(text.key));
     columns->see(

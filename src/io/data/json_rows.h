@@ -16,7 +16,7 @@ struct JsonCell {
   const nlohmann::json& value;
 };
 
-/// Calls `visit(text, label, line)` on each row. The text is never null.
+/// Calls `visit(text, label, line)` on each row.
 void for_each_json_pair(Source& source,
                         const std::function<void(const JsonCell&, const JsonCell&, int64_t)>& visit);
 

@@ -35,13 +35,14 @@ void Source::read_rest() {
 }
 
 void for_each_source(const std::filesystem::path& name, const DataOptions& options, const Observer& observer,
-                     Purpose purpose, const std::function<void(Source&, const std::string&)>& visit) {
+                     Purpose purpose, const std::function<void(Source&)>& visit) {
   const std::vector<std::filesystem::path> shards = shards_of(name, observer);
   std::vector<std::string> empty;
   for (const std::filesystem::path& path : shards) {
     Source source(path, options, observer, purpose);
     if (source.lines.empty()) empty.push_back(path);
-    if (!source.lines.empty()) visit(source, path == name ? "" : path.string());
+    if (path != name) source.shard = path;
+    if (!source.lines.empty()) visit(source);
   }
   if (empty.size() == shards.size()) fail_in(empty[0], "the file is empty");
   if (!empty.empty()) observer.warn(about(name, "some shards are empty: {}.", quote_all(empty)));

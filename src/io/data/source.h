@@ -36,6 +36,7 @@ struct Source {
   }
 
   std::filesystem::path path;
+  std::string shard;  // the same, if it is one of several
   const DataOptions& options;
   const Observer& observer;
   Purpose purpose;
@@ -44,9 +45,9 @@ struct Source {
   std::vector<Line> lines;  // of that; none if the file is empty
 };
 
-/// Calls `visit(source, shard)` on each shard of `name` that is not empty. `shard` names one among several.
+/// Calls `visit` on each shard of `name` that is not empty.
 void for_each_source(const std::filesystem::path& name, const DataOptions& options, const Observer& observer,
-                     Purpose purpose, const std::function<void(Source&, const std::string&)>& visit);
+                     Purpose purpose, const std::function<void(Source&)>& visit);
 
 /// `options.format`, or else the one that is detected; for a corpus that may be "text".
 std::string_view format_of(const Source& source);

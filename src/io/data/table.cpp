@@ -109,6 +109,13 @@ void read_without_header(const Source& source, std::vector<Record> rows, const V
   if (given.find_first_not_of("0123456789") != std::string::npos)
     return read_with_header(source, std::move(rows), visit);
   std::vector<std::string> names;
+  for (int number = rows[0].cells[0].empty() ? -1 : 0; names.size() < rows[0].cells.size(); ++number)
+    names.push_back(number < 0 ? "" : std::to_string(number));
+  if (names == rows[0].cells && rows.size() > 1) {
+    source.warn("skipped line {}, pandas' header for columns without names.", rows[0].line);
+    rows.erase(rows.begin());
+  }
+  names.clear();
   while (names.size() < rows[0].cells.size()) names.push_back(std::to_string(names.size() + 1));
   if (const std::optional<size_t> labels = given.empty() ? evident_labels(rows) : std::nullopt) {
     names[*labels] = "label";

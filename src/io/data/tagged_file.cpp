@@ -16,7 +16,7 @@ TaggedWords tagged_words(const JsonCell& words, const JsonCell& labels, const So
     for (const nlohmann::json& item : list) items.push_back(spelling_of(item));
     return items;
   };
-  TaggedWords tagged{.words = items_of(words.value), .line = line};
+  TaggedWords tagged{.words = items_of(words.value), .line = line, .shard = source.shard};
   for (const std::string& label :
        labels.value.is_null() ? std::vector<std::string>(tagged.words.size()) : items_of(labels.value))
     tagged.labels.push_back(parse_whole_number(label) == -100 ? std::nullopt : label_of(label));
@@ -31,7 +31,7 @@ TaggedWords tagged_words(const JsonCell& words, const JsonCell& labels, const So
 void for_each_tagged(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
                      const std::function<void(const TaggedWords&)>& visit, bool needs_labels) {
   DataOptions reading = options;
-  for_each_source(path, reading, observer, Purpose::tagged_words, [&](Source& source, const std::string& shard) {
+  for_each_source(path, reading, observer, Purpose::tagged_words, [&](Source& source) {
     const std::string_view format = format_of(source);
     reading.uses_labels = format == "jsonl";
     if (format == "jsonl") {
@@ -39,9 +39,7 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
         if (needs_labels && labels.value.is_null())
           fail_in(source.path, "line {}: the key {} is missing. Mend the row, or pass --label-column.", line,
                   quote(labels.key.empty() ? "labels" : labels.key));
-        TaggedWords tagged = tagged_words(words, labels, source, line);
-        tagged.shard = shard;
-        visit(tagged);
+        visit(tagged_words(words, labels, source, line));
       });
     }
     if (needs_labels || !options.label_column.empty())
@@ -50,7 +48,7 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
           R"(words' labels are read from JSON Lines such as {{"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]}})");
     read_rows(source, format, [&](const Example& row) {
       const std::vector<std::string> words = words_of(row.text);
-      visit({words, std::vector<std::optional<std::string>>(words.size()), row.line, shard});
+      visit({words, std::vector<std::optional<std::string>>(words.size()), row.line, row.shard});
     });
   });
 }

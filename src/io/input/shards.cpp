@@ -3,9 +3,12 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "grille/io/file.h"
+#include "io/input/input.h"
 #include "io/message.h"
 #include "io/strings.h"
 
@@ -28,8 +31,11 @@ void check_one_split(const fs::path& folder, std::span<const fs::path> files) {
     std::string name = lower_case(file.lexically_relative(folder).string());
     std::ranges::replace_if(name, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
     const std::vector<std::string_view> words = split(name, ' ');
-    const auto named = std::ranges::find_if(
-        words, [](std::string_view word) { return is_one_of(word, "train test valid validation val dev"); });
+    const auto named = std::ranges::find_if(words, [](std::string_view word) {
+      return is_one_of(word,
+                       "train training trainset test testing testset valid validation val dev devset eval "
+                       "evaluation holdout heldout unsupervised");
+    });
     if (named != words.end()) splits.emplace(*named);
   }
   if (splits.size() > 1)
@@ -56,6 +62,14 @@ std::vector<fs::path> shards_in(const fs::path& folder, const Observer& observer
   std::ranges::sort(files);
   std::ranges::sort(skipped);
   check_one_split(folder, files);
+  std::map<std::string, std::string> kinds;  // each with its first file
+  for (const fs::path& file : files) kinds.emplace(extension_of(uncompressed_name(file)), file.filename());
+  std::vector<std::string> firsts;
+  for (const auto& [kind, name] : kinds) firsts.push_back(name);
+  if (kinds.size() > 1)
+    observer.warn(about(folder,
+                        "files of several kinds are read as data, such as {}. To choose, give a pattern.",
+                        quote_all(firsts)));
   if (!skipped.empty()) observer.warn(about(folder, "not read as data: {}.", quote_all(skipped)));
   return files;
 }
