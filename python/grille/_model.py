@@ -219,7 +219,7 @@ class Model:
         return result
 
     @overload
-    def generate(self, prompt: str = "", **options: Any) -> Generation: ...  # type: ignore[overload-overlap]
+    def generate(self, prompt: str = "", **options: Any) -> Generation: ...
     @overload
     def generate(self, prompt: Iterable[Any], **options: Any) -> list[Generation]: ...
 

@@ -21,8 +21,12 @@ std::string hash_of(const EVP_MD* kind, std::string_view start, const Descriptor
   require(EVP_DigestInit_ex(context.get(), kind, nullptr));
   require(EVP_DigestUpdate(context.get(), start.data(), start.size()));
   std::vector<char> buffer(1 << 18);
-  for (size_t done = 0; const size_t count = file == nullptr ? 0 : file->read_at(done, buffer); done += count)
+  for (int64_t done = 0; file != nullptr;) {
+    const size_t count = file->read_at(done, buffer);
+    if (count == 0) break;
     require(EVP_DigestUpdate(context.get(), buffer.data(), count));
+    done += static_cast<int64_t>(count);
+  }
 
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
   unsigned length = 0;

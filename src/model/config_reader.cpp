@@ -112,7 +112,8 @@ std::vector<std::string> ConfigReader::texts(const std::string& key) {
 
 size_t ConfigReader::choice(const std::string& key, std::initializer_list<std::string_view> choices) {
   const auto* found = std::ranges::find(choices, text(key));
-  if (found == choices.end()) wrong_type(key, fmt::format("one of {}", fmt::join(choices, ", ")));
+  if (found == choices.end())
+    wrong_type(key, fmt::format("one of {}", fmt::join(choices.begin(), choices.end(), ", ")));
   return found - choices.begin();
 }
 

@@ -101,7 +101,7 @@ std::optional<TableHeader> find_header(const Source& source, std::string_view de
   if (!best) return best;
   const Line& start = source.lines[best->index];
   const Line& last = source.lines[std::min(source.lines.size() - 1, best->index + 2000)];
-  const std::string_view sample(start.text.data(), last.text.data() + last.text.size());
+  const std::string_view sample(start.text.begin(), last.text.end());
   Records below = parse_records(sample, {best->delimiter}, 1);
   if (best->delimiter == '\t' && !below.fault.empty()) below = parse_records(sample, {'\t', false}, 1);
   const std::vector<Record>& rows = below.rows;

@@ -21,7 +21,8 @@ std::optional<size_t> copy_value(std::string_view text, bool keeps_spelling, std
     size_t end = at + 1;
     if (first == '"') {
       while (end < text.size() && text[end] != '"' && text[end] != '\n') end += text[end] == '\\' ? 2 : 1;
-      if (end >= text.size() || text[end++] == '\n') depth = 0;  // the parser says what is wrong
+      if (end >= text.size() || text[end] == '\n') depth = 0;  // the parser says what is wrong
+      ++end;
     } else if (first == '-' || std::isalnum(static_cast<unsigned char>(first)) != 0) {
       end = text.find_first_of(",:]} \t\n\"", at);
     }

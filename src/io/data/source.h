@@ -28,7 +28,7 @@ struct Source {
   /// Puts all that is left of the file into `text` and `lines`.
   void read_rest();
   /// The text from the start of `line` on.
-  std::string_view from(const Line& line) const { return {line.text.data(), text.data() + text.size()}; }
+  std::string_view from(const Line& line) const { return {line.text.begin(), std::string_view(text).end()}; }
 
   template <class... Args>
   void warn(fmt::format_string<Args...> message, Args&&... args) const {

@@ -65,6 +65,7 @@ std::vector<fs::path> shards_in(const fs::path& folder, const Observer& observer
   std::map<std::string, std::string> kinds;  // each with its first file
   for (const fs::path& file : files) kinds.emplace(extension_of(uncompressed_name(file)), file.filename());
   std::vector<std::string> firsts;
+  firsts.reserve(kinds.size());
   for (const auto& [kind, name] : kinds) firsts.push_back(name);
   if (kinds.size() > 1)
     observer.warn(about(folder,
