@@ -64,7 +64,7 @@ Mask blocks(int64_t n, const Mask& inner) {
   traits.gains_from_sorting = false;
   if (traits.length) {
     if (traits.length->value > most_tokens / n) fail("blocks: it would cover more than 2^30 keys.");
-    traits.length = {traits.length->value * n, "blocks"};
+    traits.length = {traits.length->value * n, "blocks", traits.length->is_padding};
   }
   return make_mask<Blocks>(traits, n, inner);
 }

@@ -63,6 +63,11 @@ std::optional<int64_t> Mask::heads() const {
   return value_of(node_->traits().heads);
 }
 
+bool Mask::has_structure() const {
+  const std::optional<Traits::Size>& size = node_->traits().length;
+  return size && !size->is_padding;
+}
+
 void Mask::check(const Extent& extent) const {
   check_extent(extent);
   check_size(node_->traits().length, extent.keys, "keys");

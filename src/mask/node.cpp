@@ -12,6 +12,7 @@ void agree(std::optional<Traits::Size>& own, const std::optional<Traits::Size>& 
          unit, other->source, other->value);
   }
   if (!own) own = other;
+  if (other) own->is_padding &= other->is_padding;
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ struct Traits {
   struct Size {
     int64_t value = 0;
     std::string_view source;
+    bool is_padding = false;  // whether no data but padding fixes it
   };
 
   std::optional<Size> length;

@@ -53,7 +53,8 @@ class Padding final : public Node {
 }  // namespace
 
 Mask padding(Lists keep) {
-  const Traits traits = traits_of("padding", keep);
+  Traits traits = traits_of("padding", keep);
+  if (traits.length) traits.length->is_padding = true;
   for (const auto& row : keep.rows) {
     for (const int64_t flag : row) {
       if (flag != 0 && flag != 1) fail("padding: keep holds 1 for a token and 0 for a pad, not {}.", flag);

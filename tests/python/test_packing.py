@@ -88,6 +88,7 @@ ANCESTORS, RANKS = torch.from_numpy(TREE.to_dense(8)), [3, 0, 5, 1, 7, 2, 6, 4]
 STRUCTURES = {
     "tree": (TREE, DEPTHS),
     "joined": (TREE & masks.window(6), DEPTHS),
+    "padded": (masks.padding([1] * 7 + [0]) & TREE, DEPTHS),
     "array": (masks.matrix(ANCESTORS), DEPTHS),
     "function": (masks.matrix(lambda b, h, i, j: ANCESTORS[i, j]), DEPTHS),
     "order": (masks.order(RANKS), RANKS),
@@ -102,6 +103,15 @@ def test_positions_never_cut_a_mask_with_its_own_structure(name, models):
     use_mask(models[1], mask)
     for options in CALLS:
         assert_runs_under(mask, models, positions, **options)
+
+
+@pytest.mark.parametrize(
+    "text", ["causal & padding([1,1,0,1,1,1,1,1])", "causal & blocks(2, padding([1,0,1,1]))"]
+)
+def test_padding_is_no_structure_so_positions_cut_it(text, models):
+    use_mask(models[1], text)
+    for options in CALLS:
+        assert_runs_under(text & masks.documents([5, 3]), models, [0, 1, 2, 3, 4, 0, 1, 2], **options)
 
 
 def test_cu_seq_lens_do_cut_such_a_mask(models):

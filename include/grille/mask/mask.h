@@ -46,6 +46,9 @@ class Mask {
   std::optional<int64_t> batch() const;
   std::optional<int64_t> heads() const;
 
+  /// Whether it holds data that says which tokens belong together, as a tree does and padding does not.
+  bool has_structure() const;
+
   /// Throws unless the mask's data fits `extent`.
   void check(const Extent& extent) const;
 

@@ -36,7 +36,7 @@ def branches_at(mask: Mask, starts: Array, heads: int) -> bool:
 def starts_by_position(layout: Layout, chosen: Mask | None, positions: Any, keys: int) -> Array:
     """[batch, keys]"""
     starts = np.zeros((len(layout.dropped), keys), bool)
-    if chosen is not None and chosen.length is not None:  # its data says who belongs together
+    if chosen is not None and chosen._compiled.native.has_structure:
         return starts
     # transformers also cuts at every gap and repeat. That is part of the model's mask, and goes with it.
     if layout.starts is not None and (chosen is None or positions is None):
