@@ -77,3 +77,18 @@ bench: build/release/python-ready .venv/bench-ready
 
 clean:
 	rm -rf build
+
+# GPU_PYTHON must have PyTorch and transformers. Nothing is downloaded, and nothing is installed into it.
+GPU_PYTHON ?= python3
+.PHONY: gpu-check test-gpu-route
+gpu-check:
+	@set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
+	$(GPU_PYTHON) -m pip install --quiet --no-index --no-deps --find-links dist --only-binary :all: --target "$$folder" grille \
+	  || { echo "gpu-check: no wheel in dist/ fits $(GPU_PYTHON), or it has no pip. make wheel builds them." >&2; exit 2; }; \
+	PYTHONPATH="$$folder" $(GPU_PYTHON) -m grille.gpu_check $(GPU_CHECK_FLAGS)
+
+# The long form of the GPU route's tests, in Triton's interpreter.
+test-gpu-route: build/release/python-ready
+	$(BUILD) --target _core
+	PYTHONPATH=python .venv/bin/python tests/python/interpreted.py random_problems
+	PYTHONPATH=python .venv/bin/python -m grille.gpu_check --rehearse --out build/gpu-check.json

@@ -2,7 +2,7 @@
 
 #include "bindings.h"
 #include "grille/io/npy.h"
-#include "grille/mask/block_map.h"
+#include "grille/mask/block_plan.h"
 #include "grille/mask/cache.h"
 #include "grille/mask/parse.h"
 #include "grille/mask/plan.h"
@@ -69,14 +69,40 @@ Mask parsed(const std::string& text) {
   }
 }
 
-nb::tuple block_map(const Mask& mask, const OwnedExtent& extent, int64_t size) {
-  BlockMap map;
-  {
-    const Unlocked unlocked;
-    map = map_blocks(mask, extent.get(), size);
-  }
-  return nb::make_tuple(to_numpy<int32_t>(std::move(map.kinds), map.shape),
-                        to_numpy(std::move(map.patterns)));
+template <class Work>
+auto unlocked_result(Work work) {
+  const Unlocked unlocked;
+  return work();
+}
+
+/// An array of [planes, ...].
+auto by_plane(const Plan& plan, std::vector<int32_t> values, const Shape& rest) {
+  Shape shape = planes_of(plan);
+  shape.insert(shape.end(), rest.begin(), rest.end());
+  return to_numpy<int32_t>(std::move(values), shape);
+}
+
+nb::tuple order_of(const Plan& plan) {
+  SlotOrder order = slot_order(plan);
+  return nb::make_tuple(by_plane(plan, std::move(order.query_at), {plan.queries()}),
+                        by_plane(plan, std::move(order.key_at), {plan.keys()}));
+}
+
+nb::object spans_of(const Plan& plan) {
+  std::optional<Spans> spans = unlocked_result([&] { return exact_spans(plan); });
+  if (!spans) return nb::none();
+  return nb::make_tuple(by_plane(plan, std::move(spans->of_queries), {2, plan.queries()}),
+                        by_plane(plan, std::move(spans->of_keys), {2, plan.keys()}));
+}
+
+// The kinds of the blocks, and their bits if they are painted.
+nb::tuple blocks_of(const Plan& plan, int64_t size, bool painted) {
+  BlockGrid grid = unlocked_result([&] { return block_grid(plan, size); });
+  std::vector<uint32_t> bits;
+  if (painted) bits = unlocked_result([&] { return paint_blocks(plan, grid); });
+  const int64_t words = std::ssize(bits);
+  return nb::make_tuple(to_numpy<int32_t>(std::move(grid.kinds), grid.shape),
+                        to_numpy<int32_t>(std::move(bits), {words}));
 }
 
 void bind_constructors(nb::module_& module) {
@@ -144,28 +170,28 @@ void bind_masks(nb::module_& module) {
            })
       .def("to_dense",
            [](const Mask& mask, const OwnedExtent& extent) {
-             return to_numpy([&] {
-               const Unlocked unlocked;
-               return mask.to_dense(extent.get());
-             }());
+             return to_numpy(unlocked_result([&] { return mask.to_dense(extent.get()); }));
            })
-      .def("to_svg",
-           [](const Mask& mask, const OwnedExtent& extent) {
-             const Unlocked unlocked;
-             return report::mask_as_svg(picture_mask(mask, extent.get(), 128),
-                                        report::shortened(mask.to_string(), 200));
-           })
-      .def("block_map", block_map);
+      .def("to_svg", [](const Mask& mask, const OwnedExtent& extent) {
+        const Unlocked unlocked;
+        return report::mask_as_svg(picture_mask(mask, extent.get(), 128),
+                                   report::shortened(mask.to_string(), 200));
+      });
 
   nb::class_<Plan>(module, "Plan")
-      .def("__init__",
-           [](Plan* plan, const Mask& mask, const OwnedExtent& extent) {
-             const Unlocked unlocked;
-             new (plan) Plan(mask, extent.get());
-           })
+      .def(
+          "__init__",
+          [](Plan* plan, const Mask& mask, const OwnedExtent& extent, bool keeps_order) {
+            const Unlocked unlocked;
+            new (plan) Plan(mask, extent.get(), keeps_order ? Plan::Order::kept : Plan::Order::best);
+          },
+          "mask"_a, "extent"_a, "keeps_order"_a = false)
       .def_prop_ro("visible", &Plan::visible)
       .def_prop_ro("computed", &Plan::computed)
-      .def_prop_ro("reordered", &Plan::reorders);
+      .def_prop_ro("reordered", &Plan::reorders)
+      .def("order", order_of)
+      .def("spans", spans_of)
+      .def("blocks", blocks_of);
 
   bind_constructors(module);
 }

@@ -91,7 +91,7 @@ def attention_weights(
     learned = Learned(bias, relative_bias, relative_gain, sinks)
     if not is_tensor(q):
         return run(q, k, to_numpy(k)[..., :1], mask, options, learned, False, True)[2]
-    from ._torch import with_seed
+    from ._torch_kernel import with_seed
 
     keys = to_numpy(k)
     weights = run(to_numpy(q), keys, keys[..., :1], mask, with_seed(options), learned, False, True)[2]

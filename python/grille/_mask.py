@@ -185,12 +185,14 @@ class Mask:
         device: Any = "cpu",
         block_size: int = 128,
     ) -> Any:
-        """FlexAttention's BlockMask. Only the blocks that are partly visible cost a step for each pair."""
-        from ._flex import block_mask
+        """FlexAttention's BlockMask, built from the runs of visible keys without visiting each pair."""
+        from ._gpu.blocks import block_mask, in_place_blocks
 
-        return block_mask(
-            self, self._sizes(queries, keys, batch, heads), q_offset, q_index, device, block_size
+        sizes = self._sizes(queries, keys, batch, heads)
+        blocks = in_place_blocks(
+            self._compiled.native, extent_of(sizes, q_offset, q_index), block_size, device
         )
+        return block_mask(blocks, *sizes[:2])
 
     def work(
         self, queries: int, keys: int | None = None, *, batch: int | None = None, heads: int | None = None

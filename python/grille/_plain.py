@@ -9,7 +9,8 @@ import numpy as np
 from . import _core
 from ._arrays import is_tensor
 from ._mask import Mask, extent_of
-from ._terms import Learned, Options, engine_terms, four_axes, per_head, settled, sizes_of, tokens_of
+from ._scores import from_table, pair_terms, score_of, table_terms
+from ._terms import Learned, Options, engine_terms, settled, sizes_of, tokens_of
 
 
 def plain_attention(
@@ -37,22 +38,9 @@ def plain_attention(
     broken_scores = ~xp.isfinite(q).all(-1)[..., None] | ~xp.isfinite(k).all(-1)[..., None, :]
     broken_values = ~xp.isfinite(v)
     q, k, v = (where(xp.isfinite(x), x, 0) for x in (q, k, v))
-    scores = q @ k.swapaxes(-1, -2) * (1 / math.sqrt(q.shape[3]) if options.scale is None else options.scale)
-    if options.softcap is not None:
-        scores = options.softcap * xp.tanh(scores / options.softcap)
-    distances = tokens.key_positions[:, None, :] - tokens.query_positions[:, :, None]
-
-    def look_up(table: Any) -> Any:
-        reach = table.shape[1] // 2
-        return table[:, own(distances.clip(-reach, reach) + reach)].swapaxes(0, 1)
-
-    if options.alibi is not None:
-        slopes = np.array(per_head("alibi", options.alibi, heads))
-        scores = scores - own(slopes[:, None, None] * abs(distances)[:, None])
-    if learned.relative_bias is not None:
-        scores = scores + look_up(learned.relative_bias)
-    if learned.bias is not None:
-        scores = scores + four_axes(learned.bias)
+    terms = pair_terms(options, learned, tokens, q, own)
+    pairs = [own(index) for index in np.ogrid[:batch, :heads, :queries, :keys]]
+    scores = score_of(xp, terms, q @ k.swapaxes(-1, -2) / math.sqrt(q.shape[3]), *pairs)
     scores = where(visible, where(broken_scores, math.nan, scores), -math.inf)
 
     nothing = own(np.full((batch, heads, queries, 1), -math.inf))
@@ -67,7 +55,8 @@ def plain_attention(
     total = where(is_empty, 1, powers.sum(-1)[..., None])
     weights = powers[..., :keys] / total
     if learned.relative_gain is not None:
-        weights = weights * look_up(learned.relative_gain)
+        terms |= table_terms("gain", learned.relative_gain, own)
+        weights = weights * from_table(xp, terms, "gain", *pairs)
     if options.dropout:
         keeps = _core.dropout_keeps(plan, engine_terms(options, Learned(None, None, None, None), sizes))
         weights = weights * own(keeps) / (1 - options.dropout)

@@ -7,12 +7,12 @@ import torch
 from . import _torch_kernel as kernel
 from ._arrays import is_forward_mode, is_tracing
 from ._core import Error
-from ._flex import flex_route
+from ._gpu.settings import takes_gpu_route
 from ._mask import Mask
 from ._plain import plain_attention
 from ._terms import Learned, Options, settled, sizes_of
 from ._torch_compiled import graph_route
-from ._torch_kernel import as_tensor
+from ._torch_kernel import as_tensor, with_seed
 
 TYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 
@@ -40,13 +40,6 @@ class Attention(torch.autograd.Function):
             ctx.plan, tensors[:3], ctx.options, Learned(*tensors[3:7]), tensors[7:9], given, needed[3:]
         )
         return None, None, None, *(x if need else None for x, need in zip(gradients, needed, strict=True))
-
-
-def with_seed(options: Options) -> Options:
-    """The seed comes from PyTorch's generator, so manual_seed and activation checkpointing repeat it."""
-    if options.dropout and options.seed is None:
-        return options._replace(seed=torch.randint(2**62, (), device="cpu"))
-    return options
 
 
 def as_term(name: str, value: Any, q: torch.Tensor) -> Any:
@@ -85,15 +78,14 @@ def torch_attention(
         as_term("relative_gain", learned.relative_gain, q),
         as_term("sinks", learned.sinks, q),
     )
-    options = with_seed(options)
     if q.dtype == torch.float64:
-        route = plain_route
-    elif device == "cuda":
-        route = flex_route
+        route, options = plain_route, with_seed(options)
+    elif takes_gpu_route(device):
+        route = gpu_route
     elif is_tracing() and not is_forward_mode():  # an operator in a graph would drop the tangents
-        route = graph_route
+        route, options = graph_route, with_seed(options)
     else:
-        route = eager_route
+        route, options = eager_route, with_seed(options)
     out, lse = (route if route is graph_route else uncompiled(route))(
         q, k, v, mask, options, learned, wants_lse
     )
@@ -106,6 +98,14 @@ def plain_route(
     if torch.jit.is_tracing():
         raise Error("attention: torch.jit.trace would fix the mask of float64 at this length. Use float32.")
     return plain_attention(q, k, v, mask, options, learned)[:2]
+
+
+def gpu_route(
+    q: Any, k: Any, v: Any, mask: Mask, options: Options, learned: Learned, wants_lse: bool
+) -> tuple[Any, Any]:
+    from ._gpu import route  # it loads PyTorch's compiler, which takes seconds
+
+    return route.gpu_route(q, k, v, mask, options, learned, wants_lse)
 
 
 def eager_route(

@@ -23,8 +23,15 @@ def as_tensor(value: Any, like: torch.Tensor, dtype: Any = None) -> Any:
     )
 
 
-def check_readable(tensors: Sequence[Any]) -> None:
-    """The engine reads and writes memory behind PyTorch's back, so nothing else may ride on the tensors."""
+def with_seed(options: Options) -> Options:
+    """The seed comes from PyTorch's generator, so manual_seed and activation checkpointing repeat it."""
+    if options.dropout and options.seed is None:
+        return options._replace(seed=torch.randint(2**62, (), device="cpu"))
+    return options
+
+
+def check_plain(tensors: Sequence[Any]) -> None:
+    """Kernels read and write memory behind PyTorch's back, so nothing else may ride on the tensors."""
     functorch = torch._C._functorch
     for x in tensors:
         if x is None:
@@ -34,6 +41,10 @@ def check_readable(tensors: Sequence[Any]) -> None:
         # While a derivative is taken, every result is wrapped, even that of a tensor it does not follow.
         if functorch.is_legacy_batchedtensor(x) or functorch.is_functorch_wrapped_tensor(x.detach()):
             raise Error("attention: only float64 runs under vmap and torch.func's derivatives.")
+
+
+def check_readable(tensors: Sequence[Any]) -> None:
+    check_plain(tensors)
     if is_tracing():
         raise Error("attention: a tracer cannot record a backward pass by itself, nor forward mode.")
 

@@ -61,7 +61,7 @@ class KeyOrder {
 /// columns decide, first to last, and then the position.
 class SortKeys {
  public:
-  enum Column { is_pad, step, residue, rank, column_count };
+  enum Column { is_pad, step, residue, rank, depth_first, column_count };
 
   explicit SortKeys(int64_t keys) : keys_(keys) {}
 

@@ -101,7 +101,7 @@ Pattern plan_frame(const Mask& mask, const Extent& extent, const Frame& frame, T
 
 }  // namespace
 
-Plan::Plan(const Mask& mask, const Extent& extent)
+Plan::Plan(const Mask& mask, const Extent& extent, Order order)
     : mask_(mask),
       queries_(extent.queries),
       keys_(extent.keys),
@@ -121,7 +121,9 @@ Plan::Plan(const Mask& mask, const Extent& extent)
         pattern_of_.push_back(pattern_of_[twin]);
       } else {
         pattern_of_.push_back(static_cast<int32_t>(patterns_.size()));
-        patterns_.push_back(plan_frame(mask, extent, {batch_row, head, queries_, keys_}, tiler));
+        const Frame frame{batch_row, head, queries_, keys_};
+        patterns_.push_back(order == Order::kept ? Layout(mask, extent, frame).plan(tiler)
+                                                 : plan_frame(mask, extent, frame, tiler));
       }
     }
   }

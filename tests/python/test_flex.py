@@ -1,15 +1,15 @@
-"""Masks and attention lowered to FlexAttention."""
+"""Masks lowered to FlexAttention's BlockMask."""
 
+import numpy as np
 import pytest
 import torch
-from definition import assert_agree, define, inputs_of, leaves, random_problem, results
-from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from definition import assert_agree, inputs_of
+from torch.nn.attention.flex_attention import create_block_mask, create_mask, flex_attention
 
 import grille
 from grille import masks
-from grille._attention import options_of
-from grille._flex import flex_route, widen_denominator
-from grille._terms import Learned
+from grille._gpu import blocks
+from grille.gpu_check.agreement import families
 
 pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without")
 
@@ -40,32 +40,42 @@ def test_to_flex_gives_the_blocks_that_flexattention_finds_pair_by_pair(text):
     )
 
 
-def test_compiled_flexattention_runs_the_lowered_mask():
-    mask = masks.documents([130, 254], "window(200)")
+@pytest.mark.parametrize("inner", ["window(200)", "window(9) | dilated(70)"], ids=["spans", "bits"])
+def test_compiled_flexattention_runs_the_lowered_mask(inner):
+    mask = masks.documents([130, 254], inner)
     inputs = [x.detach() for x in inputs_of(1, 2, 384, 16)]
     out = torch.compile(flex_attention)(*inputs, block_mask=mask.to_flex(384))
     assert_agree([out], [grille.attention(*inputs, mask)], 1e-5)
 
 
-@pytest.mark.parametrize("seed", range(200, 216))
-def test_the_gpu_route_agrees_with_float64_on_the_cpu(seed):
-    inputs, mask, options, known = random_problem(seed)
-    options = {
-        name: value for name, value in options.items() if name not in ("dropout", "seed", "relative_gain")
-    }
-    get = options.get
-    plain = options_of(
-        *map(get, ("scale", "q_offset", "q_index", "positions", "softcap", "alibi", "stablemask")), 0, None
+@pytest.mark.parametrize("size", [16, 50, 128])
+def test_every_family_is_lowered_to_the_same_pairs_and_the_same_lists(size):
+    for name, mask in families(140).items():
+        dense = torch.from_numpy(mask.to_dense(140, batch=2, heads=4))
+        ours = mask.to_flex(140, batch=2, heads=4, block_size=size)
+        assert (create_mask(ours.mask_mod, 2, 4, 140, 140, "cpu") == dense).all(), name
+        theirs = create_block_mask(
+            lambda b, h, i, j, dense=dense: dense[b, h, i, j], 2, 4, 140, 140, "cpu", size
+        )
+        for lists in ("kv", "full_kv", "q", "full_q"):
+            for part in (f"{lists}_num_blocks", f"{lists}_indices"):
+                assert (getattr(ours, part) == getattr(theirs, part)).all(), (name, part)
+
+
+def test_documents_and_trees_move_a_few_numbers_for_each_token(monkeypatch):
+    tokens, rng, moved = 32768, np.random.default_rng(0), []
+    send = blocks.to_device
+    monkeypatch.setattr(
+        blocks, "to_device", lambda array, device: moved.append(array.size) or send(array, device)
     )
-    torch._dynamo.reset()
-    actual = flex_route(*inputs, mask, plain, Learned(*map(get, Learned._fields)), True)
-    inputs, options, _ = leaves(inputs, options, torch.float64)
-    assert_agree(actual, [x.detach() for x in define(*inputs, **known, **options)[:2]], 2e-5)
+    documents = masks.from_cu_seqlens([0, *np.sort(rng.integers(0, tokens, 60)), tokens], "causal")
+    for mask, most in [(documents, 6), (masks.tree(rng.integers(-1, np.arange(tokens))), 8)]:
+        moved.clear()
+        mask.to_flex(tokens)
+        assert 0 < sum(moved) <= most * tokens
 
 
-def test_sinks_through_the_log_sum_exp_have_the_right_gradients():
-    inputs, options, tensors = leaves(inputs_of(1, 2, 9, 4), {"sinks": torch.randn(2)}, torch.float64)
-    visible = torch.ones(9, 9).tril(-1).bool()
-    out, lse, _ = define(*inputs, visible)
-    actual = results(*widen_denominator(out, lse, [options["sinks"][:, None].expand_as(lse)]), tensors)
-    assert_agree(actual, results(*define(*inputs, visible, **options)[:2], tensors), 1e-12)
+def test_a_block_mask_made_under_inference_mode_can_be_saved_for_a_backward_pass():
+    with torch.inference_mode():
+        made = masks.window(9).to_flex(200)
+    assert not any(x.is_inference() for x in made.as_tuple() if torch.is_tensor(x))

@@ -46,7 +46,11 @@ struct Pattern {
 /// serves every layer, and heads and batch rows that the mask treats alike share a pattern.
 class Plan {
  public:
-  Plan(const Mask& mask, const Extent& extent);
+  /// Whether tokens may change places to bring the visible pairs together.
+  enum class Order { best, kept };
+
+  Plan(const Mask& mask, const Extent& extent) : Plan(mask, extent, Order::best) {}
+  Plan(const Mask& mask, const Extent& extent, Order order);
 
   const Pattern& pattern(int64_t batch_row, int64_t head) const {
     return patterns_[pattern_of_[batch_row * heads_ + head]];

@@ -12,6 +12,7 @@ from transformers import masking_utils
 
 from .. import masks
 from .._arrays import Array, is_tracing, to_numpy
+from .._gpu.settings import takes_gpu_route
 from .._mask import Mask
 from ._choice import CHOSEN_CONFIGS
 from ._translate import translate
@@ -63,8 +64,9 @@ def make_mask(**request: Any) -> Any:
     if not is_tracing():
         return lazy_mask(request)
     # A graph can carry a dense mask. Replacing the model's mask takes the layout, and so a break in the
-    # graph.
-    if request.get("config").__class__ in CHOSEN_CONFIGS:
+    # graph. The GPU route breaks it anyway, and would copy a dense mask to the CPU in every layer.
+    breaks_anyway = takes_gpu_route(request.get("device")) and not torch.compiler.is_exporting()
+    if breaks_anyway or request.get("config").__class__ in CHOSEN_CONFIGS:
         return torch.compiler.disable(lazy_mask)(request)
     dense = masking_utils.eager_mask(**request)
     dense.grille_padding = (request.get("attention_mask"),)  # tells it from a mask of the caller's own

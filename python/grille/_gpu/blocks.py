@@ -1,0 +1,136 @@
+"""A plan as FlexAttention's BlockMask: lists of blocks, and a test for the pairs in the partial ones."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.attention.flex_attention import BlockMask
+
+from .. import _core
+from .._arrays import Array
+from .._scores import of_token
+
+VISIBLE = 1  # BlockGrid's kinds: 0 is hidden, and those above are partly visible
+
+
+class Blocks(NamedTuple):
+    lists: list[Tensor]  # BlockMask's eight, in its order
+    test: dict[str, Tensor]  # what `is_visible` reads
+    size: int
+
+
+def to_device(array: Array, device: Any) -> Tensor:
+    """Everything that a mask moves to the device goes through here."""
+    return torch.from_numpy(array).to(device, non_blocking=True, copy=True)
+
+
+def padded(array: Array, *least: int) -> Array:
+    """With zeros, so that its last axes have at least these sizes."""
+    sizes = array.shape[-len(least) :]
+    result = np.zeros((*array.shape[: -len(least)], *map(max, sizes, least)), array.dtype)
+    result[(..., *map(slice, sizes))] = array
+    return result
+
+
+def span_test(spans: tuple[Array, Array]) -> dict[str, Array]:
+    return {
+        f"{side}_{end}": array[:, :, index]
+        for side, array in zip(("query", "key"), spans, strict=True)
+        for index, end in enumerate(("begins", "ends"))
+    }
+
+
+def slots_of(order: Array) -> Array:
+    """The inverse of each plane's order."""
+    slots = np.empty_like(order)
+    np.put_along_axis(slots, order, np.arange(order.shape[2], dtype=order.dtype), 2)
+    return slots
+
+
+def unsorted_span_test(plan: _core.Plan) -> dict[str, Array] | None:
+    """For tokens that stay in their places, the spans of a plan that moves them."""
+    spans = plan.spans() if plan.reordered else None
+    if spans is None:
+        return None
+    queries, keys = (slots_of(order) for order in plan.order())
+    moved = (
+        np.take_along_axis(spans[0], queries[:, :, None], 3),
+        np.take_along_axis(spans[1], keys[:, :, None], 3),
+    )
+    return span_test(moved) | {"query_slots": queries, "key_slots": keys}
+
+
+def make_blocks(
+    plan: _core.Plan, test: dict[str, Array] | None, size: int, device: Any, batch: int | None = None
+) -> Blocks:
+    """Without a `test`, each distinct partial block is sent as bits.
+
+    With `batch`, each array has that many rows and at least two blocks a side: a compiled graph does not
+    serve both a size of 1 and larger ones.
+    """
+    kinds, bits = plan.blocks(size, test is None)
+    if batch is not None:
+        kinds = padded(kinds, 2, 2)
+
+    def sent(array: Array) -> Tensor:
+        tensor = to_device(array, device)
+        return tensor if batch in (None, len(array)) else tensor.repeat(batch, *[1] * (array.ndim - 1))
+
+    if test is None:
+        grid = sent(kinds)
+        tensors = {"kinds": grid, "bits": to_device(bits, device)}
+    else:
+        grid = sent(kinds.astype(np.uint8))
+        whole = {"query": kinds.shape[2] * size, "key": kinds.shape[3] * size}
+        tensors = {name: sent(padded(array, whole[name.split("_")[0]])) for name, array in test.items()}
+    chosen = grid > VISIBLE, grid == VISIBLE
+    lists = [x for blocks in (*chosen, *(x.mT for x in chosen)) for x in listed(blocks)]
+    return Blocks(lists, tensors, size)
+
+
+def listed(chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """How many blocks each row has, and the columns with those first. A running sum is cheaper than a sort."""
+    chosen = chosen.contiguous()
+    columns = torch.arange(chosen.shape[3], dtype=torch.int32, device=chosen.device).expand_as(chosen)
+    counts, so_far = chosen.sum(3, dtype=torch.int32), chosen.cumsum(3)
+    places = torch.where(chosen, so_far - 1, counts[..., None] + columns - so_far)
+    return counts, columns.new_empty(chosen.shape).scatter_(3, places, columns)
+
+
+def is_visible(test: dict[str, Tensor], size: int, b: Any, h: Any, i: Any, j: Any) -> Any:
+    if "bits" in test:
+        kinds = test["kinds"]
+        plane = b if kinds.shape[0] > 1 else b * 0, h if kinds.shape[1] > 1 else h * 0
+        kind, row = kinds[plane[0], plane[1], i // size, j // size].long(), i % size
+        word = test["bits"][(kind * size + j % size) * ((size + 31) // 32) + row // 32]
+        return (word >> (row % 32)) & 1 != 0
+    query, key = i, j
+    if "query_slots" in test:
+        query, key = of_token(test["query_slots"], b, h, i), of_token(test["key_slots"], b, h, j)
+    return (
+        (of_token(test["query_begins"], b, h, i) <= key)
+        & (key < of_token(test["query_ends"], b, h, i))
+        & (of_token(test["key_begins"], b, h, j) <= query)
+        & (query < of_token(test["key_ends"], b, h, j))
+    )
+
+
+def block_mask(blocks: Blocks, queries: int, keys: int) -> Any:
+    lists, test, size = blocks
+
+    def mask_mod(b: Any, h: Any, i: Any, j: Any) -> Any:
+        return is_visible(test, size, b, h, i, j)
+
+    return BlockMask((queries, keys), *lists, (size, size), mask_mod)
+
+
+def in_place_blocks(mask: _core.Mask, extent: _core.Extent, size: int, device: Any) -> Blocks:
+    """For a caller who runs FlexAttention on tokens in their own order."""
+    plan = _core.Plan(mask, extent, keeps_order=True)
+    spans = plan.spans()
+    test = None if spans is None else span_test(spans)
+    if test is None and mask.has_structure:  # a tree or an order has spans once it is sorted
+        test = unsorted_span_test(_core.Plan(mask, extent))
+    with torch.inference_mode(False):  # it may be kept, and trained under
+        return make_blocks(plan, test, size, device)

@@ -1,0 +1,105 @@
+"""One pass of FlexAttention."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.attention import flex_attention as flex
+
+from .._core import Error
+from .._scores import PairTerms, from_table, score_of
+from .blocks import Blocks, block_mask
+from .dropout import is_kept
+from .graphs import Graphs, pristine
+
+HAS_BACKENDS = "BACKEND" in flex.FlexKernelOptions.__annotations__  # from PyTorch 2.10 on
+NARROWEST = 16  # Triton multiplies nothing narrower
+
+
+def fused_attention(
+    inputs: list[Tensor], blocks: Blocks, terms: PairTerms, scale: float, options: Any, wants_lse: bool
+) -> tuple[Any, Any]:
+    def score_mod(score: Any, b: Any, h: Any, i: Any, j: Any) -> Any:
+        score = score_of(torch, terms, score, b, h, i, j)
+        if "log_gain" in terms:
+            score = score + from_table(torch, terms, "log_gain", b, h, i, j)
+        return torch.where(is_kept(terms, b, h, i, j), score, -math.inf) if "threshold" in terms else score
+
+    q, k, v = inputs
+    result = flex.flex_attention(
+        q,
+        k,
+        v,
+        score_mod if terms else None,
+        block_mask(blocks, q.shape[2], k.shape[2]),
+        scale,
+        enable_gqa=q.shape[1] != k.shape[1],
+        kernel_options=options,
+        return_aux=flex.AuxRequest(lse=True) if wants_lse else None,
+    )
+    return (result[0], result[1].lse) if wants_lse else (result, None)
+
+
+GRAPHS = Graphs(fused_attention)
+
+
+def kernel_options(kernel: str, q: Tensor, reads_pairs: bool) -> dict[str, Any]:
+    batch, _, queries, dim = q.shape
+    if kernel == "flash":
+        if not HAS_BACKENDS:
+            raise Error(f"GRILLE_GPU_KERNEL=flash needs PyTorch 2.10 or later, not {torch.__version__}.")
+        if q.dtype == torch.float32:
+            raise Error("GRILLE_GPU_KERNEL=flash takes bf16 and fp16, but q is fp32.")
+        return {"BACKEND": "FLASH"}
+    options: dict[str, Any] = {}
+    # Flex's kernel for decoding is compiled again for each batch size and number of queries.
+    if batch > 1 or queries > 1 or dim > 256:
+        options |= {"BACKEND": "TRITON"} if HAS_BACKENDS else {"FORCE_USE_FLEX_ATTENTION": True}
+        if queries == 1 or dim > 256:
+            options |= {"fwd_BLOCK_M": 16, "fwd_num_warps": 4}
+    # The default tiles leave little shared memory, and each stage of the pipeline buffers what it reads.
+    if dim > 256:
+        options |= {"fwd_BLOCK_N": 16}
+    if dim > 256 or reads_pairs:
+        options |= {"num_stages": 1}
+    return options
+
+
+class FlexPasses:
+    """Runs one or more passes over the same inputs. Use it outside inference mode and autocast."""
+
+    def __init__(self, inputs: list[Tensor], blocks: Blocks, kernel: str) -> None:
+        q, _, v = inputs
+        self._blocks, self._kernel = blocks, kernel
+        self._scale, self._value_dim = q.shape[3] ** -0.5, v.shape[3]
+        # Zeros change no product. Flex has tuned tiles for powers of two, and picks them by q's dim alone.
+        dim, value_dim = (max(NARROWEST, 1 << (x.shape[3] - 1).bit_length()) for x in (q, v))
+        widths = max(dim, value_dim), max(dim, value_dim), value_dim
+        self._inputs = [
+            x if x.shape[3] == width else torch.nn.functional.pad(x, (0, width - x.shape[3]))
+            for x, width in zip(inputs, widths, strict=True)
+        ]
+        if not torch.compiler.is_exporting():
+            # Flex's backward computes all three gradients, wanted or not.
+            self._inputs = [pristine(x).requires_grad_(torch.is_grad_enabled()) for x in self._inputs]
+
+    def __call__(self, terms: PairTerms, wants_lse: bool) -> tuple[Any, Any]:
+        blocks, q = self._blocks, self._inputs[0]
+        reads_pairs = "bits" in blocks.test or bool(terms.keys() & {"bias", "relative_bias", "log_gain"})
+        options = kernel_options(self._kernel, q, reads_pairs)
+        if torch.compiler.is_exporting():
+            out, lse = fused_attention(self._inputs, blocks, terms, self._scale, options, wants_lse)
+        else:
+            terms = {name: pristine(x) for name, x in terms.items()}
+            out, lse = GRAPHS.run(
+                (q.device, self._kernel, self._scale, wants_lse, *blocks.test, *terms),
+                [*self._inputs, *blocks.lists, *blocks.test.values(), *terms.values()],
+                self._inputs,
+                blocks,
+                terms,
+                self._scale,
+                options,
+                wants_lse,
+            )
+        return out[..., : self._value_dim], lse

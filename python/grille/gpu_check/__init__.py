@@ -1,0 +1,1 @@
+"""`python -m grille.gpu_check`: does the GPU route give the right numbers here, and how fast?"""
