@@ -57,7 +57,7 @@ def forty_calls():
     """Each mask meets inference_mode before it is trained under."""
     settings = torch._dynamo.config.get_config_copy(), torch._functorch.config.get_config_copy()
     rng = np.random.default_rng(0)
-    for step, length in enumerate([40, 128, 16, 257, 2, 129, 77, 256, 5, 150]):
+    for step, length in enumerate([40, 128, 77, 257, 4, 129, 100, 64, 6, 150]):
         batch, queries = 1 + step % 3, length if step % 4 else length // 2
         pads = masks.padding(np.arange(length) >= rng.integers(1, length // 2 + 1, (batch, 1)))
         mask = [
@@ -97,9 +97,9 @@ def every_family():
 
 
 def every_term():
-    mask = masks.documents([[100, 40], [7, 133]], "causal & dilated(2)")
-    assert mask.work(140).reordered
-    assert_like_the_cpu(inputs_of(2, 4, 2, 140, 140, 20, 24), mask, **score_terms(140)["all terms"])
+    mask = masks.documents([[60, 40], [7, 93]], "causal & dilated(2)")
+    assert mask.work(100).reordered
+    assert_like_the_cpu(inputs_of(2, 4, 2, 100, 100, 20, 24), mask, **score_terms(100)["all terms"])
 
 
 def a_second_backward_pass():

@@ -66,19 +66,27 @@ def kernel_options(kernel: str, q: Tensor, reads_pairs: bool) -> dict[str, Any]:
     return options
 
 
+def grown(x: Tensor, *sizes: int) -> Tensor:
+    """With zeros, so that its last axes have these sizes."""
+    added = [n for size, own in zip(sizes[::-1], x.shape[::-1], strict=False) for n in (0, size - own)]
+    return torch.nn.functional.pad(x, added) if any(added) else x
+
+
 class FlexPasses:
     """Runs one or more passes over the same inputs. Use it outside inference mode and autocast."""
 
     def __init__(self, inputs: list[Tensor], blocks: Blocks, kernel: str) -> None:
-        q, _, v = inputs
+        q, k, v = inputs
         self._blocks, self._kernel = blocks, kernel
-        self._scale, self._value_dim = q.shape[3] ** -0.5, v.shape[3]
+        self._scale, self._queries, self._value_dim = q.shape[3] ** -0.5, q.shape[2], v.shape[3]
         # Zeros change no product. Flex has tuned tiles for powers of two, and picks them by q's dim alone.
         dim, value_dim = (max(NARROWEST, 1 << (x.shape[3] - 1).bit_length()) for x in (q, v))
-        widths = max(dim, value_dim), max(dim, value_dim), value_dim
+        # Inductor compiles anew for fewer queries than a block holds. The added ones see nothing.
+        self._rows = 1 if self._queries == 1 else max(self._queries, blocks.size)
         self._inputs = [
-            x if x.shape[3] == width else torch.nn.functional.pad(x, (0, width - x.shape[3]))
-            for x, width in zip(inputs, widths, strict=True)
+            grown(q, self._rows, max(dim, value_dim)),
+            grown(k, k.shape[2], max(dim, value_dim)),
+            grown(v, k.shape[2], value_dim),
         ]
         if not torch.compiler.is_exporting():
             # Flex's backward computes all three gradients, wanted or not.
@@ -87,6 +95,7 @@ class FlexPasses:
     def __call__(self, terms: PairTerms, wants_lse: bool) -> tuple[Any, Any]:
         blocks, q = self._blocks, self._inputs[0]
         reads_pairs = "bits" in blocks.test or bool(terms.keys() & {"bias", "relative_bias", "log_gain"})
+        terms = {name: grown(x, self._rows) if name.startswith("query_") else x for name, x in terms.items()}
         options = kernel_options(self._kernel, q, reads_pairs)
         if torch.compiler.is_exporting():
             out, lse = fused_attention(self._inputs, blocks, terms, self._scale, options, wants_lse)
@@ -102,4 +111,4 @@ class FlexPasses:
                 options,
                 wants_lse,
             )
-        return out[..., : self._value_dim], lse
+        return out[:, :, : self._queries, : self._value_dim], lse[:, :, : self._queries] if wants_lse else None
