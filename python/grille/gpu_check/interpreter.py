@@ -92,7 +92,7 @@ def complete_the_interpreter() -> None:
     interpreter = importlib.import_module("triton.runtime.interpreter")
     libdevice = importlib.import_module("torch._inductor.runtime.triton_helpers").libdevice
     handle, builder = interpreter.TensorHandle, interpreter.InterpreterBuilder
-    dot, cast = builder.create_dot, builder.cast_impl
+    dot, cast, patch_tensor = builder.create_dot, builder.cast_impl, interpreter._patch_lang_tensor
 
     def elementwise(function: Any) -> Any:
         return lambda x: language.tensor(handle(function(x.handle.data), x.handle.dtype), x.type)
@@ -108,6 +108,12 @@ def complete_the_interpreter() -> None:
         bits = widened(x).data.astype(np.float32).view(np.uint32)
         return handle(((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16), to.scalar)
 
+    def patch_index(tensor: Any, *rest: Any) -> None:
+        """Triton 3.6 takes int() of an array of one number, which NumPy 2.4 refuses."""
+        patch_tensor(tensor, *rest)
+        tensor.__index__ = lambda self: int(self.handle.data.item())
+
+    replace("triton.runtime.interpreter", _patch_lang_tensor=patch_index)
     for name in ("tanh", "exp", "exp2", "log", "log2"):
         setattr(libdevice, name, elementwise(getattr(np, name)))
     builder.create_dot = lambda self, a, b, *rest: dot(self, widened(a), widened(b), *rest)
