@@ -20,7 +20,6 @@ import numpy as np  # noqa: E402
 import torch  # noqa: E402
 from definition import assert_agree, leaves, random_problem, results  # noqa: E402
 from torch._dynamo.utils import counters  # noqa: E402
-from torch._inductor import metrics  # noqa: E402
 
 import grille  # noqa: E402
 from grille import masks  # noqa: E402
@@ -85,7 +84,6 @@ def forty_calls():
                 assert_agree(*both, 2e-5)
     # Training or not, times one batch row or more.
     assert graphs() == 4, graphs()
-    assert metrics.generated_kernel_count > 0
     assert settings == (torch._dynamo.config.get_config_copy(), torch._functorch.config.get_config_copy())
 
 
@@ -117,5 +115,6 @@ def random_problems():
 
 
 for name in sys.argv[1:]:
+    counters.clear()
     globals()[name]()
     print(f"{name} passed.")

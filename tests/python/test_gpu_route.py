@@ -171,9 +171,10 @@ def test_export_records_flexattention_and_other_tracers_are_refused(passes):
         make_fx(Attend())(*inputs)
 
 
-def test_it_raises_rather_than_run_unfused():
-    with torch.compiler.set_stance("force_eager"), pytest.raises(grille.Error, match="switched off"):
-        grille.attention(*inputs_of(1, 1, 9, 8), "window(2)")
+def test_it_warns_when_it_must_run_unfused():
+    call = *(x.detach() for x in inputs_of(1, 1, 9, 8)), "window(2)"
+    with torch.compiler.set_stance("force_eager"), pytest.warns(UserWarning, match="switched off"):
+        assert_agree([grille.attention(*call)], [on_the_cpu(grille.attention, *call)], 2e-5)
 
 
 def test_a_kind_of_call_that_meets_the_recompile_limit_warns_and_stays_compiled(monkeypatch):

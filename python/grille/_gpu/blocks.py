@@ -90,7 +90,7 @@ def make_blocks(
 
 
 def listed(chosen: Tensor) -> tuple[Tensor, Tensor]:
-    """How many blocks each row has, and the columns with those first. A running sum is cheaper than a sort."""
+    """How many blocks each row has, and the columns with those first. A sum is cheaper than a sort."""
     chosen = chosen.contiguous()
     columns = torch.arange(chosen.shape[3], dtype=torch.int32, device=chosen.device).expand_as(chosen)
     counts, so_far = chosen.sum(3, dtype=torch.int32), chosen.cumsum(3)

@@ -111,4 +111,5 @@ class FlexPasses:
                 options,
                 wants_lse,
             )
-        return out[:, :, : self._queries, : self._value_dim], lse[:, :, : self._queries] if wants_lse else None
+        rows = slice(self._queries)
+        return out[:, :, rows, : self._value_dim], lse[:, :, rows] if wants_lse else None

@@ -17,8 +17,6 @@ import torch._dynamo
 import torch._functorch.config
 from torch import Tensor
 
-from .._core import Error
-
 
 def pristine(x: Tensor) -> Tensor:
     """A new contiguous tensor that is no view. Call it outside inference mode."""
@@ -41,9 +39,10 @@ def mark_sizes(x: Tensor) -> Hashable:
 
 def call_compiled(function: Callable[..., Any], *arguments: Any) -> Any:
     if not torch.compiler.is_compiling():
-        raise Error(
+        warnings.warn(
             "attention: torch.compile is switched off, and without it FlexAttention holds every pair in "
-            "memory. Check TORCH_COMPILE_DISABLE, TORCHDYNAMO_DISABLE and torch.compiler.set_stance."
+            "memory. Check TORCH_COMPILE_DISABLE, TORCHDYNAMO_DISABLE and torch.compiler.set_stance.",
+            stacklevel=2,
         )
     return function(*arguments)
 
@@ -52,14 +51,14 @@ class Graphs:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._numbers = itertools.count()
-        self.by_kind: dict[Hashable, Callable[..., Any]] = {}
+        self._by_kind: dict[Hashable, Callable[..., Any]] = {}
 
     def run(self, constants: Hashable, tensors: Iterable[Tensor], *arguments: Any) -> Any:
         """`tensors` are all those in the arguments, each `pristine`; `constants` tells all else apart."""
         kind = constants, torch.is_grad_enabled(), *map(mark_sizes, tensors)
-        if kind in self.by_kind:
+        if kind in self._by_kind:
             try:
-                return self.by_kind[kind](self._function, *arguments)
+                return self._by_kind[kind](self._function, *arguments)
             except torch._dynamo.exc.FailOnRecompileLimitHit:
                 warnings.warn(
                     "attention: one kind of call has used up torch.compile's recompile limit, and is being "
@@ -69,7 +68,7 @@ class Graphs:
         name = f"{self._function.__name__}_{next(self._numbers)}"
         copy = types.FunctionType(call_compiled.__code__.replace(co_name=name), globals())
         # With fullgraph, PyTorch raises where it would have run the function uncompiled.
-        self.by_kind[kind] = torch.compile(copy, fullgraph=True, dynamic=False)
+        self._by_kind[kind] = torch.compile(copy, fullgraph=True, dynamic=False)
         # A graph with donated buffers refuses retain_graph=True once it has run without.
         with torch._functorch.config.patch(donated_buffer=False):
-            return self.by_kind[kind](self._function, *arguments)
+            return self._by_kind[kind](self._function, *arguments)

@@ -98,9 +98,8 @@ def main() -> int:
     run([name for name in chosen if name != "race"], SHARE_BEFORE_RACE if "race" in chosen else 1)
     run([name for name in chosen if name == "race"], 1)
     counts = collections.Counter(result["status"] for result in results)
-    print(
-        f"\n{', '.join(f'{count} {status}' for status, count in counts.items())}, in {time.monotonic() - start:.0f} s. See {arguments.out}."
-    )
+    summary = ", ".join(f"{count} {status}" for status, count in counts.items())
+    print(f"\n{summary}, in {time.monotonic() - start:.0f} s. See {arguments.out}.")
     return int(bool(counts["failed"] or counts["not run"]))
 
 

@@ -95,9 +95,7 @@ def error_of(actual: list[Any], expected: list[Any], tolerance: float) -> float:
         size = max(1.0, float(theirs.nan_to_num(neginf=0).abs().max()))
         errors.append(float(torch.where(ours == theirs, 0, ours - theirs).abs().max()) / size)
         if math.isnan(errors[-1]) or errors[-1] > tolerance:
-            raise Wrong(
-                f"tensor {number} of the outputs and gradients is off by {errors[-1]:.2g}; the limit is {tolerance:.2g}"
-            )
+            raise Wrong(f"output or gradient {number} is off by {errors[-1]:.2g}, over {tolerance:.2g}")
     return max(errors)
 
 

@@ -87,7 +87,7 @@ def with_large_tiles(configs_for: Any) -> Any:
 
 
 def complete_the_interpreter() -> None:
-    """It has no libdevice, and holds bf16 as integers, which it multiplies as they are and fills by cutting."""
+    """It has no libdevice, multiplies bf16 numbers as if their bits were integers, and rounds them badly."""
     language = importlib.import_module("triton.language")
     interpreter = importlib.import_module("triton.runtime.interpreter")
     libdevice = importlib.import_module("torch._inductor.runtime.triton_helpers").libdevice

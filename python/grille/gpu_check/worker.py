@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 import traceback
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ def run(section: str, first: int, path: Path, setup: Setup) -> None:
         with path.open("a") as file:
             file.write(json.dumps(value) + "\n")
 
+    warnings.filterwarnings("error", "attention:")  # the route has run unfused, or keeps compiling
     checks = checks_of(section, setup)
     report(list(checks))
     for check in list(checks.values())[first:]:
