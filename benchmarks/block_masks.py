@@ -52,7 +52,10 @@ def seconds(work: Callable[[], Any]) -> float:
 def race(name: str, case: Case) -> bool:
     make, visible = case
     compiled = torch.compile(create_block_mask, fullgraph=True, dynamic=False)
-    sides = [lambda: make().to_flex(TOKENS), lambda: compiled(visible, None, None, TOKENS, TOKENS, "cpu")]
+    sides: list[Callable[[], Any]] = [
+        lambda: make().to_flex(TOKENS),
+        lambda: compiled(visible, None, None, TOKENS, TOKENS, "cpu"),
+    ]
     with mock.patch.object(blocks, "to_device", wraps=blocks.to_device) as sent:
         ours, theirs = (side() for side in sides)
     numbers = sum(call.args[0].size for call in sent.call_args_list) / TOKENS

@@ -43,7 +43,7 @@ def pair_terms(
 
 
 def table_terms(name: str, table: Any, own: Callable[[Any], Any]) -> PairTerms:
-    return {name: table, name + "_reach": own(np.full(table.shape[0], table.shape[1] // 2))}
+    return {name: table, name + "_reach": own(np.full(table.shape[0], table.shape[1] // 2, np.int32))}
 
 
 def of_token(array: Any, b: Any, h: Any, token: Any) -> Any:

@@ -125,7 +125,7 @@ def engine_terms(options: Options, learned: Learned, sizes: tuple[int, int, int,
 class Tokens(NamedTuple):
     """What the engine works out for each token, for the routes that do not use its kernel."""
 
-    query_positions: Array  # [batch, queries]; zeros unless a term needs them
+    query_positions: Array  # [batch, queries], int32; zeros unless a term needs them
     key_positions: Array  # [batch, keys], likewise
     stable_log_z: Array | None  # [batch, heads, queries]
 
@@ -142,7 +142,7 @@ def tokens_of(
     terms = engine_terms(options, blank._replace(sinks=None), sizes)
     query_positions, key_positions, log_z = _core.token_terms(plan, terms)
     return Tokens(
-        np.resize(query_positions.astype(np.int64), (batch, queries)),
-        np.resize(key_positions.astype(np.int64), (batch, keys)),
+        np.resize(query_positions, (batch, queries)),
+        np.resize(key_positions, (batch, keys)),
         None if options.horizon is None else log_z.reshape(batch, heads, queries),
     )

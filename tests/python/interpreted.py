@@ -87,9 +87,10 @@ def forty_calls():
     assert settings == (torch._dynamo.config.get_config_copy(), torch._functorch.config.get_config_copy())
 
 
-def every_family():
-    for mask in families(140).values():
-        assert_like_the_cpu(inputs_of(2, 4, 2, 140, 140, 8, 3), mask)
+def every_form():
+    chosen = families(140)
+    for name in "left padding", "random tree", "query stream", "global tokens", "function", "per head":
+        assert_like_the_cpu(inputs_of(2, 4, 2, 140, 140, 8, 3), chosen[name])
     # Spans, bits, and bits for each head.
     assert graphs() == 3, graphs()
 

@@ -35,11 +35,11 @@ def check(monkeypatch, tmp_path):
     return run
 
 
-def test_a_rehearsal_trains_and_generates(check, capsys):
-    status, results = check("--rehearse", "llama")
+def test_a_rehearsal_writes_a_table_and_json(check, capsys):
+    status, results = check("--rehearse", "masks-bf16")
     assert status == 0, results
-    assert [result["status"] for result in results] == ["passed"] * 4
-    assert "| llama | generate | passed | error " in capsys.readouterr().out
+    assert [result["status"] for result in results] == ["passed"] * len(agreement.families(20))
+    assert "| masks-bf16 | random tree | passed | error " in capsys.readouterr().out
 
 
 def test_it_goes_on_past_an_error_and_a_crash(check, monkeypatch):

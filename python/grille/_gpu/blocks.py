@@ -29,7 +29,7 @@ def padded(array: Array, *least: int) -> Array:
     """With zeros, so that its last axes have at least these sizes."""
     sizes = array.shape[-len(least) :]
     result = np.zeros((*array.shape[: -len(least)], *map(max, sizes, least)), array.dtype)
-    result[(..., *map(slice, sizes))] = array
+    result[tuple(slice(size) for size in array.shape)] = array
     return result
 
 

@@ -52,17 +52,17 @@ def kernel_options(kernel: str, q: Tensor, reads_pairs: bool) -> dict[str, Any]:
         if q.dtype == torch.float32:
             raise Error("GRILLE_GPU_KERNEL=flash takes bf16 and fp16, but q is fp32.")
         return {"BACKEND": "FLASH"}
-    options: dict[str, Any] = {}
     # Flex's kernel for decoding is compiled again for each batch size and number of queries.
-    if batch > 1 or queries > 1 or dim > 256:
-        options |= {"BACKEND": "TRITON"} if HAS_BACKENDS else {"FORCE_USE_FLEX_ATTENTION": True}
-        if queries == 1 or dim > 256:
-            options |= {"fwd_BLOCK_M": 16, "fwd_num_warps": 4}
-    # The default tiles leave little shared memory, and each stage of the pipeline buffers what it reads.
-    if dim > 256:
-        options |= {"fwd_BLOCK_N": 16}
+    if batch == 1 and queries == 1 and dim <= 256 and not reads_pairs:
+        return {}
+    options: dict[str, Any] = {"BACKEND": "TRITON"} if HAS_BACKENDS else {"FORCE_USE_FLEX_ATTENTION": True}
+    # The default tiles fill the registers and shared memory. Wide heads need more of both, and so does a
+    # look-up for each pair, which each stage of the pipeline would buffer.
     if dim > 256 or reads_pairs:
-        options |= {"num_stages": 1}
+        side = 16 if dim > 128 else 64
+        options |= {"fwd_BLOCK_M": side, "fwd_BLOCK_N": side, "fwd_num_warps": 4, "num_stages": 1}
+    if queries == 1:
+        options |= {"fwd_BLOCK_M": 16, "fwd_num_warps": 4}
     return options
 
 

@@ -79,7 +79,7 @@ def outputs_and_gradients(inputs: list[Any], mask: Mask, options: dict[str, Any]
         for name, x in options.items()
         if torch.is_tensor(x)
     }
-    result = attention(*inputs, mask, **options | learned)
+    result = attention(inputs[0], inputs[1], inputs[2], mask, **options | learned)
     outputs = list(result) if isinstance(result, tuple) else [result]
     generator = torch.Generator().manual_seed(1)
     # Rounded, so that every type gets the same ones.

@@ -56,7 +56,7 @@ def race(setup: Setup, name: str, length: int) -> dict[str, Any]:
     sdpa = torch.nn.functional.scaled_dot_product_attention
     # Each peer's way to build its mask, and to attend under it.
     peers: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
-        "grille": (make_mask, lambda mask: attention(*inputs, mask)),
+        "grille": (make_mask, lambda mask: attention(inputs[0], inputs[1], inputs[2], mask)),
         "SDPA": (
             lambda: None if name == "causal" else visible(0, 0, index[:, None], index[None, :]),
             lambda mask: sdpa(*inputs, mask, is_causal=mask is None),

@@ -46,7 +46,8 @@ def run_worker(section: str, first: int, device: str, deadline: float) -> tuple[
 
 
 def run_section(section: str, device: str, deadline: float) -> list[Result]:
-    names, results = ["start"], []
+    names = ["start"]
+    results: list[Result] = []
     while len(results) < len(names):
         lines, status, log = run_worker(section, len(results), device, deadline)
         if lines:
