@@ -61,6 +61,10 @@ def kernel_options(kernel: str, q: Tensor, reads_pairs: bool) -> dict[str, Any]:
     if dim > 256 or reads_pairs:
         side = 16 if dim > 128 else 64
         options |= {"fwd_BLOCK_M": side, "fwd_BLOCK_N": side, "fwd_num_warps": 4, "num_stages": 1}
+        if q.dtype != torch.float32:  # whose backward tiles are the smallest already
+            short = max(side // 2, NARROWEST)
+            options |= {"bwd_BLOCK_M1": short, "bwd_BLOCK_N1": side, "bwd_num_warps": 4}
+            options |= {"bwd_BLOCK_M2": side, "bwd_BLOCK_N2": short}
     if queries == 1:
         options |= {"fwd_BLOCK_M": 16, "fwd_num_warps": 4}
     return options
