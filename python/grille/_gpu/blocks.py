@@ -48,11 +48,11 @@ def slots_of(order: Array) -> Array:
     return slots
 
 
-def unsorted_span_test(plan: _core.Plan) -> dict[str, Array] | None:
-    """For tokens that stay in their places, the spans of a plan that moves them."""
-    spans = plan.spans() if plan.reordered else None
-    if spans is None:
-        return None
+def in_place_test(plan: _core.Plan) -> dict[str, Array] | None:
+    """A plan's spans, for tokens that stay in their places even if it moves them."""
+    spans = plan.spans()
+    if spans is None or not plan.reordered:
+        return None if spans is None else span_test(spans)
     queries, keys = (slots_of(order) for order in plan.order())
     moved = (
         np.take_along_axis(spans[0], queries[:, :, None], 3),
@@ -127,10 +127,9 @@ def block_mask(blocks: Blocks, queries: int, keys: int) -> Any:
 
 def in_place_blocks(mask: _core.Mask, extent: _core.Extent, size: int, device: Any) -> Blocks:
     """For a caller who runs FlexAttention on tokens in their own order."""
-    plan = _core.Plan(mask, extent, keeps_order=True)
-    spans = plan.spans()
-    test = None if spans is None else span_test(spans)
-    if test is None and mask.has_structure:  # a tree or an order has spans once it is sorted
-        test = unsorted_span_test(_core.Plan(mask, extent))
+    plan = _core.Plan(mask, extent)
+    test = in_place_test(plan)
+    if plan.reordered:
+        plan = _core.Plan(mask, extent, keeps_order=True)
     with torch.inference_mode(False):  # it may be kept, and trained under
         return make_blocks(plan, test, size, device)

@@ -59,7 +59,7 @@ def kernel_options(kernel: str, q: Tensor, reads_pairs: bool) -> dict[str, Any]:
     # The default tiles fill the registers and shared memory. Wide heads need more of both, and so does a
     # look-up for each pair, which each stage of the pipeline would buffer.
     if dim > 256 or reads_pairs:
-        side = 16 if dim > 128 else 64
+        side = 16 if dim > 128 else 32 if dim * q.element_size() > 256 else 64
         options |= {"fwd_BLOCK_M": side, "fwd_BLOCK_N": side, "fwd_num_warps": 4, "num_stages": 1}
         if q.dtype != torch.float32:  # whose backward tiles are the smallest already
             short = max(side // 2, NARROWEST)

@@ -66,7 +66,7 @@ def version_of(package: str) -> str:
 
 
 def row_of(result: Result) -> str:
-    measured = ", ".join(f"{name} {value:.3g}" for name, value in result.get("measured", {}).items())
+    measured = ", ".join(f"{name} {value:.4g}" for name, value in result.get("measured", {}).items())
     status = result["status"] if result["status"] in ("passed", "skipped") else result["status"].upper()
     return f"| {result['section']} | {result['check']} | {status} | {result.get('reason', measured)} |"
 
