@@ -34,6 +34,14 @@ def is_tracing() -> bool:
     )
 
 
+def is_exporting() -> bool:
+    """Inside the torch.compile of PyTorch 2.9 and 2.11, its own is_exporting() is always true."""
+    compiler = sys.modules["torch"].compiler
+    return bool(
+        compiler._is_exporting_flag if hasattr(compiler, "_is_exporting_flag") else compiler.is_exporting()
+    )
+
+
 def is_forward_mode() -> bool:
     """Whether a tensor could have a tangent, under torch.func.jvp or forward_ad."""
     return bool(sys.modules["torch"].autograd.forward_ad._current_level >= 0)

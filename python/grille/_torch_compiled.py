@@ -15,7 +15,7 @@ from torch import Tensor
 
 from . import _handles
 from . import _torch_kernel as kernel
-from ._arrays import is_forward_mode
+from ._arrays import is_exporting, is_forward_mode
 from ._core import Error
 from ._mask import Compiled, Mask, build
 from ._terms import Learned, Options, settled, sizes_of
@@ -31,7 +31,7 @@ def spell_whole(mask: Mask) -> str:
 def spell(value: Any, operands: list[Tensor]) -> str:
     """A Python literal for a mask's recipe, in which {"mask": n} and {"data": n} stand for operands[n]."""
     if isinstance(value, Mask) and value._handle is not None:
-        if torch.compiler.is_exporting() or not torch.compiler.is_dynamo_compiling():
+        if is_exporting() or not torch.compiler.is_dynamo_compiling():
             return str(spell_whole(value))
         operands.append(torch.as_tensor(value._handle))
         return f'{{"mask": {len(operands) - 1}}}'

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.attention import flex_attention as flex
 
+from .._arrays import is_exporting
 from .._core import Error
 from .._scores import PairTerms, from_table, score_of
 from .blocks import Blocks, block_mask
@@ -92,7 +93,7 @@ class FlexPasses:
             grown(k, k.shape[2], max(dim, value_dim)),
             grown(v, k.shape[2], value_dim),
         ]
-        if not torch.compiler.is_exporting():
+        if not is_exporting():
             # Flex's backward computes all three gradients, wanted or not.
             self._inputs = [pristine(x).requires_grad_(torch.is_grad_enabled()) for x in self._inputs]
 
@@ -101,7 +102,7 @@ class FlexPasses:
         reads_pairs = "bits" in blocks.test or bool(terms.keys() & {"bias", "relative_bias", "log_gain"})
         terms = {name: grown(x, self._rows) if name.startswith("query_") else x for name, x in terms.items()}
         options = kernel_options(self._kernel, q, reads_pairs)
-        if torch.compiler.is_exporting():
+        if is_exporting():
             out, lse = fused_attention(self._inputs, blocks, terms, self._scale, options, wants_lse)
         else:
             terms = {name: pristine(x) for name, x in terms.items()}

@@ -4,10 +4,10 @@ import functools
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from .. import _core
+from .._arrays import is_exporting
 from .._mask import Compiled, Mask, extent_key
 from .._scores import PairTerms
 from .._terms import Options
@@ -69,7 +69,7 @@ def layout_of(mask: Mask, sizes: tuple[int, int, int, int], options: Options, de
     def make() -> Layout:
         return Layout(compiled.plan(sizes, *place), sizes, device)
 
-    if torch.compiler.is_exporting():  # its tensors are fake, and must not be kept
+    if is_exporting():  # its tensors are fake, and must not be kept
         return make()
     if mask.length is None and not compiled.functions:
         compiled = shared(str(mask))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arrays import Array, is_tracing
+from .._arrays import Array, is_exporting, is_tracing
 from .._core import Error
 from .._mask import Mask
 from .._plain import plain_attention
@@ -28,7 +28,7 @@ WIDEST = 512
 def gpu_route(
     q: Any, k: Any, v: Any, mask: Mask, options: Options, learned: Learned, wants_lse: bool
 ) -> tuple[Any, Any]:
-    if is_tracing() and not torch.compiler.is_exporting():
+    if is_tracing() and not is_exporting():
         raise Error(
             "attention: of the tracers, only torch.compile and torch.export can follow the GPU route."
         )

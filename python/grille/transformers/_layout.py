@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map_only
 from transformers import masking_utils
 
 from .. import masks
-from .._arrays import Array, is_tracing, to_numpy
+from .._arrays import Array, is_exporting, is_tracing, to_numpy
 from .._gpu.settings import takes_gpu_route
 from .._mask import Mask
 from ._choice import CHOSEN_CONFIGS
@@ -65,7 +65,7 @@ def make_mask(**request: Any) -> Any:
         return lazy_mask(request)
     # A graph can carry a dense mask. Replacing the model's mask takes the layout, and so a break in the
     # graph. The GPU route breaks it anyway, and would copy a dense mask to the CPU in every layer.
-    breaks_anyway = takes_gpu_route(request.get("device")) and not torch.compiler.is_exporting()
+    breaks_anyway = takes_gpu_route(request.get("device")) and not is_exporting()
     if breaks_anyway or request.get("config").__class__ in CHOSEN_CONFIGS:
         return torch.compiler.disable(lazy_mask)(request)
     dense = masking_utils.eager_mask(**request)
