@@ -54,7 +54,10 @@ class Graphs:
         self._by_kind: dict[Hashable, Callable[..., Any]] = {}
 
     def run(self, constants: Hashable, tensors: Iterable[Tensor], *arguments: Any) -> Any:
-        """`tensors` are all those in the arguments, each `pristine`; `constants` tells all else apart."""
+        """`tensors` are all those in the arguments, each `pristine`; `constants` tells all else apart.
+
+        The function's first result is a tensor.
+        """
         kind = constants, torch.is_grad_enabled(), *map(mark_sizes, tensors)
         if kind in self._by_kind:
             try:
@@ -69,6 +72,11 @@ class Graphs:
         copy = types.FunctionType(call_compiled.__code__.replace(co_name=name), globals())
         # With fullgraph, PyTorch raises where it would have run the function uncompiled.
         self._by_kind[kind] = torch.compile(copy, fullgraph=True, dynamic=False)
-        # A graph with donated buffers refuses retain_graph=True once it has run without.
+        # A graph whose backward pass reuses saved buffers refuses retain_graph=True.
         with torch._functorch.config.patch(donated_buffer=False):
-            return self._by_kind[kind](self._function, *arguments)
+            results = self._by_kind[kind](self._function, *arguments)
+        # That leaves their list None, which the backward pass takes for a list that is not empty.
+        operator = getattr(results[0].grad_fn, "_forward_cls", None)
+        if operator is not None and hasattr(operator, "metadata"):
+            operator.metadata.bw_donated_idxs = []
+        return results
