@@ -90,5 +90,5 @@ gpu-check:
 # The long form of the GPU route's tests, in Triton's interpreter.
 test-gpu-route: build/release/python-ready
 	$(BUILD) --target _core
-	PYTHONPATH=python .venv/bin/python tests/python/interpreted.py random_problems
+	PYTHONPATH=python .venv/bin/python tests/python/interpreted.py every_form random_problems
 	PYTHONPATH=python .venv/bin/python -m grille.gpu_check --rehearse --out build/gpu-check.json

@@ -1,7 +1,7 @@
 """The GPU route under the real compiler, with its Triton kernels interpreted, against the CPU kernel.
 
-The interpreter takes over its process, so test_gpu_route.py runs each function here as
-`python interpreted.py NAME`.
+The interpreter takes over its process, so test_gpu_route.py and `make test-gpu-route` run the functions here
+as `python interpreted.py NAME`.
 """
 
 import contextlib
@@ -101,8 +101,9 @@ def every_term():
     assert_like_the_cpu(inputs_of(2, 4, 2, 100, 100, 20, 24), mask, **score_terms(100)["all terms"])
 
 
-def a_second_backward_pass():
-    inputs = [x.requires_grad_() for x in inputs_of(1, 1, 1, 20, 20)]
+def narrow_heads_and_a_second_backward_pass():
+    inputs = [x.requires_grad_() for x in inputs_of(1, 1, 1, 20, 20, 8, 3)]
+    assert_like_the_cpu(inputs, "window(3)")
     for retained in False, True:
         out, lse = grille.attention(*inputs, "window(3)", return_lse=True)
         first = torch.autograd.grad(out.sum() + lse.sum(), inputs, retain_graph=retained)

@@ -45,7 +45,7 @@ def on_the_cpu(function, *arguments, **options):
         return function(*arguments, **options)
 
 
-@pytest.mark.parametrize("names", ["forty_calls a_second_backward_pass", "every_form every_term"])
+@pytest.mark.parametrize("names", ["forty_calls", "narrow_heads_and_a_second_backward_pass every_term"])
 def test_the_triton_kernels_agree_with_the_cpu_kernel(names):
     run = subprocess.run(
         [sys.executable, Path(__file__).with_name("interpreted.py"), *names.split()],
