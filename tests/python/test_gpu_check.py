@@ -12,7 +12,7 @@ import torch
 import grille
 from grille.gpu_check import __main__ as command
 from grille.gpu_check import agreement, sections
-from grille.gpu_check.checks import Wrong
+from grille.gpu_check.checks import Setup, Wrong
 
 # The real worker, on checks that pass, raise, and end their process.
 WORKER = """
@@ -36,10 +36,17 @@ def check(monkeypatch, tmp_path):
 
 
 def test_a_rehearsal_writes_a_table_and_json(check, capsys):
-    status, results = check("--rehearse", "masks-bf16")
+    status, results = check("--rehearse", "flash")
     assert status == 0, results
-    assert [result["status"] for result in results] == ["passed"] * len(agreement.families(20))
-    assert "| masks-bf16 | random tree | passed | error " in capsys.readouterr().out
+    assert [result["status"] for result in results] == ["skipped"] * 5
+    assert "| flash | matrix | skipped | FlashAttention 4 is not installed |" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", agreement.TYPES)
+def test_the_cpu_kernel_passes_the_checks_of_masks_and_terms(kind):
+    setup = Setup("cpu", True)
+    for name, run in (agreement.mask_checks(setup, kind) | agreement.term_checks(setup, kind)).items():
+        assert run()["error"] <= agreement.TYPES[kind][1], name
 
 
 def test_it_goes_on_past_an_error_and_a_crash(check, monkeypatch):
