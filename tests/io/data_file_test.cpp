@@ -1,5 +1,7 @@
 #include "grille/io/data_file.h"
 
+#include <fmt/format.h>
+
 #include "io/bad_files.h"
 #include "support/files.h"
 
@@ -107,8 +109,9 @@ TEST(DataFile, SaysWhatItSkipsOrGuesses) {
 
 TEST(DataFile, AFirstRowIsAHeaderOnlyOnEvidence) {
   for (const std::string word : {"gold", "target", "review", "comment", "text", "label", "class", "input"}) {
-    expect_rows({"a.csv", "a b," + word + "\nc d,x\ne f," + word}, word + "<a b>x<c d>" + word + "<e f>");
-    expect_rows({"a.tsv", word + "\ta b\nx\tc d\n" + word + "\te f"}, word + "<a b>x<c d>" + word + "<e f>");
+    const std::string rows = fmt::format("{0}<a b>x<c d>{0}<e f>", word);
+    expect_rows({"a.csv", fmt::format("a b,{0}\nc d,x\ne f,{0}", word)}, rows);
+    expect_rows({"a.tsv", fmt::format("{0}\ta b\nx\tc d\n{0}\te f", word)}, rows);
   }
   expect_rows({"a.csv", "review,1\na b,0"}, "1<review>0<a b>");
   expect_rows({"a.csv", "a b,NaN\nc d,1\ne f,\ng h,0.5"}, "NaN<a b>1<c d><e f>0.5<g h>", "no label in 1");
