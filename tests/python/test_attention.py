@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from conftest import SHARED, missing
+from conftest import ROOT
 from definition import assert_agree, define, leaves, random_problem, results
 
 import grille
@@ -53,9 +53,7 @@ def expected_results(inputs, options, known):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_the_known_cases(dtype, target):
-    if not (SHARED / "cases.jsonl").exists():
-        missing(f"needs cases.jsonl in {SHARED}")
-    for case in map(json.loads, (SHARED / "cases.jsonl").read_text().splitlines()):
+    for case in map(json.loads, (ROOT / "tests/ops/cases.jsonl").read_text().splitlines()):
         v = (
             torch.tensor([math.nan if x is None else x for x in case["values"]], dtype=dtype)
             .view(1, 1, -1, 1)
