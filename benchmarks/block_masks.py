@@ -12,7 +12,7 @@ from harness import rounds, row, table, verdict
 from torch.nn.attention.flex_attention import create_block_mask
 
 from grille import Mask, masks
-from grille._gpu import blocks
+from grille.masks import _block_mask as blocks
 
 TOKENS = 32768
 LEAST_RATIO, MOST_NUMBERS = 20, 8

@@ -3,18 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import masks
+from . import _moved, masks
 from ._attention import attention, attention_weights
+from ._attention.call import StableMask
 from ._core import Error, __version__
-from ._mask import Mask, Work
-from ._terms import StableMask
+from .masks._mask import Mask, Work
 
 # These need the engine's extension and its libraries, which load on first use.
 if TYPE_CHECKING:
     from ._audit import AuditFinding, AuditReport, audit
-    from ._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
-    from ._model import Classification, Filling, Generation, Memory, Model
-    from ._train import compare, train
+    from .engine._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
+    from .engine._model import Classification, Filling, Generation, Memory, Model
+    from .engine._train import compare, train
 
 __all__ = [
     "AuditFinding",
@@ -43,9 +43,11 @@ __all__ = [
     "train",
 ]
 
+_moved.install()
+
 
 def __getattr__(name: str) -> Any:
-    for own in ("._model", "._check", "._train", "._audit") if name in __all__ else ():
+    for own in (".engine._model", ".engine._check", ".engine._train", "._audit") if name in __all__ else ():
         module = importlib.import_module(own, __name__)
         if hasattr(module, name):
             return globals().setdefault(name, getattr(module, name))

@@ -114,3 +114,8 @@ def to_flags(name: str, value: Any) -> Array:
     if array.dtype.kind != "b" and ((array != 0) & (array != 1)).any():
         raise Error(f"{name} holds integers other than 0 and 1.")
     return array.astype(bool, copy=False)
+
+
+def of_token(array: Any, b: Any, h: Any, *token: Any) -> Any:
+    """From [batch or 1, heads or 1, tokens]. The indices are FlexAttention's, or arrays that broadcast."""
+    return array[(b if array.shape[0] > 1 else b * 0, h if array.shape[1] > 1 else h * 0, *token)]

@@ -14,7 +14,7 @@ from lm_eval.api.registry import register_model
 from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
 
 from ._core import Error
-from ._model import Model, engine_mask
+from .engine._model import Model, engine_mask
 
 Request = tuple[Any, list[int], list[int]]  # the texts, the context's tokens and the continuation's
 Source = str | os.PathLike[str]

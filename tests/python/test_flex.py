@@ -8,8 +8,8 @@ from torch.nn.attention.flex_attention import create_block_mask, create_mask, fl
 
 import grille
 from grille import masks
-from grille._gpu import blocks
 from grille.gpu_check.agreement import families
+from grille.masks import _block_mask as blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without")
 

@@ -16,9 +16,9 @@ from torch.nn.attention import flex_attention
 
 import grille
 from grille import masks
-from grille._gpu import flex, graphs, layout
-from grille._gpu.layout import layout_of
-from grille._terms import Options
+from grille._attention.call import Options
+from grille._attention.gpu import flex, graphs, layout
+from grille._attention.gpu.layout import layout_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without")
 NO_OPTIONS = Options(*[None] * 8, 0.0, None)

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from .. import _engine
 from .._core import Error
-from .._mask import as_masks
-from .._model import Model, engine_mask, strings
+from ..engine._model import Model, engine_mask, strings
+from ..masks._mask import as_masks
 from .adapter import Adapter, Setting
 from .function import FunctionAdapter
 from .report import AuditFinding, AuditReport

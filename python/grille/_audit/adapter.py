@@ -13,7 +13,7 @@ import numpy as np
 
 from .._arrays import Array, is_tensor
 from .._core import Error
-from .._mask import Mask
+from ..masks._mask import Mask
 from .outputs import Path, epsilon_of, find_outputs, flattened, is_array
 from .source import rows_source
 

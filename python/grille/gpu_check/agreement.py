@@ -11,8 +11,8 @@ import torch
 
 from .. import masks
 from .._attention import attention
-from .._mask import Mask
-from .._terms import StableMask
+from .._attention.call import StableMask
+from ..masks._mask import Mask
 from .checks import Checks, Setup, Skipped, Wrong
 
 # The largest error of a tensor, as a share of its largest entry or of 1. The halves get 8 rounding steps.

@@ -12,7 +12,7 @@ from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 from .. import masks
 from .._attention import attention
-from .._mask import Mask
+from ..masks._mask import Mask
 from .agreement import TYPES, error_of
 from .checks import Checks, Setup
 

@@ -7,9 +7,9 @@ import torch
 from .. import masks
 from .._arrays import has_derivative, is_tracing, to_numpy
 from .._attention import attention, attention_weights
+from .._attention.pytorch import uncompiled
 from .._core import Error
-from .._mask import Mask
-from .._torch import uncompiled
+from ..masks._mask import Mask
 from ._choice import choice_of
 from ._compose import compose, in_documents
 from ._layout import LazyMask

@@ -5,9 +5,9 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
+from .._attention.call import StableMask
 from .._core import Error
-from .._mask import Mask, as_mask
-from .._terms import StableMask
+from ..masks._mask import Mask, as_mask
 from ._support import calls_back_end, has_interface
 
 

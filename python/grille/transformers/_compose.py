@@ -8,7 +8,7 @@ import torch
 from .. import masks
 from .._arrays import Array, to_numpy
 from .._core import Error
-from .._mask import Mask, document_lengths
+from ..masks._mask import Mask, document_lengths
 from ._choice import Choice
 from ._layout import Layout
 from ._packing import Packing, restarts

@@ -12,8 +12,8 @@ from transformers import masking_utils
 
 from .. import masks
 from .._arrays import Array, is_exporting, is_tracing, to_numpy
-from .._gpu.settings import takes_gpu_route
-from .._mask import Mask
+from .._attention.gpu.settings import takes_gpu_route
+from ..masks._mask import Mask
 from ._choice import CHOSEN_CONFIGS
 from ._translate import translate
 

@@ -12,7 +12,7 @@ from transformers import masking_utils as known
 from .. import masks
 from .._arrays import Array, to_numpy
 from .._core import Error
-from .._mask import Mask
+from ..masks._mask import Mask
 
 # A closure is recognised by its code, so anything that transformers changes or adds is simply unknown.
 KINDS = {

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from . import _core, _engine
-from ._arrays import Array, to_integers, to_numpy
-from ._core import Error
-from ._mask import as_mask
+from .. import _core, _engine
+from .._arrays import Array, to_integers, to_numpy
+from .._core import Error
+from ..masks._mask import as_mask
 from ._rows import Data, as_path, texts_of
 
 

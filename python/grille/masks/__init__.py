@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import to_integers
-from ._core import Error
+from .._arrays import to_integers
+from .._core import Error
 from ._mask import Mask, as_mask, build, document_lengths
 
 __all__ = [

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
-from ._core import Error
+from .._arrays import Array
+from .._core import Error
 
 _held: dict[int, Any] = {}
 

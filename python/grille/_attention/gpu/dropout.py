@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from .._scores import PairTerms, of_token
+from ..._arrays import of_token
+from ..scores import PairTerms
 
 
 def signed(number: int, width: int) -> int:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from .. import _core
-from .._arrays import is_exporting
-from .._mask import Compiled, Mask, extent_key
-from .._scores import PairTerms
-from .._terms import Options
-from .blocks import Blocks, make_blocks, slots_of, span_test, to_device
+from ... import _core
+from ..._arrays import is_exporting
+from ...masks._block_mask import Blocks, make_blocks, slots_of, span_test, to_device
+from ...masks._mask import Compiled, Mask, extent_key
+from ..call import Options
+from ..scores import PairTerms
 
 BLOCK_SIZE = 128
 

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arrays import Array, is_exporting, is_tracing
-from .._core import Error
-from .._mask import Mask
-from .._plain import plain_attention
-from .._scores import PairTerms, pair_terms, table_terms
-from .._terms import Learned, Options, settled, sizes_of, tokens_of
-from .._torch_kernel import check_plain, with_seed
-from .blocks import to_device
+from ..._arrays import Array, is_exporting, is_tracing
+from ..._core import Error
+from ...masks._block_mask import to_device
+from ...masks._mask import Mask
+from ..call import Learned, Options, settled, sizes_of, tokens_of
+from ..pytorch.eager import check_plain, with_seed
+from ..reference import plain_attention
+from ..scores import PairTerms, pair_terms, table_terms
 from .dropout import dropout_terms
 from .flex import FlexPasses
 from .layout import layout_of

@@ -4,9 +4,9 @@ import operator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from . import _core, _engine
-from ._core import Error
-from ._mask import as_mask, as_masks, engine_argument
+from .. import _core, _engine
+from .._core import Error
+from ..masks._mask import as_mask, as_masks, engine_argument
 from ._model import choose, engine_mask
 
 

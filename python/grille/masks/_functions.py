@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._arrays import Array, to_flags
-from ._core import Error
+from .. import _core
+from .._arrays import Array, to_flags
+from .._core import Error
 
 Function = Callable[[Any, Any, Any, Any], Any]
 

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from .._core import Error
+from ..._core import Error
 
 
 def setting(name: str, *others: str) -> str:

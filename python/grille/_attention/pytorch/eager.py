@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import _core
-from ._arrays import Array, has_tangent, is_tracing
-from ._core import Error
-from ._terms import Learned, Options, engine_terms, sizes_of
+from ... import _core
+from ..._arrays import Array, has_tangent, is_tracing
+from ..._core import Error
+from ..call import Learned, Options, engine_terms, sizes_of
 
 
 def as_tensor(value: Any, like: torch.Tensor, dtype: Any = None) -> Any:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core, _handles
-from ._arrays import Array, is_tensor, is_tracing, to_flags, to_integers, to_numpy
-from ._core import Error
+from .. import _core
+from .._arrays import Array, is_tensor, is_tracing, to_flags, to_integers, to_numpy
+from .._core import Error
+from . import _handles
 from ._functions import arguments_read, axes_read, function_mask
 
 
@@ -24,6 +25,8 @@ class Work(NamedTuple):
 
 class Mask:
     """Which keys each query sees: an immutable value. `Mask(text)` parses one; `grille.masks` builds them."""
+
+    __module__ = "grille._mask"  # as in checkpoints: torch.load's safe globals go by this name
 
     # A mask is the name of a constructor with its arguments, and the engine's mask that they make. A tracer
     # cannot follow the engine, so under one it is made on first use.
@@ -186,7 +189,7 @@ class Mask:
         block_size: int = 128,
     ) -> Any:
         """FlexAttention's BlockMask, built from the runs of visible keys without visiting each pair."""
-        from ._gpu.blocks import block_mask, in_place_blocks
+        from ._block_mask import block_mask, in_place_blocks
 
         sizes = self._sizes(queries, keys, batch, heads)
         blocks = in_place_blocks(

@@ -1,10 +1,26 @@
-"""The reader of Parquet and Arrow files: from a file on standard input to JSON Lines on standard output."""
+"""Rows as JSON Lines, whichever library made them. It needs nothing of the engine's extension."""
 
+import contextlib
+import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ._json_lines import as_json_line
+
+def plain_value(value: Any) -> Any:
+    if isinstance(value, bytes):  # old Parquet files keep texts so
+        with contextlib.suppress(UnicodeDecodeError):
+            return value.decode()
+        return None
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def as_json_line(row: Any) -> str:
+    return json.dumps(row, default=plain_value) + "\n"
 
 
 def batches_in(pyarrow: Any, file: Any) -> Iterator[Any]:
@@ -20,6 +36,7 @@ def batches_in(pyarrow: Any, file: Any) -> Iterator[Any]:
 
 
 def main() -> None:
+    """grille-read-arrow: from a Parquet or Arrow file on standard input to lines on standard output."""
     try:
         import pyarrow.parquet
     except ImportError:

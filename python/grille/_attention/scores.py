@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ._terms import Learned, Options, Tokens, four_axes, per_head
+from .._arrays import of_token
+from .call import Learned, Options, Tokens, four_axes, per_head
 
 # Arrays by name, and only those that the call uses. Those named query_* and key_* are
 # [batch, heads or 1, tokens], and must move when the tokens do. A number is repeated for each head: in an
@@ -44,11 +45,6 @@ def pair_terms(
 
 def table_terms(name: str, table: Any, own: Callable[[Any], Any]) -> PairTerms:
     return {name: table, name + "_reach": own(np.full(table.shape[0], table.shape[1] // 2, np.int32))}
-
-
-def of_token(array: Any, b: Any, h: Any, token: Any) -> Any:
-    """From [batch or 1, heads or 1, tokens]."""
-    return array[b if array.shape[0] > 1 else b * 0, h if array.shape[1] > 1 else h * 0, token]
 
 
 def distance_of(terms: PairTerms, b: Any, h: Any, i: Any, j: Any) -> Any:

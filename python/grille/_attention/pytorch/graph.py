@@ -13,12 +13,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _handles
-from . import _torch_kernel as kernel
-from ._arrays import is_exporting, is_forward_mode
-from ._core import Error
-from ._mask import Compiled, Mask, build
-from ._terms import Learned, Options, settled, sizes_of
+from ..._arrays import is_exporting, is_forward_mode
+from ..._core import Error
+from ...masks import _handles
+from ...masks._mask import Compiled, Mask, build
+from ..call import Learned, Options, settled, sizes_of
+from . import eager as kernel
 
 
 @torch.compiler.assume_constant_result

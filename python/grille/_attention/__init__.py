@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._arrays import Array, has_derivative, is_tensor, to_numpy
-from ._core import Error
-from ._mask import Mask, as_mask
-from ._plain import plain_attention
-from ._terms import Learned, Options, StableMask, engine_terms, settled, sizes_of
+from .. import _core
+from .._arrays import Array, has_derivative, is_tensor, to_numpy
+from .._core import Error
+from ..masks._mask import Mask, as_mask
+from .call import Learned, Options, StableMask, engine_terms, settled, sizes_of
+from .reference import plain_attention
 
 
 def attention(
@@ -91,7 +91,7 @@ def attention_weights(
     learned = Learned(bias, relative_bias, relative_gain, sinks)
     if not is_tensor(q):
         return run(q, k, to_numpy(k)[..., :1], mask, options, learned, False, True)[2]
-    from ._torch_kernel import with_seed
+    from .pytorch.eager import with_seed
 
     keys = to_numpy(k)
     weights = run(to_numpy(q), keys, keys[..., :1], mask, with_seed(options), learned, False, True)[2]
@@ -182,7 +182,7 @@ def run(
         out, lse, weights = run(q, k, v.sum(3)[..., None], mask, options, learned, wants_lse, wants_weights)
         return out[..., :0], lse, weights
     if is_tensor(q):
-        from ._torch import torch_attention
+        from .pytorch import torch_attention
 
         out, lse = torch_attention(q, k, v, as_mask(mask), options, learned, wants_lse)
         return out, lse, None

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.attention import flex_attention as flex
 
-from .._arrays import is_exporting
-from .._core import Error
-from .._scores import PairTerms, from_table, score_of
-from .blocks import Blocks, block_mask
+from ..._arrays import is_exporting
+from ..._core import Error
+from ...masks._block_mask import Blocks, block_mask
+from ..scores import PairTerms, from_table, score_of
 from .dropout import is_kept
 from .graphs import Graphs, pristine
 

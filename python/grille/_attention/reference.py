@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._arrays import is_tensor
-from ._mask import Mask, extent_of
-from ._scores import from_table, pair_terms, score_of, table_terms
-from ._terms import Learned, Options, engine_terms, settled, sizes_of, tokens_of
+from .. import _core
+from .._arrays import is_tensor
+from ..masks._mask import Mask, extent_of
+from .call import Learned, Options, engine_terms, settled, sizes_of, tokens_of
+from .scores import from_table, pair_terms, score_of, table_terms
 
 
 def plain_attention(

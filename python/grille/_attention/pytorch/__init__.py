@@ -4,15 +4,15 @@ from typing import Any
 
 import torch
 
-from . import _torch_kernel as kernel
-from ._arrays import is_forward_mode, is_tracing
-from ._core import Error
-from ._gpu.settings import takes_gpu_route
-from ._mask import Mask
-from ._plain import plain_attention
-from ._terms import Learned, Options, settled, sizes_of
-from ._torch_compiled import graph_route
-from ._torch_kernel import as_tensor, with_seed
+from ..._arrays import is_forward_mode, is_tracing
+from ..._core import Error
+from ...masks._mask import Mask
+from ..call import Learned, Options, settled, sizes_of
+from ..gpu.settings import takes_gpu_route
+from ..reference import plain_attention
+from . import eager as kernel
+from .eager import as_tensor, with_seed
+from .graph import graph_route
 
 TYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 
@@ -103,7 +103,7 @@ def plain_route(
 def gpu_route(
     q: Any, k: Any, v: Any, mask: Mask, options: Options, learned: Learned, wants_lse: bool
 ) -> tuple[Any, Any]:
-    from ._gpu import route  # it loads PyTorch's compiler, which takes seconds
+    from ..gpu import route  # it loads PyTorch's compiler, which takes seconds
 
     return route.gpu_route(q, k, v, mask, options, learned, wants_lse)
 

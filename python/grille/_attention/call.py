@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core
-from ._arrays import Array, is_tensor, to_numpy
-from ._core import Error
-from ._mask import per_row
+from .. import _core
+from .._arrays import Array, is_tensor, to_numpy
+from .._core import Error
+from ..masks._mask import per_row
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class StableMask:
     """StableMask (Yin et al., ICML 2024): each future position t below `horizon` adds exp(-gamma t) to the
     softmax's denominator. `gamma` is a number or one for each head; by default 2^(-8h/H), h = 1...H.
     """
+
+    __module__ = "grille._terms"  # as in checkpoints: torch.load's safe globals go by this name
 
     horizon: int
     gamma: float | Sequence[float] | None = None

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from . import _engine
-from ._mask import Mask
+from .. import _engine
+from ..masks._mask import Mask
 from ._model import strings
 from ._rows import as_path, is_paths
 

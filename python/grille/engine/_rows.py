@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _engine
-from ._core import Error
-from ._json_lines import as_json_line
+from .. import _engine
+from .._core import Error
+from ._json_lines import as_json_line, main
 
 # A file, a folder, a pattern or a list of them; or rows: a `datasets` data set, a data frame, dictionaries.
 Data = str | os.PathLike[str] | Iterable[Any]
 
-READER = f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; import grille._arrow as own; own.main()"
+READER = f"import sys; sys.path[:] = {[*map(str, sys.path)]!r}; from {main.__module__} import main; main()"
 _engine.set_helper_command("grille-read-arrow", [sys.executable, "-c", READER])
 
 

@@ -8,8 +8,7 @@ from torch import Tensor
 from torch.nn.attention.flex_attention import BlockMask
 
 from .. import _core
-from .._arrays import Array
-from .._scores import of_token
+from .._arrays import Array, of_token
 
 VISIBLE = 1  # BlockGrid's kinds: 0 is hidden, and those above are partly visible
 
@@ -100,9 +99,7 @@ def listed(chosen: Tensor) -> tuple[Tensor, Tensor]:
 
 def is_visible(test: dict[str, Tensor], size: int, b: Any, h: Any, i: Any, j: Any) -> Any:
     if "bits" in test:
-        kinds = test["kinds"]
-        plane = b if kinds.shape[0] > 1 else b * 0, h if kinds.shape[1] > 1 else h * 0
-        kind, row = kinds[plane[0], plane[1], i // size, j // size].long(), i % size
+        kind, row = of_token(test["kinds"], b, h, i // size, j // size).long(), i % size
         word = test["bits"][(kind * size + j % size) * ((size + 31) // 32) + row // 32]
         return (word >> (row % 32)) & 1 != 0
     query, key = i, j
