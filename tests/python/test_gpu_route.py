@@ -16,12 +16,11 @@ from torch.nn.attention import flex_attention
 
 import grille
 from grille import masks
-from grille._attention.call import Options
 from grille._attention.gpu import flex, graphs, layout
 from grille._attention.gpu.layout import layout_of
+from grille.masks._extent import Extent
 
 pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without")
-NO_OPTIONS = Options(*[None] * 8, 0.0, None)
 
 
 @pytest.fixture(autouse=True)
@@ -113,15 +112,13 @@ def test_dropout_without_a_seed_follows_pytorchs_generator(mask, passes):
 
 
 def test_a_permutation_has_the_blocks_of_causal():
-    sizes, cpu = (300, 300, 1, 1), torch.device("cpu")
-    shuffled, causal = (
-        layout_of(mask, sizes, NO_OPTIONS, cpu).blocks for mask in (masks.order(RANKS), masks.causal())
-    )
+    extent, cpu = Extent(300, 300, 1, 1), torch.device("cpu")
+    shuffled, causal = (layout_of(mask, extent, cpu).blocks for mask in (masks.order(RANKS), masks.causal()))
     assert all(map(torch.equal, shuffled.lists, causal.lists))
 
 
 def test_layers_and_equal_texts_share_a_layout(passes):
-    layout.shared.cache_clear()
+    layout.interned.cache_clear()
     inputs, documents = inputs_of(1, 1, 40, 8), masks.documents([15, 25])
     with mock.patch.object(layout, "Layout", wraps=layout.Layout) as made:
         for _ in range(3):
@@ -182,7 +179,7 @@ def test_a_kind_of_call_that_meets_the_recompile_limit_warns_and_stays_compiled(
     monkeypatch.setattr(
         torch, "compile", lambda function, **options: compile(function, backend="eager", **options)
     )
-    doubled, x = graphs.Graphs(lambda x, name: x * len(name)), torch.ones(3)
+    doubled, x = graphs.GraphCache(lambda x, name: x * len(name)), torch.ones(3)
     with pytest.warns(UserWarning, match="recompile limit") as caught:
         assert [doubled.run((), [x], x, "a" * n)[0] for n in range(10)] == list(range(10))
     assert len(caught) == 1

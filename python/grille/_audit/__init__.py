@@ -59,48 +59,33 @@ def audit(
     `mask` declares what each layer may see (`causal` by default), and `layers` how often it applies.
     `checks`, `modes` and `calls` choose among those that the report names. The model is left as it was.
     """
-    chosen = {"checks": checks, "modes": modes, "calls": calls, "lengths": lengths}
+    chosen: dict[str, Any] = {"checks": checks, "modes": modes, "calls": calls, "lengths": lengths}
     for name, values in chosen.items():
         if isinstance(values, int):
             raise TypeError(f"{name} must be a list, not one number.")
         if values is not None and len(values) == 0:
             raise Error(f"audit: {name} is empty. Leave it out to probe all.")
     sizes = [operator.index(length) for length in ([] if lengths is None else lengths)]
-    named = [strings(name, chosen[name] or []) for name in ("checks", "modes", "calls")]  # type: ignore[arg-type]
+    checks, modes, calls = (strings(name, chosen[name] or []) for name in ("checks", "modes", "calls"))
+    seed = operator.index(seed) % 2**64
     options = _engine.AuditOptions(
-        named[0],
-        named[1],
-        named[2],
-        sizes,
-        pad_side or "",
-        bool(thorough),
-        tolerance,
-        operator.index(seed) % 2**64,
+        checks, modes, calls, sizes, pad_side or "", bool(thorough), tolerance, seed
     )
+    facts = {"vocab_size": vocab_size, "layers": layers, "max_length": max_length, "pad_token": pad_token}
     for_functions = {"decode": decode, "arrays": arrays, "device": device}
     if isinstance(model, Model):
-        refuse(
-            "a grille.Model",
-            vocab_size=vocab_size,
-            layers=layers,
-            max_length=max_length,
-            pad_token=pad_token,
-            **for_functions,
+        refuse("a grille.Model", **facts, **for_functions)
+        found = _engine.audit_model(
+            model._model, model._source, engine_mask(mask), options, progress, model._threads
         )
-        return AuditReport(
-            _engine.audit_model(
-                model._model, model._source, engine_mask(mask), options, progress, model._threads
-            )
-        )
+        return AuditReport(found)
     if not callable(model):
         raise TypeError(f"audit: expected a model or a function, not {type(model).__name__}.")
 
     masks = None if mask is None else as_masks(mask)
     for each in masks or []:
         each._check_axes(None, None)
-    setting = Setting(
-        masks, vocab_size, layers, max_length, pad_token, sizes, named[1], named[0], named[2], thorough
-    )
+    setting = Setting(masks, vocab_size, layers, max_length, pad_token, sizes, modes, checks, calls, thorough)
     adapter: Adapter
     if is_transformers_model(model):
         from .pretrained import TransformersAdapter
@@ -109,9 +94,9 @@ def audit(
         adapter = TransformersAdapter(model, setting)
     else:
         adapter = FunctionAdapter(model, setting, decode, arrays, device)
-    with adapter.borrowed():
-        adapter.try_out()
-        native = [each._compiled.native for each in adapter.masks]
+    with adapter.preserving_state():
+        adapter.dry_run()
+        native = [each._native for each in adapter.masks]
         try:
             report = AuditReport(_engine.audit(adapter, native, options, progress))
         except Error:

@@ -98,7 +98,7 @@ def cause_of(error: Exception) -> str:
 
 
 class Adapter(ABC):
-    """The public attributes are read by the engine, after `try_out`."""
+    """The public attributes are read by the engine, after `dry_run`."""
 
     def __init__(self, model: Any, setting: Setting, name: str, vocab_size: int) -> None:
         self.model = model
@@ -122,7 +122,7 @@ class Adapter(ABC):
         self.tokens: list[Path] = []
         self.failures: dict[str, str] = {}  # for a check, why none of its calls has run
         self.pooled: Path | None = None
-        self._keeper: Any = None
+        self._snapshot: Any = None
         self._names: dict[Any, str] = {}
         self._mode = ""
         self._cached_path = Path()
@@ -153,7 +153,7 @@ class Adapter(ABC):
     def enter_source(self, mode: str) -> list[str]:
         return [] if mode == "default" else ["model.train()" if mode.endswith("training") else "model.eval()"]
 
-    def surroundings(self, given: Input) -> Any:
+    def run_context(self, given: Input) -> Any:
         """A context for one run."""
         return nullcontext()
 
@@ -166,25 +166,25 @@ class Adapter(ABC):
         )
 
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
+    def preserving_state(self) -> Iterator[None]:
         """Puts the model and the random generators back afterwards."""
         with ExitStack() as stack:
             stack.callback(random.setstate, random.getstate())
             stack.callback(np.random.set_state, np.random.get_state())
             if self.torch is not None:
-                from .modules import Keeper
+                from .modules import Snapshot
 
                 cuda = self.torch.cuda
                 stack.enter_context(
                     self.torch.random.fork_rng(range(cuda.device_count() * cuda.is_initialized()))
                 )
-                self._keeper = Keeper()
-                stack.callback(self._keeper.restore)
+                self._snapshot = Snapshot()
+                stack.callback(self._snapshot.restore)
                 if isinstance(self.model, self.torch.nn.Module):
-                    self._keeper.keep(self.model)
+                    self._snapshot.add(self.model)
             yield
 
-    def try_out(self) -> None:
+    def dry_run(self) -> None:
         """Finds the outputs, and the precision that they are computed in."""
         fixed = [mask.length for mask in self.masks if mask.length is not None]
         length = max(2, min(fixed or self.setting.lengths or [min(7, self.max_length or 7)]))
@@ -215,8 +215,8 @@ class Adapter(ABC):
             other = None
         self.tokens, self.pooled = find_outputs(result, length, other)
         self.pooled_shape = tuple(self.pooled(result).shape) if self.pooled else ()
-        if self._keeper is not None:
-            self.is_large = self._keeper.parameter_count > LARGE
+        if self._snapshot is not None:
+            self.is_large = self._snapshot.parameter_count > LARGE
         for path in filter(None, (*self.tokens, self.pooled)):
             values = flattened(path(result), 1)
             self.epsilon = max(self.epsilon, epsilon_of(values))
@@ -225,7 +225,7 @@ class Adapter(ABC):
     def first_result(self, given: Input) -> Any:
         if self.torch is None:
             return self.result(given)
-        from .modules import each_call, first_tensor
+        from .modules import first_tensor, global_hooks
 
         def note(module: Any, _arguments: Any, output: Any) -> None:
             name = type(module).__name__.lower()
@@ -233,32 +233,30 @@ class Adapter(ABC):
             if (state := first_tensor(output)) is not None:
                 self.epsilon = max(self.epsilon, self.torch.finfo(state.dtype).eps)
 
-        with each_call(after=note):
+        with global_hooks(after=note):
             return self.result(given)
 
     @contextmanager
     def running(self, given: Input) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(warnings.catch_warnings())
+        with warnings.catch_warnings(), np.errstate(all="ignore"), ExitStack() as stack:
             warnings.simplefilter("ignore")
-            stack.enter_context(np.errstate(all="ignore"))
             if given.mode != self._mode:
                 self._mode = ""
                 self.enter(given.mode)
                 self._mode = given.mode
             random.seed(given.seed)
             np.random.seed(given.seed % 2**32)
-            if self._keeper is not None:
-                from .modules import each_call
+            if self._snapshot is not None:
+                from .modules import global_hooks
 
                 torch = sys.modules["torch"]
                 torch.manual_seed(given.seed)
                 stack.enter_context(torch.set_grad_enabled(given.has_gradients))
                 if given.mode == "default":
-                    stack.enter_context(each_call(before=self._keeper.keep))
+                    stack.enter_context(global_hooks(before=self._snapshot.add))
                 if given.mode == "default" or given.mode.endswith("training"):
-                    stack.callback(self._keeper.restore_statistics)
-            stack.enter_context(self.surroundings(given))
+                    stack.callback(self._snapshot.restore_statistics)
+            stack.enter_context(self.run_context(given))
             yield
 
     def call(self, given: Input) -> Any:

@@ -122,8 +122,8 @@ class FunctionAdapter(Adapter):
             raise TypeError("decode must return (outputs, cache)")
         return pair[0], pair[1]
 
-    def try_out(self) -> None:
-        super().try_out()
+    def dry_run(self) -> None:
+        super().dry_run()
         if (
             not self.tokens
             and self.pooled_shape[1:2] == (1,)

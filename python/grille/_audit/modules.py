@@ -13,7 +13,7 @@ from torch.nn.modules import module as hooks
 from .._arrays import Array
 
 
-class Keeper:
+class Snapshot:
     """Remembers modules as they were found: their modes, attributes, configs, buffers and weights."""
 
     MOST_BYTES = 2**31  # of weights to copy
@@ -26,7 +26,7 @@ class Keeper:
         self._modes: list[tuple[Any, bool]] = []
         self._bytes = 0
 
-    def keep(self, root: Any, _arguments: Any = None) -> None:
+    def add(self, root: Any, _arguments: Any = None) -> None:
         if id(root) in self._owners:
             return
         for module in root.modules():
@@ -83,7 +83,7 @@ def write_back(tensor: Any, saved: Any) -> None:
 
 
 @contextmanager
-def each_call(before: Any = None, after: Any = None) -> Iterator[None]:
+def global_hooks(before: Any = None, after: Any = None) -> Iterator[None]:
     """Hooks every module that this thread calls."""
     thread = threading.get_ident()
 
@@ -135,7 +135,7 @@ def watching(
             state = None
         seen.append((module, None if state is None else state.detach().float().flatten().cpu().clone()))
 
-    with each_call(after=record):
+    with global_hooks(after=record):
         yield layers
     for outer, _ in reversed(seen):
         name_modules(outer, names)

@@ -113,11 +113,11 @@ class TransformersAdapter(Adapter):
         has_one_mask = len(self.masks) == 1 and self.masks[0].length is None
         self.calls += [call for call in PACKING_CALLS if has_one_mask or call.name != "positions+4d"]
 
-    def try_out(self) -> None:
-        super().try_out()
+    def dry_run(self) -> None:
+        super().dry_run()
         if not self.tokens and not self._prefix:  # a classifier: its last states stand for the tokens
             self._extra = {"output_hidden_states": True}
-            super().try_out()
+            super().dry_run()
         self.tokens = self.tokens[:1]  # the others are states on the way to it
         given = Input(np.full((1, 2), self.vocab_size // 2), self.modes[0])
         try:
@@ -142,17 +142,17 @@ class TransformersAdapter(Adapter):
         return super().enter_source(mode) + ([switch] if len(self.modes) > 2 else [])
 
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
+    def preserving_state(self) -> Iterator[None]:
         verbosity = logging.get_verbosity()
         logging.set_verbosity_error()  # it warns of pads without a mask, and of much else that is meant here
         try:
-            with super().borrowed():
+            with super().preserving_state():
                 yield
         finally:
             logging.set_verbosity(verbosity)
 
     @contextmanager
-    def surroundings(self, given: Input) -> Iterator[None]:
+    def run_context(self, given: Input) -> Iterator[None]:
         with ExitStack() as stack:
             if given.mode.startswith("flex") and self.device.type == "cpu":
                 # Compiling each shape would take minutes. The masks are the same without.

@@ -108,7 +108,7 @@ def check(
     """
     length, layers, unscored = map(operator.index, (length, layers, unscored))
     checked, findings, facts, text = _engine.check(
-        [part._compiled.native for part in as_masks(mask)],
+        [part._native for part in as_masks(mask)],
         length,
         layers,
         choose("objective", _engine.Objective, objective),
@@ -134,7 +134,5 @@ def check(
 
 def compare_masks(first: Any, second: Any, length: int) -> Comparison:
     """Whether two masks show the same pairs at this length, with a pair for each side that shows more."""
-    relation, one, other = _engine.compare(
-        as_mask(first)._compiled.native, as_mask(second)._compiled.native, length
-    )
+    relation, one, other = _engine.compare(as_mask(first)._native, as_mask(second)._native, length)
     return Comparison(relation, one and Pair(*one), other and Pair(*other))

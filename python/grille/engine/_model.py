@@ -53,7 +53,7 @@ class Memory:
 
 
 def engine_mask(mask: Any) -> _core.Mask | None:
-    return None if mask is None else as_mask(mask)._compiled.native
+    return None if mask is None else as_mask(mask)._native
 
 
 def strings(name: str, values: Sequence[str]) -> list[str]:
@@ -85,12 +85,8 @@ class Model:
         """If `source` is a PEFT adapter, `base` stands in for the model that it names."""
         self._threads = threads
         self._source = os.fspath(source)
-        self._model = _engine.Model(
-            os.fspath(source),
-            "" if tokenizer is None else os.fspath(tokenizer),
-            threads,
-            os.fspath(base or ""),
-        )
+        tokenizer = "" if tokenizer is None else os.fspath(tokenizer)
+        self._model = _engine.Model(self._source, tokenizer, threads, os.fspath(base or ""))
 
     @property
     def max_length(self) -> int:

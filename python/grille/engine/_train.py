@@ -18,7 +18,7 @@ def as_toml(value: Any) -> str:
     if isinstance(value, (list, tuple)):
         return "[" + ", ".join(map(as_toml, value)) + "]"
     if isinstance(value, Mask):
-        value = value._compiled.native.to_full_text()
+        value = value._native.to_full_text()
     return json.dumps(os.fspath(value) if isinstance(value, os.PathLike) else value, ensure_ascii=False)
 
 

@@ -29,7 +29,7 @@ def start(cache: str) -> None:
     complete_the_interpreter()
 
 
-def replace(module: str, **values: Any) -> None:
+def patch(module: str, **values: Any) -> None:
     for name, value in values.items():
         setattr(importlib.import_module(module), name, value)
 
@@ -43,17 +43,17 @@ def rewrite(module: str, function: str, old: str, new: str) -> None:
 
 
 def compile_for_triton() -> None:
-    replace(
+    patch(
         "torch.utils._triton",
         has_triton=lambda *_, **__: True,
         triton_hash_with_backend=lambda: "interpreter",
     )
-    replace("torch._inductor.config", cpu_backend="triton", fx_graph_cache=False)
-    replace("torch._functorch.config", enable_autograd_cache=False)
+    patch("torch._inductor.config", cpu_backend="triton", fx_graph_cache=False)
+    patch("torch._functorch.config", enable_autograd_cache=False)
     cpu = importlib.import_module("torch._dynamo.device_interface").CpuInterface
     cpu.is_triton_capable = staticmethod(lambda *_, **__: True)
     cpu.raise_if_triton_unavailable = staticmethod(lambda *_, **__: None)
-    replace(
+    patch(
         "torch._inductor.runtime.triton_helpers",
         set_driver_to_cpu=lambda: None,
         set_driver_to_gpu=lambda: None,
@@ -69,8 +69,8 @@ def treat_the_cpu_as_a_gpu() -> None:
         "False",
     )
     rewrite("torch.nn.attention.flex_attention", "_apply_kernel_options", '== "cpu"', '== "none"')
-    replace("torch.nn.attention.flex_attention", _validate_device=lambda *_: None)
-    replace("torch._inductor.kernel.flex.flex_decoding", get_split_k=lambda *_: 2)
+    patch("torch.nn.attention.flex_attention", _validate_device=lambda *_: None)
+    patch("torch._inductor.kernel.flex.flex_decoding", get_split_k=lambda *_: 2)
 
     # The interpreter's time goes by the number of tiles, and the CPU's defaults are as small as 16 by 16.
     choices = importlib.import_module("torch._inductor.choices").InductorChoices
@@ -113,7 +113,7 @@ def complete_the_interpreter() -> None:
         patch_tensor(tensor, *rest)
         tensor.__index__ = lambda self: int(self.handle.data.item())
 
-    replace("triton.runtime.interpreter", _patch_lang_tensor=patch_index)
+    patch("triton.runtime.interpreter", _patch_lang_tensor=patch_index)
     for name in ("tanh", "exp", "exp2", "log", "log2"):
         setattr(libdevice, name, elementwise(getattr(np, name)))
     builder.create_dot = lambda self, a, b, *rest: dot(self, widened(a), widened(b), *rest)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -35,12 +34,11 @@ def run_worker(section: str, first: int, device: str, deadline: float) -> tuple[
         path = Path(folder, "results")
         path.touch()
         command = [*WORKER, section, str(first), str(path), device]
-        with subprocess.Popen(command, stdout=log, stderr=log, env=own) as worker:
-            try:
-                status = worker.wait(max(0, deadline - time.monotonic()))
-            except subprocess.TimeoutExpired:
-                status = None
-                worker.send_signal(signal.SIGKILL)
+        try:
+            seconds = max(0, deadline - time.monotonic())
+            status = subprocess.run(command, stdout=log, stderr=log, env=own, timeout=seconds).returncode
+        except subprocess.TimeoutExpired:
+            status = None
         log.seek(0)
         return [json.loads(line) for line in path.read_text().split("\n")[:-1]], status, log.read()[-4000:]
 

@@ -62,33 +62,25 @@ def evaluate(function: Function, batch: Any, head: Any, first: int, rows: int, k
     raise errors[0]
 
 
-def reads(function: Function, batch: Any, head: Any) -> bool:
-    """Whether it reads the argument that is Unused. Plain Python may skip a read, so it counts as reading."""
-    way = through_vmap if "torch" in sys.modules else through_broadcasting
+def works(way: Callable[..., Any], function: Function, batch: Any, head: Any) -> bool:
     try:
         way(function, batch, head, 0, 2, 2)
     except Exception:
-        return True
-    return False
+        return False
+    return True
 
 
-def axes_read(function: Function) -> set[str]:
+def axes_read(function: Function) -> list[str]:
     """Which of batch and heads it is seen to read, by any way of calling it."""
-
-    def works(batch: Any, head: Any) -> bool:
-        try:
-            evaluate(function, batch, head, 0, 2, 2)
-        except Exception:
-            return False
-        return True
-
-    reading = {"batch": not works(Unused(), 0), "heads": not works(0, Unused())}
-    return {name for name, read in reading.items() if read and works(0, 0)}
+    trials = {"batch": (Unused(), 0), "heads": (0, Unused())}
+    failing = [name for name, trial in trials.items() if not works(evaluate, function, *trial)]
+    return failing if failing and works(evaluate, function, 0, 0) else []
 
 
 def arguments_read(function: Function) -> tuple[bool, bool]:
-    """Whether it may read the batch row, and the head."""
-    return reads(function, Unused(), 0), reads(function, 0, Unused())
+    """Whether it may read the batch row, and the head. Plain Python may skip a read, so it counts as one."""
+    way = through_vmap if "torch" in sys.modules else through_broadcasting
+    return not works(way, function, Unused(), 0), not works(way, function, 0, Unused())
 
 
 def function_mask(function: Function, reads_batch: bool, reads_head: bool) -> _core.Mask:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import os
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from .. import _core
 from .._arrays import Array, is_tensor, is_tracing, to_flags, to_integers, to_numpy
 from .._core import Error
 from . import _handles
+from ._extent import Extent
 from ._functions import arguments_read, axes_read, function_mask
+
+T = TypeVar("T")
 
 
 class Work(NamedTuple):
@@ -61,9 +65,13 @@ class Mask:
         return self._compile() if self._made is None else self._made
 
     @property
+    def _native(self) -> _core.Mask:
+        return self._compiled.native
+
+    @property
     def length(self) -> int | None:
         """The number of keys that the mask's data covers, or None if it fits any."""
-        return self._compiled.native.length
+        return self._native.length
 
     def __invert__(self) -> Mask:
         return build("invert", self)
@@ -87,14 +95,14 @@ class Mask:
 
     def __eq__(self, other: object) -> bool:
         """Whether two masks are written alike and hold the same data."""
-        return isinstance(other, Mask) and self._compiled.native.equals(other._compiled.native)
+        return isinstance(other, Mask) and self._native.equals(other._native)
 
     def __hash__(self) -> int:
         text = str(self)
         return hash(self.length if "matrix" in text else text)  # a file and its array are equal
 
     def __str__(self) -> str:
-        return str(self._compiled.native)
+        return str(self._native)
 
     def __repr__(self) -> str:
         text = str(self)
@@ -103,7 +111,7 @@ class Mask:
     def __reduce__(self) -> tuple[Any, ...]:
         if self._compiled.functions:
             return build, (self._recipe[0], *self._recipe[1])
-        return Mask, (self._compiled.native.to_full_text(),)
+        return Mask, (self._native.to_full_text(),)
 
     def __copy__(self) -> Mask:
         return self
@@ -124,28 +132,21 @@ class Mask:
         except Error:
             return None  # a notebook then shows its text
 
-    def _sizes(
-        self, queries: int, keys: int | None, batch: int | None, heads: int | None
-    ) -> tuple[int, int, int, int]:
+    def _extent(
+        self, queries: int, keys: int | None, batch: int | None, heads: int | None, *place: Any
+    ) -> Extent:
+        """Sizes that are left out are the mask's own. `place` is q_offset and q_index."""
         self._check_axes(batch, heads)
-        native = self._compiled.native
-        return (
-            queries,
-            queries if keys is None else keys,
-            native.batch or 1 if batch is None else batch,
-            native.heads or 1 if heads is None else heads,
-        )
+        batch = (self._native.batch or 1) if batch is None else batch
+        heads = (self._native.heads or 1) if heads is None else heads
+        return Extent(queries, queries if keys is None else keys, batch, heads, *place)
 
     def _check_axes(self, batch: int | None, heads: int | None) -> None:
         """A function has no sizes of its own, and its first head must not pass for all of them."""
-        native = self._compiled.native
-        sizes = {
-            "batch": native.batch if batch is None else batch,
-            "heads": native.heads if heads is None else heads,
-        }
+        given = {"batch": batch, "heads": heads}
         for function in self._compiled.functions:
-            for name in sorted(axes_read(function)):
-                if sizes[name] is None:
+            for name in axes_read(function):
+                if given[name] is None and getattr(self._native, name) is None:
                     raise Error(f"The mask's function differs along {name}. Pass {name}=N.")
 
     def to_dense(
@@ -165,8 +166,8 @@ class Mask:
         """
         if batch is None and q_index is not None and np.ndim(to_numpy(q_index)) == 2:
             batch = len(q_index)
-        native = self._compiled.native
-        dense = native.to_dense(extent_of(self._sizes(queries, keys, batch, heads), q_offset, q_index))
+        native = self._native
+        dense = native.to_dense(self._extent(queries, keys, batch, heads, q_offset, q_index).native())
         is_plain = all(size is None for size in (batch, heads, native.batch, native.heads))
         return dense[0, 0] if is_plain else dense
 
@@ -174,7 +175,7 @@ class Mask:
         self, queries: int, keys: int | None = None, *, batch: int | None = None, heads: int | None = None
     ) -> str:
         """A picture, with queries running down and keys across."""
-        return self._compiled.native.to_svg(extent_of(self._sizes(queries, keys, batch, heads), None, None))
+        return self._native.to_svg(self._extent(queries, keys, batch, heads).native())
 
     def to_flex(
         self,
@@ -189,27 +190,23 @@ class Mask:
         block_size: int = 128,
     ) -> Any:
         """FlexAttention's BlockMask, built from the runs of visible keys without visiting each pair."""
-        from ._block_mask import block_mask, in_place_blocks
+        from ._block_mask import unpermuted_block_mask  # it loads PyTorch
 
-        sizes = self._sizes(queries, keys, batch, heads)
-        blocks = in_place_blocks(
-            self._compiled.native, extent_of(sizes, q_offset, q_index), block_size, device
-        )
-        return block_mask(blocks, *sizes[:2])
+        extent = self._extent(queries, keys, batch, heads, q_offset, q_index)
+        return unpermuted_block_mask(self._native, extent, block_size, device)
 
     def work(
         self, queries: int, keys: int | None = None, *, batch: int | None = None, heads: int | None = None
     ) -> Work:
         """Plans the mask, and says what attention under it would compute."""
-        plan = self._compiled.plan(self._sizes(queries, keys, batch, heads), None, None)
+        plan = self._compiled.plan(self._extent(queries, keys, batch, heads))
         return Work(plan.visible, plan.computed, plan.reordered)
 
     def positions(self, keys: int) -> Array:
         """[batch, keys]: indices, or under `documents` and `padding` the kept tokens before each in its
         document.
         """
-        native = self._compiled.native
-        return np.stack([native.positions(keys, row) for row in range(native.batch or 1)])
+        return np.stack([self._native.positions(keys, row) for row in range(self._native.batch or 1)])
 
 
 class Compiled:
@@ -217,21 +214,18 @@ class Compiled:
 
     def __init__(self, name: str, arguments: tuple[Any, ...]) -> None:
         parts = arguments[0] if name == "per_head" else arguments
-        inner = [part._compiled for part in parts if isinstance(part, Mask)]
-        self.functions: list[Any] = (
-            [arguments[0]] if name == "function" else [f for x in inner for f in x.functions]
-        )
-
+        self.functions: list[Any] = [f for x in parts if isinstance(x, Mask) for f in x._compiled.functions]
         self._last: dict[str, tuple[object, Any]] = {}
         self.native: _core.Mask
         if name == "function":
+            self.functions = [arguments[0]]
             # A copy is told what the original reads, since its function's state may not be restored yet.
             self.reads = arguments[1] if len(arguments) > 1 else arguments_read(arguments[0])
             self.native = function_mask(arguments[0], *self.reads)
         elif name == "matrix":
             self.native = _core.matrix(dense_mask(arguments[0]))
         elif name == "per_head":
-            self.native = _core.per_head([part._compiled.native for part in parts])
+            self.native = _core.per_head([part._native for part in parts])
         else:
             converted = [engine_argument(name, argument) for argument in arguments]
             try:
@@ -242,52 +236,22 @@ class Compiled:
                     f"{name}: it cannot be made from ({given}). See help(grille.masks.{name})."
                 ) from None
 
-    def remember(self, kind: str, key: object, make: Any) -> Any:
-        """A function may read data that has changed since, so nothing is kept for those."""
-        last = self._last.get(kind)
-        if last is not None and last[0] == key:
-            return last[1]
-        made = make()
+    def cached(self, kind: str, extent: Extent, make: Callable[[], T]) -> T:
+        """Keeps the last of each kind. A function may read data that changes, so nothing is kept for one."""
+        key, last = extent.cache_key(), self._last.get(kind)
+        made = last[1] if last is not None and last[0] == key else make()
         if not self.functions:
             self._last[kind] = (key, made)
         return made
 
-    def plan(self, sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> _core.Plan:
-        plan: _core.Plan = self.remember(
-            "plan",
-            extent_key(sizes, q_offset, q_index),
-            lambda: _core.Plan(self.native, extent_of(sizes, q_offset, q_index)),
-        )
-        return plan
+    def plan(self, extent: Extent) -> _core.Plan:
+        return self.cached("plan", extent, lambda: _core.Plan(self.native, extent.native()))
 
 
 def snapshot(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return tuple(snapshot(item) for item in value)
     return value if isinstance(value, (Mask, str, int)) else to_numpy(value).copy()
-
-
-def extent_key(sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> object:
-    return (
-        sizes,
-        q_offset,
-        None if q_index is None else per_row("q_index", q_index, sizes[2], sizes[0]).tobytes(),
-    )
-
-
-def extent_of(sizes: tuple[int, int, int, int], q_offset: int | None, q_index: Any) -> _core.Extent:
-    """`sizes` is queries, keys, batch and heads."""
-    index = None if q_index is None else per_row("q_index", q_index, sizes[2], sizes[0])
-    if q_offset is not None and abs(q_offset) > 2**60:
-        raise Error(f"q_offset must be at most 2^60, not {q_offset}.")
-    return _core.Extent(*sizes, q_offset, index)
-
-
-def per_row(name: str, value: Any, batch: int, length: int) -> Array:
-    array = to_integers(name, value)
-    if array.shape not in [(length,), (1, length), (batch, length)]:
-        raise Error(f"{name} is {list(array.shape)} but must be [{batch}, {length}] or [{length}].")
-    return np.ascontiguousarray(np.broadcast_to(array, (batch, length)))
 
 
 def document_lengths(starts: Array) -> list[Array]:
@@ -304,7 +268,7 @@ def dense_mask(value: Any) -> Array:
 
 def engine_argument(name: str, value: Any) -> Any:
     if isinstance(value, Mask):
-        return value._compiled.native
+        return value._native
     if isinstance(value, (str, int)):
         return value
     is_nested = (

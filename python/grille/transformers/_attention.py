@@ -7,7 +7,7 @@ import torch
 from .. import masks
 from .._arrays import has_derivative, is_tracing, to_numpy
 from .._attention import attention, attention_weights
-from .._attention.pytorch import uncompiled
+from .._attention.pytorch import outside_graph
 from .._core import Error
 from ..masks._mask import Mask
 from ._choice import choice_of
@@ -32,9 +32,9 @@ def from_tensor(given: torch.Tensor, keys: int) -> tuple[Any, Any]:
     return masks.matrix(visible), None if is_plain else added
 
 
-def keep_apart(mask: Mask, given: torch.Tensor, packing: Packing, queries: int, keys: int) -> Mask:
+def split_documents(mask: Mask, given: torch.Tensor, packing: Packing, queries: int, keys: int) -> Mask:
     """Cuts a 4D mask into documents. A caller's own comes with any positions, such as a tree's."""
-    starts, padding = packing.listed, getattr(given, "grille_padding", None)
+    starts, padding = packing.starts, getattr(given, "grille_padding", None)
     if queries != keys:
         if starts is not None:
             raise Error("cu_seq_lens_q cannot be joined with a 4D mask that has more keys than queries.")
@@ -46,7 +46,7 @@ def keep_apart(mask: Mask, given: torch.Tensor, packing: Packing, queries: int, 
 
 
 def without_mask(
-    module: Any, options: dict[str, Any], listed: Any, queries: int
+    module: Any, options: dict[str, Any], starts: Any, queries: int
 ) -> tuple[Mask, dict[str, Any]]:
     """For the models that build no mask. As in `sdpa`, several causal queries start at the first key."""
     is_causal = options.get("is_causal")
@@ -56,11 +56,11 @@ def without_mask(
         mask = masks.causal() if window is None else masks.window(window)
     else:
         mask = masks.full() if window is None else masks.band(window - 1, window - 1)
-    if listed is not None:
+    if starts is not None:
         mask = (
-            mask & masks.matrix(same_document(listed))
+            mask & masks.matrix(same_document(starts))
             if is_tracing()
-            else in_documents(mask, to_numpy(listed))
+            else in_documents(mask, to_numpy(starts))
         )
     return mask, {"q_offset": 0} if is_causal and queries > 1 else {}
 
@@ -68,7 +68,7 @@ def without_mask(
 def attention_forward(
     module: Any, query: Any, key: Any, value: Any, attention_mask: Any, **options: Any
 ) -> tuple[Any, Any]:
-    run = uncompiled(attend) if isinstance(attention_mask, LazyMask) else attend
+    run = outside_graph(attend) if isinstance(attention_mask, LazyMask) else attend
     result: tuple[Any, Any] = run(module, query, key, value, attention_mask, options)
     return result
 
@@ -96,10 +96,10 @@ def attend(
             "so there is no mask of the model's to replace."
         )
     elif attention_mask is None:
-        mask, placement = without_mask(module, options, packing.listed, queries)
+        mask, placement = without_mask(module, options, packing.starts, queries)
     else:
         mask, added = from_tensor(attention_mask, keys)
-        mask = keep_apart(mask, attention_mask, packing, queries, keys)
+        mask = split_documents(mask, attention_mask, packing, queries, keys)
 
     bias = options.get("position_bias")
     terms = {

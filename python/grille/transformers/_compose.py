@@ -36,7 +36,7 @@ def branches_at(mask: Mask, starts: Array, heads: int) -> bool:
 def starts_by_position(layout: Layout, chosen: Mask | None, positions: Any, keys: int) -> Array:
     """[batch, keys]"""
     starts = np.zeros((len(layout.dropped), keys), bool)
-    if chosen is not None and chosen._compiled.native.has_structure:
+    if chosen is not None and chosen._native.has_structure:
         return starts
     # transformers also cuts at every gap and repeat. That is part of the model's mask, and goes with it.
     if layout.starts is not None and (chosen is None or positions is None):
@@ -56,10 +56,10 @@ def document_starts(layout: Layout, chosen: Mask | None, packing: Packing, q: An
     if chosen is not None and chosen.length is None and layout.keep is not None:
         # Left pads are a document of their own, so that the mask counts from the first real token.
         starts[:, 1:] = np.arange(1, keys) == layout.keep.argmax(1)[:, None]
-    if packing.listed is not None and packing.listed.any():
+    if packing.starts is not None and packing.starts.any():
         if not begins:
             raise Error("cu_seq_lens_q describes packed documents, which cannot follow tokens in a cache.")
-        starts[:, :queries] |= to_numpy(packing.listed)
+        starts[:, :queries] |= to_numpy(packing.starts)
     found &= ~starts
     # A function does not say whether it has a structure of its own, so it is looked at.
     if (
@@ -78,7 +78,7 @@ def check_cache(layout: Layout, mask: Mask, heads: int, queries: int) -> None:
             "The model's sliding cache has dropped keys that your mask may show. "
             "Pass past_key_values=DynamicCache()."
         )
-    native = mask._compiled.native
+    native = mask._native
     if layout.q_offset > 0 and not native.is_exact_cut(
         layout.q_offset, native.length or layout.q_offset + queries, heads
     ):

@@ -90,15 +90,13 @@ def layout_of(request: dict[str, Any]) -> Layout:
     padding = masking_utils.prepare_padding_mask(request.get("attention_mask"), keys, kv_offset)
     real = np.ones((batch, kv_offset + keys), bool) if padding is None else to_numpy(padding).astype(bool)
     keep = real[:, kv_offset : kv_offset + keys]
-    translation = translate(request.get("mask_function", masking_utils.causal_mask_function))
-    if translation is None:
+    structure, packing = translate(request.get("mask_function", masking_utils.causal_mask_function))
+    is_translated = structure is not None
+    if structure is None:
         structure = masks.matrix(masking_utils.sdpa_mask(**{**request, "allow_is_causal_skip": False}))
-    else:
-        structure = translation.structure()
-    packing = None if translation is None else translation.packing
     return Layout(
         structure=structure,
-        is_translated=translation is not None,
+        is_translated=is_translated,
         keep=None if keep.all() else keep,
         starts=None if packing is None else np.diff(packing, prepend=packing[:, :1]) != 0,
         q_offset=request["q_offset"] - kv_offset,

@@ -12,7 +12,7 @@ class Packing(NamedTuple):
     """What a call says about its documents."""
 
     positions: Any  # [batch or 1, tokens], or None
-    listed: Any  # [batch, tokens]: true where cu_seq_lens_q starts a document inside a row; or None
+    starts: Any  # [batch, tokens]: true where cu_seq_lens_q starts a document inside a row; or None
 
 
 def packing_of(module: Any, options: dict[str, Any], query: Any, keys: int) -> Packing:
@@ -30,7 +30,7 @@ def packing_of(module: Any, options: dict[str, Any], query: Any, keys: int) -> P
             (of_keys == totals).all() if of_keys.shape == totals.shape else torch.tensor(False),
             "cu_seq_lens_k differs from cu_seq_lens_q, but the queries and the keys are the same tokens.",
         )
-    return Packing(positions, listed_starts(totals, batch, queries))
+    return Packing(positions, starts_from_cu_seqlens(totals, batch, queries))
 
 
 def require(holds: torch.Tensor, message: str) -> None:
@@ -41,7 +41,7 @@ def require(holds: torch.Tensor, message: str) -> None:
         raise Error(message)
 
 
-def listed_starts(totals: torch.Tensor, batch: int, tokens: int) -> torch.Tensor:
+def starts_from_cu_seqlens(totals: torch.Tensor, batch: int, tokens: int) -> torch.Tensor:
     """`totals` counts through the rows laid end to end, as it does for FlashAttention."""
     if totals.ndim != 1 or totals.shape[0] == 0 or totals.is_floating_point():
         raise Error("cu_seq_lens_q must be one list of whole numbers.")

@@ -56,9 +56,8 @@ def warn_if_unused(model: Any) -> None:
     """Of the outermost model only: a part of it, such as a convolutional tower, need have no attention."""
     frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
     makers = [frame.f_locals.get("self") if frame.f_code.co_name == "__init__" else None for frame in frames]
-    if any(isinstance(maker, PreTrainedModel) and maker is not model for maker in makers) or calls_back_end(
-        model
-    ):
+    is_part = any(isinstance(maker, PreTrainedModel) and maker is not model for maker in makers)
+    if is_part or calls_back_end(model):
         return
     if has_interface(model):
         cause = 'Its layers keep the back end that they were made with. Load it with "grille".'
@@ -78,7 +77,7 @@ def refuse(name: str, *_: Any, **__: Any) -> NoReturn:
     )
 
 
-def close_tables(model: Any) -> None:
+def patch_class_tables(model: Any) -> None:
     """Older models, such as Falcon, look their attention class up in a dictionary by the back end's name."""
     for base in type(model).__mro__:
         for table in getattr(sys.modules.get(base.__module__), "__dict__", {}).values():
@@ -98,7 +97,7 @@ def watch_models() -> None:
     def get_correct_attn_implementation(self: Any, *arguments: Any, **options: Any) -> Any:
         name = choose(self, *arguments, **options)
         if name == "grille":
-            close_tables(self)
+            patch_class_tables(self)
         return name
 
     @functools.wraps(finish)

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import operator
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,43 +22,34 @@ KINDS = {
     known.sliding_window_bidirectional_overlay(1).__code__: "band",
     known.packed_sequence_mask_function(None).__code__: "packed",
 }
-FAR = 2**40
+FAR = 2**40  # a window has no limit ahead; that is the causal factor's job
 
 
-@dataclass
-class Translation:
-    """Factors that depend only on i - j, and each token's document number if the batch is packed."""
+def translate(function: Any) -> tuple[Mask | None, Array | None]:
+    """The factors that depend only on i - j, and each token's document number if the batch is packed.
 
-    factors: list[Mask] = field(default_factory=list)
-    packing: Array | None = None
-
-    def structure(self) -> Mask:
-        return functools.reduce(operator.and_, self.factors) if self.factors else masks.full()
-
-    def add(self, function: Any) -> bool:
-        """False if the function is not known."""
-        kind = KINDS.get(getattr(function, "__code__", None))
+    Both are None if a part of the function is not known.
+    """
+    factors, packing, waiting = [], None, [function]
+    while waiting:
+        part = waiting.pop()
+        kind = KINDS.get(getattr(part, "__code__", None))
         if kind is None:
-            return False
-        held = inspect.getclosurevars(function).nonlocals
+            return None, None
+        held = inspect.getclosurevars(part).nonlocals
         if kind == "and":
-            return all(self.add(part) for part in held["mask_functions"])
-        if kind == "causal":
-            self.factors.append(masks.causal())
+            waiting += reversed(held["mask_functions"])
+        elif kind == "causal":
+            factors.append(masks.causal())
         elif kind == "window":
             if held["sliding_window"] < 1:
                 raise Error(f"A layer of the model has a sliding window of {held['sliding_window']} keys.")
-            self.factors.append(masks.band(held["sliding_window"] - 1, FAR))
+            factors.append(masks.band(held["sliding_window"] - 1, FAR))
         elif kind == "band":
-            self.factors.append(masks.band(held["sliding_window"], held["sliding_window"]))
+            factors.append(masks.band(held["sliding_window"], held["sliding_window"]))
         elif kind == "packed":
             numbers = to_numpy(held["packed_sequence_mask"])
-            if self.packing is not None or (np.diff(numbers) < 0).any():
-                return False
-            self.packing = numbers
-        return True
-
-
-def translate(function: Any) -> Translation | None:
-    translation = Translation()
-    return translation if translation.add(function) else None
+            if packing is not None or (np.diff(numbers) < 0).any():
+                return None, None
+            packing = numbers
+    return functools.reduce(operator.and_, factors) if factors else masks.full(), packing

@@ -18,7 +18,7 @@ import torch._functorch.config
 from torch import Tensor
 
 
-def pristine(x: Tensor) -> Tensor:
+def canonical(x: Tensor) -> Tensor:
     """A new contiguous tensor that is no view. Call it outside inference mode."""
     if x.requires_grad and torch.is_grad_enabled():
         return x.clone(memory_format=torch.contiguous_format)
@@ -47,14 +47,14 @@ def call_compiled(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-class Graphs:
+class GraphCache:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._numbers = itertools.count()
         self._by_kind: dict[Hashable, Callable[..., Any]] = {}
 
     def run(self, constants: Hashable, tensors: Iterable[Tensor], *arguments: Any) -> Any:
-        """`tensors` are all those in the arguments, each `pristine`; `constants` tells all else apart.
+        """`tensors` are all those in the arguments, each `canonical`; `constants` tells all else apart.
 
         The function's first result is a tensor.
         """

@@ -8,17 +8,17 @@ from torch import Tensor
 
 from ... import _core
 from ..._arrays import is_exporting
-from ...masks._block_mask import Blocks, make_blocks, slots_of, span_test, to_device
-from ...masks._mask import Compiled, Mask, extent_key
-from ..call import Options
+from ...masks._block_mask import Blocks, inverse_permutation, make_blocks, span_test, to_device
+from ...masks._extent import Extent
+from ...masks._mask import Mask
 from ..scores import PairTerms
 
 BLOCK_SIZE = 128
 
 
 class Layout:
-    def __init__(self, plan: _core.Plan, sizes: tuple[int, int, int, int], device: Any) -> None:
-        queries, keys, self._batch, heads = sizes
+    def __init__(self, plan: _core.Plan, extent: Extent, device: Any) -> None:
+        queries, keys, self._batch, heads, _, _ = extent
         self.plan, self._device = plan, device
         self._spans = plan.spans()
         self.is_full = plan.visible == queries * keys * self._batch * heads
@@ -32,7 +32,7 @@ class Layout:
         self._orders: dict[str, Tensor] = {}  # [batch or 1, heads or 1, tokens]
         if plan.reordered:
             query_at, key_at = plan.order()
-            orders = {"query": query_at, "key": key_at, "result": slots_of(query_at)}
+            orders = {"query": query_at, "key": key_at, "result": inverse_permutation(query_at)}
             self._orders = {side: to_device(order, device).long() for side, order in orders.items()}
 
     @functools.cached_property
@@ -40,38 +40,29 @@ class Layout:
         test = None if self._spans is None else span_test(self._spans)
         return make_blocks(self.plan, test, BLOCK_SIZE, self._device, self._batch)
 
-    def moved(self, side: str, x: Tensor) -> Tensor:
+    def permuted(self, side: str, x: Tensor) -> Tensor:
         """[batch, heads, tokens, ...] in the order of the queries' or keys' slots; a `result` moves back."""
-        if not self._orders:
+        if side not in self._orders:
             return x
         order = self._orders[side]
         if order.shape[1] > x.shape[1]:  # heads that share their keys want them in different orders
             x = x.repeat_interleave(order.shape[1] // x.shape[1], 1)
         return x.gather(2, order[(..., *[None] * (x.ndim - 3))].expand_as(x))
 
-    def moved_terms(self, terms: PairTerms) -> PairTerms:
-        sides = {name: name.split("_")[0] for name in terms}
-        return {
-            name: self.moved(sides[name], x) if sides[name] in self._orders else x
-            for name, x in terms.items()
-        }
+    def permuted_terms(self, terms: PairTerms) -> PairTerms:
+        return {name: self.permuted(name.split("_")[0], x) for name, x in terms.items()}
 
 
-@functools.lru_cache(maxsize=16)
-def shared(text: str) -> Compiled:
-    """So that a mask without data keeps its layout even if it is written anew for each call."""
-    return Mask(text)._compiled
+# So that a mask without data keeps its layout even if it is written anew for each call.
+interned = functools.lru_cache(maxsize=16)(Mask)
 
 
-def layout_of(mask: Mask, sizes: tuple[int, int, int, int], options: Options, device: Any) -> Layout:
-    compiled, place = mask._compiled, (options.q_offset, options.q_index)
-
+def layout_of(mask: Mask, extent: Extent, device: Any) -> Layout:
     def make() -> Layout:
-        return Layout(compiled.plan(sizes, *place), sizes, device)
+        return Layout(mask._compiled.plan(extent), extent, device)
 
     if is_exporting():  # its tensors are fake, and must not be kept
         return make()
-    if mask.length is None and not compiled.functions:
-        compiled = shared(str(mask))
-    layout: Layout = compiled.remember(f"layout on {device}", extent_key(sizes, *place), make)
-    return layout
+    if mask.length is None and not mask._compiled.functions:
+        mask = interned(str(mask))
+    return mask._compiled.cached(f"layout on {device}", extent, make)

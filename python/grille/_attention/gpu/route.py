@@ -7,88 +7,94 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.backends import cuda
 
-from ..._arrays import Array, is_exporting, is_tracing
+from ..._arrays import Array
 from ..._core import Error
 from ...masks._block_mask import to_device
-from ...masks._mask import Mask
-from ..call import Learned, Options, settled, sizes_of, tokens_of
-from ..pytorch.eager import check_plain, with_seed
-from ..reference import plain_attention
-from ..scores import PairTerms, pair_terms, table_terms
+from ..call import Call
+from ..reference import reference_attention
+from ..scores import PairTerms, pair_terms, table_terms, token_terms
 from .dropout import dropout_terms
 from .flex import FlexPasses
 from .layout import layout_of
-from .sdpa import fused_sdpa
 from .settings import chosen_kernel
 
-WIDEST = 512
+MAX_DIM = 512
 
 
-def gpu_route(
-    q: Any, k: Any, v: Any, mask: Mask, options: Options, learned: Learned, wants_lse: bool
-) -> tuple[Any, Any]:
-    if is_tracing() and not is_exporting():
-        raise Error(
-            "attention: of the tracers, only torch.compile and torch.export can follow the GPU route."
-        )
-    check_plain((q, k, v, *learned))
-    if (dim := max(q.shape[3], v.shape[3])) > WIDEST:
-        raise Error(f"attention: a head's dim must be from 1 to {WIDEST}, not {dim}.")
-    if 0 in sizes_of(q, k):  # no kernel takes these, and there are no pairs to pay for
-        out, lse, _ = plain_attention(q.double(), k.double(), v.double(), mask, with_seed(options), learned)
+def gpu_attention(call: Call) -> tuple[Any, Any]:
+    if (dim := max(call.q.shape[3], call.v.shape[3])) > MAX_DIM:
+        raise Error(f"attention: a head's dim must be from 1 to {MAX_DIM}, not {dim}.")
+    if 0 in call.extent[:4]:  # no kernel takes these, and there are no pairs to pay for
+        call.q, call.k, call.v = call.q.double(), call.k.double(), call.v.double()
+        call.draw_seed()
+        out, lse, _ = reference_attention(call)
         return out, lse.float()
-    trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, *learned))
+    trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in call.inputs)
     # Every mode of the caller's is one of two here, and nothing that is kept is an inference tensor.
     with (
         torch.inference_mode(False),
         torch.set_grad_enabled(trains),
-        torch.autocast(q.device.type, enabled=False),
+        torch.autocast(call.q.device.type, enabled=False),
     ):
-        return attend([q, k, v], mask, settled(options), learned, wants_lse)
+        call.read_scalars()
+        return attend(call)
 
 
-def attend(
-    inputs: list[Tensor], mask: Mask, options: Options, learned: Learned, wants_lse: bool
-) -> tuple[Any, Any]:
-    q, k, v = inputs
-    sizes, kernel = sizes_of(q, k), chosen_kernel()
-    layout = layout_of(mask, sizes, options, q.device)
-    tokens = tokens_of(layout.plan, options, learned, sizes)
-    inputs = [layout.moved("query", q), layout.moved("key", k), layout.moved("key", v)]
+def attend(call: Call) -> tuple[Any, Any]:
+    q, kernel = call.q, chosen_kernel()
+    layout = layout_of(call.mask, call.extent, q.device)
+    tokens = token_terms(call, layout.plan)
+    inputs = [layout.permuted("query", q), layout.permuted("key", call.k), layout.permuted("key", call.v)]
 
     # SDPA draws its own pairs to drop, so it cannot honour a seed.
-    seed = options.seed if options.dropout else None
-    is_plain = all(x is None for x in (*learned, options.softcap, options.alibi, options.horizon, seed))
-    if kernel == "auto" and is_plain and not wants_lse and (layout.is_full or layout.is_causal):
-        out = fused_sdpa(inputs, not layout.is_full, options.scale, options.dropout)
+    seed = call.seed if call.dropout else None
+    is_plain = all(x is None for x in (*call.learned, call.softcap, call.alibi, call.stablemask, seed))
+    if kernel == "auto" and is_plain and not call.wants_lse and (layout.is_full or layout.is_causal):
+        out = fused_sdpa(inputs, not layout.is_full, call.scale, call.dropout)
         if out is not None:
-            return layout.moved("result", out), None
+            return layout.permuted("result", out), None
 
-    def own(array: Array) -> Tensor:
+    def upload(array: Array) -> Tensor:
         return to_device(array.astype(np.float32) if array.dtype == np.float64 else array, q.device)
 
-    learned = Learned(*(None if term is None else term.float() for term in learned))
-    terms = layout.moved_terms(pair_terms(options, learned, tokens, q, own))
+    call.convert_learned(lambda _, term: term.float())
+    terms = layout.permuted_terms(pair_terms(call, tokens, upload))
     passes = FlexPasses(inputs, layout.blocks, kernel)
-    extras = [] if learned.sinks is None else [learned.sinks[:, None]]
+    extras = [] if call.sinks is None else [call.sinks[:, None]]
     if tokens.stable_log_z is not None:
-        extras.append(layout.moved("query", own(tokens.stable_log_z)))
-    is_one_pass = not extras and not options.dropout and learned.relative_gain is None
-    out, lse = passes(terms, wants_lse or not is_one_pass)
+        extras.append(layout.permuted("query", upload(tokens.stable_log_z)))
+    is_one_pass = not extras and not call.dropout and call.relative_gain is None
+    out, lse = passes(terms, call.wants_lse or not is_one_pass)
     if not is_one_pass:
         total, is_empty = log_denominator(lse, extras)
-        share = functools.partial(share_of, total + math.log1p(-options.dropout))
-        if options.dropout:
-            seed = int(with_seed(options).seed)
-            terms |= layout.moved_terms(dropout_terms(options.dropout, seed, sizes, q.device))
+        normalized = functools.partial(renormalized, total + math.log1p(-call.dropout))
+        if call.dropout:
+            call.draw_seed()
+            terms |= layout.permuted_terms(dropout_terms(call.dropout, int(call.seed), call.extent, q.device))
             out, lse = passes(terms, True)
-        out = share(out, lse)
-        if learned.relative_gain is not None:
-            lift, lifted = lifted_gain(learned.relative_gain, own)
-            out = share(*passes(terms | lifted, True)) - lift * out
+        out = normalized(out, lse)
+        if call.relative_gain is not None:
+            shift, shifted = shifted_gain(call.relative_gain, upload)
+            out = normalized(*passes(terms | shifted, True)) - shift * out
         out, lse = out.to(q.dtype), total.masked_fill(is_empty, -math.inf)
-    return layout.moved("result", out), layout.moved("result", lse) if wants_lse else None
+    return layout.permuted("result", out), layout.permuted("result", lse) if call.wants_lse else None
+
+
+def fused_sdpa(inputs: list[Tensor], is_causal: bool, scale: float | None, dropout: float) -> Tensor | None:
+    """None where SDPA has no fused kernel, and would hold every pair in memory."""
+    q, k, v = inputs
+    is_grouped = q.shape[1] != k.shape[1]
+    if scale is not None and scale <= 0:  # its kernels scale the -inf of a hidden pair too
+        return None
+    if q.is_cuda:
+        call = cuda.SDPAParams(q, k, v, None, dropout, is_causal, is_grouped)
+        if not cuda.can_use_flash_attention(call) and not cuda.can_use_efficient_attention(call):
+            return None
+    return torch.nn.functional.scaled_dot_product_attention(
+        q, k, v, dropout_p=dropout, is_causal=is_causal, scale=scale, enable_gqa=is_grouped
+    )
 
 
 def log_denominator(lse: Tensor, extras: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -100,7 +106,7 @@ def log_denominator(lse: Tensor, extras: list[Tensor]) -> tuple[Tensor, Tensor]:
     return torch.logsumexp(parts.masked_fill(is_empty, 0), 0), is_empty
 
 
-def share_of(total: Tensor, out: Tensor, lse: Tensor) -> Tensor:
+def renormalized(total: Tensor, out: Tensor, lse: Tensor) -> Tensor:
     """A pass's output over the denominator exp(total) instead of its own.
 
     So a factor on each weight is a pass with the factor's log added to the scores.
@@ -108,8 +114,8 @@ def share_of(total: Tensor, out: Tensor, lse: Tensor) -> Tensor:
     return out * torch.exp(lse - total)[..., None]
 
 
-def lifted_gain(gain: Tensor, own: Any) -> tuple[Tensor, PairTerms]:
-    """A gain may be 0 or less, so it is split into (gain + lift) - lift, of which the first has a log."""
+def shifted_gain(gain: Tensor, upload: Any) -> tuple[Tensor, PairTerms]:
+    """A gain may be 0 or less, so it is split into (gain + shift) - shift, of which the first has a log."""
     values = gain.detach()
-    lift = (-values.min()).clamp(min=0) + values.abs().max().clamp(min=2**-10) / 8
-    return lift, table_terms("log_gain", torch.log(gain + lift), own)
+    shift = (-values.min()).clamp(min=0) + values.abs().max().clamp(min=2**-10) / 8
+    return shift, table_terms("log_gain", torch.log(gain + shift), upload)

@@ -1,4 +1,4 @@
-"""The engine's two passes on CPU tensors, which both the eager and the compiled operator run."""
+"""The kernel's two passes on CPU tensors, and autograd's node for them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,41 @@ import torch
 from ... import _core
 from ..._arrays import Array, has_tangent, is_tracing
 from ..._core import Error
-from ..call import Learned, Options, engine_terms, sizes_of
+from ..call import Call
+
+
+def eager_route(call: Call) -> Any:
+    check_readable(inputs := call.inputs)
+    call.read_scalars()
+    call.positions = as_tensor(call.positions, call.q)
+    call.alibi = as_tensor(call.alibi, call.q, torch.float64)
+    if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs):
+        return Attention.apply(call, call.plan(), *inputs)
+    return forward(call, call.plan())[:2]
+
+
+class Attention(torch.autograd.Function):
+    """For eager code, where a registered operator's dispatch would cost as much as a short sequence."""
+
+    @staticmethod
+    def forward(ctx: Any, call: Call, plan: _core.Plan, *inputs: Any) -> tuple[Any, Any]:
+        out, lse, saved = forward(call, plan)
+        # Only autograd may hold the inputs, or checkpointing could not free them.
+        ctx.call, ctx.plan = call.with_inputs([None] * len(inputs)), plan
+        # The positions and slopes are saved too, so that a change to them before the backward pass is caught.
+        ctx.save_for_backward(*inputs, out, saved, call.positions, call.alibi)
+        ctx.set_materialize_grads(False)
+        return out, lse
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Any) -> tuple[Any, ...]:
+        if torch.is_grad_enabled():
+            raise Error("attention: create_graph=True asks for a second derivative, which only float64 has.")
+        check_readable(d_outputs)
+        *inputs, out, saved, _, _ = ctx.saved_tensors
+        needed = ctx.needs_input_grad[2:]
+        gradients = backward(ctx.call.with_inputs(inputs), ctx.plan, out, saved, d_outputs, needed[3:])
+        return None, None, *(x if need else None for x, need in zip(gradients, needed, strict=True))
 
 
 def as_tensor(value: Any, like: torch.Tensor, dtype: Any = None) -> Any:
@@ -23,14 +57,7 @@ def as_tensor(value: Any, like: torch.Tensor, dtype: Any = None) -> Any:
     )
 
 
-def with_seed(options: Options) -> Options:
-    """The seed comes from PyTorch's generator, so manual_seed and activation checkpointing repeat it."""
-    if options.dropout and options.seed is None:
-        return options._replace(seed=torch.randint(2**62, (), device="cpu"))
-    return options
-
-
-def check_plain(tensors: Sequence[Any]) -> None:
+def check_untransformed(tensors: Sequence[Any]) -> None:
     """Kernels read and write memory behind PyTorch's back, so nothing else may ride on the tensors."""
     functorch = torch._C._functorch
     for x in tensors:
@@ -44,12 +71,12 @@ def check_plain(tensors: Sequence[Any]) -> None:
 
 
 def check_readable(tensors: Sequence[Any]) -> None:
-    check_plain(tensors)
+    check_untransformed(tensors)
     if is_tracing():
         raise Error("attention: a tracer cannot record a backward pass by itself, nor forward mode.")
 
 
-def floats(x: torch.Tensor) -> Array:
+def as_float32(x: torch.Tensor) -> Array:
     """Without a copy if it is fp32 and its last axis is contiguous."""
     x = x.detach()
     if x.dtype != torch.float32 or (x.stride(3) != 1 and x.shape[3] > 1):
@@ -74,48 +101,36 @@ def empty_outputs(q: torch.Tensor, v: torch.Tensor, wants_lse: bool) -> list[tor
     return [empty_like_heads(q, v.shape[3]), lse, q.new_empty((*rows, 2), dtype=torch.float32)]
 
 
-def empty_gradients(
-    inputs: Sequence[torch.Tensor], learned: Learned, wanted: Sequence[bool]
-) -> list[torch.Tensor]:
-    """Those of q, k and v, then of the terms, empty where they are not wanted."""
-    shapes = [term.shape if want else (0,) for term, want in zip(learned, wanted, strict=True)]
-    return [empty_like_heads(x, x.shape[3]) for x in inputs] + [
+def empty_gradients(inputs: Sequence[torch.Tensor], wanted: Sequence[bool]) -> list[torch.Tensor]:
+    """Those of q, k and v, then of the learned terms, empty where they are not wanted."""
+    shapes = [term.shape if want else (0,) for term, want in zip(inputs[3:], wanted, strict=True)]
+    return [empty_like_heads(x, x.shape[3]) for x in inputs[:3]] + [
         inputs[0].new_empty(shape, dtype=torch.float32) for shape in shapes
     ]
 
 
-def forward(
-    plan: _core.Plan, inputs: Sequence[torch.Tensor], options: Options, learned: Learned, wants_lse: bool
-) -> list[torch.Tensor]:
-    q, k, v = inputs
-    outputs = empty_outputs(q, v, wants_lse)
+def forward(call: Call, plan: _core.Plan) -> list[torch.Tensor]:
+    outputs = empty_outputs(call.q, call.v, call.wants_lse)
     out, lse, saved = (x.numpy() for x in outputs)
-    terms = engine_terms(options, learned, sizes_of(q, k))
-    _core.forward(plan, terms, [floats(x) for x in inputs], out, saved, lse, None, torch.get_num_threads())
+    qkv = [as_float32(x) for x in (call.q, call.k, call.v)]
+    _core.forward(plan, call.native_terms(), qkv, out, saved, lse, None, torch.get_num_threads())
     return outputs
 
 
 def backward(
-    plan: _core.Plan,
-    inputs: Sequence[torch.Tensor],
-    options: Options,
-    learned: Learned,
-    kept: Sequence[torch.Tensor],
-    given: Sequence[Any],
-    wanted: Sequence[bool],
+    call: Call, plan: _core.Plan, out: Any, saved: Any, d_outputs: Sequence[Any], wanted: Sequence[bool]
 ) -> list[torch.Tensor]:
-    """`kept` is the output and what forward saved; `given` is d_out and d_lse, each of which may be None."""
-    out, saved = kept
-    d_out, d_lse = given
-    gradients = empty_gradients(inputs, learned, wanted)
+    """`d_outputs` is d_out and d_lse, each of which may be None. `wanted` is for the learned terms."""
+    d_out, d_lse = d_outputs
+    gradients = empty_gradients(call.inputs, wanted)
     arrays = [x.numpy() for x in gradients]
     _core.backward(
         plan,
-        engine_terms(options, learned, sizes_of(inputs[0], inputs[1])),
-        [floats(x) for x in inputs],
-        floats(out),
+        call.native_terms(),
+        [as_float32(x) for x in (call.q, call.k, call.v)],
+        as_float32(out),
         saved.detach().contiguous().numpy(),
-        floats(torch.zeros_like(out) if d_out is None else d_out),
+        as_float32(torch.zeros_like(out) if d_out is None else d_out),
         None if d_lse is None else d_lse.detach().contiguous().numpy(),
         arrays[:3],
         arrays[3:],
