@@ -101,5 +101,5 @@ gpu-check:
 # The long form of the GPU route's tests, in Triton's interpreter.
 test-gpu-route: build/release/python-ready
 	$(BUILD) --target _core _engine
-	PYTHONPATH=python .venv/bin/python tests/python/interpreted.py every_form random_problems
+	PYTHONPATH=python .venv/bin/python tests/support/interpreted.py every_form random_problems
 	PYTHONPATH=python .venv/bin/python -m grille.gpu_check --rehearse --out build/gpu-check.json

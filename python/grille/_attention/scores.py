@@ -1,4 +1,4 @@
-"""The terms of a pair's score, for every route but the engine's kernel. `xp` is NumPy or PyTorch."""
+"""The terms of a pair's score, for the reference and the GPU route. `xp` is NumPy or PyTorch."""
 
 import math
 from collections.abc import Callable

@@ -28,8 +28,10 @@ def to_device(array: Array, device: Any) -> Tensor:
 
 def pad_to(array: Array, *least: int) -> Array:
     """With zeros, so that its last axes have at least these sizes."""
-    wanted = (*array.shape[: -len(least)], *least)
-    return np.pad(array, [(0, max(0, size - own)) for size, own in zip(wanted, array.shape, strict=True)])
+    sizes = array.shape[-len(least) :]
+    result = np.zeros((*array.shape[: -len(least)], *map(max, sizes, least)), array.dtype)
+    result[tuple(slice(size) for size in array.shape)] = array
+    return result
 
 
 def span_test(spans: Sequence[Array]) -> dict[str, Array]:
@@ -61,7 +63,7 @@ def unpermuted_test(plan: _core.Plan) -> dict[str, Array] | None:
 def make_blocks(
     plan: _core.Plan, test: dict[str, Array] | None, size: int, device: Any, batch: int | None = None
 ) -> Blocks:
-    """Without a `test`, each distinct partial block is upload as bits.
+    """Without a `test`, each distinct partial block is sent as bits.
 
     With `batch`, each array has that many rows and at least two blocks a side: a compiled graph does not
     serve both a size of 1 and larger ones.

@@ -6,20 +6,19 @@ import json
 import numpy as np
 import pytest
 from definition import random_mask
-from tiny_models import random_model, write_llama2c
+from saved_models import save_model
 
 from grille import Model, check, compare_masks, masks
 
 
-def test_it_agrees_with_the_measured_dependencies_of_a_random_model(stories, tmp_path):
-    write_llama2c(random_model("llama", vocab_size=512, intermediate_size=128), tmp_path / "model.pt")
-    model = Model(tmp_path / "model.pt", stories.with_name("tok512.bin"))
+def test_it_agrees_with_the_measured_dependencies_of_a_random_model(tmp_path):
+    model = Model(save_model(tmp_path))
     rng = np.random.default_rng(0)
     length, index = 20, np.arange(20)
     for _ in range(40):
         mask = random_mask(rng, 1, 6, length)[0] & masks.band(int(rng.integers(1, 8)), int(rng.integers(3)))
         tokens, edge, unscored = (
-            rng.integers(3, 500, length),
+            rng.integers(3, 130, length),
             int(rng.integers(1, length)),
             int(rng.integers(length)),
         )

@@ -2,9 +2,15 @@
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from runs import write_labelled
+from saved_models import save_model
 
 from grille import Error, Model, masks
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("model"))
 
 
 def test_generate_streams_the_published_text(stories):
@@ -13,55 +19,58 @@ def test_generate_streams_the_published_text(stories):
     assert result.text == "".join(pieces) == stories.with_name("greedy.txt").read_text().rstrip("\n")
 
 
-def test_classify_and_sampling_equal_the_command(stories, grille):
-    model, reviews = Model(stories, threads=1), ROOT / "examples/reviews.txt"
+def test_classify_and_sampling_equal_the_command(folder, grille, tmp_path):
+    model, reviews = (
+        Model(folder, threads=1),
+        tmp_path / write_labelled(tmp_path / "reviews.txt", ["dog", "cat"]),
+    )
     texts = [line.split(" ||| ")[1] for line in reviews.read_text().splitlines()]
     result = model.classify(
-        texts, ["bad", "good"], "{text} It was", mask=masks.window(9), padding="masked", pad_side="left"
+        texts, ["dog", "cat"], "{text} the", mask=masks.window(9), padding="masked", pad_side="left"
     )
     expected = grille.json(
         "classify",
         "--model",
-        stories,
+        folder,
         "--data",
         reviews,
         "--labels",
-        "bad,good",
+        "dog,cat",
         "--template",
-        "{text} It was",
+        "{text} the",
         "--mask",
         "window(9)",
     )
     assert result.predictions == expected["predictions"]
     assert np.abs(result.scores - expected["scores"]).max() < 1e-4
     assert (
-        model.generate("Tom", top_k=9, seed=4).tokens
-        == grille.json("generate", "--model", stories, "--prompt", "Tom", "--top-k", 9, "--seed", 4)["tokens"]
+        model.generate("the", top_k=9, seed=4).tokens
+        == grille.json("generate", "--model", folder, "--prompt", "the", "--top-k", 9, "--seed", 4)["tokens"]
     )
 
 
-def test_score_sums_the_log_probabilities_of_the_logits(stories):
-    model = Model(stories)
-    tokens, start = model.encode("Lily saw a big dog"), len(model.encode("Lily saw"))
-    assert model.decode(tokens) == "Lily saw a big dog"
+def test_score_sums_the_log_probabilities_of_the_logits(folder):
+    model = Model(folder)
+    tokens, start = model.encode("the cat sat on a mat"), len(model.encode("the cat"))
+    assert model.decode(tokens) == "the cat sat on a mat"
     logits = model.logits(tokens).astype(np.float64)
     expected = sum(
         logits[at - 1, tokens[at]] - np.logaddexp.reduce(logits[at - 1]) for at in range(start, len(tokens))
     )
-    assert model.score("Lily saw", [" a big dog", " it"])[0] == pytest.approx(expected, abs=1e-5)
+    assert model.score("the cat", [" sat on a mat", " ran"])[0] == pytest.approx(expected, abs=1e-5)
 
 
-def test_warnings_and_errors_reach_python(stories):
-    model = Model(stories)
+def test_warnings_and_errors_reach_python(folder):
+    model = Model(folder)
     with pytest.warns(UserWarning, match="too long"):
-        assert model.classify(["so " * 900], ["bad", "good"]).cut == [0]
+        assert model.classify(["cat " * 900], ["dog", "cat"]).cut == [0]
     with pytest.warns(UserWarning, match="no effect"):
         model.generate(max_tokens=1, temperature=0, top_k=5)
     with pytest.raises(ZeroDivisionError):
         model.generate(on_text=lambda text: 1 / 0)
     with pytest.raises(Error, match="padding"):
-        model.classify(["a"], ["bad", "good"], padding="none")
+        model.classify(["a"], ["dog", "cat"], padding="none")
     with pytest.raises(TypeError, match="list of strings"):
-        model.classify("a text", ["bad", "good"])
+        model.classify("a text", ["dog", "cat"])
     with pytest.raises(Error, match="nowhere"):
         Model("./nowhere")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from definition import assert_agree
-from test_transformers import IDS, as_4d, pair
+from model_pairs import IDS, as_4d, pair
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.jit._trace import trace
 

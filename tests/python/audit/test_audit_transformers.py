@@ -9,6 +9,7 @@ import torch
 import transformers
 from conftest import ROOT, Program
 from planted import reproduced
+from saved_models import save_model
 
 import grille
 import grille.transformers
@@ -146,8 +147,8 @@ def test_the_command_audits_both_kinds_of_model(tmp_path):
     assert "all-ones" in (tmp_path / "a.html").read_text()
 
 
-def test_a_model_of_grille(stories):
-    model = grille.Model(stories)
+def test_a_model_of_grille(tmp_path):
+    model = grille.Model(save_model(tmp_path))
     grille.audit(model, mask="window(9)").raise_if_failed()
     with pytest.raises(grille.Error, match="vocab_size does not apply"):
         grille.audit(model, vocab_size=5)

@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 import transformers
-from test_transformers import IDS, RIGHT, assert_same
+from model_pairs import IDS, RIGHT, assert_same
 from tiny_models import random_model
 
 import grille

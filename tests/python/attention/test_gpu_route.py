@@ -3,14 +3,14 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from conftest import ROOT
 from definition import assert_agree, define, inputs_of, leaves, random_problem, results
-from test_transformers import IDS, RIGHT, assert_same, pair
+from model_pairs import IDS, RIGHT, assert_same, pair
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.attention import flex_attention
 
@@ -47,8 +47,8 @@ def on_the_cpu(function, *arguments, **options):
 @pytest.mark.parametrize("names", ["forty_calls", "narrow_heads_and_a_second_backward_pass every_term"])
 def test_the_triton_kernels_agree_with_the_cpu_kernel(names):
     run = subprocess.run(
-        [sys.executable, Path(__file__).with_name("interpreted.py"), *names.split()],
-        env=os.environ | {"PYTHONPATH": str(Path(grille.__file__).parents[1])},
+        [sys.executable, ROOT / "tests/support/interpreted.py", *names.split()],
+        env=os.environ | {"PYTHONPATH": str(ROOT / "python")},
         capture_output=True,
         text=True,
     )
