@@ -95,7 +95,7 @@ grille.attention(x, x, x, grille.masks.documents([1, 3], "causal"))
 assert loaded() == before, loaded()
 assert set(grille.__all__) <= set(dir(grille)) and not hasattr(grille, "nothing")
 numpy.save(sys.argv[1], numpy.eye(4, dtype=bool))
-assert grille.masks.parse(f'matrix("{sys.argv[1]}")').to_dense().sum() == 4
+assert grille.masks.parse(f'matrix("{sys.argv[1]}")').to_dense(4).sum() == 4
 assert len(loaded()) == 6 and all(getattr(grille, name) for name in grille.__all__)
 """
     run_python(code, tmp_path / "mask.npy")

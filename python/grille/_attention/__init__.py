@@ -54,7 +54,7 @@ def attention(
     """
     inputs = q, k, v, bias, relative_bias, relative_gain, sinks
     options = mask, scale, q_offset, q_index, positions, softcap, alibi, stablemask, dropout, seed
-    call = Call(*inputs, *options, wants_lse=return_lse)
+    call = Call(*inputs + options, wants_lse=return_lse)
     call.check_options()
     out, lse = run(call)[:2]
     return (out, lse) if return_lse else out
@@ -84,7 +84,7 @@ def attention_weights(
     """
     inputs = q, k, to_numpy(k)[..., :1], bias, relative_bias, relative_gain, sinks  # any values will do
     options = mask, scale, q_offset, q_index, positions, softcap, alibi, stablemask, dropout, seed
-    call = Call(*inputs, *options, wants_weights=True)
+    call = Call(*inputs + options, wants_weights=True)
     call.check_options()
     if not is_tensor(q):
         return run(call)[2]

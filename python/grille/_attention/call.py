@@ -4,7 +4,7 @@ import math
 import secrets
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from ..masks._extent import Extent, per_row
 from ..masks._mask import as_mask
 
 LEARNED = ("bias", "relative_bias", "relative_gain", "sinks")
-INPUTS = ("q", "k", "v", *LEARNED)
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,8 @@ class Call:
         return Extent(queries, self.k.shape[2], batch, heads, self.q_offset, self.q_index)
 
     def with_inputs(self, inputs: Sequence[Any]) -> "Call":
-        return replace(self, **dict(zip(INPUTS, inputs, strict=True)))
+        """A copy. `dataclasses.replace` is slow enough to show in a small call's time."""
+        return Call(*inputs, *list(vars(self).values())[len(inputs) :])
 
     def convert_learned(self, convert: Callable[[str, Any], Any]) -> None:
         """Replaces each learned term that is given by `convert(name, term)`."""
@@ -210,7 +210,7 @@ def per_head(name: str, value: Any, heads: int) -> list[float]:
             f"attention: {name} is {list(array.shape)} but must be one number, "
             f"or one for each of {heads} heads."
         )
-    return [float(number) for number in np.broadcast_to(array, (heads,))]
+    return [float(number) for number in np.full(heads, array)]
 
 
 def table(name: str, value: Any) -> Array | None:

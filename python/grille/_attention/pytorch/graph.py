@@ -77,7 +77,7 @@ def call_of(arguments: Sequence[Any], mask: Any = None, q_offset: Any = None, q_
     positions, alibi, gamma, seed, scale, softcap, horizon, dropout = arguments[7:15]
     stablemask = None if horizon is None else StableMask(horizon, gamma)
     options = mask, scale, q_offset, q_index, positions, softcap, alibi, stablemask, dropout, seed
-    call = Call(*arguments[:7], *options)
+    call = Call(*tuple(arguments[:7]) + options)
     call.read_scalars()
     return call
 
