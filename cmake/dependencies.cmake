@@ -41,6 +41,7 @@ if(NOT GRILLE_ATTENTION_ONLY)
   grille_find(libpng-dev PNG 1.6)
   grille_find(zlib1g-dev ZLIB 1.2)
   grille_find(libtomlplusplus-dev tomlplusplus 3.3)
+  grille_find(libboost-dev Boost 1.74 CONFIG)
   grille_find(libicu-dev ICU 70 COMPONENTS uc i18n)
 
   # Debian's CMake config for libzip is broken, and SentencePiece and libcsv have none.

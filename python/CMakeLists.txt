@@ -38,6 +38,6 @@ else()
   set_target_properties(${modules} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/grille)
   # What pip would install beside the program, so that it reads Parquet here too.
   file(GENERATE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/grille-read-arrow
-       CONTENT "#!${Python_EXECUTABLE}\nimport sys\nsys.path[0] = '${CMAKE_CURRENT_SOURCE_DIR}'\nfrom grille._arrow import main\nsys.exit(main())\n"
+       CONTENT "#!${Python_EXECUTABLE}\nimport sys\nsys.path[0] = '${CMAKE_CURRENT_SOURCE_DIR}'\nfrom grille.engine._json_lines import main\nsys.exit(main())\n"
        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 endif()

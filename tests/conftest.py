@@ -83,6 +83,17 @@ def stories(data):
     return data / "stories260K/stories260K.bin"
 
 
+@pytest.fixture(scope="session")
+def any_model(tmp_path_factory):
+    """A random Llama that reads bytes, for tests of the commands around a model."""
+    from runs import small_recipe
+
+    folder = tmp_path_factory.mktemp("any_model")
+    recipe = small_recipe(folder, {"model.max_length": 512, "model.init_std": 0.2, "train.steps": 1})
+    Program("grille").ok("train", recipe, "--out", folder / "run")
+    return folder / "run"
+
+
 def hub_folder(name, optional=False, files=("generation_config.json", "model.safetensors")):
     from huggingface_hub import hf_hub_download
 

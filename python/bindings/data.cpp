@@ -1,7 +1,7 @@
 #include "bindings.h"
 #include "grille/io/data_file.h"
 #include "grille/io/shards.h"
-#include "io/python_helper.h"
+#include "offered/io/python_helper.h"
 
 namespace grille::python {
 

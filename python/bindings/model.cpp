@@ -5,7 +5,7 @@
 #include "grille/infer/classify.h"
 #include "grille/infer/generate.h"
 #include "grille/report/evaluation.h"
-#include "infer/blanks.h"
+#include "offered/infer/blanks.h"
 
 namespace grille::python {
 namespace {

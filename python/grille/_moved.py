@@ -6,7 +6,6 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
-    "grille._arrow": "grille.engine._json_lines",
     "grille._check": "grille.engine._check",
     "grille._mask": "grille.masks._mask",
     "grille._model": "grille.engine._model",

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "audit/lab.h"
-#include "core/fail.h"
-#include "core/nearest.h"
+#include "offered/core/fail.h"
+#include "offered/core/nearest.h"
 
 namespace grille::audit {
 namespace {

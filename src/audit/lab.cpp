@@ -64,15 +64,15 @@ const Noise& Lab::noise_at(int64_t length) {
   return noise_.at(length);
 }
 
-double Lab::spread_at(int64_t length) {
-  if (!spread_.contains(length)) spread_.emplace(length, measure_spread(*this, length));
-  return spread_.at(length);
+double Lab::row_rounding_at(int64_t length) {
+  if (!row_rounding_.contains(length)) row_rounding_.emplace(length, measure_row_rounding(*this, length));
+  return row_rounding_.at(length);
 }
 
 double Lab::limit(double scale) const {
-  const auto spread = spread_.find(lengths_[0]);
-  return options_.tolerance.value_or(
-      std::max(noise_.at(lengths_[0]).limit(true, scale), spread == spread_.end() ? 0 : 4 * spread->second));
+  const auto rounding = row_rounding_.find(lengths_[0]);
+  return options_.tolerance.value_or(std::max(noise_.at(lengths_[0]).limit(true, scale),
+                                              rounding == row_rounding_.end() ? 0 : 4 * rounding->second));
 }
 
 Difference Lab::measure(const Experiment& experiment) {
@@ -95,8 +95,8 @@ std::optional<Fault> Lab::test(const Experiment& experiment) {
   const bool is_exact = same_shape && noise->exact;
   bool may_be_chance = !is_exact && (description().routed || description().epsilon > 1e-6);
   if (is_exact && !options_.tolerance && difference.size > limit &&
-      may_be_spread(difference.size, difference.scale)) {
-    floor = std::max(spread_at(lengths_[0]), spread_at(experiment.first.length));
+      may_be_row_rounding(difference.size, difference.scale)) {
+    floor = std::max(row_rounding_at(lengths_[0]), row_rounding_at(experiment.first.length));
     may_be_chance = 4 * floor > limit;
     limit = std::max(limit, 4 * floor);
   }
@@ -172,7 +172,7 @@ std::string Lab::first_layer(const Fault& fault) {
     const Difference difference = difference_of(state.values, other);
     // Rounding that spreads shows in the layers before a leak too, but far more faintly.
     const bool is_faint =
-        may_be_spread(difference.size, difference.scale) &&
+        may_be_row_rounding(difference.size, difference.scale) &&
         100 * difference.size * fault.difference.scale < fault.difference.size * difference.scale;
     if (!is_faint && difference.size > rounding.limit(has_one_shape(fault), difference.scale))
       return state.name;

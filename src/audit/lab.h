@@ -74,7 +74,7 @@ class Lab : public Runner {
  private:
   Difference measure(const Experiment& experiment);
   const Noise& noise_at(int64_t length);
-  double spread_at(int64_t length);
+  double row_rounding_at(int64_t length);
   void narrow(Fault& fault, double limit);
   std::string first_layer(const Fault& fault);
 
@@ -85,7 +85,7 @@ class Lab : public Runner {
   bool stochastic_ = false;
   bool has_token_outputs_ = false;
   std::map<int64_t, Noise> noise_;
-  std::map<int64_t, double> spread_;  // at the lengths where a verdict needed it
+  std::map<int64_t, double> row_rounding_;  // at the lengths where a verdict needed it
 };
 
 // One for each check.

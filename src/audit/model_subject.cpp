@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/fail.h"
 #include "grille/mask/masks.h"
-#include "infer/blanks.h"
+#include "offered/core/fail.h"
+#include "offered/infer/blanks.h"
 
 namespace grille::audit {
 namespace {

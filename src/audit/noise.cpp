@@ -37,14 +37,14 @@ double interplay(const std::array<Outputs, 4>& neither_one_other_both, const Pos
 }  // namespace
 
 // In 16 bits a faint leak only flips a rounding here and there, and so could not be told from one.
-bool may_be_spread(double size, double scale) {
+bool may_be_row_rounding(double size, double scale) {
   return size <= 16 * rounding_share(f32_epsilon) * scale;
 }
 
 // A hidden token's effect cannot be the measure, since a leak has one too. But the faint leaks of two tokens
 // add up, while every change of a token draws the roundings anew. So the measure is what does not add up, for
 // the pair of tokens where that is least.
-double measure_spread(Runner& runner, int64_t length) {
+double measure_row_rounding(Runner& runner, int64_t length) {
   // Late, to leave many outputs before them, and in one block of 8 with some of those.
   const int64_t first = length >= 16 ? length / 16 * 16 - 6 : std::max<int64_t>(length - 3, 0);
   const std::array tokens =

@@ -18,12 +18,12 @@ struct Noise {
 };
 
 /// Whether a difference among numbers of magnitude `scale` is small enough to be f32 rounding that spread.
-bool may_be_spread(double size, double scale);
+bool may_be_row_rounding(double size, double scale);
 
 /// How far an exact model's outputs move by rounding when tokens change that they do not read. A causal
 /// convolution by FFT mixes a whole row, and then cancels what came from later tokens, but not to the last
 /// bit.
-double measure_spread(Runner& runner, int64_t length);
+double measure_row_rounding(Runner& runner, int64_t length);
 
 /// `stochastic` says that the model draws random numbers, which another shape would draw differently.
 Noise measure_noise(Runner& runner, int64_t length, bool stochastic);

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "grille/mask/cache.h"
-#include "mask/rows.h"
+#include "offered/mask/rows.h"
 
 namespace grille::audit {
 

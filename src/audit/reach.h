@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "grille/audit/subject.h"
-#include "mask/runs.h"
+#include "offered/mask/runs.h"
 
 namespace grille::audit {
 

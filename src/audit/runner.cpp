@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
 #include "grille/core/threads.h"
+#include "offered/core/fail.h"
 
 namespace grille::audit {
 

@@ -1,14 +1,14 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/audit/model_subject.h"
 #include "grille/core/threads.h"
 #include "grille/io/npy.h"
 #include "grille/mask/parse.h"
 #include "grille/report/audit.h"
-#include "io/python_helper.h"
-#include "io/strings.h"
+#include "offered/core/fail.h"
+#include "offered/io/python_helper.h"
+#include "offered/io/strings.h"
 
 namespace grille::cli {
 namespace {

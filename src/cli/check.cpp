@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/io/npy.h"
 #include "grille/mask/parse.h"
 #include "grille/report/mask_check.h"
+#include "offered/core/fail.h"
 
 namespace grille::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include "grille/infer/classify.h"
 
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/io/file.h"
 #include "grille/report/classification.h"
-#include "io/strings.h"
+#include "offered/core/fail.h"
+#include "offered/io/strings.h"
 
 namespace grille::cli {
 namespace {

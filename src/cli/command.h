@@ -38,6 +38,7 @@ struct Command {
   std::vector<Flag> flags;
   /// Owns what the flags point to. Returns the exit status.
   std::function<int(const Observer&)> run;
+  std::string notes;  // for its help, before the example
 };
 
 Command audit_command();

@@ -1,7 +1,7 @@
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/io/file.h"
 #include "grille/report/evaluation.h"
+#include "offered/core/fail.h"
 
 namespace grille::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include <random>
 
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/report/console.h"
-#include "io/data/encoding.h"
+#include "offered/core/fail.h"
+#include "offered/io/data_input.h"
 
 namespace grille::cli {
 namespace {

@@ -9,12 +9,13 @@
 #include <cstdlib>
 
 #include "cli/command.h"
-#include "core/fail.h"
-#include "core/nearest.h"
 #include "grille/core/limits.h"
 #include "grille/io/shards.h"
 #include "grille/mask/parse.h"
 #include "grille/report/console.h"
+#include "offered/core/fail.h"
+#include "offered/core/nearest.h"
+#include "offered/io/strings.h"
 
 namespace grille::cli {
 namespace {
@@ -80,7 +81,7 @@ CLI::Option* declare(CLI::App& app, const Flag& flag, bool* target) {
 
 void add_command(CLI::App& app, const Command& command) {
   CLI::App& own = *app.add_subcommand(command.name, command.summary);
-  own.footer("Example:\n  " + command.example);
+  own.footer(command.notes + "Example:\n  " + command.example);
   for (const Flag& flag : command.flags) {
     CLI::Option* option = std::visit([&](auto target) { return declare(own, flag, target); }, flag.target);
     option->required(flag.required);
@@ -145,6 +146,12 @@ std::vector<std::string> words_of(std::span<char*> arguments, std::span<const Co
   return words;
 }
 
+/// The library names an option as its field is called: text_column is --text-column.
+std::string as_flag(const NamedOption& named) {
+  const std::string flag = named.name == "overrides" ? "set" : io::replaced(named.name, "_", "-");
+  return fmt::format("--{}{}{}", flag, named.value.empty() ? "" : " ", named.value);
+}
+
 int run(int argc, char** argv) {
   const std::vector<Command> commands = {show_command(),     check_command(),  tokenize_command(),
                                          classify_command(), tag_command(),    generate_command(),
@@ -162,8 +169,10 @@ int run(int argc, char** argv) {
     check_names(app, commands);
     throw;
   }
+  Observer observer = report::console_observer(stderr);
+  observer.spelling = as_flag;
   for (const Command& command : commands) {
-    if (app.got_subcommand(command.name)) return command.run(report::console_observer(stderr));
+    if (app.got_subcommand(command.name)) return command.run(observer);
   }
   std::fputs(app.help().c_str(), stderr);
   return error_status;
@@ -183,6 +192,8 @@ int run_or_complain(int argc, char** argv) {
     const int status = complain(error.what());
     std::fprintf(stderr, "%s\n", error.pointer().c_str());
     return status;
+  } catch (const Error& error) {
+    return complain(error.message().spelled(as_flag).c_str());
   } catch (const std::bad_alloc&) {
     return complain(
         fmt::format("out of memory: the job needs more than the {:.1f} GB that this process may use.",

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <exception>
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
 
 #ifdef GRILLE_MPI
 #include <mpi.h>

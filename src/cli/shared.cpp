@@ -5,12 +5,12 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "core/fail.h"
 #include "grille/core/threads.h"
 #include "grille/io/file.h"
 #include "grille/io/npy.h"
 #include "grille/io/shards.h"
 #include "grille/mask/parse.h"
+#include "offered/core/fail.h"
 
 namespace grille::cli {
 

@@ -5,12 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/io/file.h"
 #include "grille/io/npy.h"
 #include "grille/mask/parse.h"
 #include "grille/mask/plan.h"
 #include "grille/report/mask_drawing.h"
+#include "offered/core/fail.h"
 
 namespace grille::cli {
 namespace {
@@ -62,7 +62,9 @@ int show(const ShowFlags& flags) {
   if (flags.out == "-") return 0;
   const Plan plan(mask, extent);
   const int64_t pairs = extent.batch * extent.heads * extent.queries * extent.keys;
-  const auto share = [&](int64_t count) { return static_cast<double>(count) / static_cast<double>(pairs); };
+  const auto fraction = [&](int64_t count) {
+    return static_cast<double>(count) / static_cast<double>(pairs);
+  };
   if (flags.json) {
     print_json({{"mask", mask.to_string()},
                 {"length", extent.keys},
@@ -72,7 +74,7 @@ int show(const ShowFlags& flags) {
                 {"pairs", pairs},
                 {"visible", plan.visible()},
                 {"computed", plan.computed()},
-                {"density", share(plan.visible())},
+                {"density", fraction(plan.visible())},
                 {"reordered", plan.reorders()}});
     return 0;
   }
@@ -82,8 +84,8 @@ int show(const ShowFlags& flags) {
   print(fmt::format("\nQueries run down and keys across{}.\n",
                     side > 1 ? fmt::format("; a cell is {0} x {0} pairs", side) : ""));
   print(fmt::format("visible   {} of {} pairs ({:.3g}%)\n", plan.visible(), pairs,
-                    100 * share(plan.visible())));
-  print(fmt::format("computed  {} ({:.3g}%){}\n", plan.computed(), 100 * share(plan.computed()),
+                    100 * fraction(plan.visible())));
+  print(fmt::format("computed  {} ({:.3g}%){}\n", plan.computed(), 100 * fraction(plan.computed()),
                     plan.reorders() ? ", with the tokens reordered" : ""));
   return 0;
 }

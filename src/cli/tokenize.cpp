@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/shared.h"
-#include "core/fail.h"
 #include "grille/core/threads.h"
+#include "offered/core/fail.h"
 
 namespace grille::cli {
 namespace {

@@ -48,7 +48,8 @@ Command train_command() {
            {"--resume", &flags->resume, "Continue the run in --out from its checkpoint"},
            {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
            json_flag(flags->json)},
-          [flags](const Observer& observer) { return run(*flags, observer); }};
+          [flags](const Observer& observer) { return run(*flags, observer); },
+          "The keys of a recipe:\n" + train::describe_keys() + "\n"};
 }
 
 }  // namespace grille::cli

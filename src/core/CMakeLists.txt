@@ -1,1 +1,1 @@
-grille_layer(core SOURCES limits.cpp linux.cpp nearest.cpp random.cpp tensor.cpp threads.cpp LINKS OpenMP::OpenMP_CXX)
+grille_layer(core SOURCES limits.cpp linux.cpp message.cpp nearest.cpp random.cpp tensor.cpp threads.cpp LINKS OpenMP::OpenMP_CXX)

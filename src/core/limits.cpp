@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
-#include "core/platform.h"
+#include "offered/core/fail.h"
+#include "offered/core/platform.h"
 
 namespace grille {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <fstream>
 
-#include "core/platform.h"
 #include "grille/core/limits.h"
+#include "offered/core/platform.h"
 
 namespace grille {
 namespace {

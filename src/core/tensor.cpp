@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/fail.h"
-#include "core/platform.h"
 #include "grille/core/limits.h"
+#include "offered/core/fail.h"
+#include "offered/core/platform.h"
 
 namespace grille {
 namespace {

@@ -10,11 +10,11 @@
 #include <exception>
 #include <vector>
 
-#include "core/fail.h"
-#include "core/numbers.h"
-#include "core/platform.h"
 #include "core/team_record.h"
 #include "grille/core/limits.h"
+#include "offered/core/fail.h"
+#include "offered/core/numbers.h"
+#include "offered/core/platform.h"
 
 namespace grille {
 namespace {

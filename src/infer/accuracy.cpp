@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
 
 namespace grille {
 
@@ -25,13 +25,13 @@ std::optional<Estimate> perplexity_of(std::span<const double> losses) {
   return estimate;
 }
 
-std::pair<double, double> wilson_interval(double share, int64_t count) {
+std::pair<double, double> wilson_interval(double fraction, int64_t count) {
   constexpr double z = 1.959963984540054;
   const auto rows = static_cast<double>(count);
-  const double centre = share + z * z / (2 * rows);
-  const double spread = z * std::sqrt(share * (1 - share) / rows + z * z / (4 * rows * rows));
-  return {std::clamp((centre - spread) / (1 + z * z / rows), 0.0, share),
-          std::clamp((centre + spread) / (1 + z * z / rows), share, 1.0)};
+  const double centre = fraction + z * z / (2 * rows);
+  const double margin = z * std::sqrt(fraction * (1 - fraction) / rows + z * z / (4 * rows * rows));
+  return {std::clamp((centre - margin) / (1 + z * z / rows), 0.0, fraction),
+          std::clamp((centre + margin) / (1 + z * z / rows), fraction, 1.0)};
 }
 
 std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,

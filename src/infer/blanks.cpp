@@ -1,9 +1,9 @@
-#include "infer/blanks.h"
+#include "offered/infer/blanks.h"
 
 #include <numeric>
 
-#include "core/fail.h"
 #include "grille/mask/masks.h"
+#include "offered/core/fail.h"
 
 namespace grille {
 
@@ -53,7 +53,7 @@ void check_fills(const ModelConfig& config, std::string_view job) {
 }
 
 Sequence asking_for(const LanguageModel& language_model, std::vector<Token> tokens,
-                    std::span<const int64_t> blanks, size_t turn, const LayerMasks& masks) {
+                    std::span<const int64_t> blanks, size_t index, const LayerMasks& masks) {
   const ModelConfig& config = language_model.model.config();
   if (config.predicts == Predicts::masked)
     return with_blanks(std::move(tokens), {blanks.begin(), blanks.end()},
@@ -62,7 +62,7 @@ Sequence asking_for(const LanguageModel& language_model, std::vector<Token> toke
   if (config.orders_context) std::iota(ranks.begin(), ranks.end(), 0);
   int64_t next_rank = std::ssize(tokens);
   for (const int64_t position : blanks) ranks[position] = next_rank++;
-  return in_order(std::move(tokens), ranks, {blanks[turn]}, masks);
+  return in_order(std::move(tokens), ranks, {blanks[index]}, masks);
 }
 
 }  // namespace grille

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "core/fail.h"
-#include "core/utf8.h"
 #include "grille/core/threads.h"
-#include "infer/label_head.h"
-#include "infer/prompt.h"
+#include "offered/core/fail.h"
+#include "offered/core/utf8.h"
+#include "offered/infer/label_head.h"
+#include "offered/infer/prompt.h"
 
 namespace grille {
 namespace {

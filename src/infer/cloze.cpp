@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "core/fail.h"
 #include "grille/infer/fill.h"
-#include "infer/blanks.h"
 #include "infer/logits.h"
 #include "infer/passes.h"
-#include "infer/prompt.h"
+#include "offered/core/fail.h"
+#include "offered/infer/blanks.h"
+#include "offered/infer/prompt.h"
 
 namespace grille {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
 
 namespace grille {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
-#include "core/nearest.h"
 #include "grille/io/corpus_file.h"
+#include "offered/core/fail.h"
+#include "offered/core/nearest.h"
 
 namespace grille {
 namespace {
@@ -21,24 +21,24 @@ void check_evaluation(const EvaluationOptions& options) {
   tasks.insert(tasks.end(), {"perplexity", "cloze"});
   if (std::ranges::count(tasks, options.task) == 0)
     fail("eval: there is no task '{}'. {}", options.task, suggest(options.task, tasks));
-  const auto refuse_given = [&](std::initializer_list<std::pair<const char*, bool>> flags) {
-    for (const auto& [name, is_given] : flags) {
-      if (is_given) fail("eval: --{} does not apply to the task {}.", name, options.task);
+  const auto refuse_given = [&](std::initializer_list<std::pair<const char*, bool>> named) {
+    for (const auto& [name, is_given] : named) {
+      if (is_given) fail("eval: {} does not apply to the task {}.", option(name), options.task);
     }
   };
   if (options.task == "cloze")
     refuse_given({{"stride", options.stride.has_value()},
                   {"bos", !options.bos.empty()},
-                  {"by-position", options.by_position}});
+                  {"by_position", options.by_position}});
   if (options.reads_text()) {
     refuse_given({{"labels", !options.labels.empty()},
-                  {"batch-size", options.batch_size.has_value()},
+                  {"batch_size", options.batch_size.has_value()},
                   {"unshared", options.unshared}});
   } else {
     refuse_given({{"length", options.length.has_value()},
                   {"stride", options.stride.has_value()},
                   {"bos", !options.bos.empty()},
-                  {"by-position", options.by_position},
+                  {"by_position", options.by_position},
                   {"separator", options.separator.has_value()}});
   }
   if (options.limit.value_or(1) < 1) fail("eval: the limit must be at least 1, not {}.", *options.limit);

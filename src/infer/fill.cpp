@@ -4,12 +4,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/fail.h"
 #include "grille/ops/rowwise.h"
-#include "infer/blanks.h"
 #include "infer/logits.h"
-#include "infer/prompt.h"
-#include "text/utf8.h"
+#include "offered/core/fail.h"
+#include "offered/infer/blanks.h"
+#include "offered/infer/prompt.h"
+#include "offered/io/strings.h"
 
 namespace grille {
 namespace {
@@ -33,7 +33,7 @@ TextWithBlanks read_blanks(const Tokenizer& tokenizer, std::string_view given) {
   constexpr std::string_view blank = "[MASK]";
   const std::optional<Token> own = tokenizer.special().mask;
   const std::string spelling = own ? tokenizer.decode({&*own, 1}, true) : "";
-  const std::string text = spelling.empty() ? std::string(given) : text::replaced(given, spelling, blank);
+  const std::string text = spelling.empty() ? std::string(given) : io::replaced(given, spelling, blank);
   TextWithBlanks read{.tokens = tokenizer.special().prefix, .takes_space = carries_spaces(tokenizer)};
   for (size_t begin = 0; begin <= text.size();) {
     const size_t end = std::min(text.find(blank, begin), text.size());
@@ -63,7 +63,7 @@ std::vector<Filling::Candidate> best_of(std::span<const float> logits, int64_t c
   std::vector<Filling::Candidate> best;
   for (const Token id : std::span(ids).first(count)) {
     std::string bytes = id == own_mask ? "[MASK]" : tokenizer.decode({&id, 1}, true);
-    const std::string whole = text::take_characters(bytes);
+    const std::string whole = io::take_characters(bytes);
     best.push_back({id, whole + (bytes.empty() ? "" : "\uFFFD"), std::exp(logits[id] - normaliser)});
   }
   return best;

@@ -5,10 +5,10 @@
 #include <list>
 #include <set>
 
-#include "core/fail.h"
 #include "infer/decoder.h"
 #include "infer/logits.h"
-#include "infer/prompt.h"
+#include "offered/core/fail.h"
+#include "offered/infer/prompt.h"
 
 namespace grille {
 namespace {

@@ -1,4 +1,4 @@
-#include "infer/label_head.h"
+#include "offered/infer/label_head.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,13 +8,13 @@
 #include <map>
 #include <numeric>
 
-#include "core/fail.h"
 #include "grille/infer/tag.h"
 #include "grille/ops/rowwise.h"
 #include "infer/logits.h"
 #include "infer/passes.h"
-#include "infer/prompt.h"
-#include "io/strings.h"
+#include "offered/core/fail.h"
+#include "offered/infer/prompt.h"
+#include "offered/io/strings.h"
 
 namespace grille {
 namespace {
@@ -91,7 +91,8 @@ io::Labels labels_for(const ModelConfig& model, std::vector<std::string> names,
                       std::vector<std::string> values) {
   if (names.empty()) names = model.labels;
   io::Labels labels{std::move(names), std::move(values)};
-  if (labels.names.empty()) fail("classify: --labels is required, since the model has no head of labels.");
+  if (labels.names.empty())
+    fail("classify: {} is required, since the model has no head of labels.", option("labels"));
   if (model.labels.empty()) return labels;
   // The numbers of a head that is given names are what its data called them.
   const bool is_renamed = labels.names != model.labels && !outputs_matching(labels.names, model.labels);

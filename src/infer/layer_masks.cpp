@@ -1,11 +1,11 @@
-#include "infer/layer_masks.h"
+#include "offered/infer/layer_masks.h"
 
 #include <algorithm>
 
-#include "core/fail.h"
 #include "grille/mask/cache.h"
 #include "grille/mask/check.h"
-#include "mask/placement.h"
+#include "offered/core/fail.h"
+#include "offered/mask/placement.h"
 
 namespace grille {
 

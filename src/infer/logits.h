@@ -3,9 +3,9 @@
 #include <cmath>
 #include <span>
 
-#include "core/fail.h"
 #include "grille/core/tensor.h"
 #include "grille/ops/rowwise.h"
+#include "offered/core/fail.h"
 
 namespace grille {
 

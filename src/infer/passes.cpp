@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/fail.h"
-#include "mask/placement.h"
+#include "offered/core/fail.h"
+#include "offered/mask/placement.h"
 
 namespace grille {
 namespace {

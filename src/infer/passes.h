@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "grille/infer/score.h"
-#include "infer/layer_masks.h"
+#include "offered/infer/layer_masks.h"
 
 namespace grille {
 

@@ -4,13 +4,13 @@
 #include <array>
 #include <cmath>
 
-#include "core/fail.h"
 #include "grille/core/threads.h"
 #include "grille/infer/accuracy.h"
 #include "grille/io/corpus_file.h"
-#include "infer/layer_masks.h"
-#include "infer/prompt.h"
-#include "mask/placement.h"
+#include "offered/core/fail.h"
+#include "offered/infer/layer_masks.h"
+#include "offered/infer/prompt.h"
+#include "offered/mask/placement.h"
 
 namespace grille {
 namespace {

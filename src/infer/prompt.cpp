@@ -1,8 +1,8 @@
-#include "infer/prompt.h"
+#include "offered/infer/prompt.h"
 
 #include <algorithm>
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
 
 namespace grille {
 namespace {
@@ -90,7 +90,8 @@ Token start_token(const LanguageModel& language_model) {
   if (special.bos || special.eos) return special.bos ? *special.bos : *special.eos;
   const std::vector<Token>& stops = language_model.model.config().stop_tokens;
   if (stops.empty())
-    fail("tokenizer: it has no BOS or EOS to start from. Give a prompt, or for perplexity pass --bos none.");
+    fail("tokenizer: it has no BOS or EOS to start from. Give a prompt, or for perplexity pass {}.",
+         option("bos", "none"));
   return stops[0];
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.h"
 #include "infer/logits.h"
-#include "kernels/learning.h"
-#include "kernels/rowwise.h"
+#include "offered/core/fail.h"
+#include "offered/kernels/learning.h"
+#include "offered/kernels/rowwise.h"
 
 namespace grille {
 namespace {
@@ -23,14 +23,14 @@ double total_weight(std::span<const Candidate> candidates) {
   return total;
 }
 
-void keep_nucleus(std::vector<Candidate>& candidates, double share) {
+void keep_nucleus(std::vector<Candidate>& candidates, double top_p) {
   const double total = total_weight(candidates);
   // Tokens this light cannot add up to what the nucleus leaves out, so they need no sorting.
-  const double negligible = std::min(1.0, total * (1 - share) / static_cast<double>(candidates.size()));
+  const double negligible = std::min(1.0, total * (1 - top_p) / static_cast<double>(candidates.size()));
   std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.weight < negligible; });
   std::ranges::sort(candidates, likelier);
   size_t kept = 0;
-  for (double sum = 0; kept < candidates.size() && sum < share * total; ++kept)
+  for (double sum = 0; kept < candidates.size() && sum < top_p * total; ++kept)
     sum += candidates[kept].weight;
   candidates.resize(kept);
 }

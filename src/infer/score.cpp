@@ -4,13 +4,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/fail.h"
-#include "core/numbers.h"
 #include "grille/core/threads.h"
 #include "grille/ops/rowwise.h"
 #include "infer/logits.h"
 #include "infer/passes.h"
-#include "ops/row_blocks.h"
+#include "offered/core/fail.h"
+#include "offered/core/numbers.h"
+#include "offered/ops/row_blocks.h"
 
 namespace grille {
 namespace {

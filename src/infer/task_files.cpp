@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/nearest.h"
 #include "grille/infer/tasks.h"
-#include "io/data/json_rows.h"
-#include "io/data/labels.h"
-#include "io/json_file.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/core/nearest.h"
+#include "offered/io/data_input.h"
+#include "offered/io/json_file.h"
+#include "offered/io/labels.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille {
 namespace {
@@ -202,17 +202,12 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
     fail("eval: there is no task '{}'. {}", task, suggest(task, task_names));
   if (task == "lambada") return read_lambada(path, options, observer);
   if (!options.format.empty() || !options.text_column.empty())
-    fail("eval: neither --format nor --text-column applies to the task {}.", task);
+    fail("eval: neither {} nor {} applies to the task {}.", option("format"), option("text_column"), task);
   std::vector<TaskItem> items;
-  const auto read_items = [&](io::Source& source) {
-    const std::string_view start = io::trim(source.text);
-    if (!start.starts_with('{') && !start.starts_with('['))
-      io::fail_in(source.path, "expected JSON Lines, with one object on each line");
-    io::for_each_json_row(source, false, [&](const json& row, int64_t line) {
-      items.push_back(TaskRow(io::with_lower_keys(row), source.path, line).read(task));
-    });
-  };
-  io::for_each_source(path, {.encoding = options.encoding}, observer, io::Purpose::examples, read_items);
+  io::for_each_json_object(path, options.encoding, observer,
+                           [&](const json& row, const std::filesystem::path& shard, int64_t line) {
+                             items.push_back(TaskRow(io::with_lower_keys(row), shard, line).read(task));
+                           });
   if (items.empty()) io::fail_in(path, "the file has no rows");
   const auto has_answer = [](const TaskItem& item) { return item.gold.has_value(); };
   const std::filesystem::path beside =
@@ -222,8 +217,8 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
     add_answers(items, options.labels.empty() ? beside.string() : options.labels,
                 task == "winogrande" ? 1 : 0, observer);
   else if (exists(beside, ignored))
-    observer.warn(
-        io::about(beside, "it is not read, since the rows have answers. To use it, pass --labels."));
+    observer.warn(io::about(beside, "it is not read, since the rows have answers. To use it, pass {}.",
+                            option("labels")));
   if (const auto first = std::ranges::find_if_not(items, has_answer); first != items.end()) {
     observer.warn(io::about(
         path, "{} of {} items have no answer, first on line {}, and do not count towards the accuracy.",

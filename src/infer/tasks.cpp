@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/fail.h"
-#include "core/utf8.h"
 #include "grille/core/threads.h"
-#include "infer/prompt.h"
-#include "io/strings.h"
+#include "offered/core/fail.h"
+#include "offered/core/utf8.h"
+#include "offered/infer/prompt.h"
+#include "offered/io/strings.h"
 
 namespace grille {
 namespace {

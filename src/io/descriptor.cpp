@@ -1,4 +1,4 @@
-#include "io/descriptor.h"
+#include "offered/io/descriptor.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/digest.h"
+#include "offered/io/digest.h"
 
 #include <fcntl.h>
 #include <openssl/evp.h>
@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 namespace {
@@ -44,6 +44,16 @@ std::string sha256(std::string_view bytes) {
 
 std::string sha256_of_file(const Descriptor& file) {
   return hash_of(EVP_sha256(), {}, &file);
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  std::string padded(text.substr(0, text.find('=')));
+  std::string bytes(padded.size() + 3, 0);
+  const size_t size = padded.size() * 3 / 4;
+  padded.append(-padded.size() % 4, '=');
+  const auto data = [](std::string& own) { return reinterpret_cast<unsigned char*>(own.data()); };
+  if (EVP_DecodeBlock(data(bytes), data(padded), static_cast<int>(padded.size())) < 0) return std::nullopt;
+  return bytes.substr(0, size);
 }
 
 bool matches_etag(const std::filesystem::path& path, const std::string& etag) {

@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <vector>
 
-#include "io/descriptor.h"
-#include "io/message.h"
-#include "io/placeholder.h"
-#include "io/strings.h"
+#include "offered/io/descriptor.h"
+#include "offered/io/message.h"
+#include "offered/io/placeholder.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/file_lock.h"
+#include "offered/io/file_lock.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -8,7 +8,7 @@
 #include <chrono>
 #include <thread>
 
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 

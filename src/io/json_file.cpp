@@ -1,17 +1,17 @@
-#include "io/json_file.h"
+#include "offered/io/json_file.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "grille/io/file.h"
-#include "io/message.h"
-#include "io/placeholder.h"
-#include "io/strings.h"
+#include "io/ordered_json.h"
+#include "offered/io/message.h"
+#include "offered/io/placeholder.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
 
-constexpr int64_t max_bytes = int64_t{256} << 20;
 constexpr int max_depth = 128;
 constexpr int64_t max_values = 10'000'000;
 
@@ -61,10 +61,9 @@ std::string_view cause_of(const nlohmann::json::exception& error) {
   return cause.substr(dash != std::string_view::npos ? dash + 3 : cause.find("] ") + 2, 120);
 }
 
-}  // namespace
-
-nlohmann::json parse_json(std::string_view text, const std::filesystem::path& path, RepeatedKeys repeated,
-                          int64_t first_line) {
+template <class Json>
+std::pair<Json, Outline> parse_as(std::string_view text, const std::filesystem::path& path,
+                                  int64_t first_line) {
   const auto fail_at = [&](size_t offset, std::string_view cause) {
     const std::string_view before = text.substr(0, offset);
     fail_in(path, "line {}, column {}: invalid JSON: {}", first_line + std::ranges::count(before, '\n'),
@@ -79,22 +78,34 @@ nlohmann::json parse_json(std::string_view text, const std::filesystem::path& pa
   if (outline.values > max_values) {
     fail_in(path, "line {}: the JSON holds more than the limit of {} values", first_line, max_values);
   }
-  nlohmann::json value;
+  std::pair<Json, Outline> parsed{Json(), outline};
   try {
-    value = nlohmann::json::parse(text);
+    parsed.first = Json::parse(text);
   } catch (const nlohmann::json::parse_error& error) {
     fail_at(error.byte - 1, cause_of(error));
   } catch (const nlohmann::json::exception& error) {
     fail_in(path, "line {}: invalid JSON: {}", first_line, cause_of(error));
   }
+  return parsed;
+}
+
+}  // namespace
+
+OrderedJson parse_ordered_json(std::string_view text, const std::filesystem::path& path) {
+  return parse_as<OrderedJson>(text, path, 1).first;
+}
+
+nlohmann::json parse_json(std::string_view text, const std::filesystem::path& path, RepeatedKeys repeated,
+                          int64_t first_line) {
+  auto [value, outline] = parse_as<nlohmann::json>(text, path, first_line);
   if (repeated == RepeatedKeys::refuse && count_keys(value) != outline.keys) {
     fail_in(path, "line {}: a JSON object holds the same key twice", first_line);
   }
-  return value;
+  return std::move(value);
 }
 
 nlohmann::json read_json(const std::filesystem::path& path) {
-  const std::string text = read_file(path, max_bytes);
+  const std::string text = read_file(path, max_json_bytes);
   refuse_failed_download(path, text);
   return parse_json(text, path);
 }

@@ -1,4 +1,4 @@
-#include "io/mapped_file.h"
+#include "offered/io/mapped_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/platform.h"
-#include "io/descriptor.h"
-#include "io/message.h"
-#include "io/placeholder.h"
+#include "offered/core/platform.h"
+#include "offered/io/descriptor.h"
+#include "offered/io/message.h"
+#include "offered/io/placeholder.h"
 
 namespace grille::io {
 

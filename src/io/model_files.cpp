@@ -5,9 +5,9 @@
 
 #include "grille/io/file.h"
 #include "io/hub/repository.h"
-#include "io/message.h"
 #include "io/relative_name.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "io/bytes.h"
-#include "io/mapped_file.h"
-#include "io/message.h"
 #include "io/strided.h"
-#include "io/strings.h"
+#include "offered/io/bytes.h"
+#include "offered/io/mapped_file.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -1,6 +1,6 @@
-#include "io/placeholder.h"
+#include "offered/io/placeholder.h"
 
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 

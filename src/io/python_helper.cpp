@@ -1,4 +1,4 @@
-#include "io/python_helper.h"
+#include "offered/io/python_helper.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -9,9 +9,9 @@
 #include <csignal>
 #include <map>
 
-#include "core/platform.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/core/platform.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

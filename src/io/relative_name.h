@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "io/strings.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 

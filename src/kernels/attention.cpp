@@ -1,4 +1,4 @@
-#include "kernels/attention.h"
+#include "offered/kernels/attention.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <numbers>
 #include <vector>
 
-#include "core/numbers.h"
 #include "grille/core/threads.h"
+#include "offered/core/numbers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/attention.cpp"
@@ -120,7 +120,7 @@ class ForwardStripe {
     float largest[width];
     float total[width];
     for (int n = 0; n < vectors; ++n) {
-      lanes_to_rows(&output_[n * lanes], width, share_of(total_[n]), &rows[n * lanes], job_.v.columns);
+      lanes_to_rows(&output_[n * lanes], width, reciprocal_of(total_[n]), &rows[n * lanes], job_.v.columns);
       store(largest_[n], &largest[n * lanes]);
       store(total_[n], &total[n * lanes]);
     }
@@ -130,11 +130,11 @@ class ForwardStripe {
   }
 
   void write_weights() {
-    Vector share[vectors];
-    for (int n = 0; n < vectors; ++n) share[n] = share_of(total_[n]);
+    Vector reciprocal[vectors];
+    for (int n = 0; n < vectors; ++n) reciprocal[n] = reciprocal_of(total_[n]);
     for (KeyCursor cursor(stripe_); cursor.next(chunk_);) {
       score();
-      finish_weights<vectors>(chunk_, chunk_.first_partial, largest_, share, scores_);
+      finish_weights<vectors>(chunk_, chunk_.first_partial, largest_, reciprocal, scores_);
       terms_.drop(chunk_, scores_);
       terms_.apply_gain(chunk_, scores_);
       terms_.add_to_pairs(chunk_, scores_, {job_.weights, job_.k.rows, 1});

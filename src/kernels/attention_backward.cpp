@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/numbers.h"
 #include "grille/core/tensor.h"
 #include "grille/core/threads.h"
 #include "kernels/schedule.h"
+#include "offered/core/numbers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/attention_backward.cpp"
@@ -24,7 +24,7 @@ namespace {
 constexpr int width = 2 * lanes;
 // dK and dV have a head's columns in the lanes. Their register tile is 24 of 32 vectors, or 12 of 16.
 constexpr int most_spread_vectors = vector_registers == 32 ? 4 : 2;
-constexpr int spread_keys = 6;
+constexpr int tile_keys = 6;
 
 int64_t whole_vectors(int64_t columns) {
   return round_up(columns, lanes);
@@ -45,8 +45,8 @@ struct GradientRows {
 
 // out[key] += the sum over queries of pairs[key, query] * rows[query], for some keys and columns.
 template <int keys, int vectors>
-HWY_NOINLINE void spread_tile(const float* pairs, ConstMatrix rows, const GradientRows& out, int first_key,
-                              int64_t column) {
+HWY_NOINLINE void accumulate_tile(const float* pairs, ConstMatrix rows, const GradientRows& out,
+                                  int first_key, int64_t column) {
   Vector sums[keys][vectors];
 #pragma GCC unroll 24
   for (int at = 0; at < keys * vectors; ++at) sums[at / vectors][at % vectors] = zero();
@@ -76,23 +76,23 @@ HWY_NOINLINE void spread_tile(const float* pairs, ConstMatrix rows, const Gradie
 }
 
 template <int vectors>
-int64_t spread_columns(const float* pairs, ConstMatrix rows, const GradientRows& out, int64_t column) {
+int64_t accumulate_columns(const float* pairs, ConstMatrix rows, const GradientRows& out, int64_t column) {
   for (; column + vectors * lanes <= rows.columns; column += vectors * lanes) {
     int key = 0;
-    for (; key + spread_keys <= out.chunk.count; key += spread_keys)
-      spread_tile<spread_keys, vectors>(pairs, rows, out, key, column);
-    for (; key + 2 <= out.chunk.count; key += 2) spread_tile<2, vectors>(pairs, rows, out, key, column);
-    if (key < out.chunk.count) spread_tile<1, vectors>(pairs, rows, out, key, column);
+    for (; key + tile_keys <= out.chunk.count; key += tile_keys)
+      accumulate_tile<tile_keys, vectors>(pairs, rows, out, key, column);
+    for (; key + 2 <= out.chunk.count; key += 2) accumulate_tile<2, vectors>(pairs, rows, out, key, column);
+    if (key < out.chunk.count) accumulate_tile<1, vectors>(pairs, rows, out, key, column);
   }
   return column;
 }
 
 // `careful` keeps a query's NaN from the keys that it does not see.
-void spread(const float* pairs, ConstMatrix rows, const GradientRows& out, bool careful) {
+void accumulate_keys(const float* pairs, ConstMatrix rows, const GradientRows& out, bool careful) {
   if (!careful) {
     const int64_t column =
-        spread_columns<2>(pairs, rows, out, spread_columns<most_spread_vectors>(pairs, rows, out, 0));
-    spread_columns<1>(pairs, rows, out, column);
+        accumulate_columns<2>(pairs, rows, out, accumulate_columns<most_spread_vectors>(pairs, rows, out, 0));
+    accumulate_columns<1>(pairs, rows, out, column);
     return;
   }
   for (int key = 0; key < out.chunk.count; ++key) {
@@ -177,11 +177,11 @@ class BackwardStripe {
       const int first_partial = stripe_.rows < width ? 0 : chunk_.first_partial;
       dot_chunk<2>(chunk_, keys, queries_, values, weights_);
       if (job_.terms.changes_scores()) terms_.change_scores(chunk_, weights_, slopes_);
-      finish_weights<2>(chunk_, first_partial, largest_, share_, weights_);
+      finish_weights<2>(chunk_, first_partial, largest_, reciprocal_, weights_);
       dot_chunk<2>(chunk_, values, d_outputs_, keys, d_scores_);
       differentiate(first_partial);
-      spread(weights_, d_output_rows_, {block_.d_v, chunk_, block_.begin}, !rows_are_finite_);
-      spread(d_scores_, query_rows_, {block_.d_k, chunk_, block_.begin}, !rows_are_finite_);
+      accumulate_keys(weights_, d_output_rows_, {block_.d_v, chunk_, block_.begin}, !rows_are_finite_);
+      accumulate_keys(d_scores_, query_rows_, {block_.d_k, chunk_, block_.begin}, !rows_are_finite_);
       (block_.keys_are_finite ? mix_chunk<2, false> : mix_chunk<2, true>)(chunk_, keys, d_scores_, keep,
                                                                           d_queries_);
     }
@@ -224,7 +224,7 @@ class BackwardStripe {
     stripe_.prefetch(head_.d_q);
     for (int n = 0; n < 2; ++n) {
       largest_[n] = load(&numbers[0][n * lanes]);
-      share_[n] = share_of(load(&numbers[1][n * lanes]));
+      reciprocal_[n] = reciprocal_of(load(&numbers[1][n * lanes]));
       delta_[n] = load(&numbers[2][n * lanes]);
     }
   }
@@ -273,7 +273,7 @@ class BackwardStripe {
   Matrix d_output_rows_;
   bool rows_are_finite_ = true;
   Vector largest_[2];
-  Vector share_[2];
+  Vector reciprocal_[2];
   Vector delta_[2];
   alignas(64) float weights_[chunk_keys * width];
   alignas(64) float d_scores_[chunk_keys * width];

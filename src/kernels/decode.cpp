@@ -5,10 +5,10 @@
 #include <numbers>
 #include <vector>
 
-#include "core/numbers.h"
 #include "grille/core/threads.h"
-#include "kernels/attention.h"
-#include "kernels/learning.h"
+#include "offered/core/numbers.h"
+#include "offered/kernels/attention.h"
+#include "offered/kernels/learning.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/decode.cpp"
@@ -20,14 +20,15 @@
 #define GRILLE_DECODE_SIZES
 namespace grille::kernels {
 
-// A share of the keys is one thread's task. Its size is fixed, so the sums do not depend on the threads.
-constexpr int64_t share_keys = 256;
+// As in Flash-Decoding, a split of the keys is one thread's task. Its size is fixed, so the sums do not
+// depend on the threads.
+constexpr int64_t split_keys = 256;
 // Each head of a group passes over this many keys while they are in L1.
 constexpr int64_t block_keys = 32;
 
 constexpr int64_t partial_header = 16;  // a whole vector, so the values stay aligned
 
-/// One head's softmax over one share is its largest score, its total, and then the weighted values.
+/// One head's softmax over one split is its largest score, its total, and then the weighted values.
 inline int64_t partial_floats(const HeadJob& job) {
   return round_up(job.v.columns, 16) + partial_header;
 }
@@ -122,18 +123,18 @@ void mix_values(ConstMatrix values, std::span<const int32_t> keys, const float* 
 /// `partials` starts as zeros.
 void decode_share(std::span<const HeadJob> group, std::span<const int32_t> keys, float* partials) {
   thread_local std::vector<float> scores;
-  scores.resize(group.size() * share_keys);
+  scores.resize(group.size() * split_keys);
   const int64_t stride = partial_floats(group[0]);
   const auto for_each_block = [&](auto body) {
     for (int64_t first = 0; first < std::ssize(keys); first += block_keys) {
       for (int64_t head = 0; head < std::ssize(group); ++head)
         body(head, keys.subspan(first, std::min(block_keys, std::ssize(keys) - first)),
-             &scores[head * share_keys + first]);
+             &scores[head * split_keys + first]);
     }
   };
   for_each_block([&](int64_t head, auto block, float* own) { score_keys(group[head], block, own); });
   for (int64_t head = 0; head < std::ssize(group); ++head)
-    weigh_keys(group[head], keys, &scores[head * share_keys], partials + head * stride);
+    weigh_keys(group[head], keys, &scores[head * split_keys], partials + head * stride);
   for_each_block([&](int64_t head, auto block, float* own) {
     mix_values(group[head].v, block, own, partials + head * stride + partial_header);
   });
@@ -161,20 +162,20 @@ std::vector<int32_t> visible_keys(const Pattern& pattern) {
   return keys;
 }
 
-/// `partials` is [shares, partial_floats].
+/// `partials` is [splits, partial_floats].
 void join_shares(const HeadJob& job, ConstMatrix partials) {
   constexpr float lowest = std::numeric_limits<float>::lowest();
   const double log2_z = job.log_z == nullptr ? lowest : *job.log_z * std::numbers::log2e;
   float largest = log2_z <= lowest ? lowest : static_cast<float>(log2_z);
-  for (int64_t share = 0; share < partials.rows; ++share) largest = std::max(largest, partials.row(share)[0]);
+  for (int64_t split = 0; split < partials.rows; ++split) largest = std::max(largest, partials.row(split)[0]);
   float total = log2_z <= lowest ? 0 : std::exp2(static_cast<float>(log2_z) - largest);
   float* out = job.out.data;
   std::fill_n(out, job.out.columns, 0.0F);
-  for (int64_t share = 0; share < partials.rows; ++share)
-    total += partials.row(share)[1] * std::exp2(partials.row(share)[0] - largest);
-  for (int64_t share = 0; share < partials.rows && total != 0; ++share) {
-    const float factor = std::exp2(partials.row(share)[0] - largest) / total;
-    add_scaled({out, out + job.out.columns}, partials.row(share) + partial_header, factor);
+  for (int64_t split = 0; split < partials.rows; ++split)
+    total += partials.row(split)[1] * std::exp2(partials.row(split)[0] - largest);
+  for (int64_t split = 0; split < partials.rows && total != 0; ++split) {
+    const float factor = std::exp2(partials.row(split)[0] - largest) / total;
+    add_scaled({out, out + job.out.columns}, partials.row(split) + partial_header, factor);
   }
 }
 
@@ -191,7 +192,7 @@ void decode(std::span<const HeadJob> jobs) {
     std::span<const HeadJob> heads;
     size_t keys;  // among `lists`
     int64_t first_task;
-    int64_t shares;
+    int64_t splits;
     int64_t first_float;
   };
   std::vector<std::vector<int32_t>> lists;
@@ -204,25 +205,25 @@ void decode(std::span<const HeadJob> jobs) {
            jobs[end].v.data == job.v.data && jobs[end].v.columns == job.v.columns)
       ++end;
     if (first == 0 || jobs[first - 1].pattern != job.pattern) lists.push_back(visible_keys(*job.pattern));
-    const int64_t shares = std::max<int64_t>(1, divide_up(std::ssize(lists.back()), share_keys));
-    groups.push_back({jobs.subspan(first, end - first), lists.size() - 1, tasks, shares, floats});
-    tasks += shares;
-    floats += shares * static_cast<int64_t>(end - first) * partial_floats(job);
+    const int64_t splits = std::max<int64_t>(1, divide_up(std::ssize(lists.back()), split_keys));
+    groups.push_back({jobs.subspan(first, end - first), lists.size() - 1, tasks, splits, floats});
+    tasks += splits;
+    floats += splits * static_cast<int64_t>(end - first) * partial_floats(job);
   }
   std::vector<float> partials(floats);
   std::vector<std::atomic<int64_t>> done(groups.size());
   parallel_for(tasks, [&](int64_t task) {
     const auto group = std::ranges::upper_bound(groups, task, {}, &Group::first_task) - 1;
-    const int64_t share = task - group->first_task;
+    const int64_t split = task - group->first_task;
     const int64_t own = partial_floats(group->heads[0]);
     const int64_t stride = std::ssize(group->heads) * own;
-    const auto rest = std::span(lists[group->keys]).subspan(share * share_keys);
-    HWY_DYNAMIC_DISPATCH(decode_share)(group->heads, rest.first(std::min(share_keys, std::ssize(rest))),
-                                       &partials[group->first_float + share * stride]);
-    if (++done[group - groups.begin()] < group->shares) return;
+    const auto rest = std::span(lists[group->keys]).subspan(split * split_keys);
+    HWY_DYNAMIC_DISPATCH(decode_share)(group->heads, rest.first(std::min(split_keys, std::ssize(rest))),
+                                       &partials[group->first_float + split * stride]);
+    if (++done[group - groups.begin()] < group->splits) return;
     for (int64_t head = 0; head < std::ssize(group->heads); ++head)
       join_shares(group->heads[head],
-                  {&partials[group->first_float + head * own], group->shares, own, stride});
+                  {&partials[group->first_float + head * own], group->splits, own, stride});
   });
 }
 

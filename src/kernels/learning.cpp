@@ -1,8 +1,8 @@
-#include "kernels/learning.h"
+#include "offered/kernels/learning.h"
 
 #include <limits>
 
-#include "kernels/dropout.h"
+#include "offered/kernels/dropout.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/learning.cpp"
@@ -15,8 +15,8 @@ namespace grille::kernels::HWY_NAMESPACE {
 namespace {
 
 // Denormal numbers take some processors a hundred times as long, and numbers this small move no weight.
-HWY_INLINE Vector blend(Vector old, Vector fresh, float share) {
-  const Vector x = hn::MulAdd(hn::Sub(fresh, old), splat(share), old);
+HWY_INLINE Vector moving_average(Vector old, Vector fresh, float weight) {
+  const Vector x = hn::MulAdd(hn::Sub(fresh, old), splat(weight), old);
   return hn::IfThenZeroElse(hn::Lt(hn::Abs(x), splat(1e-30F)), x);
 }
 
@@ -31,6 +31,12 @@ void scaled_softmax_row(std::span<float> logits, double normaliser, float factor
     store_first(hn::IfThenZeroElse(hn::Lt(power, splat(-60)), hn::Mul(exp2(power), splat(factor))),
                 &logits[at], count - at);
   }
+}
+
+void soft_cap_row(std::span<float> values, float cap) {
+  for (int64_t at = 0, count = std::ssize(values); at < count; at += lanes)
+    store_first(hn::Mul(tanh(hn::Div(load_first(&values[at], count - at), splat(cap))), splat(cap)),
+                &values[at], count - at);
 }
 
 int64_t largest_in_row(std::span<const float> values) {
@@ -83,9 +89,9 @@ void adam_update_row(const AdamState& state, const AdamStep& step) {
   for (int64_t at = 0, count = std::ssize(state.values); at < count; at += lanes) {
     const int64_t left = count - at;
     const Vector gradient = hn::Mul(load_first(state.gradients + at, left), splat(step.gradient_scale));
-    const Vector mean = blend(load_first(state.means + at, left), gradient, step.new_mean);
+    const Vector mean = moving_average(load_first(state.means + at, left), gradient, step.new_mean);
     const Vector square =
-        blend(load_first(state.squares + at, left), hn::Mul(gradient, gradient), step.new_square);
+        moving_average(load_first(state.squares + at, left), hn::Mul(gradient, gradient), step.new_square);
     const Vector move = hn::Div(mean, hn::MulAdd(hn::Sqrt(square), splat(step.unbias), splat(step.epsilon)));
     store_first(hn::NegMulAdd(move, splat(step.step_size),
                               hn::Mul(load_first(&state.values[at], left), splat(step.keep))),
@@ -103,6 +109,7 @@ HWY_AFTER_NAMESPACE();
 namespace grille::kernels {
 
 HWY_EXPORT(scaled_softmax_row);
+HWY_EXPORT(soft_cap_row);
 HWY_EXPORT(largest_in_row);
 HWY_EXPORT(drop_out_row);
 HWY_EXPORT(add_scaled_row);
@@ -111,6 +118,10 @@ HWY_EXPORT(adam_update_row);
 
 void scaled_softmax(std::span<float> logits, double normaliser, float factor) {
   HWY_DYNAMIC_DISPATCH(scaled_softmax_row)(logits, normaliser, factor);
+}
+
+void soft_cap(std::span<float> values, float cap) {
+  HWY_DYNAMIC_DISPATCH(soft_cap_row)(values, cap);
 }
 
 int64_t index_of_largest(std::span<const float> values) {

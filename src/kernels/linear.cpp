@@ -1,9 +1,9 @@
-#include "kernels/linear.h"
+#include "offered/kernels/linear.h"
 
 #include <algorithm>
 
-#include "core/numbers.h"
 #include "grille/core/threads.h"
+#include "offered/core/numbers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/linear.cpp"

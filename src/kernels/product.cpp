@@ -1,12 +1,12 @@
-#include "kernels/product.h"
+#include "offered/kernels/product.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "core/numbers.h"
 #include "grille/core/tensor.h"
 #include "grille/core/threads.h"
+#include "offered/core/numbers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/product.cpp"
@@ -94,6 +94,26 @@ HWY_NOINLINE void multiply(const Tile& tile) {
       store_first(sum, tile.out.row(row) + column, rest);
     }
   }
+}
+
+/// One block of 16-bit weights as f32, which lasts until the thread's next call.
+template <class Narrow>
+Operand widened(const Operand& block) {
+  thread_local Tensor scratch = Tensor::empty({block_depth * packed_stride});
+  const Matrix wide{scratch.floats().data(), block.stored.rows, block.stored.columns, packed_stride};
+  const int64_t whole = wide.columns / lanes * lanes;
+  for (int64_t row = 0; row < wide.rows; ++row) {
+    const auto* from = reinterpret_cast<const Narrow*>(block.bytes_at(row * block.stored.stride));
+    const std::byte* later = block.bytes_at(std::min(row + 4, wide.rows - 1) * block.stored.stride);
+    for (int64_t column = 0; column < whole; column += lanes) {
+      __builtin_prefetch(later + 2 * column);
+      store(hn::PromoteTo(Floats(), hn::LoadU(hn::Rebind<Narrow, Floats>(), from + column)),
+            wide.row(row) + column);
+    }
+    widen(block.dtype, reinterpret_cast<const std::byte*>(from + whole),
+          {wide.row(row) + whole, wide.row(row) + wide.columns});
+  }
+  return {wide, block.transposed};
 }
 
 /// Into [panels, depth, tile_columns].
@@ -188,7 +208,11 @@ void product_block(const ProductJob& job) {
   const int64_t slab = job.left.transposed ? slab_rows : job.out.rows;
   for (int64_t first = 0; first < total; first += most) {
     const int64_t depth = std::min(most, total - first);
-    pack_right(job.right.slice_rows(first, depth), packed);
+    const Operand right = job.right.slice_rows(first, depth);
+    pack_right(right.dtype == DType::f32    ? right
+               : right.dtype == DType::bf16 ? widened<hwy::bfloat16_t>(right)
+                                            : widened<hwy::float16_t>(right),
+               packed);
     for (int64_t row = 0; row < job.out.rows; row += slab) {
       const int64_t rows = std::min(slab, job.out.rows - row);
       const ConstMatrix start = first > 0 ? job.out : job.start;
@@ -196,7 +220,7 @@ void product_block(const ProductJob& job) {
       const int64_t next = is_last ? first + depth : first;
       const int64_t next_row = is_last ? 0 : row + rows;
       std::array<ConstMatrix, 2> upcoming;
-      if (next < total && is_last)
+      if (next < total && is_last && right.dtype == DType::f32)
         upcoming[0] = job.right.slice_rows(next, std::min(most, total - next)).stored;
       if (next < total && job.left.transposed)
         upcoming[1] = job.left.slice_rows(next_row, std::min(slab, job.out.rows - next_row))

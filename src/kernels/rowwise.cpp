@@ -1,4 +1,4 @@
-#include "kernels/rowwise.h"
+#include "offered/kernels/rowwise.h"
 
 #include <cmath>
 #include <limits>

@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/numbers.h"
-#include "kernels/attention.h"
+#include "offered/core/numbers.h"
+#include "offered/kernels/attention.h"
 
 namespace grille::kernels {
 

@@ -2,8 +2,8 @@
 
 #include <hwy/targets.h>
 
-#include "core/fail.h"
-#include "core/nearest.h"
+#include "offered/core/fail.h"
+#include "offered/core/nearest.h"
 
 namespace grille {
 namespace {

@@ -14,9 +14,9 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/attention.h"
 #include "kernels/transpose-inl.h"
 #include "kernels/vector-inl.h"
+#include "offered/kernels/attention.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {

@@ -9,8 +9,8 @@
 
 #include <limits>
 
-#include "kernels/dropout.h"
 #include "kernels/stripe-inl.h"
+#include "offered/kernels/dropout.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
@@ -169,21 +169,21 @@ class StripeTerms {
   int32_t highest_ = INT32_MIN;
 };
 
-/// Turns a chunk's scores into the weights of a finished softmax, 0 where hidden. `share` is 1 / total.
+/// Turns a chunk's scores into the weights of a finished softmax, 0 where hidden. `reciprocal` is 1 / total.
 template <int vectors>
 HWY_NOINLINE void finish_weights(const Chunk& chunk, int first_partial, const Vector* largest,
-                                 const Vector* share, float* pairs) {
+                                 const Vector* reciprocal, float* pairs) {
   for (int key = 0; key < chunk.count; ++key) {
 #pragma GCC unroll 2
     for (int n = 0; n < vectors; ++n) {
       float* at = pairs + (key * vectors + n) * lanes;
-      store(hn::Mul(exp2(hn::Sub(load(at), largest[n])), share[n]), at);
+      store(hn::Mul(exp2(hn::Sub(load(at), largest[n])), reciprocal[n]), at);
     }
   }
   fill_hidden<vectors>(chunk, first_partial, 0, pairs);
 }
 
-HWY_INLINE Vector share_of(Vector total) {
+HWY_INLINE Vector reciprocal_of(Vector total) {
   return hn::IfThenZeroElse(hn::Eq(total, zero()), hn::Div(splat(1), total));
 }
 

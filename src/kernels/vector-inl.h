@@ -14,7 +14,7 @@
 #include <limits>
 #include <span>
 
-#include "kernels/dropout.h"
+#include "offered/kernels/dropout.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {

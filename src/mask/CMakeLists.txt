@@ -1,6 +1,8 @@
 grille_layer(mask USES core SOURCES
-  block_diffusion.cpp block_map.cpp block_plan.cpp blocks.cpp columns.cpp function.cpp
-  cache.cpp combine.cpp dilated.cpp documents.cpp global_tokens.cpp intervals.cpp key_order.cpp mask.cpp
-  matrix.cpp neighborhood.cpp node.cpp order.cpp padding.cpp parse.cpp picture.cpp placement.cpp plan.cpp
-  positional.cpp runs.cpp spans.cpp tiler.cpp tree.cpp vocabulary.cpp
-  check.cpp facts.cpp flow.cpp leak.cpp)
+  cache.cpp mask.cpp node.cpp picture.cpp runs.cpp
+  kinds/block_diffusion.cpp kinds/blocks.cpp kinds/columns.cpp kinds/combine.cpp kinds/dilated.cpp kinds/documents.cpp
+  kinds/function.cpp kinds/global_tokens.cpp kinds/intervals.cpp kinds/matrix.cpp kinds/neighborhood.cpp kinds/order.cpp
+  kinds/padding.cpp kinds/placement.cpp kinds/positional.cpp kinds/tree.cpp
+  planner/block_map.cpp planner/block_plan.cpp planner/key_order.cpp planner/plan.cpp planner/spans.cpp planner/tiler.cpp
+  language/parse.cpp language/vocabulary.cpp
+  proofs/check.cpp proofs/facts.cpp proofs/flow.cpp proofs/leak.cpp)

@@ -1,7 +1,8 @@
 #include "grille/mask/mask.h"
 
-#include "core/fail.h"
-#include "mask/rows.h"
+#include "mask/node.h"
+#include "offered/core/fail.h"
+#include "offered/mask/rows.h"
 
 namespace grille {
 namespace {

@@ -1,6 +1,8 @@
 #include "mask/node.h"
 
-#include "core/fail.h"
+#include "grille/core/threads.h"
+#include "offered/core/fail.h"
+#include "offered/mask/rows.h"
 
 namespace grille::masks {
 namespace {
@@ -70,6 +72,17 @@ std::string print_lists(const Lists& lists) {
   std::string text = "[";
   for (const auto& row : lists.rows) text += (text.size() > 1 ? ", " : "") + print_list(row);
   return text + "]";
+}
+
+void for_each_row(const Mask& mask, const Extent& extent, int64_t batch_row, int64_t head,
+                  const std::function<void(int64_t, RunSpan)>& visit) {
+  const std::unique_ptr<Rule> rule = mask.node().bind({batch_row, head, extent.queries, extent.keys});
+  Runs runs;
+  for (int64_t row = 0; row < extent.queries; ++row) {
+    rule->select_between({extent.position_of(batch_row, row), row}, 0, extent.keys, runs);
+    if (row % 256 == 255) poll_interrupt();
+    visit(row, RunSpan(runs));
+  }
 }
 
 }  // namespace grille::masks

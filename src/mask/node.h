@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "grille/mask/masks.h"
-#include "mask/runs.h"
+#include "offered/mask/runs.h"
 
 namespace grille::masks {
 

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "core/fail.h"
-#include "core/numbers.h"
-#include "mask/rows.h"
+#include "mask/node.h"
+#include "offered/core/fail.h"
+#include "offered/core/numbers.h"
+#include "offered/mask/rows.h"
 
 namespace grille {
 namespace {
@@ -31,8 +32,8 @@ MaskPicture picture_one(const Mask& mask, const Extent& extent, MaskPicture pict
       count += steps[row * stride + column];
       const int64_t pairs =
           std::min(side, extent.queries - row * side) * std::min(side, extent.keys - column * side);
-      const auto share = static_cast<float>(static_cast<double>(count) / static_cast<double>(pairs));
-      picture.shares.push_back(count == pairs ? 1 : std::min(share, std::nextafter(1.0F, 0.0F)));
+      const auto fraction = static_cast<float>(static_cast<double>(count) / static_cast<double>(pairs));
+      picture.shares.push_back(count == pairs ? 1 : std::min(fraction, std::nextafter(1.0F, 0.0F)));
     }
   }
   return picture;

@@ -1,9 +1,9 @@
-#include "mask/runs.h"
+#include "offered/mask/runs.h"
 
 #include <bit>
 #include <cstring>
 
-#include "core/numbers.h"
+#include "offered/core/numbers.h"
 
 namespace grille::masks {
 namespace {

@@ -4,9 +4,9 @@
 #include <array>
 #include <filesystem>
 
-#include "core/fail.h"
 #include "grille/io/checkpoint.h"
-#include "model/adapter_config.h"
+#include "model/adapters/adapter_config.h"
+#include "offered/core/fail.h"
 
 namespace grille {
 namespace {
@@ -18,8 +18,8 @@ void check_pair(const LanguageModel& pair, const std::string& tokenizer_name, co
   constexpr int64_t spare_tokens = 8;
   const bool exact = config.family == "llama2.c";
   if (exact ? tokens != config.vocab_size : tokens > config.vocab_size + spare_tokens) {
-    fail("{}: the tokenizer has {} tokens but the model has {}. Name the model's own with --tokenizer.",
-         tokenizer_name, tokens, config.vocab_size);
+    fail("{}: the tokenizer has {} tokens but the model has {}. Name the model's own with {}.",
+         tokenizer_name, tokens, config.vocab_size, option("tokenizer"));
   }
   const auto is_special = [&](Token token) {
     return token < 0 || (token < tokens && pair.tokenizer.decode({&token, 1}).empty());
@@ -45,10 +45,8 @@ std::string tokenizer_beside(const std::filesystem::path& checkpoint, int64_t vo
     const std::filesystem::path path = checkpoint.parent_path() / name;
     if (std::filesystem::exists(path, ignored)) return path;
   }
-  fail(
-      "{}: no {}, tokenizer.model, tokenizer.bin or tokenizer.json lies beside it. Name one with "
-      "--tokenizer.",
-      checkpoint.string(), sized);
+  fail("{}: no {}, tokenizer.model, tokenizer.bin or tokenizer.json lies beside it. Name one with {}.",
+       checkpoint.string(), sized, option("tokenizer"));
 }
 
 // A tokenizer_config.json alone marks one that cannot be read, and the base's must not stand in for that.

@@ -1,67 +1,39 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "grille/model/model.h"
-#include "grille/ops/projection.h"
-#include "grille/ops/ragged_attention.h"
-#include "model/architecture.h"
-#include "model/weight_reader.h"
+#include "model/blocks/attention.h"
+#include "model/blocks/embedding.h"
+#include "model/blocks/feed_forward.h"
+#include "model/heads/head.h"
 
 namespace grille {
 
-/// Those of `RelativeAttention`. The biases are [1, heads * head_dim].
-struct RelativeWeights {
-  Weight content_bias;
-  Weight position_bias;
-  Weight segment_bias;
-  Projection position;
-  Weight segments;  // [2, heads * head_dim]
-};
-
-/// A part that the architecture lacks is empty.
 struct Layer {
-  Norm attention_norm;
-  Projection query;
-  Projection key;
-  Projection value;
-  Norm query_norm;  // over each head
-  Norm key_norm;
-  AttentionSetting attention;
-  RelativeWeights relative;
-  Projection attention_out;
-  Norm ffn_norm;
-  Projection gate;
-  Projection up;
-  Projection down;
+  /// `in` is what `attention.enter` gave for this stream.
+  void run(Stream& stream, const Value& in, const KeysAndValues& keys) const {
+    attention.run(stream, in, keys);
+    if (feed_forward) feed_forward->run(stream);
+  }
+
+  Attention attention;
+  std::optional<FeedForward> feed_forward;
 };
 
 /// An architecture with its weights, frozen or learning.
-struct Network : Architecture {
-  Projection token_embedding;
-  Projection position_embedding;
-  Projection segment_embedding;
-  Projection prefix_embedding;
-  Projection query_embedding;
-  Norm first_norm;
+struct Network {
+  /// Throws unless it takes all the weights.
+  Network(Architecture architecture, WeightReader& weights);
+
+  Architecture spec;
+  Embedding embedding;
   std::vector<Layer> layers;
   Norm final_norm;
-  Projection head_transform;
-  Norm head_norm;
-  Projection head;
-};
-
-Network assemble(const Architecture& architecture, WeightReader& weights);
-
-struct Dropout {
-  double rate = 0;  // of the embeddings, and of each branch before it joins the residual
-  double attention_rate = 0;
-  std::span<const uint64_t> seeds;  // for each sequence, whose draws then do not depend on the batch
+  Head head;
 };
 
 /// `Model::hidden`, on a tape.
 Value forward(Tape& tape, const Network& network, std::span<const Sequence> batch,
               const Dropout& dropout = {});
+/// The query stream's states after the last layer.
+Value run_two_streams(Pass& pass, const Network& network);
 
 }  // namespace grille

@@ -1,10 +1,11 @@
-#include "model/trainable.h"
+#include "offered/model/trainable.h"
 
-#include "core/fail.h"
 #include "grille/core/limits.h"
-#include "io/checkpoint/safetensors.h"
-#include "io/json_file.h"
-#include "model/adapter.h"
+#include "model/adapters/adapter.h"
+#include "model/network.h"
+#include "offered/core/fail.h"
+#include "offered/io/json_file.h"
+#include "offered/io/weight_files.h"
 
 namespace grille {
 namespace {
@@ -28,11 +29,12 @@ void drop_idle_changes(Blueprint& blueprint) {
 /// Those of the embeddings and the layers' projections.
 double least_parameters(const Architecture& model) {
   const ModelConfig& config = model.config;
-  const auto rows = static_cast<double>(
-      (config.heads * (model.attention_output ? 2 : 1) + 2 * config.kv_heads) * config.head_dim +
-      (model.gated ? 3 : 2) * config.ffn);
-  return (rows * static_cast<double>(config.layers) + static_cast<double>(config.vocab_size)) *
-         static_cast<double>(config.width);
+  auto rows = static_cast<double>(config.vocab_size);
+  for (const LayerSpec& layer : model.layers)
+    rows += static_cast<double>((config.heads * (layer.attention.has_output ? 2 : 1) + 2 * config.kv_heads) *
+                                    config.head_dim +
+                                (layer.feed_forward.gated ? 3 : 2) * config.ffn);
+  return rows * static_cast<double>(config.width);
 }
 
 json label_tables(const ModelConfig& config) {
@@ -52,14 +54,31 @@ TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
     : blueprint_(std::move(blueprint)),
       base_fingerprint_(fingerprint_of(blueprint_.weights)),
       lora_(training.lora) {
-  // A weight that learns has a gradient and two moments.
-  check_fits(least_parameters(architecture_of(blueprint_)) * (lora_ ? 4 : 16), "training this model");
+  // A weight that learns has a gradient and two moments. One that LoRA freezes may have 16 bits.
+  check_fits(least_parameters(architecture_of(blueprint_)) * (lora_ ? 2 : 16), "training this model");
   drop_idle_changes(blueprint_);
   blueprint_.skips_pads = blueprint_.skips_pads && is_plain(architecture_of(blueprint_).config);
   WeightReader weights(std::move(blueprint_.weights), blueprint_.source, training);
-  network_ = assemble(architecture_of(blueprint_), weights);
+  network_ = std::make_shared<Network>(architecture_of(blueprint_), weights);
   all_ = weights.all();
   learning_ = weights.learning();
+}
+
+const ModelConfig& TrainableModel::config() const {
+  return network_->spec.config;
+}
+
+Weight TrainableModel::prefix_tokens() const {
+  return network_->embedding.prefix ? network_->embedding.prefix->weights()[0] : nullptr;
+}
+
+Value TrainableModel::states(Tape& tape, std::span<const Sequence> batch, const Dropout& dropout) const {
+  return forward(tape, *network_, batch, dropout);
+}
+
+Losses TrainableModel::losses(Tape& tape, const Value& states, std::span<const int32_t> targets,
+                              float weight) const {
+  return cross_entropy(tape, states, *network_->head.output, targets, weight, network_->head.softcap);
 }
 
 // transformers' classifiers of causal models pool as `last` does.
@@ -70,7 +89,7 @@ bool TrainableModel::is_plain(const ModelConfig& config) const {
 
 void TrainableModel::read_pads() {
   blueprint_.skips_pads = false;
-  network_.config.skipped_pad.reset();
+  network_->spec.config.skipped_pad.reset();
 }
 
 json TrainableModel::config_json() const {
@@ -78,29 +97,30 @@ json TrainableModel::config_json() const {
   for (const char* key : {"torch_dtype", "transformers_version", "_name_or_path"}) base.erase(key);
   const std::vector<Token>& stops = blueprint_.stop_tokens;
   base["eos_token_id"] = stops.empty() ? json() : stops.size() == 1 ? json(stops[0]) : json(stops);
-  base["tie_word_embeddings"] = network_.tied;
+  base["tie_word_embeddings"] = network_->spec.head.tied;
   base["dtype"] = "float32";
   if (!is_plain())
     return {
         {"model_type", "grille"}, {"format", model_format}, {"base", base}, {"changes", blueprint_.changes}};
-  const std::vector<std::string>& labels = network_.config.labels;
-  const std::string_view kind = labels.empty() ? network_.class_suffix : "ForSequenceClassification";
-  base["architectures"] = {fmt::format("{}{}", network_.class_prefix, kind)};
-  if (!labels.empty()) base.update(label_tables(network_.config));
+  const std::vector<std::string>& labels = config().labels;
+  const auto& [prefix, language_model, infix] = network_->spec.classes;
+  base["architectures"] = {labels.empty() ? fmt::format("{}{}", prefix, language_model)
+                                          : fmt::format("{}{}ForSequenceClassification", prefix, infix)};
+  if (!labels.empty()) base.update(label_tables(config()));
   return base;
 }
 
 io::TensorMap TrainableModel::merged_tensors() const {
   io::TensorMap tensors;
-  for (const Weight& weight : all_) tensors[weight->name] = weight->value;
-  if (lora_) merge_lora(tensors, *network_.names, *lora_);
-  if (network_.names->to_stored != nullptr) network_.names->to_stored(tensors, network_.config);
+  for (const Weight& weight : all_) tensors[weight->name] = weight->value.to_f32();
+  if (lora_) merge_lora(tensors, *network_->spec.names, *lora_);
+  if (network_->spec.names->to_stored != nullptr) network_->spec.names->to_stored(tensors, config());
   return tensors;
 }
 
 void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
-  Adapter adapter{blueprint_.source, base_fingerprint_, *lora_, network_.names->transposed,
-                  label_tables(network_.config)};
+  Adapter adapter{blueprint_.source, base_fingerprint_, *lora_, network_->spec.names->transposed,
+                  label_tables(config())};
   if (!adapter.labels.is_null()) adapter.labels[skips_pads_key] = blueprint_.skips_pads;
   for (const Weight& weight : learning_) adapter.tensors[weight->name] = weight->value;
   write_adapter(folder, adapter);
@@ -108,16 +128,16 @@ void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
 
 // The config comes last, so a folder that has one is whole.
 void TrainableModel::save(const std::filesystem::path& folder) const {
-  if (lora_ && is_plain() && blueprint_.is_adapter_base && network_.config.predicts == Predicts::next_token)
+  if (lora_ && is_plain() && blueprint_.is_adapter_base && config().predicts == Predicts::next_token)
     return save_adapter(folder);
   io::write_safetensors(folder / (is_plain() ? "model.safetensors" : own_weights_file), merged_tensors());
-  json config = config_json();
-  if (is_plain() && !network_.config.labels.empty()) {
-    config[skips_pads_key] = true;
+  json stored = config_json();
+  if (is_plain() && !config().labels.empty()) {
+    stored[skips_pads_key] = true;
     // Without a pad token, transformers too reads the very last.
-    if (!blueprint_.skips_pads) config["pad_token_id"] = nullptr;
+    if (!blueprint_.skips_pads) stored["pad_token_id"] = nullptr;
   }
-  io::write_json(folder / "config.json", config);
+  io::write_json(folder / "config.json", stored);
 }
 
 }  // namespace grille

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
 #include "ops/head_jobs.h"
 
 namespace grille {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <map>
 
-#include "core/fail.h"
 #include "grille/core/threads.h"
-#include "kernels/rowwise.h"
+#include "offered/core/fail.h"
+#include "offered/kernels/rowwise.h"
 #include "ops/head_jobs.h"
 
 namespace grille {

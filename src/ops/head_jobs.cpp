@@ -4,8 +4,8 @@
 #include <numbers>
 #include <utility>
 
-#include "core/fail.h"
-#include "kernels/dropout.h"
+#include "offered/core/fail.h"
+#include "offered/kernels/dropout.h"
 
 namespace grille {
 namespace {
@@ -45,7 +45,7 @@ kernels::HeadTerms head_terms(const ScoreTerms& terms, const TokenTerms& tokens,
                          .relative_gain = table_row(terms.relative_gain, head),
                          .drop_below = kernels::drop_threshold(terms.dropout),
                          .keep_scale = static_cast<float>(1 / (1 - terms.dropout)),
-                         .dropout_stream = mix(terms.seed, row * plan.heads() + head)};
+                         .dropout_stream = fold_in(terms.seed, row * plan.heads() + head)};
   if (!tokens.query_positions.empty()) {
     own.query_positions = tokens.query_positions.data() + row * plan.queries();
     own.key_positions = tokens.key_positions.data() + row * plan.keys();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "grille/ops/attention.h"
-#include "kernels/attention.h"
+#include "offered/kernels/attention.h"
 
 namespace grille {
 

@@ -1,7 +1,7 @@
 #include "grille/ops/pair_scores.h"
 
-#include "kernels/product.h"
-#include "ops/row_blocks.h"
+#include "offered/kernels/product.h"
+#include "offered/ops/row_blocks.h"
 
 namespace grille {
 namespace {

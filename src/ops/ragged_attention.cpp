@@ -3,7 +3,7 @@
 #include <array>
 
 #include "grille/ops/attention.h"
-#include "ops/row_blocks.h"
+#include "offered/ops/row_blocks.h"
 
 namespace grille {
 namespace {
@@ -25,8 +25,8 @@ class Ragged {
       ends_.query += span.plan->queries();
       ends_.key += span.key_rows;
       ends_.pair += setting.heads * span.plan->queries() * span.plan->keys();
-      const bool has_terms =
-          setting.reads_positions() || setting.sinks || span.dropout > 0 || bias.data != nullptr;
+      const bool has_terms = setting.reads_positions() || setting.sinks || setting.softcap ||
+                             span.dropout > 0 || bias.data != nullptr;
       terms_.push_back(has_terms ? std::optional(terms_of(span)) : std::nullopt);
       const int64_t queries = span.plan->queries();
       const int64_t keys = span.plan->keys();
@@ -131,7 +131,8 @@ class Ragged {
   }
 
   ScoreTerms terms_of(AttentionSpan& span) {
-    ScoreTerms terms{.alibi = setting_.alibi,
+    ScoreTerms terms{.softcap = setting_.softcap,
+                     .alibi = setting_.alibi,
                      .stablemask = setting_.stablemask,
                      .dropout = span.dropout,
                      .seed = span.seed,

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "core/numbers.h"
-#include "kernels/dropout.h"
-#include "kernels/rowwise.h"
-#include "ops/row_blocks.h"
+#include "offered/core/numbers.h"
+#include "offered/kernels/dropout.h"
+#include "offered/kernels/rowwise.h"
+#include "offered/ops/row_blocks.h"
 
 namespace grille {
 namespace {
@@ -136,8 +136,8 @@ void rotate(Tape& tape, const Value& x, const Rotation& rotation) {
 }
 
 void drop_out(Tape& tape, const Value& x, double rate, std::vector<uint64_t> streams) {
-  const bool is_share = rate >= 0 && rate < 1;
-  if (!is_share || std::ssize(streams) != x->rows())
+  const bool is_rate = rate >= 0 && rate < 1;
+  if (!is_rate || std::ssize(streams) != x->rows())
     fail("dropout: it takes a rate from 0 to below 1, and a stream for each row.");
   const auto drop = [rate, streams = std::move(streams)](Buffer& buffer) {
     for_rows(buffer.view, [&](int64_t row) {
@@ -169,21 +169,21 @@ Value mean_rows(Tape& tape, const Value& x, std::vector<RowRange> ranges) {
     if (range.begin < 0 || range.begin > range.end || range.end > x->rows())
       fail("mean: rows {} to {} are not some of {}.", range.begin, range.end, x->rows());
   }
-  const auto share = [](RowRange range) { return 1 / static_cast<float>(range.end - range.begin); };
+  const auto weight_of = [](RowRange range) { return 1 / static_cast<float>(range.end - range.begin); };
   const ConstMatrix in = tape.value_of(*x);
   Value out = tape.variable(std::ssize(ranges), in.columns);
   for_rows(out->value.view, [&](int64_t index) {
     const std::span<float> mean = row_of(out->value.view, index);
     std::ranges::fill(mean, 0.0F);
     for (int64_t row = ranges[index].begin; row < ranges[index].end; ++row)
-      kernels::add_scaled(mean, in.row(row), share(ranges[index]));
+      kernels::add_scaled(mean, in.row(row), weight_of(ranges[index]));
   });
 
-  tape.record(out, {x}, {}, [&tape, x, share, ranges = std::move(ranges)](Buffer& d_out) {
+  tape.record(out, {x}, {}, [&tape, x, weight_of, ranges = std::move(ranges)](Buffer& d_out) {
     if (!x->gradient) x->gradient = tape.zeros(x->rows(), x->columns());
     for (int64_t index = 0; index < d_out.view.rows; ++index) {
       for (int64_t row = ranges[index].begin; row < ranges[index].end; ++row)
-        kernels::add_scaled(row_of(x->gradient.view, row), d_out.view.row(index), share(ranges[index]));
+        kernels::add_scaled(row_of(x->gradient.view, row), d_out.view.row(index), weight_of(ranges[index]));
     }
   });
   return out;

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
-#include "core/fail.h"
 #include "grille/core/threads.h"
 #include "grille/mask/cache.h"
-#include "kernels/dropout.h"
+#include "offered/core/fail.h"
+#include "offered/kernels/dropout.h"
 #include "ops/head_jobs.h"
 
 namespace grille {
@@ -149,7 +149,7 @@ BoolArray dropout_keeps(const ScoreTerms& terms, const Extent& extent) {
   keeps.values.reserve(element_count(keeps.shape));
   const uint32_t threshold = kernels::drop_threshold(terms.dropout);
   for (int64_t row = 0; row < extent.batch * extent.heads * extent.queries; ++row) {
-    const uint64_t stream = mix(terms.seed, row / extent.queries);
+    const uint64_t stream = fold_in(terms.seed, row / extent.queries);
     const uint32_t row_code = kernels::dropout_row_code(stream, row % extent.queries);
     for (int64_t key = 0; key < extent.keys; ++key) {
       keeps.values.push_back(

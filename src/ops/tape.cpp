@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/numbers.h"
-#include "ops/row_blocks.h"
+#include "offered/core/numbers.h"
+#include "offered/ops/row_blocks.h"
 
 namespace grille {
 

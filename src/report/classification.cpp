@@ -6,9 +6,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/utf8.h"
 #include "grille/report/console.h"
-#include "io/strings.h"
+#include "offered/core/utf8.h"
+#include "offered/io/strings.h"
 #include "report/table.h"
 
 namespace grille::report {

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <memory>
 
-#include "core/utf8.h"
+#include "offered/core/utf8.h"
 
 namespace grille::report {
 namespace {
@@ -110,7 +110,7 @@ std::string printable(std::string_view text, bool keep_layout) {
     } else if (byte < 0x20 || byte == 0x7f || is_c1) {
       safe += "\uFFFD";
       if (is_c1) ++at;
-    } else if (turns_direction(text.substr(at, 3))) {
+    } else if (starts_with_bidi_control(text.substr(at, 3))) {
       safe += "\uFFFD";
       at += 2;
     } else {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <vector>
 
-#include "core/fail.h"
 #include "grille/report/mask_drawing.h"
+#include "offered/core/fail.h"
 #include "report/html.h"
 #include "report/panel_name.h"
 
@@ -19,8 +19,8 @@ constexpr Colour hidden_colour = {0xea, 0xed, 0xf2};
 constexpr Colour visible_colour = {0x1d, 0x4e, 0x89};
 
 // A cell with a single visible pair, or a single hidden one, still differs from a pure one.
-Colour colour_of(float share) {
-  const float depth = share == 0 || share == 1 ? share : 0.15F + 0.75F * share;
+Colour colour_of(float fraction) {
+  const float depth = fraction == 0 || fraction == 1 ? fraction : 0.15F + 0.75F * fraction;
   Colour colour{};
   for (size_t channel = 0; channel < 3; ++channel) {
     colour[channel] =

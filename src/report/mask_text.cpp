@@ -6,11 +6,11 @@
 namespace grille::report {
 namespace {
 
-const char* glyph(float share) {
-  if (share == 0) return "· ";
-  if (share == 1) return "██";
-  if (share < 1.0F / 3) return "░░";
-  return share < 2.0F / 3 ? "▒▒" : "▓▓";
+const char* glyph(float fraction) {
+  if (fraction == 0) return "· ";
+  if (fraction == 1) return "██";
+  if (fraction < 1.0F / 3) return "░░";
+  return fraction < 2.0F / 3 ? "▒▒" : "▓▓";
 }
 
 std::string key_axis(const MaskPicture& picture) {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/strings.h"
-#include "text/unicode.h"
-#include "text/utf8.h"
+#include "offered/core/utf8.h"
+#include "offered/io/strings.h"
+#include "offered/text/unicode.h"
 
 namespace grille::study {
 
@@ -16,10 +16,10 @@ AttentionProbe::AttentionProbe(const LanguageModel& language_model)
 
 bool AttentionProbe::is_punctuation(Token token) const {
   const std::string spelling = language_model_.tokenizer.decode({&token, 1});
-  if (text::valid_length(spelling) < spelling.size()) return false;
+  if (io::valid_length(spelling) < spelling.size()) return false;
   const std::string_view bare = io::trim(spelling);
   for (size_t at = 0; at < bare.size();) {
-    if (!text::is_punctuation(text::next_character(bare, at))) return false;
+    if (!text::is_punctuation(next_character(bare, at))) return false;
   }
   return !bare.empty();
 }

@@ -1,7 +1,12 @@
 #include "study/eval_table.h"
 
+#include <cctype>
+
 #include "grille/io/npy.h"
 #include "grille/mask/parse.h"
+#include "offered/io/key_reader.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::study {
 namespace {
@@ -30,14 +35,11 @@ EvalTable table_of(const std::string& name, const nlohmann::json& all, const tra
   const std::string source = name.empty() ? "[eval]" : fmt::format("[eval.{}]", name);
   if (table.keys.contains("data"))
     table.keys["data"] = settings.locate_data(origins["data"], table.keys["data"]);
-  KeyReader keys(table.keys, source);
-  const std::string task = keys.text("task").value_or("");
-  const std::string data = keys.text("data").value_or("");
-  if (task.empty() || data.empty()) fail("{} needs a task and its data.", source);
-  choice_of<int>(task, "task",
-                 "perplexity cloze lambada piqa arc openbookqa winogrande choice classify predictions");
-  table.keys.update({{"task", task}, {"data", data}});
-  if (const auto mask = keys.text("mask")) {
+  const io::KeyReader keys(table.keys, source);
+  const std::string task(keys["task"].text(""));
+  if (task.empty() || keys["data"].text("").empty()) fail("{} needs a task and its data.", source);
+  keys["task"].choice("perplexity cloze lambada piqa arc openbookqa winogrande choice classify predictions");
+  if (const auto mask = keys["mask"].optional<std::string>()) {
     const auto load = [&](const std::string& file) {
       return io::read_npy_mask(settings.locate(origins["mask"], file));
     };
@@ -49,14 +51,23 @@ EvalTable table_of(const std::string& name, const nlohmann::json& all, const tra
       labels.is_string() && labels.get<std::string>().find(',') == std::string::npos)
     table.keys["labels"] = settings.locate(origins["labels"], labels);
   const auto [known, usual] = metrics_of_task(task);
-  table.metrics = keys.texts("metrics");
-  for (const std::string& metric : table.metrics) choice_of<int>(metric, "a metric", known);
+  table.metrics = keys["metrics"].list<std::string>();
+  table.keys.erase("metrics");
+  for (const io::KeyReader& metric : keys["metrics"].one_or_many()) metric.choice(known);
   if (!table.metrics.empty()) return table;
   for (const std::string_view metric : io::split(usual, ' ')) table.metrics.emplace_back(metric);
   return table;
 }
 
 }  // namespace
+
+void check_plain_name(const std::string& name, const std::string& source) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-' || letter == '+';
+  };
+  if (name.empty() || !std::ranges::all_of(name, is_plain))
+    io::fail_in(source, "the name {} may have only letters, digits, _, - and +.", io::quote(name));
+}
 
 std::vector<EvalTable> read_eval_tables(const nlohmann::json& keys, const train::Settings& settings) {
   std::vector<std::string> names;

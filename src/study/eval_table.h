@@ -1,9 +1,8 @@
 #pragma once
 
 #include "grille/model/language_model.h"
-#include "study/key_reader.h"
+#include "offered/train/settings.h"
 #include "study/measurement.h"
-#include "train/settings.h"
 
 namespace grille::study {
 
@@ -25,5 +24,8 @@ struct EvalTable {
 
 /// `keys` are those under "eval.". One that names no table belongs to all.
 std::vector<EvalTable> read_eval_tables(const nlohmann::json& keys, const train::Settings& settings);
+
+/// Names become those of folders and metrics.
+void check_plain_name(const std::string& name, const std::string& source);
 
 }  // namespace grille::study

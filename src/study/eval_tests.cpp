@@ -5,10 +5,12 @@
 #include "grille/infer/evaluation.h"
 #include "grille/io/data_file.h"
 #include "grille/mask/parse.h"
-#include "io/data/labels.h"
-#include "io/digest.h"
-#include "io/input/input.h"
-#include "io/strings.h"
+#include "offered/io/data_input.h"
+#include "offered/io/digest.h"
+#include "offered/io/key_reader.h"
+#include "offered/io/labels.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 #include "study/eval_table.h"
 
 namespace grille::study {
@@ -41,7 +43,7 @@ Measurement measured(const Cloze& result, const Evaluation& /*evaluation*/) {
   found.vocabulary = std::to_string(result.losses.size());
   found.scores["pseudo_perplexity"] = exponential_of({mean_of(result.losses)->value, result.losses});
   for (const int64_t guesses : {1, 5})
-    found.scores[fmt::format("top{}", guesses)] = share_of(result.hits(guesses));
+    found.scores[fmt::format("top{}", guesses)] = accuracy_of(result.hits(guesses));
   return found;
 }
 
@@ -64,22 +66,22 @@ Measurement measured(const TaskResult& result, const Evaluation& evaluation) {
       found.samples.push_back({right.context, right.continuation, chosen.continuation});
   }
   if (hits.empty()) fail("{}: no item has an answer.", evaluation.options().data);
-  found.scores = {{"acc", share_of(std::move(hits))}, {"acc_norm", share_of(std::move(normed_hits))}};
+  found.scores = {{"acc", accuracy_of(std::move(hits))}, {"acc_norm", accuracy_of(std::move(normed_hits))}};
   if (result.perplexity) found.scores["perplexity"] = exponential_of({mean_of(losses)->value, losses});
   return found;
 }
 
-Test task_test(KeyReader& keys, EvaluationOptions options, const ModelConfig* planned,
+Test task_test(const io::KeyReader& keys, EvaluationOptions options, const ModelConfig* planned,
                const Observer& observer) {
-  options.length = keys.count("length");
-  options.stride = keys.count("stride");
-  options.bos = keys.text("bos").value_or("");
-  options.by_position = keys.flag("by_position");
-  options.separator = keys.text("separator");
-  options.labels = keys.text("labels").value_or("");
-  options.batch_size = keys.count("batch_size");
-  options.unshared = keys.flag("unshared");
-  keys.finish();
+  options.length = keys["length"].optional<int64_t>();
+  options.stride = keys["stride"].optional<int64_t>();
+  options.bos = keys["bos"].text("");
+  options.by_position = keys["by_position"].flag(false);
+  options.separator = keys["separator"].optional<std::string>();
+  options.labels = keys["labels"].text("");
+  options.batch_size = keys["batch_size"].optional<int64_t>();
+  options.unshared = keys["unshared"].flag(false);
+  keys.allow_only();
   Evaluation checked(std::move(options), observer);
   if (planned != nullptr) checked.check(*planned);
   return [evaluation = std::move(checked), observer](const LanguageModel* model) {
@@ -115,24 +117,32 @@ Measurement measure_labels(const std::vector<Sample>& rows, const std::string& p
       std::ranges::none_of(rows, [&](const Sample& row) { return labels.contains(row.predicted); }))
     found.flaw = "no prediction is one of the gold labels";
   if (labels.size() == 1) found.flaw = "every gold label is the same, so they may be placeholders";
-  found.scores["accuracy"] = share_of(std::move(hits));
+  found.scores["accuracy"] = accuracy_of(std::move(hits));
   return found;
 }
 
-Test classify_test(KeyReader& keys, const EvaluationOptions& common, const ModelConfig* planned,
+/// A lone one may be a file, or a list with commas.
+std::vector<std::string> labels_of(const io::KeyReader& value) {
+  const std::string key(value.key());
+  const auto names = io::KeyReader({{key, train::with_labels_spelled(value.json())}}, value.source())[key]
+                         .list<std::string>();
+  return names.size() == 1 ? io::read_label_names(names[0], key) : names;
+}
+
+Test classify_test(const io::KeyReader& keys, const EvaluationOptions& common, const ModelConfig* planned,
                    const Observer& observer) {
-  ClassifyOptions options{.labels = keys.labels("labels"),
-                          .prompt_template = keys.text("template").value_or("{text}"),
+  ClassifyOptions options{.labels = labels_of(keys["labels"]),
                           .mask = common.mask,
-                          .padding = choice_of<Padding>(keys.text("padding").value_or("removed"), "padding",
-                                                        "removed masked attended"),
-                          .batch_size = keys.count("batch_size")};
-  if (const auto side = keys.text("pad_side"))
-    options.pad_side = choice_of<Side>(*side, "pad_side", "left right");
-  const io::DataOptions data{common.format, common.text_column, keys.text("label_column").value_or(""),
+                          .batch_size = keys["batch_size"].optional<int64_t>()};
+  options.prompt_template = keys["template"].text(options.prompt_template);
+  if (keys["padding"].is_given())
+    options.padding = static_cast<Padding>(keys["padding"].choice("removed masked attended"));
+  if (keys["pad_side"].is_given())
+    options.pad_side = static_cast<Side>(keys["pad_side"].choice("left right"));
+  const io::DataOptions data{common.format, common.text_column, std::string(keys["label_column"].text("")),
                              common.encoding};
-  const std::vector<std::string> values = keys.labels("label_values");
-  keys.finish();
+  const std::vector<std::string> values = labels_of(keys["label_values"]);
+  keys.allow_only();
   check(options);
   std::vector<io::Example> rows = io::read_examples(common.data, data, observer);
   rows.resize(std::min(std::ssize(rows), common.limit.value_or(INT64_MAX)));
@@ -156,11 +166,11 @@ Test classify_test(KeyReader& keys, const EvaluationOptions& common, const Model
   };
 }
 
-Test stored_test(KeyReader& keys, const EvaluationOptions& common, const Observer& observer) {
-  io::DataOptions data{common.format, keys.text("prediction_column").value_or("prediction"),
-                       keys.text("label_column").value_or("label"), common.encoding};
-  const std::optional<std::string> where = keys.text("where");
-  keys.finish();
+Test stored_test(const io::KeyReader& keys, const EvaluationOptions& common, const Observer& observer) {
+  io::DataOptions data{common.format, std::string(keys["prediction_column"].text("prediction")),
+                       std::string(keys["label_column"].text("label")), common.encoding};
+  const std::optional<std::string> where = keys["where"].optional<std::string>();
+  keys.allow_only();
   if (common.mask || !common.text_column.empty())
     fail("stored predictions take neither a mask nor a text_column.");
   if (where && where->find('=') == std::string::npos) fail("where must be written as column=value.");
@@ -188,16 +198,15 @@ Test stored_test(KeyReader& keys, const EvaluationOptions& common, const Observe
 }  // namespace
 
 Test EvalTable::prepare(const Observer& observer, const ModelConfig* planned) const {
-  nlohmann::json rest = keys;
-  KeyReader reader(rest, name.empty() ? "[eval]" : fmt::format("[eval.{}]", name));
-  EvaluationOptions options{.task = *reader.text("task"),
-                            .data = *reader.text("data"),
-                            .limit = reader.count("limit"),
-                            .encoding = reader.text("encoding").value_or(""),
-                            .format = reader.text("format").value_or(""),
-                            .text_column = reader.text("text_column").value_or("")};
+  const io::KeyReader reader(keys, name.empty() ? "[eval]" : fmt::format("[eval.{}]", name));
+  EvaluationOptions options{.task = std::string(reader["task"].text()),
+                            .data = std::string(reader["data"].text()),
+                            .limit = reader["limit"].optional<int64_t>(),
+                            .encoding = std::string(reader["encoding"].text("")),
+                            .format = std::string(reader["format"].text("")),
+                            .text_column = std::string(reader["text_column"].text(""))};
   if (options.limit.value_or(1) < 1) fail("the limit must be at least 1.");
-  if (const auto mask = reader.text("mask")) options.mask = parse_mask(*mask);
+  if (const auto mask = reader["mask"].optional<std::string>()) options.mask = parse_mask(*mask);
   if (!needs_model()) return stored_test(reader, options, observer);
   Test test = options.task == "classify" ? classify_test(reader, options, planned, observer)
                                          : task_test(reader, options, planned, observer);

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/fail.h"
 #include "grille/core/random.h"
 #include "grille/ops/rowwise.h"
+#include "grille/ops/tape.h"
+#include "offered/core/fail.h"
+#include "offered/io/strings.h"
+#include "offered/train/recipe_keys.h"
+#include "offered/train/run.h"
 #include "study/attention_probe.h"
-#include "text/utf8.h"
-#include "train/model_setup.h"
 
 namespace grille::study {
 namespace {
@@ -62,7 +64,7 @@ Sample sample_of(const LanguageModel& language_model, const Example& example,
   const ModelConfig& config = language_model.model.config();
   const auto spell = [&](std::span<const Token> tokens) {
     std::string bytes = language_model.tokenizer.decode(tokens, true);
-    return text::take_characters(bytes);
+    return io::take_characters(bytes);
   };
   const auto name = [&](int32_t target) {
     return config.labels.empty() ? spell({&target, 1}) : config.labels[target];
@@ -125,7 +127,7 @@ class HeldOut {
     const Score loss{std::accumulate(losses_.begin(), losses_.end(), 0.0) / targets};
     found_.scores = {
         {"loss", loss}, {"perplexity", exponential_of(loss)}, {"accuracy", {hits_ / targets, {}, true}}};
-    if (!prefix_hits_.empty()) found_.scores["prefix_accuracy"] = share_of(prefix_hits_);
+    if (!prefix_hits_.empty()) found_.scores["prefix_accuracy"] = accuracy_of(prefix_hits_);
     for (size_t position = 0; position < counts_.size(); ++position)
       found_.loss_by_position.push_back(counts_[position] > 0 ? losses_[position] / counts_[position] : -1);
     found_.basis = std::to_string(targets_);
@@ -138,13 +140,13 @@ class HeldOut {
   void count(const Example& example, std::span<const Guess> guesses) {
     if (found_.samples.size() < sample_count)
       found_.samples.push_back(sample_of(language_model_, example, guesses));
-    cut_ = mix(cut_, guesses.size());
+    cut_ = fold_in(cut_, guesses.size());
     losses_.resize(std::max(losses_.size(), example.sequence.tokens.size()));
     counts_.resize(losses_.size());
     for (size_t target = 0; target < guesses.size(); ++target) {
       losses_[position_of(example, target)] += guesses[target].loss;
       ++counts_[position_of(example, target)];
-      targets_ = mix(targets_, example.targets[target]);
+      targets_ = fold_in(targets_, example.targets[target]);
       hits_ += guesses[target].best == example.targets[target] ? 1 : 0;
     }
   }
@@ -168,25 +170,25 @@ class HeldOut {
 
 Measurement measure_held_out(const LanguageModel& language_model, const train::Recipe& recipe,
                              const Observer& observer) {
-  const train::Setup setup(recipe, observer);
-  const ModelConfig& wanted = setup.model->network().config;
+  const train::PreparedRun run = train::prepare_run(recipe, observer);
+  const std::string objective = *train::FullRecipe(recipe).objective;
+  const ModelConfig& wanted = run.model;
   const ModelConfig& config = language_model.model.config();
   if (wanted.predicts != config.predicts || wanted.labels != config.labels)
-    fail("the model was not trained for the objective {} on such data.",
-         recipe.objective.value_or("next_token"));
+    fail("the model was not trained for the objective {} on such data.", objective);
   HeldOut held_out(language_model, wanted.masks);
   bool is_empty = true;
-  setup.for_each_valid(recipe, [&](int64_t index, std::vector<Example> examples) {
+  run.for_each_valid([&](int64_t index, std::vector<Example> examples) {
     observer.progress({"held-out batches", index});
     if (examples.empty()) return true;
     held_out.add(std::move(examples));
     is_empty = false;
-    return setup.valid.has_value();
+    return run.has_validation;
   });
   if (is_empty) fail("the held-out data holds nothing to predict.");
   Measurement found = held_out.finish();
-  if (!setup.valid) found.scores.clear();
-  found.basis = recipe.objective.value_or("next_token") + (setup.valid ? found.basis : setup.train->key);
+  if (!run.has_validation) found.scores.clear();
+  found.basis = objective + (run.has_validation ? found.basis : run.corpus_key);
   if (config.labels.empty()) found.vocabulary = token_basis(language_model.tokenizer);
   return found;
 }

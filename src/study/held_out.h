@@ -3,8 +3,8 @@
 #include <array>
 
 #include "grille/model/language_model.h"
+#include "offered/train/run.h"
 #include "study/measurement.h"
-#include "train/objective.h"
 
 namespace grille::study {
 

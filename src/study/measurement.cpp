@@ -9,7 +9,7 @@
 
 #include "grille/infer/accuracy.h"
 #include "grille/mask/picture.h"
-#include "io/digest.h"
+#include "offered/io/digest.h"
 
 namespace grille::study {
 
@@ -50,7 +50,7 @@ void from_json(const nlohmann::json& stored, Measurement& measurement) {
                  [](auto& all, const char* key, auto& field) { all.at(key).get_to(field); });
 }
 
-Score share_of(std::vector<double> hits) {
+Score accuracy_of(std::vector<double> hits) {
   return {mean_of(hits)->value, std::move(hits), true};
 }
 

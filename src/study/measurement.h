@@ -30,7 +30,7 @@ constexpr size_t sample_count = 3;
 constexpr int64_t grid_side = 64;
 
 /// From each item's 0 or 1.
-Score share_of(std::vector<double> hits);
+Score accuracy_of(std::vector<double> hits);
 /// The exponential of a mean, with its items by the delta method.
 Score exponential_of(Score loss);
 

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "core/platform.h"
 #include "grille/core/threads.h"
 #include "grille/infer/accuracy.h"
 #include "grille/kernels/simd.h"
-#include "io/strings.h"
+#include "offered/core/platform.h"
+#include "offered/io/strings.h"
 
 namespace grille::study {
 namespace {

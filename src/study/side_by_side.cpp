@@ -18,10 +18,11 @@ class Crew {
  public:
   using Job = std::function<void(int64_t, const Channel&)>;
 
-  Crew(int64_t count, int64_t workers, const Job& job) : count_(count), working_(workers) {
+  Crew(int64_t count, int64_t workers, const Job& job, const OptionSpelling& spelling)
+      : count_(count), working_(workers) {
     const int64_t threads = std::max<int64_t>(1, thread_count() / workers);
     for (int64_t worker = 0; worker < workers; ++worker)
-      threads_.emplace_back([this, &job, threads] { work(job, threads); });
+      threads_.emplace_back([this, &job, &spelling, threads] { work(job, spelling, threads); });
   }
   ~Crew() { stops_ = true; }
   Crew(const Crew&) = delete;
@@ -42,7 +43,7 @@ class Crew {
   }
 
  private:
-  void work(const Job& job, int64_t threads) {
+  void work(const Job& job, const OptionSpelling& spelling, int64_t threads) {
     const auto note = [&](const Progress& progress) {
       const std::scoped_lock lock(mutex_);
       latest_ = fmt::format("{} at {}", progress.task, progress.done);
@@ -55,7 +56,7 @@ class Crew {
       unbind_thread();
       set_thread_count(threads);
       for (int64_t index = next_++; index < count_; index = next_++) {
-        job(index, {{note, warn}, [&] { return stops_.load(); }});
+        job(index, {{note, warn, spelling}, [&] { return stops_.load(); }});
         ++done_;
       }
     } catch (...) {
@@ -85,7 +86,7 @@ class Crew {
 
 void run_side_by_side(int64_t count, int64_t workers, const std::function<void(int64_t, const Channel&)>& job,
                       const Channel& outer) {
-  if (workers > 1) return Crew(count, workers, job).watch(outer);
+  if (workers > 1) return Crew(count, workers, job, outer.observer.spelling).watch(outer);
   for (int64_t index = 0; index < count; ++index) job(index, outer);
 }
 

@@ -1,8 +1,9 @@
 #include "grille/study/statistics.h"
 
 #include <algorithm>
+#include <boost/math/distributions/binomial.hpp>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
-#include <numbers>
 
 #include "grille/infer/accuracy.h"
 
@@ -11,14 +12,10 @@ namespace {
 
 Interval t_interval(std::span<const double> samples) {
   if (samples.size() < 2) return std::nullopt;
-  double low = 0;
-  double high = 13;  // above the quantile of one degree, which is the largest
-  while (high - low > 1e-12) {
-    const double middle = (low + high) / 2;
-    (student_p(middle, std::ssize(samples) - 1) > 0.05 ? low : high) = middle;
-  }
   const Estimate mean = *mean_of(samples);
-  return std::pair(mean.value - low * *mean.standard_error, mean.value + low * *mean.standard_error);
+  const boost::math::students_t t(static_cast<double>(samples.size() - 1));
+  const double margin = quantile(t, 0.975) * *mean.standard_error;
+  return std::pair(mean.value - margin, mean.value + margin);
 }
 
 /// Agresti and Min, 2005: Wald's interval, after adding a half to each of the four counts.
@@ -26,9 +23,9 @@ Interval paired_shares_interval(std::span<const double> differences) {
   const double count = static_cast<double>(differences.size()) + 2;
   const double wins = static_cast<double>(std::ranges::count(differences, 1.0)) + 0.5;
   const double losses = static_cast<double>(std::ranges::count(differences, -1.0)) + 0.5;
-  const double spread =
+  const double margin =
       1.959963984540054 * std::sqrt(wins + losses - (wins - losses) * (wins - losses) / count);
-  return std::pair((wins - losses - spread) / count, (wins - losses + spread) / count);
+  return std::pair((wins - losses - margin) / count, (wins - losses + margin) / count);
 }
 
 std::vector<double> item_differences(const Score& one, const Score& other) {
@@ -41,30 +38,13 @@ std::vector<double> item_differences(const Score& one, const Score& other) {
 }  // namespace
 
 double mcnemar_p(int64_t only_one, int64_t only_other) {
-  const auto count = static_cast<double>(only_one + only_other);
-  double log_term = -count * std::numbers::ln2;
-  double tail = 0;
-  for (int64_t wins = 0; wins <= std::min(only_one, only_other); ++wins) {
-    tail += std::exp(log_term);
-    log_term += std::log((count - static_cast<double>(wins)) / static_cast<double>(wins + 1));
-  }
-  return std::min(1.0, 2 * tail);
+  const boost::math::binomial coin(static_cast<double>(only_one + only_other));
+  return std::min(1.0, 2 * cdf(coin, static_cast<double>(std::min(only_one, only_other))));
 }
 
-// The finite series of Abramowitz and Stegun, 26.7.3 and 26.7.4.
 double student_p(double t, int64_t degrees) {
-  const double angle = std::atan(std::abs(t) / std::sqrt(static_cast<double>(degrees)));
-  const double cosine = std::cos(angle);
-  const bool is_odd = degrees % 2 == 1;
-  double term = is_odd ? cosine : 1;
-  double sum = 0;
-  for (int64_t power = is_odd ? 1 : 0; power < degrees - 1; power += 2) {
-    sum += term;
-    term *= cosine * cosine * static_cast<double>(power + 1) / static_cast<double>(power + 2);
-  }
-  const double within =
-      is_odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
-  return std::max(0.0, 1 - within);
+  if (std::isnan(t)) return 0;  // Boost would throw
+  return 2 * cdf(boost::math::students_t(static_cast<double>(degrees)), -std::abs(t));
 }
 
 Summary summarise(std::span<const Score> seeds) {

@@ -3,29 +3,24 @@
 #include <set>
 
 #include "grille/core/threads.h"
-#include "io/input/input.h"
+#include "offered/io/data_input.h"
+#include "offered/io/message.h"
+#include "offered/model/blueprint.h"
+#include "offered/train/recipe_keys.h"
+#include "offered/train/run.h"
 #include "study/held_out.h"
 #include "study/results.h"
 #include "study/side_by_side.h"
 #include "study/study_folder.h"
-#include "train/model_setup.h"
-#include "train/recipe_keys.h"
-#include "train/run_folder.h"
-#include "train/same_run.h"
 
 namespace grille::study {
 namespace {
 
 struct Stopped : std::exception {};
 
-/// The readers and `eval` name their flags.
-std::string with_study_keys(std::string message) {
-  return io::with_keys(
-      std::move(message),
-      "encoding format text-column label-column label-values labels stride bos by-position batch-size "
-      "unshared length separator",
-      "eval");
-}
+constexpr std::string_view eval_keys =
+    "encoding format text_column label_column label_values labels stride bos by_position batch_size unshared "
+    "length separator";
 
 class Runner {
  public:
@@ -36,9 +31,9 @@ class Runner {
     std::vector<Job> jobs;
     // Seed by seed, so that a fault in any arm shows early.
     const std::vector<int64_t>& seeds = study_.outline.seeds;
-    for (size_t turn = 0; turn < std::max<size_t>(seeds.size(), 1); ++turn) {
+    for (size_t seed_index = 0; seed_index < std::max<size_t>(seeds.size(), 1); ++seed_index) {
       for (const Variant& variant : study_.variants) {
-        if (variant.trains || turn == 0) jobs.push_back(job_of(variant, turn));
+        if (variant.trains || seed_index == 0) jobs.push_back(job_of(variant, seed_index));
       }
     }
     if (leads()) StudyFolder::check(options_.out);
@@ -75,9 +70,9 @@ class Runner {
 
   bool leads() const { return options_.ranks == nullptr || options_.ranks->rank() == 0; }
 
-  Job job_of(const Variant& variant, size_t turn) const {
-    Job job{&variant, variant.recipe, variant.name(), {}, turn == 0};
-    if (variant.trains) job.recipe.seed = study_.outline.seeds[turn];
+  Job job_of(const Variant& variant, size_t seed_index) const {
+    Job job{&variant, variant.recipe, variant.name(), {}, seed_index == 0};
+    if (variant.trains) job.recipe.seed = study_.outline.seeds[seed_index];
     job.name += variant.trains ? fmt::format("/seed-{}", *job.recipe.seed) : "/untrained";
     job.folder = options_.out / "runs" / job.name;
     return job;
@@ -86,7 +81,7 @@ class Runner {
   int64_t workers_for(int64_t jobs) const {
     const int64_t most = options_.ranks != nullptr ? 1 : thread_count();
     if (options_.jobs && (*options_.jobs < 1 || *options_.jobs > most))
-      fail("compare: with these threads and ranks, --jobs must be from 1 to {}.", most);
+      fail("compare: with these threads and ranks, {} must be from 1 to {}.", option("jobs"), most);
     constexpr int64_t small = 5'000'000;
     return std::min(jobs, options_.jobs.value_or(most_parameters_ < small ? most : 1));
   }
@@ -101,14 +96,14 @@ class Runner {
   }
 
   /// Names the job in what `action` throws.
-  static void within(const Job& job, const std::function<void()>& action) {
+  void within(const Job& job, const std::function<void()>& action) const {
     try {
       action();
     } catch (const train::CannotResume& error) {
       fail("{}: {} Delete that run, or name another folder for the study.", job.variant->name(),
            error.what());
     } catch (const Error& error) {
-      fail("{}: {}", job.variant->name(), with_study_keys(error.what()));
+      fail("{}: {}", job.variant->name(), error.message().spelled(observer_.spelling));
     }
   }
 
@@ -117,24 +112,20 @@ class Runner {
     if (leads() && job.variant->trains) check_same_schedule(job.folder, job.recipe);
     if (!job.is_first) return;
     checking_ = job.variant->name() + ": ";
-    std::optional<train::Setup> setup;
-    if (job.variant->trains || job.variant->has_held_out()) setup.emplace(job.recipe, observer_);
+    std::optional<train::PreparedRun> prepared;
+    if (job.variant->trains || job.variant->has_held_out())
+      prepared = train::prepare_run(job.recipe, observer_);
     std::optional<ModelConfig> planned;
     if (job.variant->trains) {
-      planned = setup->model->network().config;
+      planned = prepared->model;
     } else if (job.recipe.model.from) {
       planned = architecture_of(read_blueprint(*job.recipe.model.from, observer_)).config;
     }
     for (const EvalTable& table : job.variant->evaluations)
       table.prepare(observer_, planned ? &*planned : nullptr);
     checking_.clear();
-    if (!job.variant->trains) {
-      most_parameters_ = INT64_MAX;  // for all that is known
-      return;
-    }
-    int64_t parameters = 0;
-    for (const Weight& weight : setup->model->parameters()) parameters += weight->value.size();
-    most_parameters_ = std::max(most_parameters_, parameters);
+    // Of a model that is not trained here, nothing is known.
+    most_parameters_ = std::max(most_parameters_, job.variant->trains ? prepared->parameters : INT64_MAX);
   }
 
   Outcome train_for(const Job& job, const Channel& channel) const try {
@@ -157,9 +148,8 @@ class Runner {
     const bool has_checkpoint = exists(job.folder / train::checkpoint_file);
     const bool is_finished = options_.ranks == nullptr && exists(job.folder / "measured") && !has_checkpoint;
     // Training would let one that diverged go on at another rate, which is not the recipe's run.
-    if (variant.trains &&
-        (is_finished || (has_checkpoint && leads() && train::RunFolder::has_diverged(job.folder))))
-      train::check_same_run(job.folder, recipe, train::Setup(recipe, channel.observer));
+    if (variant.trains && (is_finished || (has_checkpoint && leads() && train::has_diverged(job.folder))))
+      train::check_same_run(job.folder, recipe, channel.observer);
     if (variant.trains && !is_finished) outcome = train_for(job, channel);
     if (!leads()) return outcome;
     if (variant.trains) outcome.curves = read_curves(job.folder);
@@ -207,8 +197,7 @@ class Runner {
   }
 
   void warn(const std::string& message) {
-    if (warned_.insert(message).second)
-      outer_.warn(warnings_.emplace_back(checking_ + with_study_keys(message)));
+    if (warned_.insert(message).second) outer_.warn(warnings_.emplace_back(checking_ + message));
   }
 
   const Options& options_;
@@ -217,7 +206,8 @@ class Runner {
   std::set<std::string> warned_;
   std::string checking_;  // the variant, to name in a warning
   int64_t most_parameters_ = 0;
-  Observer observer_{outer_.on_progress, [this](const std::string& message) { warn(message); }};
+  Observer observer_{outer_.on_progress, [this](const std::string& message) { warn(message); },
+                     io::as_keys_of("eval", eval_keys, outer_.spelling)};
   Study study_;
 };
 

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "core/nearest.h"
 #include "grille/io/shards.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/core/nearest.h"
+#include "offered/io/key_reader.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
+#include "offered/train/recipe_keys.h"
 #include "study/held_out.h"
-#include "train/recipe_keys.h"
 
 namespace grille::study {
 namespace {
@@ -34,19 +35,22 @@ class StudyReader {
   Study read() {
     Study study;
     Results& outline = study.outline;
-    KeyReader keys(base_.values, base_.path.string());
-    outline.title = keys.text("title").value_or(base_.path.stem());
-    outline.about = keys.text("about").value_or("");
+    const io::KeyReader keys(base_.values, base_.path.string());
+    outline.title = keys["title"].text(base_.path.stem().native());
+    outline.about = keys["about"].text("");
     outline.config = base_.text;
     outline.overrides = options_.overrides;
-    const std::optional<std::string> baseline = keys.text("baseline");
-    data_note_ = keys.text("data_note").value_or("");
-    if (const auto folder = keys.text("folder")) base_.folder = base_.locate("folder", *folder);
-    study.metrics = keys.texts("metrics");
+    const std::optional<std::string> baseline = keys["baseline"].optional<std::string>();
+    data_note_ = keys["data_note"].text("");
+    if (const auto folder = keys["folder"].optional<std::string>())
+      base_.folder = base_.locate("folder", *folder);
+    study.metrics = keys["metrics"].list<std::string>();
     if (base_.values.contains("seeds") && !base_.values["seeds"].is_array())
       refuse("seeds must be a list, such as [1, 2, 3].");
-    outline.seeds = keys.counts("seeds");
-    const std::optional<int64_t> seed = keys.count("seed");
+    outline.seeds = keys["seeds"].list<int64_t>();
+    const std::optional<int64_t> seed = keys["seed"].optional<int64_t>();
+    for (const char* key : {"title", "about", "baseline", "data_note", "folder", "metrics", "seeds", "seed"})
+      base_.values.erase(key);
     const json lines = take_keys(base_.values, "loss_lines.");
     for (auto line = lines.begin(); line != lines.end(); ++line) {
       if (!line->is_number()) refuse("each of loss_lines must be a number.");
@@ -121,8 +125,8 @@ class StudyReader {
       const std::string advice =
           fmt::format("To change {}'s own, set {}{}.", first->name, first->prefix, key);
       if (std::ranges::all_of(layers, has_own))
-        refuse(fmt::format("--set {} would have no effect. {}", key, advice));
-      observer_.warn(fmt::format("--set {} does not apply everywhere. {}", key, advice));
+        io::fail_in(base_.path, "{} {} would have no effect. {}", option("overrides"), key, advice);
+      observer_.warn(compose("{} {} does not apply everywhere. {}", option("overrides"), key, advice));
     }
   }
 
@@ -149,7 +153,8 @@ class StudyReader {
       for (const auto& entry : layer->keys.items()) mark(entry.key(), entry.key());
     }
     try {
-      variant.baseline = KeyReader(settings.values, base_.path.string()).text("baseline").value_or(baseline);
+      variant.baseline = io::KeyReader(settings.values, base_.path.string())["baseline"].text(baseline);
+      settings.values.erase("baseline");
       const json tests = take_keys(settings.values, "eval.");
       train::Recipe& recipe = variant.recipe =
           train::recipe_of(settings, io::split("title about baseline metrics seeds folder data_note", ' '));
@@ -160,7 +165,7 @@ class StudyReader {
       for (const train::Text& path : {recipe.data.train, recipe.data.valid}) check_exists(path.value_or("."));
       for (const EvalTable& table : variant.evaluations) check_exists(table.data());
     } catch (const Error& error) {
-      fail("{}: {}", variant.name(), error.what());
+      fail("{}: {}", variant.name(), error.message());
     }
     return variant;
   }
@@ -221,7 +226,7 @@ class StudyReader {
       if (std::ranges::count(study.metrics, metric) > 1)
         refuse(fmt::format("the metric {} is given twice.", metric));
       for (const Variant& variant : study.variants) {
-        const std::string objective = variant.recipe.objective.value_or("next_token");
+        const std::string objective = *train::FullRecipe(variant.recipe).objective;
         if (metric == "train_loss" ? !variant.trains
                                    : !(variant.has_held_out() || (metric == "loss" && variant.trains)))
           refuse(fmt::format("{}: the metric {} needs {}.", variant.name(), metric,

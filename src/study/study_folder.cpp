@@ -6,13 +6,13 @@
 
 #include "grille/io/file.h"
 #include "grille/io/shards.h"
-#include "io/digest.h"
-#include "io/input/input.h"
-#include "io/json_file.h"
-#include "io/message.h"
-#include "io/strings.h"
-#include "train/recipe_keys.h"
-#include "train/run_folder.h"
+#include "offered/io/data_input.h"
+#include "offered/io/digest.h"
+#include "offered/io/json_file.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
+#include "offered/train/recipe_keys.h"
+#include "offered/train/run.h"
 
 namespace grille::study {
 namespace {

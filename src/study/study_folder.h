@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/file_lock.h"
+#include "offered/io/file_lock.h"
 #include "study/measurement.h"
 
 namespace grille::study {

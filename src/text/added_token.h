@@ -3,7 +3,7 @@
 #include <string>
 
 #include "grille/core/token.h"
-#include "text/json_value.h"
+#include "offered/io/key_reader.h"
 
 namespace grille::text {
 
@@ -20,6 +20,6 @@ struct AddedToken {
 
 /// Reads a token's content and flags, or a plain string for its content. `special` is true where the
 /// token's place in the file makes it special.
-AddedToken read_added_token(JsonValue description, bool special);
+AddedToken read_added_token(const io::KeyReader& description, bool special);
 
 }  // namespace grille::text

@@ -2,7 +2,7 @@
 
 #include "grille/io/file.h"
 #include "grille/text/tokenizer_files.h"
-#include "io/json_file.h"
+#include "offered/io/json_file.h"
 #include "text/formats/formats.h"
 
 namespace grille {

@@ -2,9 +2,11 @@
 
 #include <charconv>
 
+#include "offered/core/utf8.h"
+#include "offered/io/strings.h"
 #include "text/byte_alphabet.h"
+#include "text/patterns/pattern.h"
 #include "text/pre_tokenizers/pre_tokenizer.h"
-#include "text/utf8.h"
 #include "text/vocabulary.h"
 
 namespace grille::text {
@@ -34,7 +36,7 @@ void decode_byte_piece(std::string& piece, DecodeState&) {
 
 DecodeStep replace(std::string_view from, std::string_view to) {
   return [from = std::string(from), to = std::string(to)](std::string& piece, DecodeState&) {
-    piece = replaced(piece, from, to);
+    piece = io::replaced(piece, from, to);
   };
 }
 
@@ -50,7 +52,7 @@ DecodeStep metaspace(const Metaspace& settings) {
   return [settings](std::string& piece, DecodeState& state) {
     // The reference drops every mark of the first piece, and not only the one that was prepended.
     const bool drop = !state.has_tokens && settings.prepend != PrependScheme::never;
-    piece = replaced(piece, settings.mark, drop ? "" : " ");
+    piece = io::replaced(piece, settings.mark, drop ? "" : " ");
   };
 }
 
@@ -58,7 +60,7 @@ DecodeStep word_piece(std::string_view prefix, bool cleans_up) {
   return [prefix = std::string(prefix), cleans_up](std::string& piece, DecodeState& state) {
     if (state.has_tokens) piece = piece.starts_with(prefix) ? piece.substr(prefix.size()) : " " + piece;
     for (const std::string_view tight : {" .", " ?", " !", " ,", " n't", " 'm", " 's", " 've", " 're"}) {
-      if (cleans_up) piece = replaced(piece, tight, tight.substr(1));
+      if (cleans_up) piece = io::replaced(piece, tight, tight.substr(1));
     }
   };
 }
@@ -67,16 +69,16 @@ DecodeStep word_piece(std::string_view prefix, bool cleans_up) {
 /// a Strip of the start.
 enum class Stage { pieces, bytes_joined, all_joined, stripped };
 
-void read_step(JsonValue description, Stage& stage, Decoder& decoder) {
-  const JsonValue type = description["type"];
+void read_step(const io::KeyReader& description, Stage& stage, Decoder& decoder) {
+  const io::KeyReader type = description["type"];
   const auto advance = [&](Stage latest, Stage next) {
     if (stage > latest) type.refuse("is not supported at this place in the sequence");
     stage = next;
   };
-  const std::string_view name = type.string();
+  const std::string_view name = type.text();
   if (name == "Sequence") {
     description.allow_only({"decoders"});
-    for (const JsonValue step : description["decoders"].items()) read_step(step, stage, decoder);
+    for (const io::KeyReader& step : description["decoders"].items()) read_step(step, stage, decoder);
   } else if (name == "ByteLevel") {
     description.allow_only({"add_prefix_space", "trim_offsets", "use_regex"});  // they act only on encoding
     advance(Stage::pieces, Stage::all_joined);
@@ -94,29 +96,29 @@ void read_step(JsonValue description, Stage& stage, Decoder& decoder) {
   } else if (name == "WordPiece") {
     description.allow_only({"prefix", "cleanup"});
     advance(Stage::pieces, Stage::pieces);
-    decoder.push_back(word_piece(description["prefix"].string(), description["cleanup"].boolean()));
+    decoder.push_back(word_piece(description["prefix"].text(), description["cleanup"].flag()));
   } else if (name == "Replace") {
     description.allow_only({"pattern", "content"});
     description["pattern"].allow_only({"String"});
     advance(Stage::pieces, Stage::pieces);
-    const JsonValue from = description["pattern"]["String"];
-    if (from.string().empty()) from.refuse("is empty");
-    decoder.push_back(replace(from.string(), description["content"].string()));
+    const io::KeyReader from = description["pattern"]["String"];
+    if (from.text().empty()) from.refuse("is empty");
+    decoder.push_back(replace(from.text(), description["content"].text()));
   } else if (name == "Strip") {
     description.allow_only({"content", "start", "stop"});
     if (stage < Stage::all_joined) type.refuse("is 'Strip', which is supported only after Fuse");
     advance(Stage::all_joined, Stage::stripped);
-    if (!description["stop"].is_zero()) description["stop"].refuse("is supported only as 0");
+    if (description["stop"].real() != 0) description["stop"].refuse("is supported only as 0");
     decoder.push_back(
-        strip_text_start(description["content"].character(), description["start"].natural(1024)));
+        strip_text_start(read_character(description["content"]), description["start"].integer(0, 1024)));
   } else {
-    type.refuse_unsupported();
+    type.refuse_value();
   }
 }
 
 }  // namespace
 
-Decoder read_decoder(JsonValue description) {
+Decoder read_decoder(const io::KeyReader& description) {
   if (description.is_null()) return {join_with_spaces};
   Decoder decoder;
   Stage stage = Stage::pieces;

@@ -1,8 +1,7 @@
 #include "text/pipeline.h"
 
 #include <algorithm>
-
-#include "text/utf8.h"
+#include "offered/core/utf8.h"
 
 namespace grille::text {
 namespace {

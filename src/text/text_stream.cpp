@@ -1,6 +1,6 @@
 #include "grille/text/tokenizer.h"
+#include "offered/io/strings.h"
 #include "text/pipeline.h"
-#include "text/utf8.h"
 
 namespace grille {
 
@@ -11,7 +11,7 @@ TextStream::TextStream(Tokenizer tokenizer, std::span<const Token> context)
 
 std::string TextStream::push(Token token) {
   tokenizer_.pipeline_->decode(token, false, state_, held_);
-  return text::take_characters(held_);
+  return io::take_characters(held_);
 }
 
 std::string TextStream::finish() {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "text/unicode.h"
-#include "text/utf8.h"
+#include "offered/core/utf8.h"
+#include "offered/text/unicode.h"
 
 namespace grille::text {
 namespace {

@@ -1,8 +1,8 @@
 #include "grille/text/tokenizer.h"
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
+#include "offered/io/strings.h"
 #include "text/formats/formats.h"
-#include "text/utf8.h"
 
 namespace grille {
 namespace {
@@ -15,7 +15,7 @@ void check(std::string_view input, const EncodeOptions& options) {
     fail("tokenizer: the text has {} bytes, over the limit of {}. Encode it in parts.", input.size(),
          max_text_bytes);
   }
-  if (const size_t valid = text::valid_length(input); valid < input.size()) {
+  if (const size_t valid = io::valid_length(input); valid < input.size()) {
     fail("tokenizer: the text is not valid UTF-8 at byte {} (0x{:02X}). Convert it to UTF-8.", valid,
          static_cast<uint8_t>(input[valid]));
   }

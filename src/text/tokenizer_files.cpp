@@ -6,11 +6,10 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 #include "text/byte_alphabet.h"
 #include "text/formats/formats.h"
-#include "text/utf8.h"
 
 namespace grille {
 namespace {
@@ -46,8 +45,7 @@ class LineSample : public sentencepiece::SentenceIterator {
     corpus([&](std::string_view text) {
       for (std::string_view line : io::split(text, '\n')) {
         while (!line.empty()) {
-          const size_t cut =
-              line.size() <= longest ? line.size() : text::valid_length(line.substr(0, longest));
+          const size_t cut = line.size() <= longest ? line.size() : io::valid_length(line.substr(0, longest));
           if (cut == 0) fail("tokenizer: the corpus is not valid UTF-8. Convert it to UTF-8.");
           add(line.substr(0, cut));
           line.remove_prefix(cut);
@@ -87,7 +85,7 @@ TokenizerFiles bytes_tokenizer() {
   Json vocabulary;
   for (int byte = 0; byte < 256; ++byte) {
     std::string piece;
-    text::append_character(piece, text::byte_alphabet.characters[byte]);
+    io::append_character(piece, text::byte_alphabet.characters[byte]);
     vocabulary[piece] = byte;
   }
   const Json byte_level = {
@@ -129,7 +127,7 @@ TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bo
          {"bos_token", "[CLS]"},
          {"eos_token", "[SEP]"},
          {"mask_token", "[MASK]"}});
-    made["tokenizer.json"] = text::replaced(made["tokenizer.json"], "\"@\"", vocabulary.dump());
+    made["tokenizer.json"] = io::replaced(made["tokenizer.json"], "\"@\"", vocabulary.dump());
     return made;
   };
 

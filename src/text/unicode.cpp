@@ -1,11 +1,10 @@
-#include "text/unicode.h"
+#include "offered/text/unicode.h"
 
 #include <fmt/format.h>
 #include <unicode/uchar.h>
 
 #include <algorithm>
-
-#include "text/utf8.h"
+#include "offered/core/utf8.h"
 
 namespace grille::text {
 namespace {

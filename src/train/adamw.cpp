@@ -4,33 +4,29 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/numbers.h"
 #include "grille/core/threads.h"
-#include "kernels/learning.h"
+#include "offered/core/numbers.h"
+#include "offered/kernels/learning.h"
 
 namespace grille::train {
 
-double peak_rate(const Recipe& recipe) {
-  return recipe.train.lr.value_or(recipe.lora.rank ? 3e-4 : recipe.model.from ? 5e-5 : 1e-3);
-}
-
-int64_t warmup_steps(const Recipe& recipe, int64_t steps) {
+int64_t warmup_steps(const FullRecipe& recipe, int64_t steps) {
   return recipe.train.warmup.value_or(recipe.train.schedule == "constant" ? 0 : steps / 20);
 }
 
-double learning_rate(const Recipe& recipe, int64_t step, int64_t steps) {
+double learning_rate(const FullRecipe& recipe, int64_t step, int64_t steps) {
   const TrainRecipe& train = recipe.train;
-  const double peak = peak_rate(recipe);
+  const double peak = *train.lr;
   const int64_t warmup = warmup_steps(recipe, steps);
   if (step < warmup) return peak * static_cast<double>(step + 1) / static_cast<double>(warmup);
   if (train.schedule == "constant") return peak;
   const double done = static_cast<double>(step - warmup) / static_cast<double>(steps - warmup);
-  return std::lerp(train.final_lr.value_or(0), peak,
+  return std::lerp(*train.final_lr, peak,
                    train.schedule == "linear" ? 1 - done : (1 + std::cos(std::numbers::pi * done)) / 2);
 }
 
-AdamW::AdamW(std::vector<Weight> weights, const TrainRecipe& recipe)
-    : weights_(std::move(weights)), recipe_(recipe) {
+AdamW::AdamW(std::vector<Weight> weights, const FullRecipe& recipe)
+    : weights_(std::move(weights)), recipe_(recipe.train) {
   constexpr int64_t block_floats = 1 << 15;
   int64_t total = 0;
   for (const Weight& weight : weights_) {
@@ -58,9 +54,9 @@ double AdamW::gradient_norm() const {
 }
 
 void AdamW::update(int64_t step, double rate, double gradient_norm) {
-  const double beta1 = recipe_.betas.empty() ? 0.9 : recipe_.betas[0];
-  const double beta2 = recipe_.betas.empty() ? 0.999 : recipe_.betas[1];
-  const double clip = recipe_.clip.value_or(1);
+  const double beta1 = recipe_.betas[0];
+  const double beta2 = recipe_.betas[1];
+  const double clip = *recipe_.clip;
   const auto time = static_cast<double>(step + 1);
   const kernels::AdamStep plain{
       .gradient_scale = static_cast<float>(clip > 0 ? std::min(1.0, clip / (gradient_norm + 1e-6)) : 1),
@@ -68,9 +64,9 @@ void AdamW::update(int64_t step, double rate, double gradient_norm) {
       .new_square = static_cast<float>(1 - beta2),
       .step_size = static_cast<float>(rate / (1 - std::pow(beta1, time))),
       .unbias = static_cast<float>(1 / std::sqrt(1 - std::pow(beta2, time))),
-      .epsilon = static_cast<float>(recipe_.epsilon.value_or(1e-8))};
+      .epsilon = static_cast<float>(*recipe_.epsilon)};
   kernels::AdamStep decaying = plain;
-  decaying.keep = static_cast<float>(1 - rate * recipe_.weight_decay.value_or(0.01));
+  decaying.keep = static_cast<float>(1 - rate * *recipe_.weight_decay);
   parallel_for(std::ssize(blocks_), [&](int64_t index) {
     const Block& block = blocks_[index];
     kernels::adam_update(

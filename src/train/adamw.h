@@ -5,23 +5,20 @@
 
 #include "grille/io/checkpoint.h"
 #include "grille/ops/tape.h"
-#include "grille/train/recipe.h"
+#include "offered/train/recipe_keys.h"
 
 namespace grille::train {
 
-/// `train.lr`, or its default.
-double peak_rate(const Recipe& recipe);
-
-int64_t warmup_steps(const Recipe& recipe, int64_t steps);
+int64_t warmup_steps(const FullRecipe& recipe, int64_t steps);
 
 /// The learning rate of a step, counted from 0.
-double learning_rate(const Recipe& recipe, int64_t step, int64_t steps);
+double learning_rate(const FullRecipe& recipe, int64_t step, int64_t steps);
 
 /// AdamW as in PyTorch, with clipping by the norm of all gradients.
 class AdamW {
  public:
   /// Gives the weights their gradients, which lie in their order in one block of memory.
-  AdamW(std::vector<Weight> weights, const TrainRecipe& recipe);
+  AdamW(std::vector<Weight> weights, const FullRecipe& recipe);
 
   const std::vector<Weight>& weights() const { return weights_; }
   double gradient_norm() const;

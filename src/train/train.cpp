@@ -4,15 +4,15 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/fail.h"
 #include "grille/core/random.h"
-#include "text/utf8.h"
+#include "offered/core/fail.h"
+#include "offered/io/message.h"
 #include "train/adamw.h"
-#include "train/exchange.h"
-#include "train/model_setup.h"
-#include "train/recipe_keys.h"
-#include "train/run_folder.h"
-#include "train/same_run.h"
+#include "train/recipe/keys.h"
+#include "train/run/exchange.h"
+#include "train/run/run_folder.h"
+#include "train/run/same_run.h"
+#include "train/setup.h"
 
 namespace grille::train {
 namespace {
@@ -67,28 +67,35 @@ std::vector<std::span<Example>> even_parts(std::span<Example> examples, int64_t 
   return parts;
 }
 
-/// The readers of data files name the flags of the other commands.
-std::string with_recipe_keys(std::string message) {
-  return io::with_keys(std::move(message), "encoding format text-column label-column label-values tokenizer",
-                       "data");
+/// Runs `action` on an observer. What that reports names the readers' options as keys of the recipe.
+template <class Action>
+auto with_recipe_keys(const Observer& observer, Action action) {
+  Observer own = observer;
+  own.spelling = io::as_keys_of("data", "encoding format text_column label_column label_values tokenizer",
+                                observer.spelling);
+  try {
+    return action(own);
+  } catch (const CannotResume&) {
+    throw;
+  } catch (const Diverged&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(error.message().spelled(own.spelling));
+  }
 }
 
 class Trainer {
  public:
   Trainer(const Recipe& recipe, const Options& options, const Observer& observer)
-      : recipe_(recipe),
-        options_(options),
+      : options_(options),
         observer_(observer),
         setup_(recipe, observer),
-        network_(setup_.model->network()),
-        seed_(static_cast<uint64_t>(recipe.seed.value_or(0))),
-        accumulate_(recipe.train.accumulate.value_or(1)),
-        batches_(setup_.batches(recipe, Setup::Part::training)),
-        optimiser_(setup_.learning(recipe), recipe.train) {
-    result_.steps = setup_.steps(recipe);
+        batches_(setup_.batches(Setup::Part::training)),
+        optimiser_(setup_.learning(), recipe_) {
+    result_.steps = setup_.steps();
     if (recipe.train.warmup >= result_.steps)
       observer.warn(fmt::format("all {} steps are warm-up.", result_.steps));
-    result_.predicts_tokens = network_.config.labels.empty();
+    result_.predicts_tokens = setup_.model->config().labels.empty();
     for (const Weight& weight : setup_.model->parameters()) {
       result_.parameters += weight->value.size();
       result_.learning_parameters += weight->learns() ? weight->value.size() : 0;
@@ -106,7 +113,7 @@ class Trainer {
         observer_.progress({"training", result_.step, result_.steps, Progress::Unit::items, status()});
         const int64_t epoch = cursor_.epoch;
         step();
-        const Count every = steps_between_validations(recipe_);
+        const Count every = recipe_.train.eval_every;
         const bool is_due = every ? result_.step % *every == 0 : cursor_.epoch > epoch;
         if (setup_.valid && (is_due || result_.finished())) validate();
         const Count save_every = recipe_.train.save_every;
@@ -126,7 +133,7 @@ class Trainer {
       throw;
     } catch (const Error& error) {
       if (!folder_) throw;
-      fail("{}{} {}", error.what(),
+      fail("{}{} {}", error.message(),
            std::string_view(".?").find(std::string_view(error.what()).back()) != std::string_view::npos ? ""
                                                                                                         : ".",
            saved_step_ ? fmt::format("The checkpoint of step {} is whole.", *saved_step_)
@@ -144,19 +151,20 @@ class Trainer {
   /// Notes it in the folder, and gives the error to throw.
   Diverged divergence(const std::string& cause) {
     if (folder_) folder_->note_divergence();
-    std::string advice = "There is no checkpoint yet: start again with --resume and a lower train.lr.";
+    Message advice =
+        compose("There is no checkpoint yet: start again with {} and a lower train.lr.", option("resume"));
     if (saved_step_ == result_.step) {
-      advice = fmt::format(
+      advice = {{fmt::format(
           "The checkpoint of step {} is whole, but its weights give this at any rate. Start again in a new "
           "folder with a lower train.lr, or from an earlier model in model.from.",
-          *saved_step_);
+          *saved_step_)}};
     } else if (saved_step_) {
-      advice = fmt::format(
+      advice = compose(
           "Start again in a new folder with a lower train.lr. The checkpoint of step {} is whole, so if the "
-          "loss was still sound there, go on with --resume and a lower train.lr.",
-          *saved_step_);
+          "loss was still sound there, go on with {} and a lower train.lr.",
+          *saved_step_, option("resume"));
     }
-    return {fmt::format("train: {}. {}", cause, advice), cause};
+    return {compose("train: {}. {}", cause, advice), cause};
   }
 
   void sum_over_ranks(std::span<double> values) const {
@@ -173,18 +181,16 @@ class Trainer {
   }
 
   void open() {
-    const nlohmann::json identity = setup_.identity(recipe_);
+    const nlohmann::json identity = setup_.identity();
     const std::string own = identity.dump() + std::to_string(result_.steps);
     if (from_first_rank(own) != own)
       fail("train: rank {} has another recipe, corpus or model than rank 0.", rank());
     io::TensorMap tensors = optimiser_.state();
     std::optional<nlohmann::json> state;
-    const auto check_same = [&] {
-      check_same_run(options_.out, recipe_, setup_, RunFolder::has_diverged(options_.out));
-    };
+    const auto check_same = [&] { check_same_run(options_.out, setup_, has_diverged(options_.out)); };
     if (rank() == 0)
       state = folder_
-                  .emplace(options_.out, options_.resume, given_keys(recipe_), identity,
+                  .emplace(options_.out, options_.resume, given_keys(recipe_.given), identity,
                            setup_.tokenizer_files, check_same)
                   .restore(tensors);
     const std::string text = from_first_rank(state ? state->dump() : "");
@@ -230,9 +236,9 @@ class Trainer {
 
   Losses losses_of(std::span<Example> examples, const Dropout& dropout, float weight) {
     const ExampleBatch batch(examples);
-    if (Tape unrecorded; !batch.earlier.empty()) forward(unrecorded, network_, batch.earlier);
-    return cross_entropy(tape_, forward(tape_, network_, batch.sequences, dropout), network_.head,
-                         batch.targets, weight);
+    if (Tape unrecorded; !batch.earlier.empty()) setup_.model->states(unrecorded, batch.earlier);
+    return setup_.model->losses(tape_, setup_.model->states(tape_, batch.sequences, dropout), batch.targets,
+                                weight);
   }
 
   // Every rank lays out the whole batch and runs its share, so nothing depends on how many there are.
@@ -241,24 +247,24 @@ class Trainer {
     const int64_t epoch = cursor_.epoch;
     std::vector<Example> examples;
     while (examples.empty())
-      examples =
-          setup_.objective->examples(*setup_.train, batches_.next(cursor_), mix(mix(seed_, 3), result_.step));
+      examples = setup_.objective->examples(*setup_.train, batches_.next(cursor_),
+                                            fold_in(fold_in(seed_, 3), result_.step));
     int64_t tokens = 0;
     double targets = 0;
     std::vector<uint64_t> seeds;
     for (const Example& example : examples) {
       tokens += std::ssize(example.sequence.tokens);
       targets += static_cast<double>(example.targets.size());
-      seeds.push_back(mix(mix(mix(seed_, 2), result_.step), seeds.size()));
+      seeds.push_back(fold_in(fold_in(fold_in(seed_, 2), result_.step), seeds.size()));
     }
-    const int64_t rounds = std::min(accumulate_, std::ssize(examples));
+    const int64_t rounds = std::min(*recipe_.train.accumulate, std::ssize(examples));
     const std::vector<std::span<Example>> parts = even_parts(examples, rounds * ranks());
     double loss = 0;
     tape_.set_recording(true);
     for (int64_t round = 0; round < rounds; ++round) {
       const std::span<Example> part = parts[round * ranks() + rank()];
       if (part.empty()) continue;
-      const Dropout dropout{recipe_.model.dropout.value_or(0), recipe_.model.attention_dropout.value_or(0),
+      const Dropout dropout{*recipe_.model.dropout, *recipe_.model.attention_dropout,
                             std::span(seeds).subspan(part.data() - examples.data(), part.size())};
       for (const double one : losses_of(part, dropout, static_cast<float>(1 / targets)).each)
         loss += one / targets;
@@ -293,7 +299,7 @@ class Trainer {
   void check_validation() const {
     bool is_empty = true;
     setup_.for_each_valid(
-        recipe_, [&](int64_t, const std::vector<Example>& examples) { return is_empty = examples.empty(); });
+        [&](int64_t, const std::vector<Example>& examples) { return is_empty = examples.empty(); });
     if (is_empty) fail("{}: it holds nothing to predict.", recipe_.data.valid.value_or(recipe_.source));
   }
 
@@ -301,7 +307,7 @@ class Trainer {
     std::array<double, 3> sums{};
     auto& [loss, correct, count] = sums;
     tape_.set_recording(false);
-    setup_.for_each_valid(recipe_, [&](int64_t index, std::vector<Example> examples) {
+    setup_.for_each_valid([&](int64_t index, std::vector<Example> examples) {
       if (index % ranks() != rank() || examples.empty()) return true;
       const Losses losses = losses_of(examples, {}, 1);
       sums[0] += std::accumulate(losses.each.begin(), losses.each.end(), 0.0);
@@ -358,13 +364,11 @@ class Trainer {
     saved_step_ = result_.step;
   }
 
-  const Recipe& recipe_;
   const Options& options_;
   const Observer& observer_;
   Setup setup_;
-  const Network& network_;
-  uint64_t seed_;
-  int64_t accumulate_;
+  const FullRecipe& recipe_ = setup_.recipe;
+  uint64_t seed_ = *recipe_.seed;
   Batches batches_;
 
   AdamW optimiser_;
@@ -381,17 +385,20 @@ class Trainer {
 Result run(const Recipe& recipe, const Options& options, const Observer& observer) {
   check_recipe(recipe);
   if (options.ranks == nullptr || options.ranks->rank() == 0) RunFolder::check(options.out, options.resume);
-  try {
-    const Observer reworded{observer.on_progress,
-                            [&](const std::string& message) { observer.warn(with_recipe_keys(message)); }};
-    return Trainer(recipe, options, reworded).run();
-  } catch (const CannotResume&) {
-    throw;
-  } catch (const Diverged&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(with_recipe_keys(error.what()));
-  }
+  return with_recipe_keys(observer, [&](const Observer& own) { return Trainer(recipe, options, own).run(); });
+}
+
+PreparedRun prepare_run(const Recipe& recipe, const Observer& observer) {
+  const auto setup =
+      with_recipe_keys(observer, [&](const Observer& own) { return std::make_shared<Setup>(recipe, own); });
+  PreparedRun prepared{setup->model->config(), 0, setup->train->key, setup->valid.has_value(),
+                       [setup](const VisitBatch& visit) { setup->for_each_valid(visit); }};
+  for (const Weight& weight : setup->model->parameters()) prepared.parameters += weight->value.size();
+  return prepared;
+}
+
+void check_same_run(const std::filesystem::path& folder, const Recipe& recipe, const Observer& observer) {
+  with_recipe_keys(observer, [&](const Observer& own) { check_same_run(folder, Setup(recipe, own)); });
 }
 
 }  // namespace grille::train

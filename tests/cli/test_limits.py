@@ -99,9 +99,9 @@ def test_the_default_threads_follow_the_affinity(grille, tmp_path):
     )
 
 
-def test_threads_that_cannot_start_are_an_error_and_no_finding(grille, stories, tmp_path):
+def test_threads_that_cannot_start_are_an_error_and_no_finding(grille, any_model, tmp_path):
     (tmp_path / "rows.txt").write_text("a cat\n")
-    command = ["classify", "--model", stories, "--data", tmp_path / "rows.txt", "--labels", "bad,good"]
+    command = ["classify", "--model", any_model, "--data", tmp_path / "rows.txt", "--labels", "bad,good"]
     result = grille.run(*command, "--threads", 1024, preexec_fn=capped, env={"OMP_STACKSIZE": "8M"})
     assert result.returncode == 2
     assert "fewer --threads" in result.stderr

@@ -83,9 +83,26 @@ def test_links_lead_somewhere(page):
 def test_an_include_against_the_layers_is_caught(tmp_path):
     (tmp_path / "CMakeLists.txt").symlink_to(ROOT / "CMakeLists.txt")
     (tmp_path / "src/mask").mkdir(parents=True)
-    (tmp_path / "src/mask/a.cpp").write_text('#include "core/fail.h"\n#include "grille/model/model.h"\n')
+    names = ["offered/core/fail.h", "grille/model/model.h", "core/team_record.h"]
+    (tmp_path / "src/mask/a.cpp").write_text("".join(f'#include "{name}"\n' for name in names))
     result = subprocess.run([ROOT / "scripts/check-layers", tmp_path], capture_output=True, text=True)
     assert result.returncode == 1
-    assert (
-        result.stderr == "src/mask/a.cpp includes grille/model/model.h, but mask may use only core, mask.\n"
+    assert result.stderr.splitlines() == [
+        "src/mask/a.cpp includes grille/model/model.h, but mask may use only core, mask.",
+        "src/mask/a.cpp includes core/team_record.h, which is private. What other layers may use is in src/offered.",
+    ]
+
+
+def test_the_docs_explain_each_key_of_a_recipe(grille):
+    keys = re.findall(
+        r"^  ([a-z][a-z_.]+) ", grille.ok("train", "--help").stdout.partition("The keys")[2], re.M
     )
+    docs = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/bidirectional.md").read_text()
+    assert len(keys) > 80
+    assert [key for key in keys[:-1] if not re.search(rf"\b{key.split('.')[-1]}\b", docs)] == []
+
+
+def test_each_file_that_the_architecture_names_is_there():
+    names = re.findall(r"`(\w+/[\w/]+\.(?:cpp|h|py))`", (ROOT / "docs/architecture.md").read_text())
+    assert len(names) > 50
+    assert [name for name in names if not (ROOT / name).exists() and not (ROOT / "src" / name).exists()] == []

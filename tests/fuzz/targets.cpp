@@ -11,8 +11,8 @@
 #include "grille/mask/parse.h"
 #include "grille/mask/plan.h"
 #include "grille/text/tokenizer.h"
-#include "io/checkpoint/safetensors.h"
 #include "io/checkpoint/torch_file.h"
+#include "offered/io/weight_files.h"
 #include "support/torch_archive.h"
 
 namespace grille::testing {

@@ -56,8 +56,8 @@ def test_masked_padding_equals_none_on_either_side_at_any_batch_size(mask, grill
 
 
 @pytest.fixture
-def classify(stories):
-    return "classify", "--model", stories, "--labels", "bad,good"
+def classify(any_model):
+    return "classify", "--model", any_model, "--labels", "bad,good"
 
 
 def test_every_data_format_gives_the_same_result(grille, classify, tmp_path):

@@ -51,12 +51,12 @@ def test_perplexity_is_transformers_under_the_same_method(
         assert ours["word_perplexity"] == pytest.approx(math.exp(total / len(text.split())), rel=1e-3)
 
 
-def test_perplexity_refuses_a_leak_and_scores_a_prefix_lm_after_its_prefix(grille, stories, tmp_path):
+def test_perplexity_refuses_a_leak_and_scores_a_prefix_lm_after_its_prefix(grille, any_model, tmp_path):
     (tmp_path / "text.txt").write_text("Once upon a time there was a little dog. " * 9)
     command = [
         "eval",
         "--model",
-        stories,
+        any_model,
         "--task",
         "perplexity",
         "--data",
@@ -74,12 +74,12 @@ def test_perplexity_refuses_a_leak_and_scores_a_prefix_lm_after_its_prefix(grill
     assert grille.json(*command, "--mask", f'matrix("{tmp_path}/mask.npy")') == plain
 
 
-def test_a_users_own_choices(grille, stories, tmp_path):
+def test_a_users_own_choices(grille, any_model, tmp_path):
     row = {"question": "Once upon a", "choices": ["banana", "time"]}
     path = tmp_path / write_rows(
         tmp_path / "own.jsonl", [row | {"answer": answer} for answer in (1, "B", "time", None)]
     )
-    command = ["eval", "--model", stories, "--task", "choice", "--data", path]
+    command = ["eval", "--model", any_model, "--task", "choice", "--data", path]
     result = grille.ok(*command, "--out", tmp_path / "items.jsonl")
     assert "acc         100.00" in result.stdout
     assert "1 of 4 items have no answer" in result.stderr
@@ -115,9 +115,9 @@ def test_a_row_with_two_readings_is_refused(row, cause, grille, tmp_path):
     )
 
 
-def test_answers_that_replace_the_rows_own_draw_a_warning(grille, stories, tmp_path):
+def test_answers_that_replace_the_rows_own_draw_a_warning(grille, any_model, tmp_path):
     (tmp_path / "items.jsonl").write_text('{"query": "Once", "choices": ["upon", "under"], "answer": 0}\n')
-    command = ["eval", "--model", stories, "--task", "choice", "--data", tmp_path / "items.jsonl"]
+    command = ["eval", "--model", any_model, "--task", "choice", "--data", tmp_path / "items.jsonl"]
     for answer in (0, 1):
         (tmp_path / "answers.lst").write_text(f"{answer}\n")
         assert ("replace them" in grille.ok(*command, "--labels", tmp_path / "answers.lst").stderr) == (

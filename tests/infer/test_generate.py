@@ -32,8 +32,8 @@ def test_greedy_text_equals_transformers(name, request, grille):
     assert (result["tokens"], result["text"]) == (expected, tokenizer.decode(expected))
 
 
-def test_an_unseeded_sample_reports_the_seed_that_repeats_it(grille, stories):
-    command = ("generate", "--model", stories, "--top-p", 0.9, "--min-p", 0.01, "--top-k", 40)
+def test_an_unseeded_sample_reports_the_seed_that_repeats_it(grille, any_model):
+    command = ("generate", "--model", any_model, "--top-p", 0.9, "--min-p", 0.01, "--top-k", 40)
     first = grille.json(*command)
     assert grille.json(*command, "--seed", first["seed"], "--threads", 1)["tokens"] == first["tokens"]
 
@@ -50,14 +50,14 @@ def test_learned_positions_end_a_text(grille, gpt2):
     assert "1030 tokens" in grille.error("generate", "--model", gpt2, "--prompt", " a" * 1030)
 
 
-def test_equal_prompts_get_different_samples_unless_a_seed_is_given(grille, stories):
-    command = ["generate", "--model", stories, "--temperature", 5, "--max-tokens", 30, "--ignore-eos"]
+def test_equal_prompts_get_different_samples_unless_a_seed_is_given(grille, any_model):
+    command = ["generate", "--model", any_model, "--temperature", 5, "--max-tokens", 30, "--ignore-eos"]
     results = grille.json(*command, *["--prompt", "Once"] * 4)["results"]
     assert len({result["text"] for result in results}) == 4
     seeded = grille.ok(*command, *["--prompt", "Once"] * 2, "--seed", results[2]["seed"], "--json")
     assert [result["text"] for result in json.loads(seeded.stdout)["results"]] == [results[2]["text"]] * 2
     assert "equal samples" in seeded.stderr
-    samples = library.Model(stories).generate(["Once"] * 4, temperature=5, max_tokens=30, ignore_eos=True)
+    samples = library.Model(any_model).generate(["Once"] * 4, temperature=5, max_tokens=30, ignore_eos=True)
     assert len({sample.text for sample in samples}) == 4
 
 
@@ -85,11 +85,11 @@ def test_positions_in_the_cache_are_refused_where_they_mean_nothing(changes, gri
     )
 
 
-def test_the_command_continues_several_prompts(grille, stories):
+def test_the_command_continues_several_prompts(grille, any_model):
     prompts = ["Once", "", "[a, b]"]
-    command = ["generate", "--model", stories, "--max-tokens", 12]
+    command = ["generate", "--model", any_model, "--max-tokens", 12]
     together = grille.json(*command, *(f"--prompt={prompt}" for prompt in prompts))["results"]
     assert [one["tokens"] for one in together] == [
-        one.tokens for one in library.Model(stories).generate(prompts, max_tokens=12)
+        one.tokens for one in library.Model(any_model).generate(prompts, max_tokens=12)
     ]
     assert together[0]["tokens"] == grille.json(*command, "--prompt", "Once")["tokens"]

@@ -50,7 +50,8 @@ void expect_error(const File& file, std::string_view cause, std::string_view way
 constexpr std::string_view clean = "1<fine, café>0<dull film>";
 
 TEST(DataFile, SaysWhenAHeaderMayHaveBecomeARow) {
-  expect_rows({"a.txt", "Kommentar\tNote\na film\tgut\n"}, "<Kommentar\tNote><a film\tgut>", "--format tsv");
+  expect_rows({"a.txt", "Kommentar\tNote\na film\tgut\n"}, "<Kommentar\tNote><a film\tgut>",
+              "`format=\"tsv\"`");
   expect_rows({"a.csv", "phrase,y\na,1\nb,0\n", {.text_column = "1", .label_column = "2"}},
               "y<phrase>1<a>0<b>", "If it is a header");
   expect_rows({"a.csv", "phrase,y\na,1\nb,0\n", {.text_column = "1", .uses_labels = false}}, "<phrase><a><b>",
@@ -59,7 +60,7 @@ TEST(DataFile, SaysWhenAHeaderMayHaveBecomeARow) {
               "y<phrase>pos<a>pos<b>", "If it is a header");
   expect_error({"a.csv", "text,label\na,1\nlabel,text\n0,b\n"}, "line 3: the header comes again");
   expect_error({"a.txt", "Export\n{\"text\": \"a\"}\n"}, "line 1: 'Export' stands above JSON",
-               "--format lines");
+               "`format=\"lines\"`");
 }
 
 TEST(DataFile, GivesTheSameRowsHoweverTheyWereSaved) {
@@ -99,12 +100,12 @@ TEST(DataFile, SaysWhatItSkipsOrGuesses) {
   expect_rows({"a.txt", "a\n\xcf\xf0\xe8\xe2\xe5\xf2"}, "<a><Привет>", "windows-1251");
   expect_rows({"a.txt", "label ||| text\n1 ||| a\n|||\nlabel ||| text\n0 ||| b"}, "1<a>0<b>",
               "repeats of the header");
-  expect_rows({"a.csv", "text,stars\na,1\n"}, "<a>", "--label-column");
+  expect_rows({"a.csv", "text,stars\na,1\n"}, "<a>", "`label_column`");
   expect_rows({"a.csv", "text,label\na,1\nb,\n"}, "1<a><b>", "no label in 1 of the 2 rows, first on line 3");
   expect_rows({"a.json", R"([{"text": "a"}, {"text": null}])"}, "<a><>", "no text in 1 of the 2 rows");
   expect_rows({"a.txt", "1 ||| a\n0 |||\n"}, "1<a>0<>", "no text in 1 of the 2 rows");
-  expect_rows({"a.txt", "a\nb ||| c\nd\n"}, "<a><b ||| c><d>", "--format pipes");
-  expect_rows({"a.txt", "ham\ta b\nham\tc d\n"}, "<ham\ta b><ham\tc d>", "--format tsv");
+  expect_rows({"a.txt", "a\nb ||| c\nd\n"}, "<a><b ||| c><d>", "`format=\"pipes\"`");
+  expect_rows({"a.txt", "ham\ta b\nham\tc d\n"}, "<ham\ta b><ham\tc d>", "`format=\"tsv\"`");
 }
 
 TEST(DataFile, AFirstRowIsAHeaderOnlyOnEvidence) {
@@ -115,7 +116,7 @@ TEST(DataFile, AFirstRowIsAHeaderOnlyOnEvidence) {
   }
   expect_rows({"a.csv", "review,1\na b,0"}, "1<review>0<a b>");
   expect_rows({"a.csv", "a b,NaN\nc d,1\ne f,\ng h,0.5"}, "NaN<a b>1<c d><e f>0.5<g h>", "no label in 1");
-  expect_error({"a.csv", "It was a joy.,gold\nc d,x"}, "line 1: cannot tell", "--text-column");
+  expect_error({"a.csv", "It was a joy.,gold\nc d,x"}, "line 1: cannot tell", "`text_column`");
   expect_rows({"a.csv", "It was a joy.,gold\nc d,x", {.text_column = "1", .label_column = "2"}},
               "gold<It was a joy.>x<c d>");
   expect_rows({"a.csv", "0,1\nx y,1\nz,0"}, "1<x y>0<z>", "pandas' header");
@@ -177,21 +178,21 @@ TEST(DataFile, AQuoteInATabSeparatedFileNeverSwallowsRows) {
               "kept as text");
   expect_rows({"a.tsv", "label\ttext\n1\t\"a\nb\"\n"}, "1<a\nb>");
   const std::string either = "label\ttext\n1\t\"a\n0\tb\"\n";
-  expect_error({"a.tsv", either}, "line 2: a quote may join lines", "--format tsv");
+  expect_error({"a.tsv", either}, "line 2: a quote may join lines", "`format=\"tsv\"`");
   expect_rows({"a.tsv", either, {.format = "tsv"}}, "1<\"a>0<b\">");
   expect_rows({"a.tsv", either, {.format = "csv"}}, "1<a\n0\tb>");
 }
 
-TEST(DataFile, WhatIsAmbiguousNamesTheLineAndTheFlag) {
-  expect_error({"a.txt", "1 ||| a\nb\n0 ||| c"}, "line 2: expected 'label ||| text'", "--format lines");
-  expect_error({"a.txt", "a ||| 1\nb ||| 0"}, "line 1: the labels seem to follow", "--format pipes");
-  expect_error({"a.txt", "1\ta\n0\tb"}, "line 1: '1\\ta' could be text or a row", "--format tsv");
-  expect_error({"a.csv", "q,a\nx y,1\nz,0"}, "line 1: cannot tell", "--text-column");
-  expect_error({"a.csv", "review,comment\na,b"}, "line 1: any of 'review', 'comment'", "--text-column");
-  expect_error({"a.csv", "text,label,Label\na,0,1"}, "line 1: any of 'label', 'Label'", "--label-column");
+TEST(DataFile, WhatIsAmbiguousNamesTheLineAndTheOption) {
+  expect_error({"a.txt", "1 ||| a\nb\n0 ||| c"}, "line 2: expected 'label ||| text'", "`format=\"lines\"`");
+  expect_error({"a.txt", "a ||| 1\nb ||| 0"}, "line 1: the labels seem to follow", "`format=\"pipes\"`");
+  expect_error({"a.txt", "1\ta\n0\tb"}, "line 1: '1\\ta' could be text or a row", "`format=\"tsv\"`");
+  expect_error({"a.csv", "q,a\nx y,1\nz,0"}, "line 1: cannot tell", "`text_column`");
+  expect_error({"a.csv", "review,comment\na,b"}, "line 1: any of 'review', 'comment'", "`text_column`");
+  expect_error({"a.csv", "text,label,Label\na,0,1"}, "line 1: any of 'label', 'Label'", "`label_column`");
   expect_error({"a.jsonl", R"({"text": "a", "label": [1]})"}, "line 1: 'label' is an array",
-               "--label-column");
-  expect_error({"a.txt", "é\n\xe9"}, "line 2 is not valid UTF-8", "--encoding");
+               "`label_column`");
+  expect_error({"a.txt", "é\n\xe9"}, "line 2 is not valid UTF-8", "`encoding`");
 }
 
 TEST(DataFile, ABrokenRowIsAnError) {
@@ -211,10 +212,10 @@ TEST(DataFile, ABrokenRowIsAnError) {
 }
 
 TEST(DataFile, NoOptionIsIgnored) {
-  expect_error({"a.txt", "a", {.format = "xml"}}, "--format 'xml' is unknown");
-  expect_error({"a.txt", "a", {.encoding = "runes"}}, "--encoding 'runes' is unknown");
-  expect_error({"a.txt", "1 ||| a", {.text_column = "b"}}, "--text-column and --label-column do not apply");
-  expect_error({"a.csv", "text\na", {.label_column = "y"}}, "line 1: --label-column 'y' is not among 'text'");
+  expect_error({"a.txt", "a", {.format = "xml"}}, "`format` 'xml' is unknown");
+  expect_error({"a.txt", "a", {.encoding = "runes"}}, "`encoding` 'runes' is unknown");
+  expect_error({"a.txt", "1 ||| a", {.text_column = "b"}}, "`text_column` and `label_column` do not apply");
+  expect_error({"a.csv", "text\na", {.label_column = "y"}}, "line 1: `label_column` 'y' is not among 'text'");
   expect_rows({"a.txt", "a\0b\0"s, {.encoding = "utf-16"}}, "<ab>", "UTF-16LE");
 }
 

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/bad_files.h"
-#include "io/json_file.h"
+#include "offered/io/json_file.h"
 #include "support/files.h"
 
 namespace grille::io {

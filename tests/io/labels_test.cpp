@@ -74,7 +74,7 @@ TEST(GoldLabels, FollowTheValuesThatAreGiven) {
   EXPECT_EQ(indices_of({"1", "2.0", ""}, names, {"1", "2"}), (Indices{0, 1, std::nullopt}));
   EXPECT_EQ(indices_of({"1", "0"}, names, {"1", "0"}), (Indices{0, 1}));
   EXPECT_EQ(indices_of({"POS", "-1"}, names, {"-1", "pos"}), (Indices{1, 0}));
-  EXPECT_TRUE(fails_with("--label-values", [&] { indices_of({"1", "2"}, names); }));
+  EXPECT_TRUE(fails_with("`label_values`", [&] { indices_of({"1", "2"}, names); }));
   EXPECT_TRUE(fails_with("'0' is not one of '1', '2'.", [&] { indices_of({"0"}, names, {"1", "2"}); }));
   EXPECT_TRUE(fails_with("3 values for 2", [&] { indices_of({"1"}, names, {"1", "2", "3"}); }));
   EXPECT_TRUE(fails_with("twice", [&] { indices_of({"1"}, names, {"1", "1"}); }));
@@ -128,7 +128,7 @@ TEST(GoldLabels, AMarkForNoLabelIsOneOnlyIfItIsListed) {
 
 TEST(GoldLabels, MinusOneIsAmbiguousWhereItCouldBeACode) {
   const Names names{"bad", "fair", "good"};
-  EXPECT_TRUE(fails_with("--label-values", [&] { indices_of({"-1", "0", "1"}, names); }));
+  EXPECT_TRUE(fails_with("`label_values`", [&] { indices_of({"-1", "0", "1"}, names); }));
   EXPECT_EQ(indices_of({"-1", "0", "1"}, names, {"0", "1", "2"}), (Indices{std::nullopt, 0, 1}));
   EXPECT_EQ(indices_of({"-1", "0", "1"}, names, {"-1", "0", "1"}), (Indices{0, 1, 2}));
 }

@@ -50,8 +50,8 @@ def test_prose_is_kept_line_for_line(probe, data, name):
     assert probe.json("data", data / "text" / name) == {"rows": expected, "progress": [], "warnings": []}
 
 
-def test_a_corpus_has_the_same_text_under_any_usual_key_and_through_a_pipe(grille, stories, tmp_path):
-    command = ["eval", "--model", stories, "--task", "perplexity", "--data"]
+def test_a_corpus_has_the_same_text_under_any_usual_key_and_through_a_pipe(grille, any_model, tmp_path):
+    command = ["eval", "--model", any_model, "--task", "perplexity", "--data"]
     found = []
     for key in ["text", "Sentence"]:
         row = json.dumps({"id": "7", key: "Tom had a red ball."}) + "\n"
@@ -70,8 +70,8 @@ def test_an_empty_text_in_a_table_of_one_column_is_a_row(probe, tmp_path):
     assert probe.json("data", tmp_path / "rows.csv")["rows"] == [["a", None], ["", None], ["b", None]]
 
 
-def test_labels_never_become_part_of_a_corpus(grille, stories, tmp_path):
-    command = ["eval", "--model", stories, "--task", "perplexity", "--data"]
+def test_labels_never_become_part_of_a_corpus(grille, any_model, tmp_path):
+    command = ["eval", "--model", any_model, "--task", "perplexity", "--data"]
     files = {
         "plain.jsonl": '{"text": "Tom ran."}\n{"text": "It was red."}\n',
         "pipes.txt": "1 ||| Tom ran.\n0 ||| It was red.\n",
@@ -100,11 +100,13 @@ def test_a_spelling_is_a_special_token_unless_it_is_literal(grille, gpt2, tmp_pa
         )
 
 
-def test_keys_of_tasks_may_have_capitals(grille, stories, tmp_path):
+def test_keys_of_tasks_may_have_capitals(grille, any_model, tmp_path):
     (tmp_path / "items.jsonl").write_text(
         json.dumps({"Question": "Tom", "Choices": ["ran", "qx"], "Answer": 0})
     )
     assert (
-        grille.json("eval", "--model", stories, "--task", "choice", "--data", tmp_path / "items.jsonl")["acc"]
+        grille.json("eval", "--model", any_model, "--task", "choice", "--data", tmp_path / "items.jsonl")[
+            "acc"
+        ]
         == 1
     )

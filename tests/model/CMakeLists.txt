@@ -1,6 +1,6 @@
 grille_tests(model SOURCES model_test.cpp LINKS grille_test_models)
 
-# Gives tests/reference the logits and gradients to compare with transformers'.
+# Gives the Python tests the logits and gradients to compare with transformers'.
 add_executable(dump_logits dump_logits.cpp)
 target_link_libraries(dump_logits PRIVATE grille_model)
 add_executable(dump_gradients dump_gradients.cpp)

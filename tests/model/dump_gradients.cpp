@@ -8,8 +8,9 @@
 
 #include "grille/core/error.h"
 #include "grille/mask/masks.h"
-#include "io/checkpoint/safetensors.h"
-#include "model/trainable.h"
+#include "model/families/tensor_names.h"
+#include "offered/io/weight_files.h"
+#include "offered/model/trainable.h"
 
 namespace {
 
@@ -27,7 +28,6 @@ int main(int argc, char** argv) try {
   using namespace grille;
   if (argc != 3) throw Error("usage: dump_gradients MODEL OUT < request");
   const TrainableModel model(read_blueprint(argv[1], {}), {});
-  const Network& network = model.network();
   Memory memory{INT32_MAX};
   const Sequence earlier{.tokens = next_line<Token>(), .memory = &memory};
   Sequence sequence{.tokens = next_line<Token>(), .segments = next_line<int64_t>(), .memory = &memory};
@@ -42,11 +42,11 @@ int main(int argc, char** argv) try {
   for (const Weight& weight : model.learning())
     gradients[weight->name] = weight->gradient = Tensor::zeros(weight->value.shape());
   Tape tape;
-  if (!earlier.tokens.empty()) forward(tape, network, {&earlier, 1});
+  if (!earlier.tokens.empty()) model.states(tape, {&earlier, 1});
   tape.set_recording(true);
-  cross_entropy(tape, forward(tape, network, {&sequence, 1}), network.head, targets);
+  model.losses(tape, model.states(tape, {&sequence, 1}), targets);
   tape.backward();
-  network.names->to_stored(gradients, network.config);
+  model.architecture().names->to_stored(gradients, model.config());
   io::write_safetensors(argv[2], gradients);
   return 0;
 } catch (const std::exception& error) {

@@ -69,6 +69,33 @@ TEST_F(TinyModel, ContinuesFromACacheAsItGrows) {
   }
 }
 
+TEST_F(TinyModel, KeepsACacheInBf16AsItGrowsAndDropsTokens) {
+  const std::vector<Mask> window = {masks::window(8)};
+  for (const CountPositions counting : {CountPositions::in_text, CountPositions::in_cache}) {
+    KvCache wide(model.config(), counting);
+    KvCache narrow(model.config(), counting, DType::bf16);
+    for (int begin = 0; begin < 150; begin += 75) {
+      for (KvCache* cache : {&wide, &narrow}) {
+        hidden({.tokens = tokens(begin, begin + 75), .masks = window, .cache = cache});
+        cache->settle(begin + 70, window);
+      }
+    }
+    // The first layer's entries depend on no others, so each is the f32 one, rounded.
+    const Shape shape{wide.entries(0), model.config().kv_heads * model.config().head_dim};
+    for (const KvCache::Part part : {KvCache::Part::keys, KvCache::Part::values}) {
+      Tensor exact = Tensor::empty(shape);
+      Tensor rounded = Tensor::empty(shape);
+      wide.read(0, part, matrix_of(exact));
+      narrow.read(0, part, matrix_of(rounded));
+      for (int64_t at = 0; at < exact.size(); ++at)
+        ASSERT_LE(std::abs(rounded.floats()[at] - exact.floats()[at]), std::abs(exact.floats()[at]) / 256);
+    }
+    EXPECT_TRUE(all_near(hidden({.tokens = {5}, .masks = window, .cache = &narrow}).floats(),
+                         hidden({.tokens = {5}, .masks = window, .cache = &wide}).floats(), 0.05));
+    EXPECT_THROW(narrow.keys(0), Error);
+  }
+}
+
 TEST_F(TinyModel, RefusesACacheThatTheMaskMakesStale) {
   KvCache cache(model.config());
   hidden({.tokens = tokens(0, 3), .masks = {masks::block_causal(4)}, .cache = &cache});
@@ -96,7 +123,7 @@ TEST_F(TinyModel, NamesBadInput) {
 TEST_F(TinyModel, FindsItsTokenizerBesideIt) {
   EXPECT_EQ(LanguageModel::load(path).tokenizer.vocab_size(), model.config().vocab_size);
   std::filesystem::remove(folder.path() / "tokenizer.bin");
-  EXPECT_TRUE(fails_with("--tokenizer", [&] { LanguageModel::load(path); }));
+  EXPECT_TRUE(fails_with("`tokenizer`", [&] { LanguageModel::load(path); }));
 }
 
 }  // namespace

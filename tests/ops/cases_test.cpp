@@ -5,15 +5,12 @@
 #include "grille/mask/parse.h"
 #include "grille/ops/attention.h"
 #include "ops/reference.h"
-#include "support/files.h"
 
 namespace grille {
 namespace {
 
 TEST(Attention, GivesTheOutputsOfTheKnownCases) {
-  const std::filesystem::path path = testing::shared_path("cases.jsonl");
-  GRILLE_NEED_FILE(path);
-  std::ifstream file(path);
+  std::ifstream file(GRILLE_CASES);
   int checked = 0;
   for (std::string line; std::getline(file, line);) {
     const auto known = nlohmann::json::parse(line);

@@ -1,4 +1,4 @@
-#include "kernels/product.h"
+#include "offered/kernels/product.h"
 
 #include <gtest/gtest.h>
 
@@ -48,6 +48,30 @@ TEST(Product, AgreesWithFloat64InEveryLayoutAndOnAnyThreads) {
       }
       EXPECT_LT(largest_difference(outs[0].floats(), total), 3e-6) << round;
       EXPECT_TRUE(same_bits(outs[0].floats(), outs[1].floats()));
+    });
+  }
+}
+
+TEST(Product, GivesNarrowWeightsTheBitsOfTheirWidenedCopy) {
+  Random random(2);
+  for (int round = 0; round < 4; ++round) {
+    Tensor narrow = Tensor::empty({301, 301}, round < 2 ? DType::bf16 : DType::f16);
+    // Clearing the exponent's highest bit leaves finite numbers, subnormal ones among them.
+    for (std::byte& byte : narrow.bytes()) byte = static_cast<std::byte>(random.bits() & 0xbf);
+    Tensor wide = narrow.to_f32();
+    Tensor left = random_tensor(random, {9, 290});
+    const kernels::Operand rights[] = {
+        {{reinterpret_cast<const float*>(narrow.bytes().data()), 301, 301, 301},
+         round % 2 == 1,
+         narrow.dtype()},
+        {matrix_of(wide), round % 2 == 1}};
+    on_every_target([&] {
+      std::vector<Tensor> outs;
+      for (const kernels::Operand& right : rights)
+        kernels::product({{matrix_of(left)},
+                          right.slice_rows(3, 290).slice_columns(5, 283),
+                          matrix_of(outs.emplace_back(Tensor::empty({9, 283})))});
+      EXPECT_TRUE(same_bits(outs[0].floats(), outs[1].floats())) << round;
     });
   }
 }

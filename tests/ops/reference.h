@@ -7,7 +7,7 @@
 #include "grille/core/random.h"
 #include "grille/core/tensor.h"
 #include "grille/mask/masks.h"
-#include "kernels/product.h"
+#include "offered/kernels/product.h"
 
 namespace grille::testing {
 

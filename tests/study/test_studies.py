@@ -182,15 +182,17 @@ def test_an_evaluation_gives_what_classify_does_and_follows_its_file(grille, dat
     assert "<script>" not in (tmp_path / "out/report.html").read_text()
 
 
-def test_an_evaluation_takes_label_values(grille, stories, tmp_path):
+def test_an_evaluation_takes_label_values(grille, any_model, tmp_path):
     plain, own = write_labelled(tmp_path / "plain.txt", (0, 1)), write_labelled(tmp_path / "own.txt", (1, 2))
     (tmp_path / "study.toml").write_text(f"""
-        model.from = "{stories}"
+        model.from = "{any_model}"
         eval = {{ task = "classify", data = "{own}", labels = ["bad", "good"], label_values = [1, 2] }}
         arms.causal = {{}}
     """)
     arms = grille.json("compare", tmp_path / "study.toml", "--out", tmp_path / "out")["arms"]
-    expected = grille.json("classify", "--model", stories, "--data", tmp_path / plain, "--labels", "bad,good")
+    expected = grille.json(
+        "classify", "--model", any_model, "--data", tmp_path / plain, "--labels", "bad,good"
+    )
     assert arms["causal"]["accuracy"]["mean"] == expected["accuracy"]
 
 

@@ -69,20 +69,20 @@ TEST(Load, RefusesByNameWhatIsWrongOrNotImplemented) {
     const char* message;
   };
   const Case cases[] = {
-      {R"("BPE")", R"("Novel")", "model.type is 'Novel', which is not supported"},
-      {R"("NFC")", R"("Nmt")", "normalizer.normalizers[0].type is 'Nmt'"},
-      {R"("Fuse")", R"("CTC")", "decoder.decoders[2].type is 'CTC'"},
+      {R"("BPE")", R"("Novel")", "model.type = \"Novel\" is not implemented"},
+      {R"("NFC")", R"("Nmt")", "normalizer.normalizers[0].type = \"Nmt\""},
+      {R"("Fuse")", R"("CTC")", "decoder.decoders[2].type = \"CTC\""},
       {R"("Fuse")", R"("ByteLevel")", "not supported at this place"},
-      {R"("TemplateProcessing")", R"("Novel")", "post_processor.type is 'Novel'"},
-      {R"("1.0")", R"("2.0")", "version is '2.0'"},
+      {R"("TemplateProcessing")", R"("Novel")", "post_processor.type = \"Novel\""},
+      {R"("1.0")", R"("2.0")", "version = \"2.0\""},
       {R"("dropout": null)", R"("dropout": 0.1)", "model.dropout is not supported"},
       {R"("dropout": null)", R"("end_of_word_suffix": "</w>")", "model.end_of_word_suffix"},
       {R"("dropout": null)", R"("novelty": 1)", "model.novelty is not supported"},
       {R"("stop": 0)", R"("stop": 1)", "stop is supported only as 0"},
       {R"("fuse_unk": true)", R"("fuse_unk": "yes")", "model.fuse_unk must be true or false"},
-      {R"("b": 7)", R"("b": -7)", "model.vocab.b is -7, out of the range"},
-      {R"("b": 7)", R"("b": 2000000000)", "out of the range"},
-      {R"("b": 7)", R"("b": 7.5)", "model.vocab.b must be an integer"},
+      {R"("b": 7)", R"("b": -7)", "model.vocab.b must be a whole number from 0 to 1048588, not -7"},
+      {R"("b": 7)", R"("b": 2000000000)", "not 2000000000"},
+      {R"("b": 7)", R"("b": 7.5)", "model.vocab.b must be a whole number"},
       {R"("b": 7)", R"("b": 6)", "has the same id as 'a'"},
       {R"("b": 7)", R"("a": 7)", "listed twice"},
       {R"("b": 7)", R"("b": 12)", "the vocabulary has gaps"},
@@ -91,12 +91,12 @@ TEST(Load, RefusesByNameWhatIsWrongOrNotImplemented) {
       {R"(["a", "a"])", R"(["a"])", "model.merges[1] must be a list of two"},
       {R"("id": 12)", R"("id": 2000000000)", "out of range"},
       {R"("content": "[x]",)", "", "added_tokens[2].content is missing"},
-      {R"("ids": [1])", R"("ids": [13])", "ids[0] is 13, out of the range 0 to 12"},
+      {R"("ids": [1])", R"("ids": [13])", "ids[0] must be a whole number from 0 to 12, not 13"},
       {R"({"String": " "})", R"({"String": ""})", "is empty"},
   };
   for (const auto& [from, to, message] : cases) expect_refusal(edited(sample_json(), from, to), message);
   expect_refusal(sample_with_pre_tokenizer(R"({"type": "Whitespace"})"),
-                 "pre_tokenizer.type is 'Whitespace'");
+                 "pre_tokenizer.type = \"Whitespace\"");
 }
 
 TEST(Load, RefusesARegexThatIcuWouldReadDifferently) {

@@ -3,7 +3,7 @@
 
 #include "grille/io/file.h"
 #include "support/files.h"
-#include "train/model_setup.h"
+#include "train/setup.h"
 
 namespace grille::train {
 namespace {

@@ -9,7 +9,17 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from runs import NEW_MODEL, metrics, packed_batches, sentences, small_recipe, stored, write_recipe, write_rows
+from runs import (
+    NEW_MODEL,
+    metrics,
+    packed_batches,
+    same_bits,
+    sentences,
+    small_recipe,
+    stored,
+    write_recipe,
+    write_rows,
+)
 from tiny_models import random_model
 
 import grille as library
@@ -299,3 +309,14 @@ def test_a_classifier_is_transformers_own(lora, grille, tmp_path):
     assert "gives labels" in grille.error("generate", "--model", run)
     if not lora:
         assert json.loads((run / "config.json").read_text())["id2label"] == {"0": "no", "1": "yes"}
+
+
+@pytest.mark.parametrize(("family", "dtype"), [("llama", torch.bfloat16), ("gpt2", torch.float16)])
+def test_lora_on_a_narrow_base_has_the_bits_of_its_widened_copy(family, dtype, grille, tmp_path):
+    model = random_model(family, vocab_size=257)
+    model.to(dtype).save_pretrained(tmp_path / "narrow")
+    model.float().save_pretrained(tmp_path / "wide")
+    for base in ("narrow", "wide"):
+        keys = NEW_MODEL | IN_ORDER | {"model.from": base, "lora.rank": 2, "train.steps": 3}
+        grille.ok("train", small_recipe(tmp_path, keys), "--out", tmp_path / f"{base}-run")
+    assert same_bits(tmp_path / "narrow-run", tmp_path / "wide-run")

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
+
+#include "grille/core/message.h"
 
 namespace grille {
 
@@ -21,12 +24,17 @@ struct Progress {
 struct Observer {
   std::function<void(const Progress&)> on_progress;
   std::function<void(const std::string&)> on_warning;
+  OptionSpelling spelling = {};  // of the options that a warning names
 
   void progress(const Progress& report) const {
     if (on_progress) on_progress(report);
   }
   void warn(const std::string& message) const {
     if (on_warning) on_warning(message);
+  }
+  template <std::same_as<Message> Own>  // so that warn({}) still means a string
+  void warn(const Own& message) const {
+    warn(message.spelled(spelling));
   }
 };
 

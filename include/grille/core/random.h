@@ -31,8 +31,13 @@ class Random {
 void shuffle(std::span<int64_t> values, Random& random);
 
 /// A seed for one of many independent streams.
-inline uint64_t mix(uint64_t seed, uint64_t index) {
+inline uint64_t fold_in(uint64_t seed, uint64_t index) {
   return Random(Random(seed).bits() + index).bits();
+}
+
+/// Another name for it.
+inline uint64_t mix(uint64_t seed, uint64_t index) {
+  return fold_in(seed, index);
 }
 
 }  // namespace grille

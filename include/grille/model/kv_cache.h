@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,7 +21,9 @@ enum class CountPositions { in_text, in_cache };
 /// The keys and values of a sequence's first tokens, in every layer. It grows as needed.
 class KvCache {
  public:
-  explicit KvCache(const ModelConfig& config, CountPositions counting = CountPositions::in_text);
+  /// In bf16 it takes half the memory, and each pass widens a layer at a time.
+  explicit KvCache(const ModelConfig& config, CountPositions counting = CountPositions::in_text,
+                   DType dtype = DType::f32);
   KvCache(KvCache&&) = default;
   KvCache& operator=(KvCache&&) = default;
 
@@ -28,6 +31,7 @@ class KvCache {
   int64_t length() const { return length_; }
   /// The keys that a layer holds, the model's prefix tokens first.
   int64_t entries(int64_t layer) const { return std::ssize(layers_[layer].positions); }
+  DType dtype() const { return layers_[0].storage.dtype(); }
   bool fits(const ModelConfig& config) const;
 
   /// Forgets the tokens from `length` on.
@@ -49,9 +53,13 @@ class KvCache {
   void finish() { is_torn_ = false; }
   /// A pass threw before it had written all its entries.
   bool is_torn() const { return is_torn_; }
-  /// [1, kv_heads, entries, head_dim]
-  Heads keys(int64_t layer) { return part(layer, 0); }
-  Heads values(int64_t layer) { return part(layer, 1); }
+  enum class Part { keys, values };
+  /// Writes a layer's last entries. Here and in `read`, a row holds its heads side by side.
+  void store(int64_t layer, ConstMatrix keys, ConstMatrix values);
+  void read(int64_t layer, Part part, Matrix out) const;
+  /// [1, kv_heads, entries, head_dim]. These throw unless the type is f32.
+  Heads keys(int64_t layer) { return view(layer, Part::keys); }
+  Heads values(int64_t layer) { return view(layer, Part::values); }
   /// For the positions from 0 to at least `count`.
   const Rotation& rotation(std::span<const float> frequencies, int64_t count);
 
@@ -62,7 +70,7 @@ class KvCache {
     std::vector<KeyRange> held;  // the tokens
   };
 
-  Heads part(int64_t layer, int64_t index);
+  Heads view(int64_t layer, Part part);
   void keep_only(Layer& layer, std::vector<KeyRange> wanted) const;
 
   std::vector<Layer> layers_;
@@ -72,7 +80,7 @@ class KvCache {
   int64_t settled_ = 0;
   bool has_started_ = false;
   bool is_torn_ = false;
-  std::optional<Rotation> rotation_;
+  std::map<std::vector<float>, Rotation> rotations_;  // by their frequencies
 };
 
 }  // namespace grille

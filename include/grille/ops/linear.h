@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -8,6 +9,8 @@
 #include "grille/core/view.h"
 
 namespace grille {
+
+class PackedWeights;
 
 /// Frozen weights, packed once for the product kernel. They keep their stored type; arithmetic is f32.
 class Linear {
@@ -44,7 +47,7 @@ class Linear {
 
   int64_t inputs_ = 0;
   int64_t outputs_ = 0;
-  Tensor packed_;
+  std::shared_ptr<const PackedWeights> packed_;
   Tensor bias_;
 };
 

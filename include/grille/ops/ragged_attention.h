@@ -23,6 +23,7 @@ struct AttentionSetting {
   Weight bucket_bias;
   std::vector<int64_t> buckets;
   Weight relative_gain;  // [heads, 2R + 1]
+  std::optional<float> softcap = {};
 
   bool reads_positions() const { return !alibi.empty() || stablemask || bucket_bias || relative_gain; }
 };

@@ -25,7 +25,7 @@ Value normalize(Tape& tape, const Value& x, const Norm& norm);
 /// activation(x), times `gate` unless that is null. It may overwrite both, and nothing else may read them.
 Value activate(Tape& tape, Activation activation, const Value& x, const Value& gate = {});
 
-/// Rotary position embedding for a list of tokens. Column d of a head turns with column d + dim / 2.
+/// Rotary position embedding for a list of tokens. Column d of a head rotates with column d + dim / 2.
 class Rotation {
  public:
   /// `frequencies` holds dim / 2 angles for one step of position.

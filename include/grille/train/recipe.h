@@ -130,4 +130,7 @@ struct Recipe {
 /// override, first from the current folder.
 Recipe read_recipe(const std::filesystem::path& path, std::span<const std::string> overrides = {});
 
+/// A line for each key, with its default and its meaning.
+std::string describe_keys();
+
 }  // namespace grille::train

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "io/bytes.h"
 #include "io/checkpoint/element_type.h"
 #include "io/checkpoint/pickle.h"
-#include "io/message.h"
+#include "offered/io/bytes.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "io/checkpoint/archive.h"
-#include "io/mapped_file.h"
+#include "offered/io/mapped_file.h"
 
 namespace grille::io {
 

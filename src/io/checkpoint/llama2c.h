@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "grille/io/checkpoint.h"
-#include "io/mapped_file.h"
+#include "offered/io/mapped_file.h"
 
 namespace grille::io {
 

@@ -1,9 +1,9 @@
 #include <array>
 #include <cstdlib>
 
-#include "io/bytes.h"
 #include "io/checkpoint/llama2c.h"
-#include "io/message.h"
+#include "offered/io/bytes.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "io/checkpoint/llama2c.h"
 #include "io/checkpoint/torch_file.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "io/bytes.h"
 #include "io/checkpoint/pickle_globals.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/bytes.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

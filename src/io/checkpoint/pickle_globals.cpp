@@ -1,7 +1,7 @@
 #include "io/checkpoint/pickle_globals.h"
 
 #include "io/checkpoint/element_type.h"
-#include "io/strings.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -1,14 +1,14 @@
-#include "io/checkpoint/safetensors.h"
+#include "offered/io/weight_files.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "grille/io/file.h"
-#include "io/bytes.h"
 #include "io/checkpoint/element_type.h"
-#include "io/json_file.h"
-#include "io/mapped_file.h"
-#include "io/message.h"
+#include "offered/io/bytes.h"
+#include "offered/io/json_file.h"
+#include "offered/io/mapped_file.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 namespace {

@@ -1,11 +1,11 @@
 #include "io/checkpoint/torch_file.h"
 
-#include "io/bytes.h"
 #include "io/checkpoint/element_type.h"
 #include "io/checkpoint/legacy_archive.h"
 #include "io/checkpoint/zip_archive.h"
-#include "io/message.h"
 #include "io/strided.h"
+#include "offered/io/bytes.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 namespace {

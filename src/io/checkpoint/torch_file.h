@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "grille/io/checkpoint.h"
 #include "io/checkpoint/archive.h"
 #include "io/checkpoint/pickle.h"
-#include "io/mapped_file.h"
+#include "offered/io/mapped_file.h"
+#include "offered/io/weight_files.h"
 
 namespace grille::io {
 
@@ -40,8 +40,5 @@ class TorchFile {
   Pickle pickle_;
   std::map<std::string, Tensor> storages_;
 };
-
-/// The tensors of a file that holds one state dict.
-Weights read_torch_state(const std::filesystem::path& path);
 
 }  // namespace grille::io

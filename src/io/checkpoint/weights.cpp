@@ -2,11 +2,11 @@
 #include <set>
 
 #include "grille/io/checkpoint.h"
-#include "io/checkpoint/safetensors.h"
 #include "io/checkpoint/torch_file.h"
-#include "io/json_file.h"
-#include "io/message.h"
 #include "io/relative_name.h"
+#include "offered/io/json_file.h"
+#include "offered/io/message.h"
+#include "offered/io/weight_files.h"
 
 namespace grille::io {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <zip.h>
 
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 

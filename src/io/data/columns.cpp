@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "io/strings.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -21,8 +21,8 @@ std::string canonical(std::string_view name) {
 [[noreturn]] void refuse_answers(const Source& source, std::string_view name, int64_t line) {
   fail_in(source.path,
           "line {}: {} holds answers, which would be left out. Join each prompt and its answer in a column "
-          "'text', or name one column with --text-column.",
-          line, quote(name));
+          "'text', or name one column with {}.",
+          line, quote(name), option("text_column"));
 }
 
 auto called(std::string_view wanted) {
@@ -73,8 +73,9 @@ Columns::Columns(std::vector<std::string> own_names, const Source& source, int64
   if (const Indices rest = where(with_role(Role::unknown)); !chosen && rest.size() == 1)
     chosen = take_one(rest, "text");
   if (!chosen)
-    fail_in(source.path, "line {}: cannot tell which of {} is the text. Name it with --text-column.{}", line,
-            quote_all(names), !names.empty() && names[0] == "columns" ? pandas_advice : "");
+    fail_in(source.path, "line {}: cannot tell which of {} is the text. Name it with {}.{}", line,
+            quote_all(names), option("text_column"),
+            !names.empty() && names[0] == "columns" ? pandas_advice : "");
   text = *chosen;
   left_ = where(std::not_fn(with_role(Role::id)));
   if (!is_named) rivals_ = left_;
@@ -89,22 +90,22 @@ Columns::Indices Columns::where(const std::function<bool(const std::string&)>& m
 std::optional<size_t> Columns::take_one(const Indices& candidates, std::string_view what) {
   if (candidates.empty()) return std::nullopt;
   if (candidates.size() > 1)
-    fail_in(source_->path,
-            "line {}: any of {}, {} could be the {}. Give its name or number with --{}-column.", line_,
-            quote(names[candidates[0]]), quote(names[candidates[1]]), what, what);
+    fail_in(source_->path, "line {}: any of {}, {} could be the {}. Give its name or number with {}.", line_,
+            quote(names[candidates[0]]), quote(names[candidates[1]]), what,
+            option(fmt::format("{}_column", what)));
   std::erase(left_, candidates[0]);
   return candidates[0];
 }
 
-std::optional<size_t> Columns::take_given(const std::string& option, std::string_view what, bool numbered) {
-  if (option.empty()) return std::nullopt;
-  Indices found = where([&](const std::string& name) { return name == option; });
-  if (found.empty()) found = where(called(option));
-  const size_t number = numbered ? parse_integer(option).value_or(0) : 0;
+std::optional<size_t> Columns::take_given(const std::string& given, std::string_view what, bool numbered) {
+  if (given.empty()) return std::nullopt;
+  Indices found = where([&](const std::string& name) { return name == given; });
+  if (found.empty()) found = where(called(given));
+  const size_t number = numbered ? parse_integer(given).value_or(0) : 0;
   if (found.empty() && std::ranges::count(left_, number - 1) > 0) found = {number - 1};
   if (found.empty())
-    fail_in(source_->path, "line {}: --{}-column {} is not among {}{}", line_, what, quote(option),
-            quote_all(names), left_.size() == names.size() ? "" : ", apart from the text");
+    fail_in(source_->path, "line {}: {} {} is not among {}{}", line_, option(fmt::format("{}_column", what)),
+            quote(given), quote_all(names), left_.size() == names.size() ? "" : ", apart from the text");
   return take_one(found, what);
 }
 
@@ -124,12 +125,13 @@ void Columns::see(const std::function<std::string(size_t)>& cell, int64_t line) 
 
 void Columns::finish() const {
   if (!unread.empty())
-    source_->warn("the text is taken from {}, and that in {} is not read. --text-column settles it.",
-                  quote(names[text]), quote_all(unread));
+    source_->warn("the text is taken from {}, and that in {} is not read. {} settles it.", quote(names[text]),
+                  quote_all(unread), option("text_column"));
   std::vector<std::string> left;
   for (const size_t index : where(std::not_fn(with_role(Role::text)))) left.push_back(names[index]);
   if (!label && source_->options.uses_labels && !left.empty())
-    source_->warn("read without labels. If one of {} holds them, pass --label-column.", quote_all(left));
+    source_->warn("read without labels. If one of {} holds them, pass {}.", quote_all(left),
+                  option("label_column"));
 }
 
 }  // namespace grille::io

@@ -36,7 +36,7 @@ class Columns {
   using Indices = std::vector<size_t>;
   Indices where(const std::function<bool(const std::string&)>& matches) const;
   std::optional<size_t> take_one(const Indices& candidates, std::string_view what);
-  std::optional<size_t> take_given(const std::string& option, std::string_view what, bool numbered);
+  std::optional<size_t> take_given(const std::string& given, std::string_view what, bool numbered);
 
   const Source* source_;
   int64_t line_;

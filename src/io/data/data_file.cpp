@@ -5,8 +5,8 @@
 #include "grille/io/corpus_file.h"
 #include "io/data/columns.h"
 #include "io/data/json_rows.h"
-#include "io/data/labels.h"
-#include "io/strings.h"
+#include "offered/io/labels.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -15,8 +15,8 @@ void read_json_examples(Source& source, const VisitExample& visit) {
   for_each_json_pair(source, [&](const JsonCell& text, const JsonCell& label, int64_t line) {
     for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}}) {
       if (cell.value.is_structured())
-        fail_in(source.path, "line {0}: {1} is an {2}, not one {3}. Choose another key with --{3}-column.{4}",
-                line, quote(cell.key), cell.value.type_name(), what,
+        fail_in(source.path, "line {}: {} is an {}, not one {}. Choose another key with {}.{}",
+ line, quote(cell.key), cell.value.type_name(), what, option(fmt::format("{}_column", what)),
                 cell.value.is_object() ? pandas_advice : "");
     }
     visit({spelling_of(text.value), label_of(spelling_of(label.value)), line});

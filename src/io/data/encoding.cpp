@@ -5,9 +5,8 @@
 
 #include <algorithm>
 
-#include "io/message.h"
-#include "io/strings.h"
-#include "io/utf8.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -62,7 +61,7 @@ void TextReader::decode_more() {
     if (other == bytes.size()) return void(text_ += bytes);
     has_more_ = input_.fill(bytes, other + 8);
     encoding_ = "UTF-8";
-    if (next_character(bytes, other) <= 0)
+    if (next_checked_character(bytes, other) <= 0)
       std::tie(encoding_, is_sure) = detect(bytes, detected_encodings, "windows-1252");
   } else if (const char* name = ucnv_getAlias(encoding_.c_str(), 0, &status);
              name != nullptr && is_one_of(name, "UTF-16 UTF-32")) {
@@ -73,7 +72,8 @@ void TextReader::decode_more() {
   if (converter_.isNull() != 0) converter_.adoptInstead(ucnv_open(encoding_.c_str(), &status));
   ucnv_setToUCallBack(converter_.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
   if (U_FAILURE(status) != 0)
-    fail_in(path_, "--encoding {} is unknown. Try utf-8, utf-16 or windows-1252.", quote(encoding_));
+    fail_in(path_, "{} {} is unknown. Try utf-8, utf-16 or windows-1252.", option("encoding"),
+            quote(encoding_));
 
   std::u16string units(2 * bytes.size() + 16, 0);
   UChar* end = units.data();
@@ -83,11 +83,18 @@ void TextReader::decode_more() {
   const size_t old = text_.size();
   icu::UnicodeString(0, units.data(), static_cast<int32_t>(end - units.data())).toUTF8String(text_);
   if (const size_t nul = text_.find('\0', old); nul != std::string::npos || U_FAILURE(status) != 0)
-    fail_in(path_, "line {} {}. If it is text, name its encoding with --encoding.",
+    fail_in(path_, "line {} {}. If it is text, name its encoding with {}.",
             line_ + std::ranges::count(std::string_view(text_).substr(0, nul), '\n'),
-            nul == std::string::npos ? "is not valid " + encoding_ : "holds a NUL byte");
+            nul == std::string::npos ? "is not valid " + encoding_ : "holds a NUL byte", option("encoding"));
   if (!is_sure)
-    observer_.warn(about(path_, "it is read as {}. If that is wrong, pass --encoding.", encoding_));
+    observer_.warn(
+        about(path_, "it is read as {}. If that is wrong, pass {}.", encoding_, option("encoding")));
+}
+
+std::string read_text(const std::filesystem::path& path, const Observer& observer) {
+  std::string text;
+  TextReader(path, {}, observer).append_rest(text);
+  return text;
 }
 
 bool TextReader::append_block(std::string& text) {

@@ -31,10 +31,4 @@ class TextReader {
   bool has_more_ = true;
 };
 
-inline std::string read_text(const std::filesystem::path& path, const Observer& observer = {}) {
-  std::string text;
-  TextReader(path, {}, observer).append_rest(text);
-  return text;
-}
-
 }  // namespace grille::io

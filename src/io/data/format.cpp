@@ -2,7 +2,7 @@
 
 #include "grille/io/file.h"
 #include "io/data/header.h"
-#include "io/strings.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -31,21 +31,21 @@ bool in_half_of_lines(const Source& source, bool (*test)(const Line&)) {
 
 /// Why plain lines could be rows of something else.
 struct Doubt {
-  std::string message;
+  Message message;
   bool is_likely = false;
 };
 
 std::optional<Doubt> doubt_about(const Source& source, const std::optional<TableHeader>& header) {
   const auto either = [](const Line& line, std::string_view kind, std::string_view format) {
-    return fmt::format("line {}: {} could be text or {}. Pass --format lines or --format {}.", line.number,
-                       quote(line.text), kind, format);
+    return compose("line {}: {} could be text or {}. Pass {} or {}.", line.number, quote(line.text), kind,
+                   option("format", "lines"), option("format", format));
   };
   const std::span<const Line> lines = source.lines;
   if (const auto line = std::ranges::find_if(lines, has_pipes); line != lines.end())
     return Doubt{either(*line, "a label and a text", "pipes"), in_half_of_lines(source, has_pipes)};
   if (in_half_of_lines(source, [](const Line& line) { return starts_as_json(line.text); }))
-    return Doubt{fmt::format("line {}: {} stands above JSON Lines. Delete it, or pass --format lines.",
-                             lines[0].number, quote(lines[0].text)),
+    return Doubt{compose("line {}: {} stands above JSON Lines. Delete it, or pass {}.", lines[0].number,
+                         quote(lines[0].text), option("format", "lines")),
                  true};
   for (const char delimiter : std::string_view("\t;,")) {
     const auto lacks_it = [&](const Line& line) {
@@ -81,7 +81,8 @@ std::string_view format_by_contents(const Source& source) {
   if (!is_corpus && declared_delimiter(source)) return "csv";
   const std::optional<Doubt> doubt = doubt_about(source, header);
   if (doubt && is_corpus) {
-    source.warn("it could hold rows with columns, and is read as running text. --format settles it.");
+    source.warn("it could hold rows with columns, and is read as running text. {} settles it.",
+                option("format"));
   } else if (doubt) {
     if (doubt->is_likely) fail_in(source.path, "{}", doubt->message);
     source.warn("{} It is read as text.", doubt->message);
@@ -104,14 +105,16 @@ std::string_view detect_format(const Source& source) {
 std::string_view format_of(const Source& source) {
   const DataOptions& options = source.options;
   if (source.reader.input().is_converted() && !(options.format + options.encoding).empty())
-    fail_in(source.path, "neither --format nor --encoding applies to Parquet or Arrow.");
+    fail_in(source.path, "neither {} nor {} applies to Parquet or Arrow.", option("format"),
+            option("encoding"));
   const std::string_view format = options.format.empty() ? detect_format(source) : options.format;
-  if (!is_one_of(format, row_formats) && (format != "text" || source.purpose < Purpose::corpus))
-    fail_in(source.path, "--format {} is unknown. Use pipes, jsonl, csv, tsv or lines.", quote(format));
+  if (!is_one_of(format, "pipes jsonl csv tsv lines") &&
+      (format != "text" || source.purpose < Purpose::corpus))
+    fail_in(source.path, "{} {} is unknown. Use pipes, jsonl, csv, tsv or lines.", option("format"),
+            quote(format));
   if (is_one_of(format, "text lines pipes") && !(options.text_column + options.label_column).empty())
-    fail_in(source.path,
-            "--text-column and --label-column do not apply to the format '{}'. Drop them, or pass --format.",
-            format);
+    fail_in(source.path, "{} and {} do not apply to the format '{}'. Drop them, or pass {}.",
+            option("text_column"), option("label_column"), format, option("format"));
   return format;
 }
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "io/data/labels.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/labels.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 
@@ -107,11 +107,11 @@ std::vector<Reading> readings_of(const Labels& labels) {
 void check_values(const Labels& labels, const Rows& rows, const std::filesystem::path& path) {
   const Names& values = labels.values;
   if (values.size() != labels.names.size())
-    fail_in(path, "--label-values has {} values for {} labels. Give one for each.", values.size(),
+    fail_in(path, "{} has {} values for {} labels. Give one for each.", option("label_values"), values.size(),
             labels.names.size());
   if (std::set(values.begin(), values.end()).size() < values.size())
-    fail_in(path, "--label-values has a value twice: {}.", quote_all(values));
-  if (rows.empty()) fail_in(path, "it has no labels, so --label-values has no effect.");
+    fail_in(path, "{} has a value twice: {}.", option("label_values"), quote_all(values));
+  if (rows.empty()) fail_in(path, "it has no labels, so {} has no effect.", option("label_values"));
 }
 
 /// The first that knows all of the `rows`.
@@ -124,9 +124,9 @@ const Reading& choose(std::span<const Reading> readings, const Rows& rows, const
   const Example& row = *farthest.first_unknown(rows);
   fail("{}: the label {} is not {}. Check {}.", place_of(row, path), quote(*row.label),
        farthest.description(),
-       labels.values.empty()
-           ? "the label names and --label-column, or list what the file calls each label in --label-values"
-           : "--label-values and --label-column");
+       labels.values.empty() ? compose("the label names and {}, or list what the file calls each label in {}",
+                                       option("label_column"), option("label_values"))
+                             : compose("{} and {}", option("label_values"), option("label_column")));
 }
 
 }  // namespace
@@ -148,9 +148,8 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, c
         std::ranges::any_of(readings, [&](const Reading& one) { return one.find(row).has_value(); }))
       return false;
     observer.warn(
-        fmt::format("{}: {} is read as no label, here and below. If it is one, list it in the labels or in "
-                    "--label-values.",
-                    place_of(*row, path), quote(*row->label)));
+        compose("{}: {} is read as no label, here and below. If it is one, list it in the labels or in {}.",
+                place_of(*row, path), quote(*row->label), option("label_values")));
     return true;
   });
   const Reading& chosen = choose(readings, firsts, labels, path);
@@ -160,11 +159,10 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, c
         firsts, [&](const Example* row) { return rival.find(row) && rival.find(row) != chosen.find(row); });
     if (differs == firsts.end() || (&rival > &chosen && rival.first_unknown(firsts) != nullptr)) continue;
     const Example* row = *differs;
-    observer.warn(
-        fmt::format("{}: each label is read as {}, so {} means the label {}, not {}. "
-                    "--label-values settles it.",
-                    place_of(*row, path), chosen.description(), quote(*row->label),
-                    quote(labels.names[*chosen.find(row)]), quote(labels.names[*rival.find(row)])));
+    observer.warn(compose("{}: each label is read as {}, so {} means the label {}, not {}. {} settles it.",
+                          place_of(*row, path), chosen.description(), quote(*row->label),
+                          quote(labels.names[*chosen.find(row)]), quote(labels.names[*rival.find(row)]),
+                          option("label_values")));
     break;
   }
   std::vector<std::optional<int>> indices;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "io/data/labels.h"
-#include "io/strings.h"
+#include "offered/io/labels.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

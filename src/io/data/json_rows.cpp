@@ -5,8 +5,8 @@
 
 #include "io/data/columns.h"
 #include "io/data/records.h"
-#include "io/json_file.h"
-#include "io/strings.h"
+#include "offered/io/json_file.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -73,9 +73,9 @@ void for_each_json_row(Source& source, bool keeps_spelling,
     const std::string_view spelled = rest.substr(0, length.value_or(rest.size()));
     const bool is_row = !has_closed && (row[0] == '{' || row[0] == '"');
     if (!is_row)
-      fail_in(source.path, "line {}: expected {}, not {}. For plain text, pass --format lines.", line,
+      fail_in(source.path, "line {}: expected {}, not {}. For plain text, pass {}.", line,
               has_closed ? "nothing after the array" : "a JSON object",
-              quote(rest.substr(0, rest.find('\n'))));
+              quote(rest.substr(0, rest.find('\n'))), option("format", "lines"));
     nlohmann::json value = parse_json(row, source.path, RepeatedKeys::refuse, line);
     visit(value.is_string() ? nlohmann::json{{"text", std::move(value)}} : std::move(value), line);
     line += std::ranges::count(spelled, '\n');
@@ -86,6 +86,18 @@ void for_each_json_row(Source& source, bool keeps_spelling,
 
 // The first row settles the columns. A key that first comes later may add the labels, but take no other's
 // place.
+void for_each_json_object(
+    const std::filesystem::path& name, const std::string& encoding, const Observer& observer,
+    const std::function<void(const nlohmann::json&, const std::filesystem::path&, int64_t)>& visit) {
+  for_each_source(name, {.encoding = encoding}, observer, Purpose::examples, [&](Source& source) {
+    const std::string_view start = trim(source.text);
+    if (!start.starts_with('{') && !start.starts_with('['))
+      fail_in(source.path, "expected JSON Lines, with one object on each line");
+    for_each_json_row(source, false,
+                      [&](const nlohmann::json& row, int64_t line) { visit(row, source.path, line); });
+  });
+}
+
 void for_each_json_pair(Source& source,
                         const std::function<void(const JsonCell&, const JsonCell&, int64_t)>& visit) {
   static const nlohmann::json null;
@@ -108,9 +120,9 @@ void for_each_json_pair(Source& source,
       Columns now({keys.begin(), keys.end()}, source, line, false);
       const auto keep = [&](std::optional<size_t> old, std::optional<size_t> own) {
         if (old && own && cell(old).key != now.names[*own])
-          fail_in(source.path,
-                  "line {}: the new key {} would replace {}. Pass --text-column or --label-column.", line,
-                  quote(now.names[*own]), quote(cell(old).key));
+          fail_in(source.path, "line {}: the new key {} would replace {}. Pass {} or {}.", line,
+                  quote(now.names[*own]), quote(cell(old).key), option("text_column"),
+                  option("label_column"));
       };
       if (columns) {
         keep(columns->text, now.text);
@@ -121,8 +133,8 @@ void for_each_json_pair(Source& source,
     }
     const JsonCell text = cell(columns->text);
     if (!row.contains(text.key))
-      fail_in(source.path, "line {}: {} is missing. Mend the row, or choose another key with --text-column.",
-              line, quote(text.key));
+      fail_in(source.path, "line {}: {} is missing. Mend the row, or choose another key with {}.", line,
+              quote(text.key), option("text_column"));
     columns->see(
         [&](size_t rival) {
           const nlohmann::json& value = cell(rival).value;

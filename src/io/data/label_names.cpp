@@ -5,9 +5,9 @@
 #include "grille/io/data_file.h"
 #include "grille/io/file.h"
 #include "io/data/json_rows.h"
-#include "io/json_file.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/json_file.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

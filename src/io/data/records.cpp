@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/strings.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

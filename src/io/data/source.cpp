@@ -1,7 +1,7 @@
 #include "io/data/source.h"
 
 #include "grille/io/shards.h"
-#include "io/strings.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 

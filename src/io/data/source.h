@@ -6,7 +6,7 @@
 
 #include "grille/io/data_file.h"
 #include "io/data/encoding.h"
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 
@@ -31,7 +31,7 @@ struct Source {
   std::string_view from(const Line& line) const { return {line.text.begin(), std::string_view(text).end()}; }
 
   template <class... Args>
-  void warn(fmt::format_string<Args...> message, Args&&... args) const {
+  void warn(MessagePattern<Args...> message, Args&&... args) const {
     observer.warn(about(path, message, std::forward<Args>(args)...));
   }
 

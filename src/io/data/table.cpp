@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "io/data/header.h"
-#include "io/data/labels.h"
-#include "io/strings.h"
+#include "offered/io/labels.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -46,15 +46,16 @@ Records parse_tabs(const Source& source, const Line& start) {
   if (source.options.format == "tsv") return bare;
   const auto parting = std::ranges::mismatch(quoted.rows, bare.rows, {}, &Record::line, &Record::line).in2;
   fail_in(source.path,
-          "line {}: a quote may join lines into one cell, or be text. Pass --format csv to join them, or "
-          "--format tsv to keep quotes as text.",
-          parting == bare.rows.begin() ? start.number : std::prev(parting)->line);
+          "line {}: a quote may join lines into one cell, or be text. Pass {} to join them, or {} to keep "
+          "quotes as text.",
+          parting == bare.rows.begin() ? start.number : std::prev(parting)->line, option("format", "csv"),
+          option("format", "tsv"));
 }
 
 std::vector<Record> rows_from(const Source& source, const Line& start, char delimiter) {
   Records records = delimiter == '\t' ? parse_tabs(source, start) : parse_even(source, start, {delimiter});
   if (!records.fault.empty()) {
-    fail_in(source.path, "{}. If this is not a table, pass --format lines.", records.fault);
+    fail_in(source.path, "{}. If this is not a table, pass {}.", records.fault, option("format", "lines"));
   }
   if (records.rows.empty()) fail_in(source.path, "the file has no rows");
   return std::move(records.rows);
@@ -121,9 +122,9 @@ void read_without_header(const Source& source, std::vector<Record> rows, const V
     names[*labels] = "label";
   } else if (given.empty()) {
     fail_in(source.path,
-            "line {}: cannot tell which of {} is the text. Pass --text-column with its name, or with its "
-            "number if there is no header.",
-            rows[0].line, quote_all(rows[0].cells));
+            "line {}: cannot tell which of {} is the text. Pass {} with its name, or with its number if "
+            "there is no header.",
+            rows[0].line, quote_all(rows[0].cells), option("text_column"));
   } else if (may_be_header(rows)) {
     source.warn("line {} is read as a row. If it is a header, give the columns by name.", rows[0].line);
   }
@@ -139,25 +140,25 @@ std::vector<Record> pipes_from(const Source& source, size_t first, bool has_head
   for (const auto& [text, number] : std::span(source.lines).subspan(first)) {
     const size_t at = label_first ? text.find(pipes) : text.rfind(pipes);
     if (at == std::string_view::npos)
-      fail_in(source.path,
-              "line {}: expected 'label ||| text', but found {}. For plain text, pass --format lines.",
-              number, quote(text));
+      fail_in(source.path, "line {}: expected 'label ||| text', but found {}. For plain text, pass {}.",
+              number, quote(text), option("format", "lines"));
     if (trim(text) != pipes)
       rows.push_back(
           {{std::string(trim(text.substr(0, at))), std::string(trim(text.substr(at + 3)))}, number});
   }
   const auto is_phrase = [](const Record& row) { return row.cells[0].find(' ') != std::string::npos; };
   if (!has_header && source.purpose == Purpose::corpus && std::ranges::any_of(rows, is_phrase))
-    source.warn("what stands before ||| is taken for a label, and not read. --format lines keeps it.");
+    source.warn("what stands before ||| is taken for a label, and not read. {} keeps it.",
+                option("format", "lines"));
   const auto looks_swapped = [](const Record& row) {
     return parse_integer(row.cells[1]) && !parse_integer(row.cells[0]);
   };
   if (!has_header && source.options.format.empty() && rows.size() > 1 &&
       std::all_of(rows.begin() + 1, rows.end(), looks_swapped))
     fail_in(source.path,
-            "line {}: the labels seem to follow the texts. Add the header 'text ||| label', or pass --format "
-            "pipes if they do not.",
-            rows[1].line);
+            "line {}: the labels seem to follow the texts. Add the header 'text ||| label', or pass {} if "
+            "they do not.",
+            rows[1].line, option("format", "pipes"));
   return rows;
 }
 
@@ -176,9 +177,8 @@ void read_table(const Source& source, std::string_view format, const VisitExampl
   const Line& start = source.lines[first];
   if (first > (declared ? 1 : 0))
     source.warn(
-        "skipped {} line{} above the header on line {}, starting with {}. If that is no header, pass "
-        "--format lines.",
-        first, first == 1 ? "" : "s", start.number, quote(source.lines[0].text));
+        "skipped {} line{} above the header on line {}, starting with {}. If that is no header, pass {}.",
+        first, first == 1 ? "" : "s", start.number, quote(source.lines[0].text), option("format", "lines"));
   if (header && header->is_doubtful)
     source.warn("line {}: {} is read as the header. If it is a row, put one such as text,label above it.",
                 start.number, quote(start.text));

@@ -1,7 +1,7 @@
 #include "grille/io/corpus_file.h"
 #include "io/data/json_rows.h"
-#include "io/data/labels.h"
-#include "io/strings.h"
+#include "offered/io/labels.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {
@@ -37,8 +37,8 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
     if (format == "jsonl") {
       return for_each_json_pair(source, [&](const JsonCell& words, const JsonCell& labels, int64_t line) {
         if (needs_labels && labels.value.is_null())
-          fail_in(source.path, "line {}: the key {} is missing. Mend the row, or pass --label-column.", line,
-                  quote(labels.key.empty() ? "labels" : labels.key));
+          fail_in(source.path, "line {}: the key {} is missing. Mend the row, or pass {}.", line,
+                  quote(labels.key.empty() ? "labels" : labels.key), option("label_column"));
         visit(tagged_words(words, labels, source, line));
       });
     }

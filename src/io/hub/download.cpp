@@ -4,11 +4,11 @@
 
 #include <random>
 
-#include "io/descriptor.h"
-#include "io/digest.h"
-#include "io/file_lock.h"
 #include "io/hub/retry.h"
-#include "io/message.h"
+#include "offered/io/descriptor.h"
+#include "offered/io/digest.h"
+#include "offered/io/file_lock.h"
+#include "offered/io/message.h"
 
 namespace grille::io {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <exception>
 
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -1,8 +1,8 @@
 #include "io/hub/remote_file.h"
 
 #include "io/hub/retry.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "grille/core/threads.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

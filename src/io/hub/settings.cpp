@@ -7,8 +7,8 @@
 #include <cstdlib>
 
 #include "grille/io/file.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

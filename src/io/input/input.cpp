@@ -11,10 +11,10 @@
 #include "grille/core/threads.h"
 #include "grille/io/file.h"
 #include "grille/io/shards.h"
-#include "io/digest.h"
-#include "io/message.h"
-#include "io/placeholder.h"
-#include "io/strings.h"
+#include "offered/io/digest.h"
+#include "offered/io/message.h"
+#include "offered/io/placeholder.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

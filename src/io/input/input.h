@@ -5,8 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "io/descriptor.h"
-#include "io/python_helper.h"
+#include "offered/io/data_input.h"
+#include "offered/io/descriptor.h"
+#include "offered/io/python_helper.h"
 
 struct archive;
 
@@ -43,12 +44,5 @@ class Input {
   std::optional<HelperProcess> converter_;
   std::unique_ptr<archive, int (*)(archive*)> decompressor_;
 };
-
-/// `path` without an ending such as .gz.
-std::filesystem::path uncompressed_name(const std::filesystem::path& path);
-
-/// Stands for the contents of all shards of `name`, which can be read again afterwards. With
-/// `with_extensions`, also for the formats that their names imply.
-std::string fingerprint_data(const std::filesystem::path& name, bool with_extensions = false);
 
 }  // namespace grille::io

@@ -9,8 +9,8 @@
 
 #include "grille/io/file.h"
 #include "io/input/input.h"
-#include "io/message.h"
-#include "io/strings.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::io {
 namespace {

@@ -1,6 +1,6 @@
 #include "text/formats/added_vocabulary.h"
 
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::text {
 namespace {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/bytes.h"
-#include "io/message.h"
+#include "offered/io/bytes.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 #include "text/formats/formats.h"
 #include "text/models/bpe.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -58,7 +58,7 @@ std::vector<ScoredPiece> read_pieces(const TokenizerFile& file) {
     std::string_view text = rest.substr(0, length);
     rest.remove_prefix(length);
     if (token < first_text_piece) text = check_fixed_piece(token, text, file.path);
-    if (std::isnan(score) || valid_length(text) < text.size())
+    if (std::isnan(score) || io::valid_length(text) < text.size())
       io::fail_in(file.path, "piece {} is damaged", token);
     pieces.push_back({score, text});
   }

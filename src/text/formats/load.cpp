@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "grille/io/file.h"
-#include "io/message.h"
-#include "io/placeholder.h"
+#include "offered/io/message.h"
+#include "offered/io/placeholder.h"
 #include "text/formats/formats.h"
 
 namespace grille::text {

@@ -2,12 +2,12 @@
 
 #include <mutex>
 
-#include "io/message.h"
+#include "offered/core/utf8.h"
+#include "offered/io/message.h"
+#include "offered/text/unicode.h"
 #include "text/formats/added_vocabulary.h"
 #include "text/formats/formats.h"
 #include "text/formats/sentencepiece_outline.h"
-#include "text/unicode.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {

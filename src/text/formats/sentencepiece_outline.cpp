@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "io/message.h"
-#include "text/utf8.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::text {
 namespace {
@@ -104,7 +104,7 @@ SentencePieceOutline read_sentencepiece_outline(std::string_view contents, const
     is_complete = is_complete || section.number == normalizer_spec;  // the trainer writes it after the pieces
     if (section.number == pieces) {
       const std::string_view piece = take_field(section.bytes, path).bytes;
-      if (valid_length(piece) < piece.size() || piece.find('\0') != piece.npos) refuse_damaged(path);
+      if (io::valid_length(piece) < piece.size() || piece.find('\0') != piece.npos) refuse_damaged(path);
       while (!section.bytes.empty()) {
         const Field field = take_field(section.bytes, path);
         if (field.number == piece_type && field.integer == user_defined) outline.has_user_pieces = true;

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "io/bytes.h"
+#include "offered/io/bytes.h"
 
 namespace grille::text {
 

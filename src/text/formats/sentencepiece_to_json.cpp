@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "offered/io/strings.h"
 #include "text/formats/formats.h"
 #include "text/formats/sentencepiece_outline.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 
@@ -49,8 +49,8 @@ std::optional<std::string> sentencepiece_to_json(std::string_view model, const s
   for (const auto& [score, id, cut] : splits)
     merges.push_back(json::array({pieces.IdToPiece(id).substr(0, cut), pieces.IdToPiece(id).substr(cut)}));
 
-  json whole =
-      json::parse(replaced(R"({"version": "1.0", "truncation": null, "padding": null, "pre_tokenizer": null,
+  json whole = json::parse(
+      io::replaced(R"({"version": "1.0", "truncation": null, "padding": null, "pre_tokenizer": null,
       "normalizer": {"type": "Sequence", "normalizers": [
           {"type": "Prepend", "prepend": "▁"}, {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]},
       "post_processor": {"type": "TemplateProcessing",
@@ -59,7 +59,7 @@ std::optional<std::string> sentencepiece_to_json(std::string_view model, const s
                    {"SpecialToken": {"id": BOS, "type_id": 1}}, {"Sequence": {"id": "B", "type_id": 1}}]},
       "decoder": {"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
           {"type": "ByteFallback"}, {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]}})",
-                           "BOS", json(pieces.IdToPiece(pieces.bos_id())).dump()));
+                   "BOS", json(pieces.IdToPiece(pieces.bos_id())).dump()));
   const std::string& start = pieces.IdToPiece(pieces.bos_id());
   whole["post_processor"]["special_tokens"][start] = {
       {"id", start}, {"ids", {pieces.bos_id()}}, {"tokens", json::array({start})}};

@@ -3,24 +3,11 @@
 #include <algorithm>
 #include <charconv>
 
-#include "grille/io/file.h"
 #include "grille/text/tokenizer_files.h"
-#include "io/strings.h"
+#include "offered/io/strings.h"
 
 namespace grille::text {
 namespace {
-
-constexpr int64_t max_config_bytes = int64_t{64} << 20;
-
-std::optional<JsonDocument> read_if_present(const io::ModelFiles& files, std::string_view name) {
-  const std::optional<std::filesystem::path> path = files.find(name);
-  if (!path) return std::nullopt;
-  return JsonDocument(*path, io::read_file(*path, max_config_bytes));
-}
-
-std::optional<bool> optional_boolean(JsonValue value) {
-  return value.is_null() ? std::nullopt : std::optional(value.boolean());
-}
 
 TokenizerClass class_for(std::string_view name, std::string_view model_type) {
   // For these types transformers distrusts the name.
@@ -54,14 +41,14 @@ std::vector<NamedToken> default_tokens(TokenizerClass tokenizer_class) {
 }
 
 /// Reads each "..._token", where null removes the default, and the lists of further special tokens.
-void read_named_tokens(JsonValue settings, std::vector<NamedToken>& named) {
-  for (const JsonValue value : settings.members()) {
+void read_named_tokens(const io::KeyReader& settings, std::vector<NamedToken>& named) {
+  for (const io::KeyReader& value : settings.members()) {
     const std::string role(value.key());
     if (role.ends_with("_token") && !role.starts_with("add_")) {
       std::erase_if(named, [&](const NamedToken& earlier) { return earlier.role == role; });
       if (!value.is_null()) named.push_back({role, read_added_token(value, true)});
     } else if ((role == "additional_special_tokens" || role == "extra_special_tokens") && !value.is_null()) {
-      for (const JsonValue item : value.is_object() ? value.members() : value.items()) {
+      for (const io::KeyReader& item : value.is_object() ? value.members() : value.items()) {
         named.push_back({role, read_added_token(item, true)});
       }
     }
@@ -75,8 +62,8 @@ int place_of(const NamedToken& named) {
   return (std::ranges::find(roles, named.role) - roles) + (named.role.ends_with("_tokens") ? 1 : 0);
 }
 
-void read_added_tokens_decoder(JsonValue tokens, TokenizerConfig& config) {
-  for (const JsonValue value : tokens.members()) {
+void read_added_tokens_decoder(const io::KeyReader& tokens, TokenizerConfig& config) {
+  for (const io::KeyReader& value : tokens.members()) {
     AddedToken& token = config.added.emplace_back(read_added_token(value, false));
     const std::string_view key = value.key();
     if (std::from_chars(key.begin(), key.end(), token.id).ptr != key.end() || token.id < 0) {
@@ -87,16 +74,16 @@ void read_added_tokens_decoder(JsonValue tokens, TokenizerConfig& config) {
 
 /// The two files that came before added_tokens_decoder.
 void read_older_files(const io::ModelFiles& files, TokenizerConfig& config) {
-  if (const auto map = read_if_present(files, "special_tokens_map.json")) {
-    if (config.path.empty()) config.path = map->path;
-    read_named_tokens(JsonValue(*map), config.named);
+  if (const auto map = files.find("special_tokens_map.json")) {
+    if (config.path.empty()) config.path = *map;
+    read_named_tokens(io::KeyReader(*map), config.named);
   }
   // tokenizer.json holds the same tokens, with their flags.
   if (files.find("tokenizer.json")) return;
-  if (const auto added = read_if_present(files, "added_tokens.json")) {
-    if (config.path.empty()) config.path = added->path;
-    for (const JsonValue id : JsonValue(*added).members()) {
-      config.added.push_back({std::string(id.key()), static_cast<Token>(id.natural(INT32_MAX))});
+  if (const auto added = files.find("added_tokens.json")) {
+    if (config.path.empty()) config.path = *added;
+    for (const io::KeyReader& id : io::KeyReader(*added).members()) {
+      config.added.push_back({std::string(id.key()), static_cast<Token>(id.integer(0, INT32_MAX))});
     }
   }
 }
@@ -106,30 +93,29 @@ void read_older_files(const io::ModelFiles& files, TokenizerConfig& config) {
 TokenizerConfig read_tokenizer_config(const io::ModelFiles& files) {
   TokenizerConfig config;
   std::string model_type;
-  if (const auto model = read_if_present(files, "config.json")) {
-    config.path = model->path;
-    model_type = JsonValue(*model)["model_type"].string_or("");
-    config.class_name = JsonValue(*model)["tokenizer_class"].string_or("");
+  if (const auto model = files.find("config.json")) {
+    config.path = *model;
+    const io::KeyReader options(*model);
+    model_type = options["model_type"].text("");
+    config.class_name = options["tokenizer_class"].text("");
   }
-  const std::optional<JsonDocument> found = read_if_present(files, "tokenizer_config.json");
-  if (found) config.path = found->path;
-  const JsonDocument nothing({}, "{}");
-  const JsonValue settings(found ? *found : nothing);
+  const std::optional<std::filesystem::path> found = files.find("tokenizer_config.json");
+  if (found) config.path = *found;
+  const io::KeyReader settings = found ? io::KeyReader(*found) : io::KeyReader::parse("{}", {});
 
-  if (!settings["tokenizer_class"].is_null()) config.class_name = settings["tokenizer_class"].string();
+  if (!settings["tokenizer_class"].is_null()) config.class_name = settings["tokenizer_class"].text();
   config.tokenizer_class = class_for(config.class_name, model_type);
-  config.add_bos = optional_boolean(settings["add_bos_token"]);
-  config.add_eos = optional_boolean(settings["add_eos_token"]);
-  config.add_prefix_space = optional_boolean(settings["add_prefix_space"]);
-  config.legacy = settings["legacy"].boolean_or(false);
-  config.split_special_tokens = settings["split_special_tokens"].boolean_or(false);
-  config.reads_special_tokens = settings[special_tokens_key].boolean_or(false);
-  if (settings["fix_mistral_regex"].boolean_or(false))
-    settings["fix_mistral_regex"].refuse("is not supported");
+  config.add_bos = settings["add_bos_token"].optional<bool>();
+  config.add_eos = settings["add_eos_token"].optional<bool>();
+  config.add_prefix_space = settings["add_prefix_space"].optional<bool>();
+  config.legacy = settings["legacy"].flag(false);
+  config.split_special_tokens = settings["split_special_tokens"].flag(false);
+  config.reads_special_tokens = settings[special_tokens_key].flag(false);
+  if (settings["fix_mistral_regex"].flag(false)) settings["fix_mistral_regex"].refuse("is not supported");
 
   config.named = default_tokens(config.tokenizer_class);
   read_named_tokens(settings, config.named);
-  if (const JsonValue tokens = settings["added_tokens_decoder"]; !tokens.is_null()) {
+  if (const io::KeyReader tokens = settings["added_tokens_decoder"]; !tokens.is_null()) {
     read_added_tokens_decoder(tokens, config);
   } else {
     read_older_files(files, config);

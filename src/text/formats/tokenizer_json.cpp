@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "io/message.h"
+#include "offered/io/message.h"
 #include "text/formats/added_vocabulary.h"
 #include "text/formats/formats.h"
 #include "text/post_processor.h"
@@ -10,12 +10,12 @@ namespace {
 
 /// For some classes, transformers throws the file's steps away and builds its own, which is wrong for
 /// models such as SmolLM2 that borrow a class. Here the steps stay, and a class sets only the prefix space.
-void read_steps(JsonValue root, const TokenizerConfig& config, Pipeline& pipeline) {
+void read_steps(const io::KeyReader& root, const TokenizerConfig& config, Pipeline& pipeline) {
   PreTokenizerOverrides overrides;
   if (config.tokenizer_class == TokenizerClass::gpt2 || config.tokenizer_class == TokenizerClass::qwen2) {
     overrides.byte_level_prefix_space = config.add_prefix_space.value_or(false);
   }
-  const JsonValue pre_tokenizer = root["pre_tokenizer"];
+  const io::KeyReader pre_tokenizer = root["pre_tokenizer"];
   pipeline.normalizer = read_normalizer(root["normalizer"]);
   pipeline.pre_tokenizer = read_pre_tokenizer(pre_tokenizer, overrides);
   pipeline.decoder = read_decoder(root["decoder"]);
@@ -24,7 +24,7 @@ void read_steps(JsonValue root, const TokenizerConfig& config, Pipeline& pipelin
   const bool add_space = config.add_prefix_space.value_or(true);
   if (pre_tokenizer.is_null() && !add_space) {
     pipeline.normalizer = {};  // the older form, whose normalizer adds the space
-  } else if (pre_tokenizer.is_null() || pre_tokenizer["type"].string() != "Metaspace") {
+  } else if (pre_tokenizer.is_null() || pre_tokenizer["type"].text() != "Metaspace") {
     return;
   }
   const PrependScheme scheme = config.legacy ? PrependScheme::always : PrependScheme::first;
@@ -34,11 +34,11 @@ void read_steps(JsonValue root, const TokenizerConfig& config, Pipeline& pipelin
   pipeline.decoder = llama_decoder(add_space);
 }
 
-void read_added_tokens(JsonValue list, const TokenizerFile& file, AddedVocabulary& added) {
+void read_added_tokens(const io::KeyReader& list, const TokenizerFile& file, AddedVocabulary& added) {
   if (list.is_null()) return;
-  for (const JsonValue description : list.items()) {
+  for (const io::KeyReader& description : list.items()) {
     AddedToken token = read_added_token(description, false);
-    token.id = description["id"].natural(INT32_MAX);
+    token.id = description["id"].integer(0, INT32_MAX);
     added.add(std::move(token), file.path);
   }
 }
@@ -59,7 +59,8 @@ void guess_roles(const AddedVocabulary& added, Pipeline& pipeline) {
     pipeline.special.pad = first_special({"[PAD]", "<pad>"});
 }
 
-void warn_of_unused_settings(JsonValue root, const TokenizerFile& file, const SpecialTokens& special) {
+void warn_of_unused_settings(const io::KeyReader& root, const TokenizerFile& file,
+                             const SpecialTokens& special) {
   for (const char* setting : {"truncation", "padding"}) {
     if (root[setting].is_null()) continue;
     file.observer.warn(io::about(file.path, "its {} is not applied, as in transformers", setting));
@@ -83,13 +84,12 @@ void warn_of_unused_settings(JsonValue root, const TokenizerFile& file, const Sp
 }  // namespace
 
 Pipeline read_tokenizer_json(const TokenizerFile& file) {
-  const JsonDocument document(file.path, file.contents);
-  const JsonValue root(document);
+  const io::KeyReader root = io::KeyReader::parse(file.contents, file.path);
   if (!root["model"].is_object())
     io::fail_in(file.path, "this is not a tokenizer.json: it has no model object");
   root.allow_only({"version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer",
                    "post_processor", "decoder", "model"});
-  if (root["version"].string_or("1.0") != "1.0") root["version"].refuse_unsupported();
+  if (root["version"].text("1.0") != "1.0") root["version"].refuse_value();
 
   Pipeline pipeline;
   pipeline.model = read_subword_model(root["model"]);
@@ -97,8 +97,8 @@ Pipeline read_tokenizer_json(const TokenizerFile& file) {
 
   AddedVocabulary added(pipeline.model->vocabulary(), file.observer);
   read_added_tokens(root["added_tokens"], file, added);
-  if (const JsonValue padding = root["padding"]; !padding.is_null()) {
-    pipeline.special.pad = added.find(std::string(padding["pad_token"].string()));
+  if (const io::KeyReader padding = root["padding"]; !padding.is_null()) {
+    pipeline.special.pad = added.find(std::string(padding["pad_token"].text()));
   }
   added.add(file.config, pipeline.special);
   added.install(pipeline);

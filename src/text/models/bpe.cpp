@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "io/message.h"
-#include "text/utf8.h"
+#include "offered/core/utf8.h"
+#include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::text {
 
@@ -14,7 +15,7 @@ Bpe::Bpe(Vocabulary vocabulary, std::span<const BpeRule> rules, BpeOptions optio
       edges_(vocabulary_.id_limit()) {
   for (char32_t character = 0; character < character_tokens_.size(); ++character) {
     std::string piece;
-    append_character(piece, character);
+    io::append_character(piece, character);
     character_tokens_[character] = vocabulary_.find(piece).value_or(absent);
   }
   for (size_t byte = 0; byte < byte_tokens_.size(); ++byte) {

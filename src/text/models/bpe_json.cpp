@@ -1,29 +1,29 @@
-#include "io/message.h"
+#include "offered/io/message.h"
 #include "text/models/bpe.h"
 
 namespace grille::text {
 namespace {
 
 /// A merge is written "left right" or ["left", "right"].
-std::pair<std::string_view, std::string_view> halves_of(JsonValue merge) {
-  if (!merge.is_string()) {
+std::pair<std::string_view, std::string_view> halves_of(const io::KeyReader& merge) {
+  if (!merge.is_text()) {
     const auto [left, right] = merge.pair();
-    return {left.string(), right.string()};
+    return {left.text(), right.text()};
   }
-  const std::string_view text = merge.string();
+  const std::string_view text = merge.text();
   const size_t space = text.find(' ');
   if (space == text.npos || space != text.rfind(' ')) merge.refuse("must be two pieces with a space between");
   return {text.substr(0, space), text.substr(space + 1)};
 }
 
-std::vector<BpeRule> read_rules(JsonValue list, const Vocabulary& vocabulary) {
-  const std::vector<JsonValue> merges = list.items();
+std::vector<BpeRule> read_rules(const io::KeyReader& list, const Vocabulary& vocabulary) {
+  const std::vector<io::KeyReader> merges = list.items();
   std::vector<BpeRule> rules;
   rules.reserve(merges.size());
   std::string joined;
-  for (const JsonValue& merge : merges) {
+  for (const io::KeyReader& merge : merges) {
     // The header of merges.txt is copied into some files.
-    if (merge.is_string() && merge.string().starts_with("#version")) continue;
+    if (merge.is_text() && merge.text().starts_with("#version")) continue;
     const auto [left, right] = halves_of(merge);
     if (left.empty() || right.empty()) merge.refuse("has an empty piece");
     const auto token_of = [&](std::string_view piece) {
@@ -39,19 +39,19 @@ std::vector<BpeRule> read_rules(JsonValue list, const Vocabulary& vocabulary) {
 
 }  // namespace
 
-std::unique_ptr<SubwordModel> read_bpe(JsonValue description) {
+std::unique_ptr<SubwordModel> read_bpe(const io::KeyReader& description) {
   description.allow_only({"vocab", "merges", "dropout", "unk_token", "continuing_subword_prefix",
                           "end_of_word_suffix", "fuse_unk", "byte_fallback", "ignore_merges"});
-  if (const JsonValue dropout = description["dropout"]; !dropout.is_null() && !dropout.is_zero()) {
+  if (const io::KeyReader dropout = description["dropout"]; !dropout.is_null() && dropout.real() != 0) {
     dropout.refuse("is not supported. Set it to null.");
   }
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!description[affix].string_or("").empty()) description[affix].refuse_unsupported();
+    if (!description[affix].text("").empty()) description[affix].refuse_value();
   }
-  BpeOptions options{.fuse_unknown = description["fuse_unk"].boolean_or(false),
-                     .byte_fallback = description["byte_fallback"].boolean_or(false),
-                     .ignore_merges = description["ignore_merges"].boolean_or(false)};
-  if (!description["unk_token"].is_null()) options.unknown = description["unk_token"].string();
+  BpeOptions options{.fuse_unknown = description["fuse_unk"].flag(false),
+                     .byte_fallback = description["byte_fallback"].flag(false),
+                     .ignore_merges = description["ignore_merges"].flag(false)};
+  if (!description["unk_token"].is_null()) options.unknown = description["unk_token"].text();
   Vocabulary vocabulary = read_vocabulary(description["vocab"]);
   const std::vector<BpeRule> rules = read_rules(description["merges"], vocabulary);
   return std::make_unique<Bpe>(std::move(vocabulary), rules, std::move(options));

@@ -1,21 +1,22 @@
 #include "text/models/subword_model.h"
 
-#include "io/message.h"
+#include "offered/io/message.h"
 
 namespace grille::text {
 namespace {
 
-constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(JsonValue)> model_readers[] = {
-    {"BPE", read_bpe},
-    {"Unigram", read_unigram},
-    {"WordPiece", read_word_piece},
-    {"WordLevel", read_word_level},
+constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(const io::KeyReader&)>
+    model_readers[] = {
+        {"BPE", read_bpe},
+        {"Unigram", read_unigram},
+        {"WordPiece", read_word_piece},
+        {"WordLevel", read_word_level},
 };
 
 }  // namespace
 
-std::unique_ptr<SubwordModel> read_subword_model(JsonValue description) {
-  const JsonValue type = description["type"];
+std::unique_ptr<SubwordModel> read_subword_model(const io::KeyReader& description) {
+  const io::KeyReader type = description["type"];
   if (!type.is_null()) return type.choose(model_readers)(description);
   // Early files, GPT-2's among them, leave the type to be told from the members.
   if (!description["unk_id"].is_null()) return read_unigram(description);
@@ -24,18 +25,18 @@ std::unique_ptr<SubwordModel> read_subword_model(JsonValue description) {
   return read_bpe(description);
 }
 
-Token read_unknown(JsonValue piece, const Vocabulary& vocabulary) {
-  const std::optional<Token> token = vocabulary.find(piece.string());
+Token read_unknown(const io::KeyReader& piece, const Vocabulary& vocabulary) {
+  const std::optional<Token> token = vocabulary.find(piece.text());
   if (!token) piece.refuse("is not in the vocabulary");
   return *token;
 }
 
-Vocabulary read_vocabulary(JsonValue pieces) {
-  const std::vector<JsonValue> members = pieces.members();
+Vocabulary read_vocabulary(const io::KeyReader& pieces) {
+  const std::vector<io::KeyReader> members = pieces.members();
   if (members.empty()) pieces.refuse("is empty");
   Vocabulary vocabulary(members.size());
-  for (const JsonValue& member : members) {
-    const Token token = member.natural(members.size() + max_unused_ids);
+  for (const io::KeyReader& member : members) {
+    const Token token = member.integer(0, members.size() + max_unused_ids);
     if (vocabulary.add(member.key(), token)) continue;
     if (vocabulary.find(member.key())) member.refuse("is listed twice");
     member.refuse(fmt::format("has the same id as {}", io::quote(*vocabulary.piece(token))));

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "text/json_value.h"
+#include "offered/io/key_reader.h"
 #include "text/vocabulary.h"
 #include "text/word.h"
 
@@ -20,18 +20,18 @@ class SubwordModel {
 };
 
 /// Reads the "model" of tokenizer.json.
-std::unique_ptr<SubwordModel> read_subword_model(JsonValue description);
+std::unique_ptr<SubwordModel> read_subword_model(const io::KeyReader& description);
 
 /// Reads an object that maps pieces to ids.
-Vocabulary read_vocabulary(JsonValue pieces);
+Vocabulary read_vocabulary(const io::KeyReader& pieces);
 
 /// The id of the piece that a model's "unk_token" names.
-Token read_unknown(JsonValue piece, const Vocabulary& vocabulary);
+Token read_unknown(const io::KeyReader& piece, const Vocabulary& vocabulary);
 
-std::unique_ptr<SubwordModel> read_unigram(JsonValue description);
-std::unique_ptr<SubwordModel> read_word_piece(JsonValue description);
-std::unique_ptr<SubwordModel> read_bpe(JsonValue description);
+std::unique_ptr<SubwordModel> read_unigram(const io::KeyReader& description);
+std::unique_ptr<SubwordModel> read_word_piece(const io::KeyReader& description);
+std::unique_ptr<SubwordModel> read_bpe(const io::KeyReader& description);
 
-std::unique_ptr<SubwordModel> read_word_level(JsonValue description);
+std::unique_ptr<SubwordModel> read_word_level(const io::KeyReader& description);
 
 }  // namespace grille::text

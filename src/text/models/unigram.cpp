@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "offered/core/utf8.h"
 #include "text/models/subword_model.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -9,22 +9,21 @@ namespace {
 /// The spelling with the highest sum of scores, by Viterbi's algorithm.
 class Unigram final : public SubwordModel {
  public:
-  explicit Unigram(JsonValue description) {
+  explicit Unigram(const io::KeyReader& description) {
     description.allow_only({"vocab", "unk_id", "byte_fallback"});
-    if (description["byte_fallback"].boolean_or(false))
+    if (description["byte_fallback"].flag(false))
       description["byte_fallback"].refuse("is not supported in a Unigram model");
-    const std::vector<JsonValue> entries = description["vocab"].items();
+    const std::vector<io::KeyReader> entries = description["vocab"].items();
     if (entries.empty()) description["vocab"].refuse("is empty");
     vocabulary_ = Vocabulary(entries.size());
-    for (const JsonValue& entry : entries) {
+    for (const io::KeyReader& entry : entries) {
       const auto [piece, score] = entry.pair();
-      if (piece.string().size() > 1024) piece.refuse("is longer than 1024 bytes");
-      if (!vocabulary_.add(piece.string(), static_cast<Token>(scores_.size())))
-        piece.refuse("is listed twice");
+      if (piece.text().size() > 1024) piece.refuse("is longer than 1024 bytes");
+      if (!vocabulary_.add(piece.text(), static_cast<Token>(scores_.size()))) piece.refuse("is listed twice");
       scores_.push_back(score.real());
-      longest_ = std::max(longest_, piece.string().size());
+      longest_ = std::max(longest_, piece.text().size());
     }
-    unknown_ = static_cast<Token>(description["unk_id"].natural(std::ssize(entries) - 1));
+    unknown_ = static_cast<Token>(description["unk_id"].integer(0, std::ssize(entries) - 1));
     unknown_score_ = std::ranges::min(scores_) - 10;
   }
 
@@ -67,7 +66,7 @@ class Unigram final : public SubwordModel {
 
 }  // namespace
 
-std::unique_ptr<SubwordModel> read_unigram(JsonValue description) {
+std::unique_ptr<SubwordModel> read_unigram(const io::KeyReader& description) {
   return std::make_unique<Unigram>(description);
 }
 

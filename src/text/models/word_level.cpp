@@ -1,4 +1,4 @@
-#include "io/message.h"
+#include "offered/io/message.h"
 #include "text/models/subword_model.h"
 
 namespace grille::text {
@@ -6,9 +6,9 @@ namespace {
 
 class WordLevel final : public SubwordModel {
  public:
-  explicit WordLevel(JsonValue description) : vocabulary_(read_vocabulary(description["vocab"])) {
+  explicit WordLevel(const io::KeyReader& description) : vocabulary_(read_vocabulary(description["vocab"])) {
     description.allow_only({"vocab", "unk_token"});
-    unknown_ = vocabulary_.find(description["unk_token"].string());
+    unknown_ = vocabulary_.find(description["unk_token"].text());
   }
 
   void encode(const Word& word, std::vector<Token>& tokens) const override {
@@ -26,7 +26,7 @@ class WordLevel final : public SubwordModel {
 
 }  // namespace
 
-std::unique_ptr<SubwordModel> read_word_level(JsonValue description) {
+std::unique_ptr<SubwordModel> read_word_level(const io::KeyReader& description) {
   return std::make_unique<WordLevel>(description);
 }
 

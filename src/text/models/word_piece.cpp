@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "offered/core/utf8.h"
 #include "text/models/subword_model.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -10,11 +10,11 @@ namespace {
 /// whole.
 class WordPiece final : public SubwordModel {
  public:
-  explicit WordPiece(JsonValue description)
+  explicit WordPiece(const io::KeyReader& description)
       : vocabulary_(read_vocabulary(description["vocab"])),
         unknown_(read_unknown(description["unk_token"], vocabulary_)),
-        prefix_(description["continuing_subword_prefix"].string()),
-        most_characters_(description["max_input_chars_per_word"].natural(10000)) {
+        prefix_(description["continuing_subword_prefix"].text()),
+        most_characters_(description["max_input_chars_per_word"].integer(0, 10000)) {
     description.allow_only({"vocab", "unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
   }
 
@@ -53,7 +53,7 @@ class WordPiece final : public SubwordModel {
 
 }  // namespace
 
-std::unique_ptr<SubwordModel> read_word_piece(JsonValue description) {
+std::unique_ptr<SubwordModel> read_word_piece(const io::KeyReader& description) {
   return std::make_unique<WordPiece>(description);
 }
 

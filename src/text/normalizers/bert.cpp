@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "offered/core/utf8.h"
+#include "offered/io/strings.h"
+#include "offered/text/unicode.h"
 #include "text/normalizers/normalizer.h"
-#include "text/unicode.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -22,7 +23,7 @@ Normalizer without(bool (*is_dropped)(char32_t)) {
     std::string kept;
     for (size_t position = 0; position < text.size();) {
       if (const char32_t character = next_character(text, position); !is_dropped(character))
-        append_character(kept, character);
+        io::append_character(kept, character);
     }
     return kept;
   };
@@ -30,10 +31,10 @@ Normalizer without(bool (*is_dropped)(char32_t)) {
 
 }  // namespace
 
-Normalizer read_bert_normalizer(JsonValue description) {
+Normalizer read_bert_normalizer(const io::KeyReader& description) {
   description.allow_only({"clean_text", "handle_chinese_chars", "strip_accents", "lowercase"});
-  const bool cleans = description["clean_text"].boolean();
-  const bool parts_ideographs = description["handle_chinese_chars"].boolean();
+  const bool cleans = description["clean_text"].flag();
+  const bool parts_ideographs = description["handle_chinese_chars"].flag();
   std::vector<Normalizer> steps = {[=](std::string_view text) {
     std::string result;
     for (size_t position = 0; position < text.size();) {
@@ -43,13 +44,13 @@ Normalizer read_bert_normalizer(JsonValue description) {
       if (cleans && (is_control || character == 0xFFFD)) continue;
       const bool is_alone = parts_ideographs && is_ideograph(character);
       if (is_alone) result += ' ';
-      append_character(result, cleans && class_of(character) == CharacterClass::space ? U' ' : character);
+      io::append_character(result, cleans && class_of(character) == CharacterClass::space ? U' ' : character);
       if (is_alone) result += ' ';
     }
     return result;
   }};
-  const bool lowers = description["lowercase"].boolean();
-  if (description["strip_accents"].boolean_or(lowers)) {
+  const bool lowers = description["lowercase"].flag();
+  if (description["strip_accents"].flag(lowers)) {
     steps.push_back(unicode_form_normalizer("NFD"));
     steps.push_back(without([](char32_t character) { return had_category(character, U_GC_MN_MASK, 8); }));
   }

@@ -1,7 +1,8 @@
 #include <unicode/uchar.h>
 
+#include "offered/core/utf8.h"
+#include "offered/io/strings.h"
 #include "text/normalizers/normalizer.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 
@@ -11,13 +12,13 @@ std::string lowercase(std::string_view text) {
   std::string lower;
   for (size_t position = 0; position < text.size();) {
     const char32_t character = next_character(text, position);
-    append_character(lower, u_tolower(static_cast<UChar32>(character)));
-    if (character == dotted_capital_i) append_character(lower, 0x307);
+    io::append_character(lower, u_tolower(static_cast<UChar32>(character)));
+    if (character == dotted_capital_i) io::append_character(lower, 0x307);
   }
   return lower;
 }
 
-Normalizer read_lowercase(JsonValue description) {
+Normalizer read_lowercase(const io::KeyReader& description) {
   description.allow_only({});
   return lowercase;
 }

@@ -3,16 +3,16 @@
 namespace grille::text {
 namespace {
 
-Normalizer read_normalizer_sequence(JsonValue description) {
+Normalizer read_normalizer_sequence(const io::KeyReader& description) {
   description.allow_only({"normalizers"});
   std::vector<Normalizer> steps;
-  for (const JsonValue step : description["normalizers"].items()) {
+  for (const io::KeyReader& step : description["normalizers"].items()) {
     if (Normalizer normalizer = read_normalizer(step)) steps.push_back(std::move(normalizer));
   }
   return normalizer_sequence(std::move(steps));
 }
 
-constexpr std::pair<std::string_view, Normalizer (*)(JsonValue)> normalizer_readers[] = {
+constexpr std::pair<std::string_view, Normalizer (*)(const io::KeyReader&)> normalizer_readers[] = {
     {"BertNormalizer", read_bert_normalizer},
     {"Precompiled", read_precompiled},
     {"Strip", read_strip},
@@ -29,7 +29,7 @@ constexpr std::pair<std::string_view, Normalizer (*)(JsonValue)> normalizer_read
 
 }  // namespace
 
-Normalizer read_normalizer(JsonValue description) {
+Normalizer read_normalizer(const io::KeyReader& description) {
   if (description.is_null()) return {};
   return description["type"].choose(normalizer_readers)(description);
 }

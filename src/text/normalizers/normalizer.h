@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/json_value.h"
+#include "offered/io/key_reader.h"
 #include "text/patterns/pattern.h"
 
 namespace grille::text {
@@ -14,27 +14,27 @@ namespace grille::text {
 using Normalizer = std::function<std::string(std::string_view)>;
 
 /// Reads a "normalizer" of tokenizer.json, which may be null.
-Normalizer read_normalizer(JsonValue description);
+Normalizer read_normalizer(const io::KeyReader& description);
 
 Normalizer normalizer_sequence(std::vector<Normalizer> steps);
 
 /// Puts `prefix` before a text that is not empty.
 Normalizer prepend_normalizer(std::string prefix);
-Normalizer read_prepend(JsonValue description);
+Normalizer read_prepend(const io::KeyReader& description);
 
 Normalizer replace_normalizer(Pattern pattern, std::string content);
-Normalizer read_replace(JsonValue description);
+Normalizer read_replace(const io::KeyReader& description);
 
 std::string lowercase(std::string_view text);
-Normalizer read_lowercase(JsonValue description);
+Normalizer read_lowercase(const io::KeyReader& description);
 
 /// NFC, NFD, NFKC or NFKD.
 Normalizer unicode_form_normalizer(std::string_view name);
-Normalizer read_unicode_form(JsonValue description);
+Normalizer read_unicode_form(const io::KeyReader& description);
 
-Normalizer read_bert_normalizer(JsonValue description);
-Normalizer read_strip_accents(JsonValue description);
-Normalizer read_strip(JsonValue description);
-Normalizer read_precompiled(JsonValue description);
+Normalizer read_bert_normalizer(const io::KeyReader& description);
+Normalizer read_strip_accents(const io::KeyReader& description);
+Normalizer read_strip(const io::KeyReader& description);
+Normalizer read_precompiled(const io::KeyReader& description);
 
 }  // namespace grille::text

@@ -3,28 +3,15 @@
 
 #include <optional>
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
+#include "offered/core/utf8.h"
+#include "offered/io/digest.h"
+#include "offered/io/strings.h"
 #include "text/formats/sentencepiece_outline.h"
 #include "text/normalizers/normalizer.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
-
-std::optional<std::string> from_base64(std::string_view text) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  uint32_t bits = 0;
-  int count = 0;
-  for (const char letter : text.substr(0, text.find('='))) {
-    const size_t digit = digits.find(letter);
-    if (digit == std::string_view::npos) return std::nullopt;
-    bits = bits << 6 | static_cast<uint32_t>(digit);
-    count += 6;
-    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
-  }
-  return bytes;
-}
 
 /// SentencePiece's table of replacements, which `is_sound_charsmap` describes.
 class Charsmap {
@@ -41,7 +28,7 @@ class Charsmap {
       node ^= darts_offset(unit);
       if ((unit & 0x100) == 0) continue;
       const std::string_view replacement = &table_[4 + word(0) + (word(node + 1) & 0x7FFFFFFFU)];
-      if (valid_length(replacement) < replacement.size())
+      if (io::valid_length(replacement) < replacement.size())
         fail("tokenizer: its precompiled_charsmap is damaged.");
       return replacement;
     }
@@ -81,9 +68,9 @@ std::string replace_graphemes(const Charsmap& map, std::string_view text) {
 
 }  // namespace
 
-Normalizer read_precompiled(JsonValue description) {
+Normalizer read_precompiled(const io::KeyReader& description) {
   description.allow_only({"precompiled_charsmap"});
-  std::optional<std::string> table = from_base64(description["precompiled_charsmap"].string_or(""));
+  std::optional<std::string> table = io::from_base64(description["precompiled_charsmap"].text(""));
   if (!table || !is_sound_charsmap(*table)) description["precompiled_charsmap"].refuse("is damaged");
   if (table->empty()) return {};
   return [map = Charsmap(std::move(*table))](std::string_view text) { return replace_graphemes(map, text); };

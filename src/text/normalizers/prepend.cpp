@@ -8,9 +8,9 @@ Normalizer prepend_normalizer(std::string prefix) {
   };
 }
 
-Normalizer read_prepend(JsonValue description) {
+Normalizer read_prepend(const io::KeyReader& description) {
   description.allow_only({"prepend"});
-  return prepend_normalizer(std::string(description["prepend"].string()));
+  return prepend_normalizer(std::string(description["prepend"].text()));
 }
 
 }  // namespace grille::text

@@ -16,10 +16,9 @@ Normalizer replace_normalizer(Pattern pattern, std::string content) {
   };
 }
 
-Normalizer read_replace(JsonValue description) {
+Normalizer read_replace(const io::KeyReader& description) {
   description.allow_only({"pattern", "content"});
-  return replace_normalizer(read_pattern(description["pattern"]),
-                            std::string(description["content"].string()));
+  return replace_normalizer(read_pattern(description["pattern"]), std::string(description["content"].text()));
 }
 
 }  // namespace grille::text

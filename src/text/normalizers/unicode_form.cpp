@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
+#include "offered/core/fail.h"
+#include "offered/core/utf8.h"
+#include "offered/io/strings.h"
 #include "text/normalizers/normalizer.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -43,7 +44,7 @@ std::string decompose(const icu::Normalizer2& form, std::string_view text) {
     begin = end == begin ? end + 1 : end;
   }
   std::string result;
-  for (const char32_t character : characters) append_character(result, character);
+  for (const char32_t character : characters) io::append_character(result, character);
   return result;
 }
 
@@ -68,7 +69,7 @@ std::string normalize(const Form& form, std::string_view text) {
     has_long_run = has_long_run || run > longest_unsorted_run;
     if (character >= 0x80 && is_unknown_to_reference(character)) {
       normalize_up_to(start);
-      append_character(result, character);
+      io::append_character(result, character);
       done = position;
     }
   }
@@ -78,9 +79,9 @@ std::string normalize(const Form& form, std::string_view text) {
 
 }  // namespace
 
-Normalizer read_unicode_form(JsonValue description) {
+Normalizer read_unicode_form(const io::KeyReader& description) {
   description.allow_only({});
-  return unicode_form_normalizer(description["type"].string());
+  return unicode_form_normalizer(description["type"].text());
 }
 
 Normalizer unicode_form_normalizer(std::string_view name) {

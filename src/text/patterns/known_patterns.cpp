@@ -1,9 +1,9 @@
 // Scanners for the splits that most models use. They need no compiling at load time, and no stack for
 // backtracking. Each function gives the end of the match that starts at `begin`.
 
+#include "offered/core/utf8.h"
+#include "offered/text/unicode.h"
 #include "text/patterns/pattern.h"
-#include "text/unicode.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {

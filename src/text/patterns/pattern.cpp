@@ -1,18 +1,25 @@
 #include "text/patterns/pattern.h"
-
-#include "text/utf8.h"
+#include <algorithm>
+#include "offered/core/utf8.h"
 
 namespace grille::text {
 
-Pattern read_pattern(JsonValue description) {
+std::string_view read_character(const io::KeyReader& value) {
+  const std::string_view text = value.text();
+  if (text.empty() || !std::ranges::all_of(text.substr(1), is_continuation))
+    value.refuse("must be one character");
+  return text;
+}
+
+Pattern read_pattern(const io::KeyReader& description) {
   description.allow_only({"String", "Regex"});
-  const JsonValue literal = description["String"];
+  const io::KeyReader literal = description["String"];
   if (!literal.is_null()) {
-    if (literal.string().empty()) literal.refuse("is empty");
-    return literal_pattern(std::string(literal.string()));
+    if (literal.text().empty()) literal.refuse("is empty");
+    return literal_pattern(std::string(literal.text()));
   }
-  const JsonValue expression = description["Regex"];
-  if (Pattern scanner = known_pattern(expression.string())) return scanner;
+  const io::KeyReader expression = description["Regex"];
+  if (Pattern scanner = known_pattern(expression.text())) return scanner;
   return regex_pattern(expression);
 }
 

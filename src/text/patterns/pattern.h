@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "text/json_value.h"
+#include "offered/io/key_reader.h"
 
 namespace grille::text {
 
@@ -14,7 +14,9 @@ using MatchSink = std::function<void(size_t begin, size_t end)>;
 using Pattern = std::function<void(std::string_view text, const MatchSink&)>;
 
 /// Reads {"String": ...} or {"Regex": ...}.
-Pattern read_pattern(JsonValue description);
+Pattern read_pattern(const io::KeyReader& description);
+/// A string of one character.
+std::string_view read_character(const io::KeyReader& value);
 
 /// Each character that passes the test.
 Pattern character_pattern(bool (*matches)(char32_t));
@@ -23,7 +25,7 @@ Pattern character_pattern(bool (*matches)(char32_t));
 Pattern literal_pattern(std::string wanted);
 
 /// What `expression`, a string in Oniguruma's syntax, matches there.
-Pattern regex_pattern(JsonValue expression);
+Pattern regex_pattern(const io::KeyReader& expression);
 
 /// GPT-2's split into words.
 Pattern gpt2_pattern();

@@ -1,7 +1,7 @@
 #include "text/patterns/regex_dialect.h"
 
-#include "io/message.h"
-#include "text/unicode.h"
+#include "offered/io/message.h"
+#include "offered/text/unicode.h"
 
 namespace grille::text {
 namespace {
@@ -12,7 +12,7 @@ bool is_among(char character, std::string_view set) {
 
 class Translator {
  public:
-  explicit Translator(JsonValue expression) : expression_(expression), rest_(expression.string()) {}
+  explicit Translator(const io::KeyReader& expression) : expression_(expression), rest_(expression.text()) {}
 
   std::string translate() {
     while (!rest_.empty()) {
@@ -91,7 +91,7 @@ class Translator {
     expression_.refuse(fmt::format("uses {}, which is not supported", io::quote(rest_.substr(0, count))));
   }
 
-  JsonValue expression_;
+  io::KeyReader expression_;
   std::string_view rest_;
   std::string result_;
   int class_depth_ = 0;
@@ -99,7 +99,7 @@ class Translator {
 
 }  // namespace
 
-std::string to_icu_syntax(JsonValue expression) {
+std::string to_icu_syntax(const io::KeyReader& expression) {
   return Translator(expression).translate();
 }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "io/message.h"
+#include "offered/io/message.h"
 #include "text/patterns/pattern.h"
 #include "text/patterns/regex_dialect.h"
 
@@ -32,8 +32,8 @@ UErrorCode find_matches(const icu::RegexPattern& compiled, std::string_view text
 
 }  // namespace
 
-Pattern regex_pattern(JsonValue expression) {
-  if (expression.string().size() > max_expression_bytes) {
+Pattern regex_pattern(const io::KeyReader& expression) {
+  if (expression.text().size() > max_expression_bytes) {
     expression.refuse(fmt::format("is longer than {} bytes", max_expression_bytes));
   }
   UErrorCode status = U_ZERO_ERROR;
@@ -41,7 +41,7 @@ Pattern regex_pattern(JsonValue expression) {
   const std::shared_ptr<const icu::RegexPattern> compiled(icu::RegexPattern::compile(
       icu::UnicodeString::fromUTF8(to_icu_syntax(expression)), UREGEX_MULTILINE | UREGEX_UNIX_LINES, status));
   if (U_FAILURE(status)) expression.refuse(fmt::format("cannot be compiled: {}", u_errorName(status)));
-  return [compiled, shown = io::quote(expression.string())](std::string_view text, const MatchSink& sink) {
+  return [compiled, shown = io::quote(expression.text())](std::string_view text, const MatchSink& sink) {
     const UErrorCode outcome = find_matches(*compiled, text, sink);
     if (U_FAILURE(outcome)) {
       fail("tokenizer: the expression {} failed on this text: {}", shown, u_errorName(outcome));

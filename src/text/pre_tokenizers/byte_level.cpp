@@ -1,6 +1,6 @@
+#include "offered/io/strings.h"
 #include "text/byte_alphabet.h"
 #include "text/pre_tokenizers/pre_tokenizer.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -12,7 +12,7 @@ void respell(const Word& word, const WordSink& sink) {
     if (character < 0x80) {
       spelled += static_cast<char>(character);
     } else {
-      append_character(spelled, character);
+      io::append_character(spelled, character);
     }
   }
   sink({spelled, word.starts_input});
@@ -20,13 +20,12 @@ void respell(const Word& word, const WordSink& sink) {
 
 }  // namespace
 
-PreTokenizer read_byte_level(JsonValue description, const PreTokenizerOverrides& overrides) {
+PreTokenizer read_byte_level(const io::KeyReader& description, const PreTokenizerOverrides& overrides) {
   // trim_offsets changes only the reported offsets of tokens, never their ids.
   description.allow_only({"add_prefix_space", "trim_offsets", "use_regex"});
-  const bool add_space =
-      overrides.byte_level_prefix_space.value_or(description["add_prefix_space"].boolean());
+  const bool add_space = overrides.byte_level_prefix_space.value_or(description["add_prefix_space"].flag());
   PreTokenizer split;
-  if (description["use_regex"].boolean_or(true)) {
+  if (description["use_regex"].flag(true)) {
     split = split_pre_tokenizer(gpt2_pattern(), SplitBehavior::isolated);
   }
   return [add_space, split = std::move(split)](Word word, const WordSink& sink) {

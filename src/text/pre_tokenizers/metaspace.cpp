@@ -1,5 +1,6 @@
+#include "offered/io/strings.h"
+#include "text/patterns/pattern.h"
 #include "text/pre_tokenizers/pre_tokenizer.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -9,14 +10,14 @@ constexpr std::pair<std::string_view, PrependScheme> schemes[] = {
 
 }  // namespace
 
-Metaspace read_metaspace_settings(JsonValue description) {
+Metaspace read_metaspace_settings(const io::KeyReader& description) {
   // Older files have add_prefix_space for the scheme, and repeat the replacement as str_rep.
   description.allow_only({"replacement", "prepend_scheme", "split", "add_prefix_space", "str_rep"});
-  Metaspace settings{.mark = std::string(description["replacement"].character()),
-                     .split = description["split"].boolean_or(true)};
-  const JsonValue scheme = description["prepend_scheme"];
+  Metaspace settings{.mark = std::string(read_character(description["replacement"])),
+                     .split = description["split"].flag(true)};
+  const io::KeyReader scheme = description["prepend_scheme"];
   if (!scheme.is_null()) settings.prepend = scheme.choose(schemes);
-  if (!description["add_prefix_space"].boolean_or(true)) {
+  if (!description["add_prefix_space"].flag(true)) {
     if (!scheme.is_null() && settings.prepend != PrependScheme::never) {
       scheme.refuse("contradicts add_prefix_space");
     }
@@ -28,7 +29,7 @@ Metaspace read_metaspace_settings(JsonValue description) {
 PreTokenizer metaspace_pre_tokenizer(const Metaspace& settings) {
   PreTokenizer split = split_pre_tokenizer(literal_pattern(settings.mark), SplitBehavior::merged_with_next);
   return [settings, split = std::move(split)](const Word& word, const WordSink& sink) {
-    std::string marked = replaced(word.text, " ", settings.mark);
+    std::string marked = io::replaced(word.text, " ", settings.mark);
     const bool prepend = settings.prepend == PrependScheme::always ||
                          (settings.prepend == PrependScheme::first && word.starts_input);
     if (prepend && !marked.starts_with(settings.mark)) marked.insert(0, settings.mark);
@@ -37,7 +38,7 @@ PreTokenizer metaspace_pre_tokenizer(const Metaspace& settings) {
   };
 }
 
-PreTokenizer read_metaspace(JsonValue description, const PreTokenizerOverrides&) {
+PreTokenizer read_metaspace(const io::KeyReader& description, const PreTokenizerOverrides&) {
   return metaspace_pre_tokenizer(read_metaspace_settings(description));
 }
 

@@ -6,12 +6,13 @@ namespace {
 /// Each step calls the next, so their number bounds the depth of the stack.
 constexpr size_t max_steps = 32;
 
-PreTokenizer read_pre_tokenizer_sequence(JsonValue description, const PreTokenizerOverrides& overrides) {
+PreTokenizer read_pre_tokenizer_sequence(const io::KeyReader& description,
+                                         const PreTokenizerOverrides& overrides) {
   description.allow_only({"pretokenizers"});
-  const std::vector<JsonValue> steps = description["pretokenizers"].items();
+  const std::vector<io::KeyReader> steps = description["pretokenizers"].items();
   if (steps.size() > max_steps) description.refuse("has too many steps");
   PreTokenizer chain;
-  for (const JsonValue step : steps) {
+  for (const io::KeyReader& step : steps) {
     PreTokenizer next = read_pre_tokenizer(step, overrides);
     if (!chain) {
       chain = std::move(next);
@@ -24,7 +25,7 @@ PreTokenizer read_pre_tokenizer_sequence(JsonValue description, const PreTokeniz
   return chain;
 }
 
-constexpr std::pair<std::string_view, PreTokenizer (*)(JsonValue, const PreTokenizerOverrides&)>
+constexpr std::pair<std::string_view, PreTokenizer (*)(const io::KeyReader&, const PreTokenizerOverrides&)>
     pre_tokenizer_readers[] = {
         {"BertPreTokenizer", read_bert_pre_tokenizer},
         {"WhitespaceSplit", read_whitespace_split},
@@ -37,7 +38,7 @@ constexpr std::pair<std::string_view, PreTokenizer (*)(JsonValue, const PreToken
 
 }  // namespace
 
-PreTokenizer read_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides) {
+PreTokenizer read_pre_tokenizer(const io::KeyReader& description, const PreTokenizerOverrides& overrides) {
   if (description.is_null()) return {};
   return description["type"].choose(pre_tokenizer_readers)(description, overrides);
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "text/json_value.h"
+#include "offered/io/key_reader.h"
 #include "text/patterns/pattern.h"
 #include "text/word.h"
 
@@ -19,19 +19,20 @@ struct PreTokenizerOverrides {
 };
 
 /// Reads a "pre_tokenizer" of tokenizer.json, which may be null.
-PreTokenizer read_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_pre_tokenizer(const io::KeyReader& description, const PreTokenizerOverrides& overrides);
 
 /// What becomes of a match.
 enum class SplitBehavior { isolated, removed, merged_with_previous, merged_with_next, contiguous };
 
 /// `invert` swaps the matches and the text between them.
 PreTokenizer split_pre_tokenizer(Pattern pattern, SplitBehavior behavior, bool invert = false);
-PreTokenizer read_split(JsonValue description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_split(const io::KeyReader& description, const PreTokenizerOverrides& overrides);
 
-PreTokenizer read_byte_level(JsonValue description, const PreTokenizerOverrides& overrides);
-PreTokenizer read_whitespace_split(JsonValue description, const PreTokenizerOverrides& overrides);
-PreTokenizer read_bert_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides);
-PreTokenizer read_digits(JsonValue description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_byte_level(const io::KeyReader& description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_whitespace_split(const io::KeyReader& description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_bert_pre_tokenizer(const io::KeyReader& description,
+                                     const PreTokenizerOverrides& overrides);
+PreTokenizer read_digits(const io::KeyReader& description, const PreTokenizerOverrides& overrides);
 
 /// Which words get a space before them: each, the one that starts the input, or none.
 enum class PrependScheme { always, first, never };
@@ -43,8 +44,8 @@ struct Metaspace {
 };
 
 /// The pre-tokenizer and the decoder of this name have the same settings.
-Metaspace read_metaspace_settings(JsonValue description);
+Metaspace read_metaspace_settings(const io::KeyReader& description);
 PreTokenizer metaspace_pre_tokenizer(const Metaspace& settings);
-PreTokenizer read_metaspace(JsonValue description, const PreTokenizerOverrides& overrides);
+PreTokenizer read_metaspace(const io::KeyReader& description, const PreTokenizerOverrides& overrides);
 
 }  // namespace grille::text

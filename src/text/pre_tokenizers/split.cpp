@@ -69,10 +69,10 @@ PreTokenizer split_pre_tokenizer(Pattern pattern, SplitBehavior behavior, bool i
   };
 }
 
-PreTokenizer read_split(JsonValue description, const PreTokenizerOverrides&) {
+PreTokenizer read_split(const io::KeyReader& description, const PreTokenizerOverrides&) {
   description.allow_only({"pattern", "behavior", "invert"});
   return split_pre_tokenizer(read_pattern(description["pattern"]), description["behavior"].choose(behaviors),
-                             description["invert"].boolean_or(false));
+                             description["invert"].flag(false));
 }
 
 }  // namespace grille::text

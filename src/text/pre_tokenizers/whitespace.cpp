@@ -1,6 +1,5 @@
+#include "offered/text/unicode.h"
 #include "text/pre_tokenizers/pre_tokenizer.h"
-#include "text/unicode.h"
-#include "text/utf8.h"
 
 namespace grille::text {
 namespace {
@@ -11,12 +10,13 @@ bool is_white_space(char32_t character) {
 
 }  // namespace
 
-PreTokenizer read_whitespace_split(JsonValue description, const PreTokenizerOverrides&) {
+PreTokenizer read_whitespace_split(const io::KeyReader& description, const PreTokenizerOverrides&) {
   description.allow_only({});
   return split_pre_tokenizer(character_pattern(is_white_space), SplitBehavior::removed);
 }
 
-PreTokenizer read_bert_pre_tokenizer(JsonValue description, const PreTokenizerOverrides& overrides) {
+PreTokenizer read_bert_pre_tokenizer(const io::KeyReader& description,
+                                     const PreTokenizerOverrides& overrides) {
   return [words = read_whitespace_split(description, overrides),
           marks = split_pre_tokenizer(character_pattern(is_punctuation), SplitBehavior::isolated)](
              const Word& text, const WordSink& sink) {

@@ -1,0 +1,156 @@
+#include "offered/mask/placement.h"
+
+#include "mask/kinds/forest.h"
+#include "mask/kinds/positional.h"
+#include "mask/kinds/shifted.h"
+#include "offered/core/fail.h"
+
+namespace grille::masks {
+namespace {
+
+// The inner mask has its own length, and its keys stay in their order.
+Traits wrapping(const Mask& inner) {
+  Traits traits;
+  traits.include(inner.node().traits());
+  traits.length.reset();
+  traits.gains_from_sorting = false;
+  return traits;
+}
+
+class Placed final : public Node {
+ public:
+  Placed(const Mask& inner, Run place) : Node(wrapping(inner)), inner_(inner), place_(place) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    return positional_rule(frame, 1,
+                           [this, rule = inner_.node().bind(frame.sequence(place_.end - place_.begin)),
+                            scratch = Runs()](Query query, Emitter& emitter) mutable {
+                             if (query.position < place_.begin || query.position >= place_.end) return;
+                             select_shifted(*rule, query.position, place_, {&emitter.bounds, 1}, scratch,
+                                            emitter.out);
+                           });
+  }
+
+  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
+
+  Runs seen_from(int64_t position) const override {
+    Runs keys;
+    for (const Run& run : inner_.node().seen_from(std::max<int64_t>(position - place_.begin, 0)))
+      Emitter{place_, keys}.add(int64_t{run.begin} + place_.begin, int64_t{run.end} + place_.begin);
+    return keys;
+  }
+
+  std::string print(Spelling spelling) const override {
+    return fmt::format("<{} on tokens {} to {}>", inner_.node().print(spelling), place_.begin, place_.end);
+  }
+
+ private:
+  Mask inner_;
+  Run place_;
+};
+
+class OnHeld final : public Node {
+ public:
+  OnHeld(const Mask& inner, std::vector<KeyRange> held)
+      : Node(wrapping(inner)), inner_(inner), held_(std::move(held)) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    const int64_t length = held_.back().end;
+    return positional_rule(
+        frame, std::ssize(held_),
+        [this, length, dropped = length - grille::key_count(held_),
+         rule = inner_.node().bind(frame.sequence(length)),
+         seen = Runs()](Query query, Emitter& emitter) mutable {
+          const int64_t position = query.position + dropped;  // queries come after all that was dropped
+          rule->select_between({position, position}, 0, length, seen);
+          auto range = held_.begin();
+          int64_t before = 0;
+          for (const Run& run : seen) {
+            for (; range->end < run.end; ++range) before += range->end - range->begin;
+            if (run.begin < range->begin)
+              fail("cache: position {} sees token {}, which was dropped under another mask.", position,
+                   run.begin);
+            emitter.add(before + run.begin - range->begin, before + run.end - range->begin);
+          }
+        });
+  }
+
+  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
+
+  std::string print(Spelling spelling) const override {
+    return fmt::format("<{} on a cache>", inner_.node().print(spelling));
+  }
+
+ private:
+  Mask inner_;
+  std::vector<KeyRange> held_;
+};
+
+class PathsRule final : public PositionalRule {
+ public:
+  PathsRule(const Frame& frame, std::unique_ptr<Rule> inner, std::span<const int64_t> parents, int64_t trunk)
+      : PositionalRule(frame, 2), inner_(std::move(inner)), forest_(parents), trunk_(trunk) {}
+
+ private:
+  void emit(Query query, Emitter& emitter) override {
+    forest_.path_to(std::max(query.position, trunk_ - 1), path_);
+    const int64_t depth = query.position < trunk_ ? query.position : key_count(path_) - 1;
+    int64_t chain_depth = 0;
+    for (const Run& chain : path_) {
+      const int64_t shift = chain.begin - chain_depth;
+      inner_->select_between({depth, depth}, chain_depth, chain.end - shift, depths_);
+      for (const Run& run : depths_) emitter.add(run.begin + shift, run.end + shift);
+      chain_depth = chain.end - shift;
+    }
+  }
+
+  std::unique_ptr<Rule> inner_;
+  Forest forest_;
+  int64_t trunk_;
+  Runs path_;
+  Runs depths_;
+};
+
+class AlongPaths final : public Node {
+ public:
+  AlongPaths(const Traits& traits, const Mask& inner, std::vector<int64_t> parents, int64_t trunk,
+             int64_t length)
+      : Node(traits), inner_(inner), parents_(std::move(parents)), trunk_(trunk), length_(length) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    return std::make_unique<PathsRule>(frame, inner_.node().bind(frame.sequence(length_)), parents_, trunk_);
+  }
+
+  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
+
+  std::string print(Spelling spelling) const override {
+    return fmt::format("<{} along the paths of {} from {}>", inner_.node().print(spelling),
+                       print_list(parents_), trunk_);
+  }
+
+ private:
+  Mask inner_;
+  std::vector<int64_t> parents_;
+  int64_t trunk_;
+  int64_t length_;
+};
+
+}  // namespace
+
+Mask placed(const Mask& mask, int64_t begin, int64_t length) {
+  mask.check({.queries = length, .keys = length, .heads = mask.heads().value_or(1)});
+  return make_mask<Placed>(mask, Run{static_cast<int32_t>(begin), static_cast<int32_t>(begin + length)});
+}
+
+Mask on_held(const Mask& mask, std::vector<KeyRange> held) {
+  mask.check({.keys = held.back().end, .heads = mask.heads().value_or(1)});
+  return make_mask<OnHeld>(mask, std::move(held));
+}
+
+Mask along_paths(const Mask& mask, std::vector<int64_t> parents, int64_t trunk, int64_t length) {
+  Traits traits = wrapping(mask);
+  traits.length = {std::ssize(parents), "the tree"};
+  return make_mask<AlongPaths>(traits, mask, std::move(parents), trunk, length);
+}
+
+}  // namespace grille::masks

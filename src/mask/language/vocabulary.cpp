@@ -1,0 +1,152 @@
+#include "mask/language/vocabulary.h"
+
+#include "grille/mask/masks.h"
+#include "offered/core/fail.h"
+
+namespace grille::masks {
+namespace {
+
+using List = std::vector<Value>;
+
+template <class Type>
+const Type& expect(const Call& call, const Value& value, std::string_view what) {
+  if (const auto* content = std::get_if<Type>(&value.content)) return *content;
+  throw MaskSyntaxError(call.text, value.offset, fmt::format("expected {}.", what));
+}
+
+int64_t number(const Call& call, size_t index) {
+  return expect<int64_t>(call, call.arguments[index], "a whole number");
+}
+
+bool is_list(const Value& value) {
+  return std::holds_alternative<List>(value.content);
+}
+
+/// With `flags`, true and false count as 1 and 0.
+std::vector<int64_t> numbers(const Call& call, const Value& value, bool flags = false) {
+  std::vector<int64_t> result;
+  for (const Value& item : expect<List>(call, value, "a list of whole numbers, such as [1, 2]")) {
+    const bool* flag = flags ? std::get_if<bool>(&item.content) : nullptr;
+    result.push_back(flag != nullptr ? int64_t{*flag} : expect<int64_t>(call, item, "a whole number"));
+  }
+  return result;
+}
+
+Lists lists(const Call& call, size_t index = 0, bool flags = false) {
+  const List& items = expect<List>(call, call.arguments[index], "a list, such as [1, 2]");
+  if (items.empty() || !is_list(items[0])) return numbers(call, call.arguments[index], flags);
+  std::vector<std::vector<int64_t>> rows;
+  rows.reserve(items.size());
+  for (const Value& item : items) rows.push_back(numbers(call, item, flags));
+  return rows;
+}
+
+std::array<int64_t, 2> sides(const Call& call, size_t index) {
+  const std::vector<int64_t> both = numbers(call, call.arguments[index]);
+  if (both.size() != 2)
+    throw MaskSyntaxError(call.text, call.arguments[index].offset, "expected [height, width].");
+  return {both[0], both[1]};
+}
+
+void fill_array(const Call& call, const Value& value, size_t axis, BoolArray& array) {
+  const List& items = expect<List>(call, value, "a list");
+  if (std::ssize(items) != array.shape[axis]) {
+    throw MaskSyntaxError(call.text, value.offset,
+                          fmt::format("expected {} entries, like the first row.", array.shape[axis]));
+  }
+  if (axis + 1 < array.shape.size()) {
+    for (const Value& item : items) fill_array(call, item, axis + 1, array);
+    return;
+  }
+  const std::vector<int64_t> flags = numbers(call, value, true);
+  for (size_t key = 0; key < flags.size(); ++key) {
+    if (flags[key] != 0 && flags[key] != 1)
+      throw MaskSyntaxError(call.text, items[key].offset, "expected 0 or 1.");
+    array.values.push_back(static_cast<uint8_t>(flags[key]));
+  }
+}
+
+Mask build_matrix(const Call& call) {
+  const Value& source = call.arguments[0];
+  if (!is_list(source)) {
+    const auto& file = expect<std::string>(call, source, "a file name in quotes, or rows of 0 and 1");
+    if (!call.load_array) fail("matrix: no loader was given for \"{}\". Pass one to parse_mask.", file);
+    return matrix(call.load_array(file), file);
+  }
+  BoolArray array;
+  for (const Value* first = &source; first != nullptr && is_list(*first);) {
+    const List& items = std::get<List>(first->content);
+    array.shape.push_back(std::ssize(items));
+    first = items.empty() ? nullptr : items.data();
+  }
+  fill_array(call, source, 0, array);
+  return matrix(array);
+}
+
+Mask build_documents(const Call& call) {
+  const Value& inner = call.arguments[1];
+  return documents(lists(call), inner.given() ? expect<Mask>(call, inner, "a mask") : full());
+}
+
+Mask build_order(const Call& call) {
+  const Value& strict = call.arguments[1];
+  return order(lists(call), strict.given() && expect<bool>(call, strict, "true or false"));
+}
+
+Mask build_per_head(const Call& call) {
+  std::vector<Mask> masks;
+  for (const Value& item : expect<List>(call, call.arguments[0], "a list of masks, such as [causal, full]")) {
+    masks.push_back(expect<Mask>(call, item, "a mask"));
+  }
+  return per_head(std::move(masks));
+}
+
+}  // namespace
+
+std::span<const Word> vocabulary() {
+  static const std::vector<Word> words = {
+      {"full", {}, 0, [](const Call&) { return full(); }},
+      {"causal", {}, 0, [](const Call&) { return causal(); }},
+      {"diagonal", {}, 0, [](const Call&) { return diagonal(); }},
+      {"window", {"n"}, 1, [](const Call& call) { return window(number(call, 0)); }},
+      {"band",
+       {"before", "after"},
+       2,
+       [](const Call& call) { return band(number(call, 0), number(call, 1)); }},
+      {"dilated", {"step"}, 1, [](const Call& call) { return dilated(number(call, 0)); }},
+      {"prefix", {"n"}, 1, [](const Call& call) { return prefix(number(call, 0)); }},
+      {"global_tokens",
+       {"positions"},
+       1,
+       [](const Call& call) { return global_tokens(numbers(call, call.arguments[0])); }},
+      {"chunks", {"n"}, 1, [](const Call& call) { return chunks(number(call, 0)); }},
+      {"block_causal", {"n"}, 1, [](const Call& call) { return block_causal(number(call, 0)); }},
+      {"neighborhood",
+       {"grid", "patch"},
+       2,
+       [](const Call& call) { return neighborhood(sides(call, 0), sides(call, 1)); }},
+      {"documents", {"lengths", "inner"}, 1, build_documents},
+      {"padding", {"keep"}, 1, [](const Call& call) { return padding(lists(call, 0, true)); }},
+      {"tree", {"parents"}, 1, [](const Call& call) { return tree(lists(call)); }},
+      {"order", {"ranks", "strict"}, 1, build_order},
+      {"columns",
+       {"begin", "end"},
+       2,
+       [](const Call& call) { return columns(lists(call, 0), lists(call, 1)); }},
+      {"blocks",
+       {"n", "inner"},
+       2,
+       [](const Call& call) {
+         return blocks(number(call, 0), expect<Mask>(call, call.arguments[1], "a mask"));
+       }},
+      {"block_diffusion",
+       {"length", "block"},
+       2,
+       [](const Call& call) { return block_diffusion(number(call, 0), number(call, 1)); }},
+      {"per_head", {"masks"}, 1, build_per_head},
+      {"matrix", {"array"}, 1, build_matrix},
+  };
+  return words;
+}
+
+}  // namespace grille::masks

@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include "grille/core/limits.h"
+#include "model/network.h"
+#include "offered/core/fail.h"
+
+namespace grille {
+namespace {
+
+// A tape keeps each layer's states, queries, keys, values, attention and FFN. The last layer may have fewer
+// rows.
+void check_batch_fits(const Pass& pass, const Architecture& model) {
+  const ModelConfig& config = model.config;
+  const bool records = pass.tape.records();
+  const double layers = records ? static_cast<double>(std::max<int64_t>(1, config.layers - 1)) : 1;
+  const int64_t kept =
+      config.width + 2 * (config.heads + config.kv_heads) * config.head_dim +
+      (records ? config.width + config.ffn * (model.layers[0].feed_forward.gated ? 2 : 1) : 0);
+  double floats = static_cast<double>(kept) * static_cast<double>(pass.layout.tokens.size());
+  const bool has_dense_bias = has_transformer_xl_positions(model);
+  for (const BatchLayout::Span& span : pass.layout.spans)
+    floats += has_dense_bias ? static_cast<double>(config.heads * span.rows) *
+                                   static_cast<double>(span.state_rows + span.rows)
+                             : 0;
+  if (4 * layers * floats < 1e8) return;
+  check_fits(4 * layers * floats, fmt::format("a batch of {} tokens", pass.layout.tokens.size()),
+             has_dense_bias ? "Its relative positions take the square of the length."
+             : records      ? "Lower train.batch, and raise train.accumulate."
+                            : "");
+}
+
+Value run_one_stream(Pass& pass, const Network& network) {
+  Stream stream = network.embedding.of_tokens(pass);
+  const BatchLayout& layout = pass.layout;
+  for (const BatchLayout::Span& span : layout.spans)
+    span.keys->open(std::span(layout.positions).subspan(span.first_row, span.rows));
+  for (const Layer& layer : network.layers) {
+    Value in = layer.attention.enter(stream);
+    const KeysAndValues keys = layer.attention.keys_and_values(stream, in);
+    // Of the last layer, nothing reads the other rows.
+    if (&layer == &network.layers.back() && !layout.wants_all) {
+      if (in != stream.x) pass.tape.release(in);
+      stream = stream.outputs();
+      in = layer.attention.enter(stream);
+    }
+    layer.run(stream, in, keys);
+    stream.show(layer.attention.index);
+  }
+  for (const BatchLayout::Span& span : layout.spans) span.keys->close();
+  return stream.x;
+}
+
+}  // namespace
+
+Value forward(Tape& tape, const Network& network, std::span<const Sequence> batch, const Dropout& dropout) {
+  Pass pass{tape, network.spec.config, BatchLayout(network.spec, batch), dropout};
+  check_batch_fits(pass, network.spec);
+  const Value last = pass.layout.has_queries ? run_two_streams(pass, network) : run_one_stream(pass, network);
+  return network.head.transform(tape, average_outputs(pass, normalize(tape, last, network.final_norm)));
+}
+
+}  // namespace grille

@@ -1,0 +1,166 @@
+#include "grille/model/kv_cache.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "offered/ops/row_blocks.h"
+
+namespace grille {
+namespace {
+
+/// Of an entry in [2, kv_heads, capacity, head_dim], in bytes. `head` counts on through the values.
+int64_t offset_of(const Tensor& storage, int64_t head, int64_t entry) {
+  return (head * storage.extent(2) + entry) * storage.extent(3) * size_of(storage.dtype());
+}
+
+/// Rounds to the nearest, and ties to even.
+void narrow(std::span<const float> values, DType dtype, std::byte* to) {
+  if (dtype == DType::f32) return void(std::memcpy(to, values.data(), values.size_bytes()));
+  for (size_t index = 0; index < values.size(); ++index) {
+    const auto bits = std::bit_cast<uint32_t>(values[index]);
+    const uint16_t own = std::isnan(values[index]) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    std::memcpy(to + 2 * index, &own, 2);
+  }
+}
+
+}  // namespace
+
+KvCache::KvCache(const ModelConfig& config, CountPositions counting, DType dtype)
+    : layers_(config.layers, {Tensor::empty({2, config.kv_heads, 0, config.head_dim}, dtype)}),
+      counting_(counting),
+      prefix_tokens_(config.prefix_tokens) {
+  if (dtype == DType::f16) fail("cache: its type is f32 or bf16.");
+  if (counting == CountPositions::in_cache && !config.counts_in_cache)
+    fail(
+        "cache: positions can be counted in the cache only with RoPE or ALiBi, and without StableMask or "
+        "URPE.");
+}
+
+bool KvCache::fits(const ModelConfig& config) const {
+  return std::ssize(layers_) == config.layers && prefix_tokens_ == config.prefix_tokens &&
+         layers_[0].storage.extent(1) == config.kv_heads && layers_[0].storage.extent(3) == config.head_dim &&
+         (config.counts_in_cache || counting_ == CountPositions::in_text);
+}
+
+void KvCache::truncate(int64_t length) {
+  if (length < 0 || length > length_) fail("cache: it holds {} tokens and cannot keep {}.", length_, length);
+  if (length < settled_)
+    fail("cache: its first {} tokens are settled, so it cannot go back to {}.", settled_, length);
+  for (Layer& layer : layers_) {
+    layer.positions.resize(layer.positions.size() - (length_ - length));
+    if (length == length_) continue;
+    layer.held.back().end = length;
+    if (layer.held.back().begin == length) layer.held.pop_back();
+  }
+  length_ = length;
+}
+
+void KvCache::settle(int64_t length, std::span<const Mask> masks) {
+  if (length < settled_ || length > length_)
+    fail("cache: it can settle from {} to {} tokens, not {}.", settled_, length_, length);
+  if (masks.size() != 1 && masks.size() != layers_.size())
+    fail("cache: there are {} masks for {} layers.", masks.size(), layers_.size());
+  settled_ = length;
+  for (size_t index = 0; index < layers_.size(); ++index) {
+    Layer& layer = layers_[index];
+    std::vector<KeyRange> wanted = keys_still_needed(masks[index % masks.size()], length, layer.held);
+    const int64_t spare = key_count(layer.held) - key_count(wanted);
+    if (spare > 0 && (counting_ == CountPositions::in_cache || 4 * spare >= key_count(layer.held)))
+      keep_only(layer, std::move(wanted));
+  }
+}
+
+void KvCache::keep_only(Layer& layer, std::vector<KeyRange> wanted) const {
+  Tensor& storage = layer.storage;
+  int64_t to = prefix_tokens_;
+  int64_t passed = prefix_tokens_;  // the entries before `source`
+  auto source = layer.held.begin();
+  for (const KeyRange& range : wanted) {
+    for (; source->end < range.end; ++source) passed += source->end - source->begin;
+    const int64_t from = passed + range.begin - source->begin;
+    const int64_t count = range.end - range.begin;
+    for (int64_t head = 0; head < 2 * storage.extent(1) && from > to; ++head)
+      std::memmove(&storage.bytes()[offset_of(storage, head, to)],
+                   &storage.bytes()[offset_of(storage, head, from)], offset_of(storage, 0, count));
+    if (counting_ == CountPositions::in_text)
+      std::memmove(&layer.positions[to], &layer.positions[from], count * sizeof(int64_t));
+    to += count;
+  }
+  layer.positions.resize(to);
+  layer.held = std::move(wanted);
+}
+
+void KvCache::extend(std::span<const int64_t> positions) {
+  is_torn_ = true;
+  const int64_t tokens = std::ssize(positions) - (has_started_ ? 0 : prefix_tokens_);
+  for (Layer& layer : layers_) {
+    Shape shape = layer.storage.shape();
+    const int64_t capacity = shape[2];
+    const int64_t used = std::ssize(layer.positions);
+    if (used + std::ssize(positions) > capacity) {
+      shape[2] = std::max(used + std::ssize(positions) + 64, capacity + capacity / 2);
+      Tensor larger = Tensor::empty(shape, dtype());
+      for (int64_t head = 0; head < 2 * shape[1]; ++head)
+        std::copy_n(layer.storage.bytes().data() + offset_of(layer.storage, head, 0),
+                    offset_of(larger, 0, used), larger.bytes().data() + offset_of(larger, head, 0));
+      layer.storage = std::move(larger);
+    }
+    layer.positions.insert(layer.positions.end(), positions.begin(), positions.end());
+    if (counting_ == CountPositions::in_cache)
+      std::iota(layer.positions.begin() + used, layer.positions.end(), used);
+    append_keys(layer.held, {length_, length_ + tokens});
+  }
+  length_ += tokens;
+  has_started_ = true;
+}
+
+void KvCache::store(int64_t layer, ConstMatrix keys, ConstMatrix values) {
+  Tensor& storage = layers_[layer].storage;
+  const int64_t heads = storage.extent(1);
+  const int64_t dim = storage.extent(3);
+  check_alike("cache", keys, {nullptr, std::min(keys.rows, entries(layer)), heads * dim});
+  check_alike("cache", keys, values);
+  for (int64_t head = 0; head < 2 * heads; ++head) {
+    const ConstMatrix own = (head < heads ? keys : values).slice_columns(head % heads * dim, dim);
+    for (int64_t row = 0; row < own.rows; ++row)
+      narrow(row_of(own, row), dtype(),
+             &storage.bytes()[offset_of(storage, head, entries(layer) - own.rows + row)]);
+  }
+}
+
+void KvCache::read(int64_t layer, Part part, Matrix out) const {
+  const Tensor& storage = layers_[layer].storage;
+  const int64_t heads = storage.extent(1);
+  const int64_t dim = storage.extent(3);
+  check_alike("cache", out, {nullptr, entries(layer), heads * dim});
+  const int64_t row_bytes = offset_of(storage, 0, 1);
+  for (int64_t head = 0; head < heads; ++head) {
+    const std::byte* first =
+        storage.bytes().data() + offset_of(storage, (part == Part::keys ? 0 : heads) + head, 0);
+    const Matrix own = out.slice_columns(head * dim, dim);
+    for_rows(own, [&](int64_t row) { widen(storage.dtype(), first + row * row_bytes, row_of(own, row)); });
+  }
+}
+
+Heads KvCache::view(int64_t layer, Part part) {
+  Tensor& storage = layers_[layer].storage;
+  const Shape& shape = storage.shape();
+  Heads heads = Heads::packed(storage.floats().data() + (part == Part::keys ? 0 : storage.size() / 2), 1,
+                              shape[1], shape[2], shape[3]);
+  heads.length = entries(layer);
+  return heads;
+}
+
+const Rotation& KvCache::rotation(std::span<const float> frequencies, int64_t count) {
+  std::vector<float> key(frequencies.begin(), frequencies.end());
+  if (const auto known = rotations_.find(key); known != rotations_.end() && known->second.tokens() >= count)
+    return known->second;
+  std::vector<int64_t> positions(2 * count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return rotations_.insert_or_assign(std::move(key), Rotation(frequencies, positions)).first->second;
+}
+
+}  // namespace grille

@@ -1,0 +1,85 @@
+#include "offered/model/blueprint.h"
+
+#include "model/adapters/adapter.h"
+#include "model/families/families.h"
+#include "offered/core/fail.h"
+#include "offered/io/weight_files.h"
+
+namespace grille {
+namespace {
+
+// transformers always writes its version. grille writes none, but always these three.
+bool is_written_by_grille(const nlohmann::json& config) {
+  return !config.contains("transformers_version") && config.contains("eos_token_id") &&
+         config.contains("tie_word_embeddings") && config.value("dtype", nlohmann::json()) == "float32";
+}
+
+void read_config(const io::ModelFiles& files, Blueprint& model) {
+  const io::KeyReader options(files.require("config.json"));
+  model.config_file = options.source();
+  model.base = options.json();
+  model.is_adapter_base = options["model_type"].text() != "grille";
+  const std::vector<std::string> classes = options["architectures"].list<std::string>();
+  if (!model.is_adapter_base) {
+    if (options["format"].count() > model_format)
+      options["format"].refuse_value("A later version of grille wrote it.");
+    for (const auto& [key, part] : {std::pair{"base", &model.base}, {"changes", &model.changes}}) {
+      if (!options[key].is_object()) options[key].refuse("must be an object");
+      *part = options[key].json();
+    }
+    refuse_unread(options);
+    model.skips_pads = false;
+  } else if (classes.size() == 1 && classes[0].ends_with("ForSequenceClassification") &&
+             read_family(options, {}).config.predicts == Predicts::next_token) {
+    model.changes["labels"] = labels_of(options);
+    if (options["problem_type"].text("single_label_classification") != "single_label_classification")
+      options["problem_type"].refuse_value();
+    model.skips_pads = options[skips_pads_key].flag(!is_written_by_grille(model.base));
+    for (const char* key : {"architectures", "id2label", "label2id", skips_pads_key}) model.base.erase(key);
+  }
+  model.stop_tokens = tokens_of(io::KeyReader(model.base, model.config_file)["eos_token_id"]);
+  if (const auto path = files.find("generation_config.json")) {
+    std::vector<Token> own = tokens_of(io::KeyReader(*path)["eos_token_id"]);
+    if (!own.empty()) model.stop_tokens = std::move(own);
+  }
+}
+
+// A checkpoint of the model without its head leaves out the root.
+template <class Map>
+void add_root(Map& tensors, std::string_view root) {
+  Map rooted;
+  for (auto& [name, tensor] : tensors)
+    rooted[name.starts_with("lm_head.") ? name : std::string(root) + name] = std::move(tensor);
+  tensors = std::move(rooted);
+}
+
+}  // namespace
+
+Blueprint read_blueprint(const std::string& source, const Observer& observer) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(source, ignored)) {
+    if (source.ends_with(".safetensors") || source.ends_with(".json"))
+      fail("{}: this is one part of a model. Name the folder that holds it and config.json.", source);
+    return read_llama2c_blueprint(source);
+  }
+  const io::ModelFiles files(source, observer);
+  if (!files.find("config.json") && files.find("adapter_config.json"))
+    return read_adapter_blueprint(files, {}, observer);
+  Blueprint model{.source = files.name()};
+  read_config(files, model);
+  const Architecture architecture = architecture_of(model, observer);
+  const TensorNames& names = *architecture.names;
+  if (files.find("adapter_config.json"))
+    fail("{}: it holds both a model and an adapter_config.json. Keep the adapter in a folder of its own.",
+         files.name());
+  model.weights =
+      model.is_adapter_base ? io::read_weights(files) : io::read_safetensors(files.require(own_weights_file));
+  if (model.weights.tensors.contains(fmt::format("{}.weight", names.token_embedding))) {
+    add_root(model.weights.tensors, names.root);
+    add_root(model.weights.unsupported, names.root);
+  }
+  if (names.from_stored != nullptr) names.from_stored(model.weights.tensors, architecture.config);
+  return model;
+}
+
+}  // namespace grille

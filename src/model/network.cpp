@@ -1,0 +1,38 @@
+#include "model/network.h"
+
+#include "offered/core/fail.h"
+
+namespace grille {
+namespace {
+
+// Of two tied tensors a file may hold either or both. A head of its own is used even so, as in transformers.
+Architecture with_tie_settled(Architecture model, WeightReader& weights) {
+  const std::string table = fmt::format("{}{}.weight", model.names->root, model.names->token_embedding);
+  const std::string head = fmt::format("{}.weight", model.names->head.output);
+  if (model.head.tied && !weights.has(table)) weights.rename(head, table);
+  if (model.head.tied && weights.are_twins(head, table)) weights.pass_over(head);
+  model.head.tied = model.head.tied && !weights.has(head);
+  return model;
+}
+
+}  // namespace
+
+Network::Network(Architecture architecture, WeightReader& weights)
+    : spec(with_tie_settled(std::move(architecture), weights)),
+      embedding({spec, weights, std::string(spec.names->root)}) {
+  const Loader root{spec, weights, std::string(spec.names->root)};
+  const AttentionSetting tables = Attention::shared_tables(root);
+  for (int64_t index = 0; index < spec.config.layers; ++index) {
+    const Loader loader{spec, weights, fmt::format("{}{}.", root.named(root.names.layers), index)};
+    layers.push_back({Attention(loader, index, tables)});
+    if (spec.config.ffn > 0) layers.back().feed_forward.emplace(loader, spec.layers[index]);
+  }
+  if (spec.layers.back().feed_forward_residual.place != NormPlace::after)
+    final_norm = root.norm(spec.norm, root.names.final_norm, spec.config.width);
+  head = spec.config.labels.empty() ? load_token_head({spec, weights}, embedding.tokens)
+                                    : load_label_head({spec, weights});
+  for (const std::string_view suffix : root.names.buffers) weights.pass_over(suffix);
+  weights.finish();
+}
+
+}  // namespace grille

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "grille/core/tensor.h"
+#include "grille/core/view.h"
+
+namespace grille {
+
+/// A frozen matrix, laid out for the kernel of one precision.
+class PackedWeights {
+ public:
+  virtual ~PackedWeights() = default;
+
+  /// out (+)= in W^T + bias. The bias may be null, and is padded to a multiple of `kernels::panel_width`.
+  /// A row's bits depend neither on the other rows nor on the number of threads.
+  virtual void multiply(ConstMatrix in, const float* bias, Matrix out, bool adds_to_out) const = 0;
+  virtual void read_row(int64_t output, std::span<float> out) const = 0;
+};
+
+/// Where one output's weights lie in a checkpoint.
+struct StoredRow {
+  const std::byte* first = nullptr;
+  int64_t step = 0;  // bytes from one input's weight to the next
+};
+
+/// For products in f32. The weights keep their stored type.
+std::shared_ptr<const PackedWeights> pack_for_f32(std::vector<StoredRow> rows, int64_t inputs, DType dtype);
+
+}  // namespace grille

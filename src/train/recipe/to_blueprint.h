@@ -1,0 +1,22 @@
+#pragma once
+
+#include "grille/io/data_file.h"
+#include "grille/text/tokenizer.h"
+#include "offered/model/blueprint.h"
+#include "train/recipe/keys.h"
+
+/// What a recipe makes of a model's blueprint.
+namespace grille::train {
+
+/// A new model.
+Blueprint blueprint_for(const FullRecipe& recipe, const Tokenizer& tokenizer, int64_t length);
+
+// These apply to pretrained models too.
+void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special);
+void change_objective(const FullRecipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint);
+void change_attention(const FullRecipe& recipe, int64_t length, nlohmann::json& changes);
+/// Without `pooling` the head predicts tokens.
+void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling, const io::Labels& labels,
+                 const Observer& observer);
+
+}  // namespace grille::train
