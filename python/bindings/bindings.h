@@ -24,6 +24,7 @@ template <class T>
 using Contiguous = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
 
 void bind_masks(nb::module_& module);
+void bind_pack(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_audit(nb::module_& module);
 void bind_check(nb::module_& module);

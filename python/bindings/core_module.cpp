@@ -13,5 +13,6 @@ NB_MODULE(_core, module) {
   module.def("use_simd_target", [](const std::string& name) { grille::use_simd_target(name); });
   module.def("measure_fma_peak", grille::measure_fma_peak);
   python::bind_masks(module);
+  python::bind_pack(module);
   python::bind_attention(module);
 }

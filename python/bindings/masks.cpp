@@ -138,6 +138,7 @@ void bind_constructors(nb::module_& module) {
   module.def("documents", masks::documents);
   module.def("padding", masks::padding);
   module.def("tree", masks::tree);
+  module.def("paths", masks::paths);
   module.def("order", masks::order);
   module.def("columns", masks::columns);
   module.def("blocks", masks::blocks);

@@ -8,6 +8,7 @@ from ._attention import attention, attention_weights
 from ._attention.call import StableMask
 from ._core import Error, __version__
 from .masks._mask import Mask, Work
+from .masks._pack import Packed, pack
 
 # These need the engine's extension and its libraries, which load on first use.
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ __all__ = [
     "MaskReport",
     "Memory",
     "Model",
+    "Packed",
     "StableMask",
     "Work",
     "__version__",
@@ -40,6 +42,7 @@ __all__ = [
     "compare",
     "compare_masks",
     "masks",
+    "pack",
     "train",
 ]
 

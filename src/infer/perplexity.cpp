@@ -37,7 +37,7 @@ std::optional<Mask> choose_method(const ModelConfig& config, const PerplexityOpt
     fail("eval: the length is {}, but the model has only {} positions.", length, config.max_length);
   warn_if_too_long(config, length, observer);
   if (options.mask && options.mask->renumbers())
-    fail("eval: the mask applies to each window alone, so it can have no documents or padding.");
+    fail("eval: the mask applies to each window alone, so it can have no documents, padding or paths.");
   const NextTokenCheck proof = check_next_token(masks.of_each_layer(), config.heads, length);
   if (proof.leak)
     fail("eval: the mask lets the model see what it must predict, so it has no perplexity. {}", *proof.leak);

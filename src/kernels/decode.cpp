@@ -184,7 +184,7 @@ void join_shares(const HeadJob& job, ConstMatrix partials) {
 bool can_decode(const HeadJob& job) {
   const HeadTerms& terms = job.terms;
   return job.q.rows == 1 && job.totals == nullptr && job.weights == nullptr && terms.softcap == 0 &&
-         terms.bias.data == nullptr && terms.drop_below == 0;
+         terms.bias.data == nullptr && terms.drop_below == 0 && job.pattern->chunk_of.empty();
 }
 
 void decode(std::span<const HeadJob> jobs) {

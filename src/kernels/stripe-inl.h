@@ -94,7 +94,13 @@ class KeyCursor {
     const uint32_t all = ~uint32_t{0} >> (32 - stripe_.rows);
     int count = 0;
     int first_partial = chunk_keys;
+    int32_t chunk_of_depths = 0;
     while (!segments_.empty() && count < chunk_keys && std::max(slot_, segments_[0].begin) < end_) {
+      if (const Pattern& pattern = stripe_.pattern; !pattern.chunk_of.empty()) {
+        const int32_t own = pattern.chunk_of[segments_.data() - pattern.segments.data()];
+        if (count > 0 && own != chunk_of_depths) break;
+        chunk_of_depths = own;
+      }
       const Pattern::Segment segment = segments_[0];
       const int32_t end = std::min(segment.end, end_);
       int32_t slot = std::max(slot_, segment.begin);

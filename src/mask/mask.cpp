@@ -93,16 +93,13 @@ BoolArray Mask::to_dense(const Extent& extent) const {
 std::vector<int64_t> Mask::positions(int64_t keys, int64_t batch_row) const {
   check({.keys = keys, .batch = batch().value_or(1), .heads = heads().value_or(1)});
   if (batch_row < 0 || (batch() && batch_row >= *batch())) fail("mask: it has no batch row {}.", batch_row);
-  masks::Numbering numbering{std::vector<bool>(keys), std::vector<bool>(keys)};
+  masks::Numbering numbering(keys);
   node_->number(batch_row, numbering);
-  std::vector<int64_t> positions(keys);
-  int64_t kept = 0;
-  for (int64_t key = 0; key < keys; ++key) {
-    if (numbering.starts_document[key]) kept = 0;
-    positions[key] = kept;
-    if (!numbering.is_pad[key]) ++kept;
-  }
-  return positions;
+  return numbering.positions();
+}
+
+bool Mask::follows_paths() const {
+  return node_->follows_paths();
 }
 
 bool Mask::renumbers() const {

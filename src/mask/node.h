@@ -100,8 +100,15 @@ enum class Spelling { text, identity };
 
 /// What decides the positions that feed embeddings and score terms.
 struct Numbering {
+  explicit Numbering(int64_t keys) : starts_document(keys), is_pad(keys) {}
+
+  /// Gives the tokens from `origin` on these parents, which count from there. Throws if they had others.
+  void follow(int64_t origin, std::span<const int64_t> own);
+  std::vector<int64_t> positions() const;
+
   std::vector<bool> starts_document;
   std::vector<bool> is_pad;
+  std::vector<int64_t> parents;  // empty where each token follows the one before it
 };
 
 /// One expression of the mask language.
@@ -131,6 +138,8 @@ class Node {
   virtual const Lists* ranks() const { return nullptr; }
 
   virtual bool renumbers() const { return false; }
+  /// Whether it is `paths`, or has that among its `&` factors or in each of its documents.
+  virtual bool follows_paths() const { return false; }
   virtual void number(int64_t /*batch_row*/, Numbering& /*numbering*/) const {}
 
   /// The first head that this mask is known to treat as it does `head`.

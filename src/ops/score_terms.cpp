@@ -36,6 +36,7 @@ void check_stablemask(const StableMask& stablemask, const Mask& mask, const Exte
     if (!std::isfinite(gamma) || gamma < 0)
       fail("attention: StableMask's gamma must be 0 or more, not {}.", gamma);
   }
+  if (mask.follows_paths()) return;
   if (const std::optional<Pair> pair = find_later_key(mask, extent)) {
     fail(
         "attention: StableMask stands in for the future, but the mask shows key {} to position {}. Join it "
@@ -93,7 +94,7 @@ void find_positions(const ScoreTerms& terms, const Mask& mask, const Extent& ext
       const bool inside = index >= 0 && index < extent.keys;
       if (!inside && (!terms.positions.empty() || (index >= 0 && mask.renumbers()))) {
         fail("attention: query row {} sits at {}, outside the {} keys, so {} gives it no position.", query,
-             index, extent.keys, terms.positions.empty() ? "the mask's documents or padding" : "positions");
+             index, extent.keys, terms.positions.empty() ? "the mask's documents, padding or paths" : "positions");
       }
       tokens.query_positions.push_back(narrow_position(inside ? own[index] : index));
     }

@@ -92,7 +92,8 @@ MaskCase random_padding(Random& random, const Extent& extent) {
           [=](int64_t b, int64_t, int64_t, int64_t j) { return keep.rows[b][j] == 1; }};
 }
 
-MaskCase random_tree(Random& random, const Extent& extent) {
+// With a `depth` left, it is `paths`.
+MaskCase random_tree(Random& random, const Extent& extent, int depth) {
   const int64_t keys = extent.keys;
   const Data parents = random_data(random, extent.batch, [&] {
     List name = random_permutation(random, keys);
@@ -104,10 +105,14 @@ MaskCase random_tree(Random& random, const Extent& extent) {
     }
     return list;
   });
-  return {"tree(" + parents.text + ")", [=](int64_t b, int64_t, int64_t i, int64_t j) {
-            if (i >= keys) return false;
-            while (i >= 0 && i != j) i = parents.rows[b][i];
-            return i == j;
+  const MaskCase inner = depth > 0 ? random_mask(random, {keys, keys, extent.batch, extent.heads}, depth - 1)
+                                   : MaskCase{"", [](auto...) { return true; }};
+  return {depth > 0 ? fmt::format("paths({}, {})", parents.text, inner.text) : "tree(" + parents.text + ")",
+          [=](int64_t b, int64_t h, int64_t i, int64_t j) {
+            int64_t length = 0;  // of i's path
+            int64_t steps = -1;  // from i up to j
+            for (; i >= 0 && i < keys; i = parents.rows[b][i], ++length) steps = i == j ? length : steps;
+            return steps >= 0 && inner.sees(b, h, length - 1, length - 1 - steps);
           }};
 }
 
@@ -225,14 +230,15 @@ std::vector<int64_t> random_permutation(Random& random, int64_t size) {
 }
 
 MaskCase random_mask(Random& random, const Extent& extent, int depth) {
-  const int64_t kind = random.between(-2, depth > 0 ? 22 : 10);
+  const int64_t kind = random.between(-2, depth > 0 ? 24 : 10);
   if (kind == -2 && extent.keys % 2 == 0) return random_block_diffusion(random, extent.keys / 2);
   if (kind == -1) return random_columns(random, extent);
   if (kind == 22) return random_blocks(random, extent, depth);
+  if (kind > 22) return random_tree(random, extent, depth);
   if (kind <= 4) return without_data(random, extent.keys);
   if (kind == 5) return random_neighborhood(random, extent.keys);
   if (kind == 6) return random_padding(random, extent);
-  if (kind == 7) return random_tree(random, extent);
+  if (kind == 7) return random_tree(random, extent, 0);
   if (kind <= 9) return random_order(random, extent);
   if (kind == 10) return random_matrix(random, extent);
   if (kind <= 12) return random_documents(random, extent, depth);

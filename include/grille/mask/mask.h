@@ -55,12 +55,15 @@ class Mask {
   /// [batch, heads, queries, keys]; true means visible.
   BoolArray to_dense(const Extent& extent) const;
 
-  /// Each token's position for embeddings and score terms: its index, or where `documents` or `padding` is
-  /// the mask or one of its `&` factors, the number of kept tokens before it in its document.
+  /// Each token's position for embeddings and score terms: its index, or where `documents`, `padding` or
+  /// `paths` is the mask or one of its `&` factors, the number of kept tokens before it in its document and
+  /// on its path.
   std::vector<int64_t> positions(int64_t keys, int64_t batch_row = 0) const;
 
   /// Whether `positions` can be other than the indices.
   bool renumbers() const;
+  /// Whether they count along `paths`. No token then sees a later position, whatever the indices.
+  bool follows_paths() const;
 
   const masks::Node& node() const { return *node_; }
 

@@ -56,6 +56,9 @@ Mask documents(Lists lengths, const Mask& inner = full());
 Mask padding(Lists keep);
 /// j is i or an ancestor of i. A root's parent is -1.
 Mask tree(Lists parents);
+/// The same, and `inner` holds on their depths, which are also their positions. So each path from a root
+/// behaves as a sequence of its own.
+Mask paths(Lists parents, const Mask& inner = causal());
 /// rank[j] <= rank[i], or < when strict.
 Mask order(Lists ranks, bool strict = false);
 /// begin[j] <= i < end[j]: each key names the queries that see it, as in FlashMask.

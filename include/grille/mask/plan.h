@@ -12,6 +12,7 @@ namespace grille {
 /// of its rows sees. Rows and keys are counted in slots, the places they take after reordering.
 struct Pattern {
   static constexpr int tile_rows = 32;
+  static constexpr int chunk_depths = 96;
 
   /// Consecutive key slots.
   struct Segment {
@@ -34,6 +35,10 @@ struct Pattern {
   std::vector<int32_t> query_at;  // slot -> query row; empty when nothing moved
   std::vector<int32_t> key_at;    // slot -> key; likewise
 
+  /// In a plan by depths, for each segment: its keys' depth / chunk_depths. Keys that agree in this are summed
+  /// together, and no others.
+  std::vector<int32_t> chunk_of;
+
   int64_t visible = 0;   // pairs that the mask shows
   int64_t computed = 0;  // pairs in the tiles
 
@@ -51,6 +56,10 @@ class Plan {
 
   Plan(const Mask& mask, const Extent& extent) : Plan(mask, extent, Order::best) {}
   Plan(const Mask& mask, const Extent& extent, Order order);
+  /// For keys that are a tree laid out depth first, with these depths, and a mask that shows a query only its
+  /// own path. A row then has the same bits in any tree that holds its path.
+  Plan(const Mask& mask, const Extent& extent, std::span<const int64_t> depths)
+      : Plan(mask, extent, Order::kept, depths) {}
 
   const Pattern& pattern(int64_t batch_row, int64_t head) const {
     return patterns_[pattern_of_[batch_row * heads_ + head]];
@@ -69,6 +78,8 @@ class Plan {
   bool reorders() const;
 
  private:
+  Plan(const Mask& mask, const Extent& extent, Order order, std::span<const int64_t> depths);
+
   Mask mask_;
   int64_t queries_;
   int64_t keys_;

@@ -1,7 +1,7 @@
 """The mask language. Each function says when the query at position i sees key j.
 
-Lists may be arrays or tensors. `documents`, `padding`, `tree`, `order` and `columns` also take one list for
-each batch row. Wherever a mask is expected, its text, a Boolean array or a function will do.
+Lists may be arrays or tensors. `documents`, `padding`, `tree`, `paths`, `order` and `columns` also take one
+list for each batch row. Wherever a mask is expected, its text, a Boolean array or a function will do.
 """
 
 from collections.abc import Sequence
@@ -35,6 +35,7 @@ __all__ = [
     "order",
     "padding",
     "parse",
+    "paths",
     "per_head",
     "prefix",
     "tree",
@@ -115,6 +116,11 @@ def padding(keep: Any) -> Mask:
 def tree(parents: Any) -> Mask:
     """j is i or an ancestor of i. A root's parent is -1."""
     return build("tree", parents)
+
+
+def paths(parents: Any, inner: Any = "causal") -> Mask:
+    """j is i or an ancestor of i, and `inner` holds on their depths, which are also their positions."""
+    return build("paths", parents, as_mask(inner))
 
 
 def order(ranks: Any, strict: bool = False) -> Mask:

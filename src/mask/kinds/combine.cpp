@@ -212,6 +212,10 @@ class Chain final : public Node {
     return kind_ == Precedence::both && std::ranges::any_of(parts_, &Mask::renumbers);
   }
 
+  bool follows_paths() const override {
+    return kind_ == Precedence::both && std::ranges::any_of(parts_, &Mask::follows_paths);
+  }
+
   void number(int64_t batch_row, Numbering& numbering) const override {
     if (kind_ != Precedence::both) return;
     for (const Mask& part : parts_) part.node().number(batch_row, numbering);

@@ -83,10 +83,15 @@ class Documents final : public Node {
   }
 
   bool renumbers() const override { return true; }
+  bool follows_paths() const override { return inner_.follows_paths(); }
 
   void number(int64_t batch_row, Numbering& numbering) const override {
     const std::span<const int32_t> own = edges(batch_row);
     for (const int32_t start : own.first(own.size() - 1)) numbering.starts_document[start] = true;
+    if (!follows_paths()) return;
+    Numbering each(*inner_.length());
+    inner_.node().number(batch_row, each);
+    for (const int32_t start : own.first(own.size() - 1)) numbering.follow(start, each.parents);
   }
 
   int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }

@@ -93,15 +93,11 @@ class PathsRule final : public PositionalRule {
 
  private:
   void emit(Query query, Emitter& emitter) override {
-    forest_.path_to(std::max(query.position, trunk_ - 1), path_);
-    const int64_t depth = query.position < trunk_ ? query.position : key_count(path_) - 1;
-    int64_t chain_depth = 0;
-    for (const Run& chain : path_) {
-      const int64_t shift = chain.begin - chain_depth;
-      inner_->select_between({depth, depth}, chain_depth, chain.end - shift, depths_);
-      for (const Run& run : depths_) emitter.add(run.begin + shift, run.end + shift);
-      chain_depth = chain.end - shift;
-    }
+    const int64_t last = std::max(query.position, trunk_ - 1);
+    const int64_t depth = forest_.depth(query.position);
+    inner_->select_between({depth, depth}, 0, forest_.depth(last) + 1, depths_);
+    forest_.ancestors_at(last, depths_, path_);
+    emitter.add(path_);
   }
 
   std::unique_ptr<Rule> inner_;

@@ -1,4 +1,4 @@
-#include <utility>
+// `tree` and `paths`, which show a token its ancestors.
 
 #include "mask/kinds/forest.h"
 #include "mask/node.h"
@@ -7,44 +7,6 @@
 
 namespace grille::masks {
 namespace {
-
-void check_forest(std::span<const int64_t> parents) {
-  const int64_t tokens = std::ssize(parents);
-  for (int64_t token = 0; token < tokens; ++token) {
-    if (parents[token] < -1 || parents[token] >= tokens) {
-      fail("tree: token {} has the parent {}, which is neither -1 nor one of the {} tokens.", token,
-           parents[token], tokens);
-    }
-  }
-  std::vector<int64_t> reached_from(tokens, -1);
-  for (int64_t start = 0; start < tokens; ++start) {
-    int64_t token = start;
-    for (; token >= 0 && reached_from[token] < 0; token = parents[token]) reached_from[token] = start;
-    if (token >= 0 && reached_from[token] == start) {
-      fail("tree: token {} is its own ancestor. A root's parent is -1.", token);
-    }
-  }
-}
-
-/// Each token's place in a depth-first walk that takes roots and children in their order.
-std::vector<int64_t> depth_first_places(std::span<const int64_t> parents) {
-  const int64_t tokens = std::ssize(parents);
-  std::vector<int64_t> first_child(tokens + 1, -1);  // by parent + 1
-  std::vector<int64_t> next_sibling(tokens);
-  for (int64_t token = tokens - 1; token >= 0; --token)
-    next_sibling[token] = std::exchange(first_child[parents[token] + 1], token);
-  std::vector<int64_t> places(tokens);
-  std::vector<int64_t> waiting{first_child[0]};
-  for (int64_t place = 0; place < tokens;) {
-    const int64_t token = waiting.back();
-    waiting.pop_back();
-    if (token < 0) continue;
-    places[token] = place++;
-    waiting.push_back(next_sibling[token]);
-    waiting.push_back(first_child[token + 1]);
-  }
-  return places;
-}
 
 /// The same tree, with its tokens named by their slots.
 std::vector<int64_t> parents_by_slot(std::span<const int64_t> parents, const KeyOrder* order) {
@@ -56,54 +18,107 @@ std::vector<int64_t> parents_by_slot(std::span<const int64_t> parents, const Key
 
 class TreeRule final : public Rule {
  public:
-  TreeRule(std::span<const int64_t> parents, const KeyOrder* order)
-      : order_(order), parents_(parents_by_slot(parents, order)), forest_(parents_) {}
+  TreeRule(const Frame& frame, std::span<const int64_t> parents, std::unique_ptr<Rule> inner)
+      : frame_(frame), forest_(parents_by_slot(parents, frame.order)), inner_(std::move(inner)) {}
 
   void select(Query query, RunSpan within, Runs& out) override {
-    if (query.position < 0 || query.position >= std::ssize(parents_)) return out.clear();
-    forest_.path_to(order_ == nullptr ? query.position : order_->slot_of()[query.position], path_);
-    normalise(path_);  // a parent may stand after its child
+    if (query.position < 0 || query.position >= frame_.keys) return out.clear();
+    const int64_t slot = frame_.order == nullptr ? query.position : frame_.order->slot_of()[query.position];
+    const int64_t depth = forest_.depth(slot);
+    inner_->select_between({depth, depth}, 0, depth + 1, depths_);
+    forest_.ancestors_at(slot, depths_, path_);
     intersect(path_, within, out);
   }
-  int64_t cost() const override { return 2; }
+  int64_t cost() const override { return 1 + inner_->cost(); }
 
  private:
-  const KeyOrder* order_;
-  std::vector<int64_t> parents_;
+  Frame frame_;
   Forest forest_;
+  std::unique_ptr<Rule> inner_;
+  Runs depths_;
   Runs path_;
 };
 
-class Tree final : public Node {
+class Tree : public Node {
  public:
-  Tree(const Traits& traits, Lists parents) : Node(traits), parents_(std::move(parents)) {}
+  /// `inner` is laid over `longest` depths.
+  Tree(const Traits& traits, Lists parents, Mask inner, int64_t longest)
+      : Node(traits), parents_(std::move(parents)), inner_(std::move(inner)), longest_(longest) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
-    return std::make_unique<TreeRule>(parents_.row(frame.batch_row), frame.order);
+    return std::make_unique<TreeRule>(frame, parents_.row(frame.batch_row),
+                                      inner_.node().bind(frame.sequence(longest_)));
   }
 
   // Depth first, the tokens that see a key are one run.
   void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
     if (!traits().gains_from_sorting) return;
-    std::ranges::copy(depth_first_places(parents_.row(frame.batch_row)),
-                      keys.column(SortKeys::depth_first).begin() + origin);
+    std::vector<int64_t>& places = keys.column(SortKeys::depth_first);
+    int64_t place = 0;
+    for (const int32_t token : depth_first(parents_.row(frame.batch_row))) places[origin + token] = place++;
   }
+
+  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
 
   std::string print(Spelling /*spelling*/) const override { return "tree(" + print_lists(parents_) + ")"; }
 
+ protected:
+  const Lists& parents() const { return parents_; }
+  const Mask& inner() const { return inner_; }
+
  private:
   Lists parents_;
+  Mask inner_;
+  int64_t longest_;
 };
+
+class Paths final : public Tree {
+ public:
+  using Tree::Tree;
+
+  bool renumbers() const override { return true; }
+  bool follows_paths() const override { return true; }
+
+  void number(int64_t batch_row, Numbering& numbering) const override {
+    numbering.follow(0, parents().row(batch_row));
+  }
+
+  std::string print(Spelling spelling) const override {
+    const std::string own = inner().node().print(spelling);
+    return fmt::format("paths({}{})", print_lists(parents()), own == "causal" ? "" : ", " + own);
+  }
+};
+
+template <class Kind>
+Mask make_tree(std::string_view name, Lists parents, const Mask& inner) {
+  Traits traits = traits_of(name, parents);
+  Traits inner_traits = inner.node().traits();
+  const int64_t longest = inner.length().value_or(traits.length->value);
+  for (const auto& row : parents.rows) {
+    check_forest(name, row);
+    traits.gains_from_sorting |= !std::ranges::is_sorted(depth_first(row));
+    if (longest >= std::ssize(row)) continue;
+    const Forest forest(row);
+    for (int64_t token = 0; token < std::ssize(row); ++token) {
+      if (forest.depth(token) >= longest)
+        fail("{}: the inner {} covers {} keys but token {} has the depth {}. Its data must cover each path.",
+             name, inner_traits.length->source, longest, token, forest.depth(token));
+    }
+  }
+  inner_traits.length.reset();
+  inner_traits.gains_from_sorting = false;
+  traits.include(inner_traits);
+  return make_mask<Kind>(traits, std::move(parents), inner, longest);
+}
 
 }  // namespace
 
 Mask tree(Lists parents) {
-  Traits traits = traits_of("tree", parents);
-  for (const auto& row : parents.rows) {
-    check_forest(row);
-    traits.gains_from_sorting |= !std::ranges::is_sorted(depth_first_places(row));
-  }
-  return make_mask<Tree>(traits, std::move(parents));
+  return make_tree<Tree>("tree", std::move(parents), causal());
+}
+
+Mask paths(Lists parents, const Mask& inner) {
+  return make_tree<Paths>("paths", std::move(parents), inner);
 }
 
 }  // namespace grille::masks

@@ -88,6 +88,11 @@ Mask build_documents(const Call& call) {
   return documents(lists(call), inner.given() ? expect<Mask>(call, inner, "a mask") : full());
 }
 
+Mask build_paths(const Call& call) {
+  const Value& inner = call.arguments[1];
+  return paths(lists(call), inner.given() ? expect<Mask>(call, inner, "a mask") : causal());
+}
+
 Mask build_order(const Call& call) {
   const Value& strict = call.arguments[1];
   return order(lists(call), strict.given() && expect<bool>(call, strict, "true or false"));
@@ -128,6 +133,7 @@ std::span<const Word> vocabulary() {
       {"documents", {"lengths", "inner"}, 1, build_documents},
       {"padding", {"keep"}, 1, [](const Call& call) { return padding(lists(call, 0, true)); }},
       {"tree", {"parents"}, 1, [](const Call& call) { return tree(lists(call)); }},
+      {"paths", {"parents", "inner"}, 1, build_paths},
       {"order", {"ranks", "strict"}, 1, build_order},
       {"columns",
        {"begin", "end"},

@@ -6,6 +6,7 @@
 #include "mask/node.h"
 #include "mask/planner/key_order.h"
 #include "mask/planner/tiler.h"
+#include "offered/core/fail.h"
 #include "offered/core/numbers.h"
 
 namespace grille {
@@ -63,8 +64,9 @@ class Layout {
   void add_rows(int64_t begin, int64_t end, Tiler& tiler) {
     for (int64_t slot = begin; slot < end; ++slot) {
       const int64_t row = query_at_.empty() ? slot : query_at_[slot];
-      rule_->select_between({extent_.position_of(frame_.batch_row, row), row}, 0, frame_.keys, runs_);
-      tiler.add_row(runs_);
+      const int64_t position = extent_.position_of(frame_.batch_row, row);
+      rule_->select_between({position, row}, 0, frame_.keys, runs_);
+      tiler.add_row(position, runs_);
       if (slot % 256 == 255) poll_interrupt();
     }
   }
@@ -101,7 +103,9 @@ Pattern plan_frame(const Mask& mask, const Extent& extent, const Frame& frame, T
 
 }  // namespace
 
-Plan::Plan(const Mask& mask, const Extent& extent, Order order)
+Plan::Plan(const Mask& mask, const Extent& extent, Order order) : Plan(mask, extent, order, {}) {}
+
+Plan::Plan(const Mask& mask, const Extent& extent, Order order, std::span<const int64_t> depths)
     : mask_(mask),
       queries_(extent.queries),
       keys_(extent.keys),
@@ -110,10 +114,12 @@ Plan::Plan(const Mask& mask, const Extent& extent, Order order)
       q_offset_(extent.q_offset),
       q_index_(extent.q_index.begin(), extent.q_index.end()) {
   mask.check(extent);
+  if (!depths.empty() && std::ssize(depths) != keys_)
+    fail("plan: there are {} depths for {} keys.", depths.size(), keys_);
   const bool varies_by_batch = mask.node().traits().varies_by_batch || !extent.q_index.empty();
   std::vector<int64_t> first_like(heads_);
   for (int64_t head = 0; head < heads_; ++head) first_like[head] = mask.node().first_head_like(head);
-  Tiler tiler(keys_);
+  Tiler tiler(keys_, depths);
   for (int64_t batch_row = 0; batch_row < batch_; ++batch_row) {
     for (int64_t head = 0; head < heads_; ++head) {
       const size_t twin = (varies_by_batch ? batch_row : 0) * heads_ + first_like[head];

@@ -10,6 +10,12 @@ constexpr int32_t shortest_segment = 8;
 
 }  // namespace
 
+Tiler::Tiler(int64_t keys, std::span<const int64_t> depths)
+    : toggles_(keys + 1), depths_(depths), chain_of_(depths.size()) {
+  for (size_t key = 1; key < depths.size(); ++key)
+    chain_of_[key] = chain_of_[key - 1] + (depths[key] == depths[key - 1] + 1 ? 0 : 1);
+}
+
 // A row that shares no key with the tile, such as a document's first, starts its own: joining would make
 // each side compute the other's keys. Short documents still share tiles, or most lanes would idle.
 bool Tiler::starts_new_tile(RunSpan runs) const {
@@ -18,8 +24,10 @@ bool Tiler::starts_new_tile(RunSpan runs) const {
   return edges_.empty() || (runs.front().begin >= hull_.end && hull_.end - hull_.begin >= Pattern::tile_rows);
 }
 
-void Tiler::add_row(RunSpan runs) {
-  if (starts_new_tile(runs)) close_tile();
+void Tiler::add_row(int64_t position, RunSpan runs) {
+  const int32_t chain = position >= 0 && position < std::ssize(chain_of_) ? chain_of_[position] : -1;
+  if (starts_new_tile(runs) || (tile_.rows > 0 && chain != chain_)) close_tile();
+  chain_ = chain;
   const uint32_t row = uint32_t{1} << tile_.rows++;
   if (runs.empty()) return;
   const Run own{runs.front().begin, runs.back().end};
@@ -42,16 +50,29 @@ void Tiler::close_tile() {
   } else {
     std::ranges::sort(edges_);
   }
-  tile_.first_segment = std::ssize(pattern_.segments);
+  first_open_ = tile_.first_segment = std::ssize(pattern_.segments);
   uint32_t rows_that_see = 0;
   for (size_t index = 0; index < edges_.size(); ++index) {
     rows_that_see ^= std::exchange(toggles_[edges_[index]], 0);
-    if (rows_that_see != 0) add_keys(edges_[index], edges_[index + 1], rows_that_see);
+    if (rows_that_see != 0) add_by_chunks(edges_[index], edges_[index + 1], rows_that_see);
   }
   edges_.clear();
   tile_.end_segment = std::ssize(pattern_.segments);
   pattern_.tiles.push_back(tile_);
   tile_ = {.first_row = tile_.first_row + tile_.rows};
+}
+
+void Tiler::add_by_chunks(int32_t begin, int32_t end, uint32_t rows_that_see) {
+  if (depths_.empty()) return add_keys(begin, end, rows_that_see);
+  std::vector<int32_t>& chunk_of = pattern_.chunk_of;
+  for (int32_t stop = begin; begin < end; begin = stop) {
+    const auto chunk_at = [&](int32_t key) { return static_cast<int32_t>(depths_[key] / Pattern::chunk_depths); };
+    const int32_t chunk = chunk_at(begin);
+    while (stop < end && chunk_at(stop) == chunk) ++stop;
+    if (!chunk_of.empty() && chunk_of.back() != chunk) first_open_ = std::ssize(chunk_of);
+    add_keys(begin, stop, rows_that_see);
+    chunk_of.resize(pattern_.segments.size(), chunk);
+  }
 }
 
 void Tiler::add_keys(int32_t begin, int32_t end, uint32_t rows_that_see) {
@@ -63,7 +84,7 @@ void Tiler::add_keys(int32_t begin, int32_t end, uint32_t rows_that_see) {
     segments.push_back({begin, end});
     return;
   }
-  if (std::ssize(segments) == tile_.first_segment || segments.back().first_word < 0 ||
+  if (std::ssize(segments) == first_open_ || segments.back().first_word < 0 ||
       begin - segments.back().end >= shortest_segment) {
     segments.push_back({begin, begin, std::ssize(words)});
   }

@@ -10,6 +10,7 @@ namespace grille::kernels {
 
 // With heads of 64 and 32 queries, a chunk's scores (12 KB), Q and the output (8 KB each) stay in L1.
 constexpr int chunk_keys = 96;
+static_assert(chunk_keys >= Pattern::chunk_depths);
 
 // Gemma 4's global heads. A stripe's buffers have this many rows, 320 KB of stack in the backward pass, but
 // a head touches only as many as it has.
