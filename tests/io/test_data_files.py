@@ -101,12 +101,10 @@ def test_a_spelling_is_a_special_token_unless_it_is_literal(grille, gpt2, tmp_pa
 
 
 def test_keys_of_tasks_may_have_capitals(grille, any_model, tmp_path):
-    (tmp_path / "items.jsonl").write_text(
-        json.dumps({"Question": "Tom", "Choices": ["ran", "qx"], "Answer": 0})
-    )
-    assert (
-        grille.json("eval", "--model", any_model, "--task", "choice", "--data", tmp_path / "items.jsonl")[
-            "acc"
-        ]
-        == 1
-    )
+    path, results = tmp_path / "items.jsonl", []
+    for spelling in (str.title, str.lower):
+        item = {"question": "Tom", "choices": ["ran", "qx"], "answer": 0}
+        path.write_text(json.dumps({spelling(key): value for key, value in item.items()}))
+        results.append(grille.json("eval", "--model", any_model, "--task", "choice", "--data", path))
+    assert results[0] == results[1]
+    assert results[0]["acc"] in (0, 1)

@@ -14,7 +14,7 @@ from tiny_models import load, random_model, reference_logits
 import grille as library
 
 IDS = np.random.default_rng(0).integers(0, 131, 100).tolist()
-BYTES = ROOT / "tests/releases/a9ca304/stored/runs/llama"  # its tokenizer
+BYTES = ROOT / "tests/releases/a9ca304/stored/runs/gpt2"  # its tokenizer reads bytes
 SMALL = {
     "vocab_size": 257,
     "head_dim": 16,
