@@ -10,9 +10,20 @@
 namespace grille {
 namespace {
 
+// A switch, so that the compiler names a kind that is left out.
+bool is_centred(NormKind kind) {
+  switch (kind) {
+    case NormKind::layer:
+      return true;
+    case NormKind::rms:
+      break;
+  }
+  return false;
+}
+
 kernels::NormWeights weights_of(const Norm& norm) {
   return {norm.gain->value.floats().data(), norm.bias ? norm.bias->value.floats().data() : nullptr,
-          norm.epsilon, norm.kind == NormKind::layer};
+          norm.epsilon, is_centred(norm.kind)};
 }
 
 void normalize_into(ConstMatrix in, const Norm& norm, Matrix out) {

@@ -89,7 +89,8 @@ def test_an_include_against_the_layers_is_caught(tmp_path):
     assert result.returncode == 1
     assert result.stderr.splitlines() == [
         "src/mask/a.cpp includes grille/model/model.h, but mask may use only core, mask.",
-        "src/mask/a.cpp includes core/team_record.h, which is private. What other layers may use is in src/offered.",
+        "src/mask/a.cpp includes core/team_record.h, which is private. "
+        "What other layers may use is in src/offered.",
     ]
 
 

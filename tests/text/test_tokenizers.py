@@ -10,7 +10,7 @@ import pytest
 import sentencepiece
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
-from transformers import AutoTokenizer, LlamaTokenizer
+from transformers import AutoTokenizer, GemmaTokenizer, LlamaTokenizer
 
 GPT2_SPLIT = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 LLAMA3_SPLIT = (
@@ -297,6 +297,18 @@ def test_qwens_style_agrees_with_autotokenizer(probe, trained, corpus, tmp_path)
     tokenizer.add_tokens([AddedToken("<think>", normalized=False)])
     save(tokenizer, tmp_path, tokenizer_class="Qwen2Tokenizer", bos_token=None, eos_token="<|im_end|>")
     assert_agrees_with_auto(probe, tmp_path, corpus)
+
+
+def test_gemmas_style_agrees_with_autotokenizer(probe, llama2_json, corpus, tmp_path):
+    model = json.loads(llama2_json().to_str())["model"]
+    names = {"<s>": "<bos>", "</s>": "<eos>"}
+    vocab = {names.get(piece, piece): number for piece, number in model["vocab"].items()}
+    vocab |= {"<pad>": len(vocab), "<mask>": len(vocab) + 1}
+    merges = [tuple(merge) for merge in model["merges"]]
+    GemmaTokenizer(
+        vocab, merges, add_bos_token=True, extra_special_tokens=["<start_of_turn>"]
+    ).save_pretrained(tmp_path)
+    assert assert_agrees_with_auto(probe, tmp_path, corpus)["ids"][0] == [1]
 
 
 @pytest.mark.parametrize("split", [False, True])

@@ -125,7 +125,7 @@ void WeightReader::finish() const {
   for (const std::string& target : training_->lora->targets) {
     if (std::ranges::none_of(
             all_, [&](const Weight& weight) { return is_target(weight->name, target + ".lora_A.weight"); }))
-      fail("{}: no projection of a layer is called '{}', which lora.targets names.", source_, target);
+      fail("{}: no projection of a layer is called '{}', which is among LoRA's targets.", source_, target);
   }
 }
 

@@ -16,6 +16,7 @@ TokenizerClass class_for(std::string_view name, std::string_view model_type) {
   if (name.ends_with("Fast")) name.remove_suffix(4);
   if (name == "GPT2Tokenizer" || (name.empty() && model_type == "gpt2")) return TokenizerClass::gpt2;
   if (name == "Qwen2Tokenizer" || (name.empty() && model_type == "qwen3")) return TokenizerClass::qwen2;
+  if (name == "GemmaTokenizer") return TokenizerClass::gemma;
   if (name == "LlamaTokenizer") return TokenizerClass::llama;
   const bool generic = name.empty() || io::is_one_of(name,
                                                      "PreTrainedTokenizer TokenizersBackend BloomTokenizer "
@@ -29,6 +30,9 @@ std::vector<NamedToken> default_tokens(TokenizerClass tokenizer_class) {
   };
   const char* end = "<|endoftext|>";
   switch (tokenizer_class) {
+    case TokenizerClass::gemma:
+      return {named("bos_token", "<bos>"), named("eos_token", "<eos>"), named("unk_token", "<unk>"),
+              named("pad_token", "<pad>"), named("mask_token", "<mask>")};
     case TokenizerClass::gpt2:
       return {named("bos_token", end), named("eos_token", end)};
     case TokenizerClass::qwen2:

@@ -11,7 +11,7 @@
 namespace grille::text {
 
 /// The classes of transformers that have defaults of their own.
-enum class TokenizerClass { generic, gpt2, llama, qwen2, other };
+enum class TokenizerClass { generic, gemma, gpt2, llama, qwen2, other };
 
 /// A token that the configuration names by its spelling.
 struct NamedToken {
