@@ -140,10 +140,11 @@ using Prompts = std::variant<std::vector<std::string>, std::vector<std::vector<T
 nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64_t max_tokens,
                         const Sampling& sampling, std::optional<Mask> mask, bool use_cache, bool ignore_eos,
                         const std::optional<nb::callable>& on_text, std::vector<std::string> stop,
-                        CountPositions positions, bool seeds_apart, Threads threads) {
+                        CountPositions positions, bool seeds_apart, int64_t samples, Threads threads) {
   GenerateOptions options{max_tokens, sampling, std::move(mask), use_cache,
                           ignore_eos, {},       std::move(stop), positions};
   options.seeds_apart = seeds_apart;
+  options.samples = samples;
   if (on_text) {
     options.on_text = [&](std::string_view piece) {
       const nb::gil_scoped_acquire lock;
@@ -209,7 +210,7 @@ void bind_model(nb::module_& module) {
       .def("evaluate", evaluate_task, "options"_a, "mask"_a.none(), "threads"_a.none())
       .def("generate", generate_texts, "prompts"_a, "max_tokens"_a, "sampling"_a, "mask"_a.none(),
            "use_cache"_a, "ignore_eos"_a, "on_text"_a.none(), "stop"_a, "positions"_a, "seeds_apart"_a,
-           "threads"_a.none());
+           "samples"_a, "threads"_a.none());
 }
 
 }  // namespace grille::python

@@ -84,6 +84,7 @@ class Model:
         stop: Sequence[str],
         positions: CountPositions,
         seeds_apart: bool,
+        samples: int,
         threads: int | None,
     ) -> list[tuple[str, list[int], str]]: ...
 

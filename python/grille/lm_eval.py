@@ -141,15 +141,16 @@ class GrilleLM(TemplateLM):
         return results
 
     def loglikelihood_rolling(self, requests: list[Any], disable_tqdm: bool = False) -> list[float]:
-        totals = []
+        texts: list[list[Request]] = []
         for request in requests:
             windows = get_rolling_token_windows(
                 self.tok_encode(request.args[0]), self.prefix_token_id, self.max_length, 1
             )
-            pairs = map(make_disjoint_window, windows)
-            scores = self._loglikelihood_tokens([(None, context, rest) for context, rest in pairs])
-            totals.append(sum(score for score, _ in scores))
-            self.cache_hook.add_partial("loglikelihood_rolling", request.args, totals[-1])
+            texts.append([(None, context, rest) for context, rest in map(make_disjoint_window, windows)])
+        scores = iter(self._loglikelihood_tokens([window for text in texts for window in text]))
+        totals = [sum(next(scores)[0] for _ in text) for text in texts]
+        for request, total in zip(requests, totals, strict=True):
+            self.cache_hook.add_partial("loglikelihood_rolling", request.args, total)
         return totals
 
     def generate_until(self, requests: list[Any], disable_tqdm: bool = False) -> list[str]:
@@ -160,11 +161,7 @@ class GrilleLM(TemplateLM):
         for indices in by_settings.values():
             options = generation_options(requests[indices[0]].args[1])
             prompts = [self.fitted(requests[index].args[0], options["max_tokens"]) for index in indices]
-            # Repeats of one request must draw different samples.
-            batches = [[prompt] for prompt in prompts] if options["temperature"] > 0 else [prompts]
-            results = [
-                one for batch in batches for one in self.model.generate(batch, mask=self.mask, **options)
-            ]
+            results = self.model.generate(prompts, mask=self.mask, **options)
             for index, result in zip(indices, results, strict=True):
                 texts[index] = self.answer(result.tokens, options["stop"])
                 self.cache_hook.add_partial("generate_until", requests[index].args, texts[index])

@@ -28,20 +28,22 @@ struct GenerateFlags {
   std::optional<double> top_p;
   std::optional<double> min_p;
   std::optional<int64_t> seed;
+  std::optional<int64_t> samples;
   bool no_cache = false;
   bool ignore_eos = false;
   bool literal = false;
   bool json = false;
 };
 
-Sampling sampling_of(const GenerateFlags& flags, const Observer& observer) {
+Sampling chosen_sampling(const GenerateFlags& flags, const Observer& observer) {
   const bool asks_to_sample = flags.top_k || flags.top_p || flags.min_p || flags.seed;
   if (flags.seed.value_or(0) < 0) fail("generate: --seed must be 0 or more, not {}.", *flags.seed);
-  const Sampling sampling{.temperature = flags.temperature.value_or(asks_to_sample ? 1 : 0),
-                          .top_k = flags.top_k.value_or(0),
-                          .top_p = flags.top_p.value_or(1),
-                          .min_p = flags.min_p.value_or(0),
-                          .seed = flags.seed ? static_cast<uint64_t>(*flags.seed) : std::random_device()()};
+  const Sampling sampling{
+      .temperature = flags.temperature.value_or(asks_to_sample || flags.samples > 1 ? 1 : 0),
+      .top_k = flags.top_k.value_or(0),
+      .top_p = flags.top_p.value_or(1),
+      .min_p = flags.min_p.value_or(0),
+      .seed = flags.seed ? static_cast<uint64_t>(*flags.seed) : std::random_device()()};
   const Sampler checked(sampling);  // before any download
   if (asks_to_sample && sampling.temperature == 0) {
     observer.warn("--temperature 0 is greedy, so --top-k, --top-p, --min-p and --seed have no effect.");
@@ -55,6 +57,7 @@ nlohmann::json generation_as_json(const Generation& result, const Sampling& samp
           {"stop", to_string(result.stop)},
           {"prompt_tokens", result.prompt_tokens},
           {"computed_tokens", result.computed_tokens},
+          {"shared_tokens", result.shared_tokens},
           {"prompt_seconds", result.prompt_seconds},
           {"decode_seconds", result.decode_seconds},
           {"seed", sampling.temperature > 0 ? nlohmann::json(sampling.seed) : nlohmann::json()}};
@@ -94,18 +97,19 @@ std::vector<std::string> prompts_of(const GenerateFlags& flags, const Observer& 
 
 int run(const GenerateFlags& flags, const Observer& observer) {
   GenerateOptions options{
-      .sampling = sampling_of(flags, observer),
+      .sampling = chosen_sampling(flags, observer),
       .mask = flags.model.chosen_mask(),
       .use_cache = !flags.no_cache,
       .ignore_eos = flags.ignore_eos,
       .stop = flags.stop,
       .positions = flags.positions == "cache" ? CountPositions::in_cache : CountPositions::in_text};
+  options.samples = flags.samples.value_or(1);
   options.literal = flags.literal;
   options.seeds_apart = !flags.seed;
   options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
   options.batch_size = flags.batch_size.value_or(options.batch_size);
   const std::vector<std::string> prompts = prompts_of(flags, observer);
-  const bool is_one = prompts.size() == 1 && flags.data.path.empty();
+  const bool is_one = prompts.size() == 1 && flags.data.path.empty() && !flags.samples;
   const auto show = [is_terminal = isatty(STDOUT_FILENO) != 0](std::string_view piece) {
     if (!print(is_terminal ? report::printable(piece, true) : std::string(piece))) throw ReaderHasGone();
   };
@@ -116,8 +120,8 @@ int run(const GenerateFlags& flags, const Observer& observer) {
   const std::vector<Generation> results = generate(flags.model.load(observer), prompts, options, observer);
   nlohmann::json all;
   for (const Generation& result : results) {
-    all.push_back(generation_as_json(result, options.sampling));
-    options.sampling.seed += options.seeds_apart ? 1 : 0;
+    all.push_back(generation_as_json(result, sampling_of(options, std::ssize(all))));
+    if (flags.samples) all.back()["prompt"] = (std::ssize(all) - 1) / options.samples;
     if (!flags.json) show(is_one ? "\n" : fmt::format("[{}] {}\n", all.size(), result.text));
   }
   if (flags.json) print_json(is_one ? all[0] : nlohmann::json{{"results", all}});
@@ -141,14 +145,15 @@ Command generate_command() {
       {{"--prompt", &flags->prompts,
         "The text to continue; may be repeated (default: what is piped in, else the model starts from BOS)"},
 
-       {"--batch-size", &flags->batch_size, "Prompts that run together; it changes no result (default: 32)"},
+       {"--batch-size", &flags->batch_size, "Texts that run together; it changes no result (default: 32)"},
        {"--max-tokens", &flags->max_tokens, "The most new tokens (default: 128)"},
        {"--temperature", &flags->temperature,
-        "0 is greedy (default: 0, or 1 with any of the next four flags)"},
+        "0 is greedy (default: 0, or 1 with any of the next five flags)"},
        {"--top-k", &flags->top_k, "Sample from the k likeliest tokens"},
        {"--top-p", &flags->top_p, "Sample from the fewest likeliest tokens whose probabilities reach p"},
        {"--min-p", &flags->min_p, "Sample from tokens at least this share as likely as the likeliest"},
        {"--seed", &flags->seed, "Makes sampling repeatable (default: random)"},
+       {"--samples", &flags->samples, "Different samples of each prompt, from one pass over it (default: 1)"},
        {"--stop", &flags->stop, "End before this text; may be repeated"},
        {"--positions",
         &flags->positions,

@@ -6,13 +6,37 @@
 
 namespace grille {
 
+bool drops_keys_before(std::span<const Mask> masks, int64_t row) {
+  return std::ranges::any_of(masks, [&](const Mask& mask) {
+    return key_count(keys_still_needed(mask, row, {{KeyRange{0, row}}})) < row;
+  });
+}
+
 Decoder::Decoder(const ModelConfig& config, const LayerMasks& masks, int64_t length,
                  std::optional<KvCache> cache, std::vector<Token> prompt)
-    : length_(length), cache_(std::move(cache)), unsettled_(std::move(prompt)) {
+    : length_(length),
+      cache_(std::move(cache)),
+      unsettled_(std::move(prompt)),
+      computed_tokens_(cache_ ? cache_->length() : 0) {
   const LayerMasks placed = masks.placed(0, length);
   masks_ = placed.of_each_layer();
   for (const Mask& mask : placed.distinct()) ahead_.emplace_back(mask, length, config.heads);
   if (masks.length()) positions_ = masks.positions(length);
+}
+
+Decoder Decoder::fork() {
+  Decoder other;
+  other.masks_ = masks_;
+  other.ahead_ = ahead_;
+  other.length_ = length_;
+  if (cache_) other.cache_ = cache_->fork();
+  other.positions_ = positions_;
+  other.settled_ = settled_;
+  other.unsettled_ = unsettled_;
+  other.scanned_ = scanned_;
+  other.farthest_ = farthest_;
+  other.computed_tokens_ = computed_tokens_;
+  return other;
 }
 
 int64_t Decoder::reach(int64_t row, int64_t end, int64_t least) {
@@ -33,22 +57,15 @@ void Decoder::settle(int64_t limit) {
 int64_t Decoder::end_of_part(int64_t kept) {
   // Tokens that run together share one numbering of the cache, so a part ends before a key would be dropped.
   if (cache_->counting() == CountPositions::in_cache) {
-    const auto drops_before = [&](int64_t row) {
-      return std::ranges::any_of(masks_, [&](const Mask& mask) {
-        return key_count(keys_still_needed(mask, row, {{KeyRange{0, row}}})) < row;
-      });
-    };
     int64_t end = kept + 1;
-    while (end < count() && !drops_before(end)) ++end;
+    while (end < count() && !drops_keys_before(masks_, end)) ++end;
     for (int64_t row = kept; row < end; ++row) {
       if (reach(row, length_) > row + 1)
         fail("generate: positions can be counted in the cache only if no token sees a later one.");
     }
     return end;
   }
-  // A long prompt goes in parts, so that the cache can drop its start.
-  constexpr int64_t part_tokens = 2048;
-  if (count() - kept <= part_tokens + part_tokens / 2) return count();
+  if (count() - kept <= longest_whole) return count();
   int64_t end = kept;
   for (int64_t farthest = kept + part_tokens; end < farthest; ++end) farthest = reach(end, count(), farthest);
   return end;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <list>
-#include <set>
+#include <map>
 
-#include "infer/decoder.h"
 #include "infer/logits.h"
+#include "infer/prefill.h"
 #include "offered/core/fail.h"
 #include "offered/infer/prompt.h"
 
@@ -45,35 +45,24 @@ class TextUntil {
   bool has_ended_ = false;
 };
 
-std::optional<KvCache> cache_for(const ModelConfig& config, const GenerateOptions& options) {
-  if (options.use_cache) return KvCache(config, options.positions);
-  if (options.positions == CountPositions::in_cache)
-    fail("generate: without a cache, positions cannot be counted in it.");
-  return std::nullopt;
-}
-
-/// One prompt on its way.
+/// One sample of a prompt on its way.
 class Continuation {
  public:
-  Continuation(const LanguageModel& language_model, const std::vector<Token>& prompt, const LayerMasks& masks,
+  Continuation(const LanguageModel& language_model, const Prefill::Filled& filled, Decoder decoder,
                const GenerateOptions& options, const Sampling& sampling, Generation& result)
       : config_(language_model.model.config()),
         options_(options),
         result_(result),
         sampler_(sampling),
-        decoder_(config_, masks, std::ssize(prompt) + options.max_tokens, cache_for(config_, options),
-                 prompt),
-        stream_(language_model.tokenizer, prompt),
+        decoder_(std::move(decoder)),
+        stream_(language_model.tokenizer, filled.prompt->tokens),
         text_(options.stop),
-        stop_tokens_(config_.stop_tokens) {
-    result.prompt_tokens = std::ssize(prompt);
+        stop_tokens_(config_.stop_tokens),
+        last_(filled.start) {
     if (stop_tokens_.empty() && language_model.tokenizer.special().eos)
       stop_tokens_ = {*language_model.tokenizer.special().eos};
     if (options.ignore_eos) stop_tokens_.clear();
-    if (config_.bounded && is_past_context())
-      fail("generate: the prompt has {} tokens but the model has only {} positions.", prompt.size(),
-           config_.max_length);
-    if (options.max_tokens == 0) finish(Generation::Stop::max_tokens);
+    take(filled.logits);
   }
 
   bool is_done() const { return is_done_; }
@@ -117,7 +106,7 @@ class Continuation {
   TextStream stream_;
   TextUntil text_;
   std::vector<Token> stop_tokens_;
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point last_;
   bool is_done_ = false;
 };
 
@@ -126,7 +115,14 @@ void check_generate(const GenerateOptions& options, size_t prompts) {
     fail("generate: max-tokens must be from 0 to 2^29, not {}.", options.max_tokens);
   if (options.batch_size < 1)
     fail("generate: the batch size must be at least 1, not {}.", options.batch_size);
-  if (options.on_text && prompts > 1) fail("generate: only one prompt's text can be streamed.");
+  if (options.samples < 1 || options.samples > 1 << 20)
+    fail("generate: {} must be from 1 to 2^20, not {}.", option("samples"), options.samples);
+  if (options.samples > 1 && options.sampling.temperature == 0)
+    fail("generate: with a {} of 0, all {} samples would be equal.", option("temperature"), options.samples);
+  if (options.on_text && (prompts > 1 || options.samples > 1))
+    fail("generate: only one prompt's text can be streamed, and one sample of it.");
+  if (!options.use_cache && options.positions == CountPositions::in_cache)
+    fail("generate: without a cache, positions cannot be counted in it.");
   if (std::ranges::count(options.stop, "") > 0) fail("generate: a stop string is empty.");
 }
 
@@ -144,7 +140,40 @@ std::vector<Token> prompt_tokens(const LanguageModel& language_model, std::vecto
   return tokens;
 }
 
+/// Returns whether a prompt runs past the positions that the model was made for, and throws if it has no
+/// others.
+bool check_positions(const ModelConfig& config, const LayerMasks& masks,
+                     std::span<const std::vector<Token>> prompts) {
+  const std::vector<int64_t> positions =
+      masks.length() ? masks.positions(*masks.length()) : std::vector<int64_t>();
+  const auto past = std::ranges::find_if(prompts, [&](const std::vector<Token>& prompt) {
+    return (positions.empty() ? std::ssize(prompt) - 1 : positions[prompt.size() - 1]) >= config.max_length;
+  });
+  if (past != prompts.end() && config.bounded)
+    fail("generate: the prompt has {} tokens but the model has only {} positions.", past->size(),
+         config.max_length);
+  return past != prompts.end();
+}
+
+std::vector<Prefill::Prompt> distinct_prompts(std::span<const std::vector<Token>> prompts, int64_t samples) {
+  std::vector<Prefill::Prompt> distinct;
+  std::map<std::reference_wrapper<const std::vector<Token>>, size_t, std::less<std::vector<Token>>> known;
+  int64_t result = 0;
+  for (const std::vector<Token>& tokens : prompts) {
+    const auto [own, is_new] = known.try_emplace(tokens, distinct.size());
+    if (is_new) distinct.push_back({tokens});
+    for (int64_t sample = 0; sample < samples; ++sample) distinct[own->second].results.push_back(result++);
+  }
+  return distinct;
+}
+
 }  // namespace
+
+Sampling sampling_of(const GenerateOptions& options, int64_t result) {
+  Sampling sampling = options.sampling;
+  sampling.seed += options.seeds_apart ? result : result % options.samples;
+  return sampling;
+}
 
 std::string_view to_string(Generation::Stop stop) {
   return std::array{"max_tokens", "eos", "context", "text"}[static_cast<size_t>(stop)];
@@ -169,40 +198,55 @@ std::vector<Generation> generate_from_tokens(const LanguageModel& language_model
   const Model& model = language_model.model;
   check_predicts_tokens(model.config(), "generate");
   const LayerMasks masks(model.config(), options.mask, observer);
-  if (options.sampling.temperature > 0 && !options.seeds_apart &&
-      std::set(prompts.begin(), prompts.end()).size() < prompts.size())
+  const Sampler checked(options.sampling);
+  std::vector<std::vector<Token>> tokens;
+  std::vector<Generation> results;
+  for (const std::vector<Token>& prompt : prompts) {
+    tokens.push_back(prompt_tokens(language_model, prompt, masks, options));
+    results.insert(results.end(), options.samples, {.prompt_tokens = std::ssize(tokens.back())});
+  }
+  bool is_past_context = check_positions(model.config(), masks, tokens);
+  if (options.max_tokens == 0) return results;
+  const std::vector<Prefill::Prompt> distinct = distinct_prompts(tokens, options.samples);
+  if (options.sampling.temperature > 0 && !options.seeds_apart && distinct.size() < prompts.size())
     observer.warn("equal prompts get equal samples from one seed. For different ones, give no seed.");
-  std::vector<Generation> results(prompts.size());
+
+  Prefill prefill(model.config(), masks, options, distinct);
+  std::deque<Prefill::Filled> filled;
+  size_t taken = 0;  // of the first one's results
   std::list<Continuation> running;
   bool has_warned = options.positions == CountPositions::in_cache;
-  const int64_t total = std::ssize(prompts);
-  for (int64_t started = 0; started < total || !running.empty();) {
-    if (total > 1) observer.progress({"generating", started - std::ssize(running), total});
-    constexpr int64_t most_prompt_tokens = 2048;  // in one pass
-    for (int64_t tokens = 0;
-         started < total && std::ssize(running) < options.batch_size && tokens < most_prompt_tokens;
-         ++started) {
-      Sampling sampling = options.sampling;
-      sampling.seed += options.seeds_apart ? started : 0;
-      running.emplace_back(language_model, prompt_tokens(language_model, prompts[started], masks, options),
-                           masks, options, sampling, results[started]);
-      tokens += results[started].prompt_tokens;
-    }
+  const int64_t total = std::ssize(results);
+  for (int64_t started = 0;;) {
     std::erase_if(running, [](const Continuation& one) { return one.is_done(); });
-    if (!has_warned && std::ranges::any_of(running, &Continuation::is_past_context)) {
+    for (; !filled.empty() && std::ssize(running) < options.batch_size; ++started) {
+      Prefill::Filled& from = filled.front();
+      const int64_t result = from.prompt->results[taken++];
+      results[result].shared_tokens = taken == 1 ? from.shared_tokens : from.decoder.computed_tokens();
+      const bool is_last = taken == from.prompt->results.size();
+      running.emplace_back(language_model, from, is_last ? std::move(from.decoder) : from.decoder.fork(),
+                           options, sampling_of(options, result), results[result]);
+      if (running.back().is_done()) running.pop_back();
+      if (!is_last) continue;
+      filled.pop_front();
+      taken = 0;
+    }
+    is_past_context = is_past_context || std::ranges::any_of(running, &Continuation::is_past_context);
+    if (is_past_context && !std::exchange(has_warned, true))
       observer.warn(fmt::format("the text runs past the {} positions that the model was made for.",
                                 model.config().max_length));
-      has_warned = true;
-    }
     std::vector<Sequence> batch;
     for (Continuation& one : running) batch.push_back(one.next());
+    prefill.add_passes(options.batch_size - std::ssize(running), batch);
+    if (batch.empty()) break;
+    if (total > 1) observer.progress({"generating", started - std::ssize(running), total});
     const Tensor logits = model.head(model.hidden(batch));
     auto sequence = batch.begin();
     int64_t row = 0;
     for (Continuation& one : running) {
       if (!sequence++->outputs->empty()) one.take(logits_at(logits, row++));
     }
-    std::erase_if(running, [](const Continuation& one) { return one.is_done(); });
+    prefill.take(logits, row, filled);
   }
   if (total > 1) observer.progress({"generating", total, total});
   if (std::ranges::count(results, Generation::Stop::context, &Generation::stop) > 0)
@@ -213,6 +257,7 @@ std::vector<Generation> generate_from_tokens(const LanguageModel& language_model
 
 Generation generate(const LanguageModel& language_model, std::string_view prompt,
                     const GenerateOptions& options, const Observer& observer) {
+  if (options.samples > 1) fail("generate: for several samples, give a list of prompts.");
   return generate(language_model, std::array{std::string(prompt)}, options, observer)[0];
 }
 

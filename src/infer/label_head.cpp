@@ -12,6 +12,7 @@
 #include "grille/ops/rowwise.h"
 #include "infer/logits.h"
 #include "infer/passes.h"
+#include "infer/shared_passes.h"
 #include "offered/core/fail.h"
 #include "offered/infer/prompt.h"
 #include "offered/io/strings.h"
@@ -51,6 +52,12 @@ std::vector<size_t> outputs_named(const std::vector<std::string>& given,
   return outputs;
 }
 
+Tensor finite_logits(const Model& model, const Tensor& states) {
+  Tensor logits = model.head(states);
+  for (const float logit : logits.floats()) check_finite(logit);
+  return logits;
+}
+
 /// Calls `read(logits)` on each output in turn.
 template <class Read>
 void run_head(const Model& model, std::span<const Sequence> sequences, int64_t most_sequences,
@@ -60,8 +67,7 @@ void run_head(const Model& model, std::span<const Sequence> sequences, int64_t m
     observer.progress({"labelling", first, total});
     for (int64_t tokens = 0; end < total && end - first < most_sequences && tokens < tokens_per_run; ++end)
       tokens += std::ssize(sequences[end].tokens);
-    const Tensor logits = model.head(model.hidden(sequences.subspan(first, end - first)));
-    for (const float logit : logits.floats()) check_finite(logit);
+    const Tensor logits = finite_logits(model, model.hidden(sequences.subspan(first, end - first)));
     for (int64_t row = 0; row < logits.extent(0); ++row) read(logits_at(logits, row));
   }
   observer.progress({"labelling", total, total});
@@ -149,6 +155,10 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
   const int64_t batch_size = options.batch_size.value_or(padded ? default_padded_batch : tokens_per_run);
 
   std::vector<Sequence> sequences;
+  std::vector<size_t> text_of;  // for each of those
+  std::vector<std::vector<Token>> causal(texts.size());
+  std::vector<size_t> shared_text_of;
+  SharedPasses shared(language_model.model, masks);
   for (size_t first = 0; first < texts.size(); first += batch_size) {
     std::vector<std::vector<Token>> batch;
     int64_t width = 0;
@@ -158,14 +168,41 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
         result.cut.push_back(&text - texts.data());
       width = std::max(width, std::ssize(batch.back()));
     }
-    for (std::vector<Token>& tokens : batch)
-      sequences.push_back(pooled_sequence(std::move(tokens), width, language_model, masks, options));
+    for (size_t text = first; text < first + batch.size(); ++text) {
+      Sequence own = pooled_sequence(std::move(batch[text - first]), width, language_model, masks, options);
+      const int64_t count = std::ssize(own.tokens);
+      if (padded || config.pooling != Pooling::last || !shared.takes(count, count)) {
+        sequences.push_back(std::move(own));
+        text_of.push_back(text);
+        continue;
+      }
+      const int64_t read = own.outputs->front();
+      causal[text] = std::move(own.tokens);
+      shared.add({std::span(causal[text]).first(read + 1), read, static_cast<int64_t>(text)});
+      shared_text_of.push_back(text);
+    }
   }
-  run_head(language_model.model, sequences, batch_size, observer, [&](std::span<const float> logits) {
-    std::vector<double>& scores = result.scores.emplace_back();
+  result.scores.resize(texts.size());
+  const auto take = [&](size_t text, std::span<const float> logits) {
     const double normaliser = log_sum_exp(logits);
-    for (const size_t output : outputs) scores.push_back(logits[output] - normaliser);
-  });
+    for (const size_t output : outputs) result.scores[text].push_back(logits[output] - normaliser);
+  };
+  const int64_t total = std::ssize(shared_text_of);
+  shared.run(
+      batch_size, true,
+      [&](double share) {
+        observer.progress({"labelling", static_cast<int64_t>(share * static_cast<double>(total)), total});
+      },
+      [&](const Tensor& states, std::span<const std::vector<SharedPasses::Reader>> readers) {
+        const Tensor logits = finite_logits(language_model.model, states);
+        for (int64_t row = 0; row < std::ssize(readers); ++row) {
+          for (const SharedPasses::Reader& reader : readers[row])
+            take(shared_text_of[reader.text], logits_at(logits, row));
+        }
+      });
+  auto text = text_of.begin();
+  run_head(language_model.model, sequences, batch_size, observer,
+           [&](std::span<const float> logits) { take(*text++, logits); });
   return result;
 }
 

@@ -62,6 +62,15 @@ LayerMasks LayerMasks::placed(int64_t begin, int64_t length) const {
   return wrapped([&](const Mask& mask) { return masks::placed(mask, begin, length); });
 }
 
+bool LayerMasks::is_causal(int64_t rows, int64_t keys, int64_t length) const {
+  return std::ranges::all_of(distinct_, [&](const Mask& mask) {
+    LookAhead ahead(mask, length, heads_);
+    int64_t row = 0;
+    while (row < rows && ahead.reach(row, keys) == row + 1) ++row;
+    return row == rows;
+  });
+}
+
 std::vector<bool> LayerMasks::exact_cuts(int64_t tokens) const {
   std::vector<bool> exact(tokens + 1, true);
   for (const Mask& mask : distinct_) {

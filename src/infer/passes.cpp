@@ -59,15 +59,21 @@ void read_at(ScoringPass& pass, int64_t row, const std::vector<ScoringPass::Read
 
 }  // namespace
 
-std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& masks) {
-  const Trie trie = trie_of(question);
-  const int64_t length = std::ranges::max(trie.depths) + 2;  // of the longest choice
+int64_t checked_length(const Question& question, const LayerMasks& masks) {
+  int64_t length = 0;
+  for (const Choice& choice : question) length = std::max(length, std::ssize(choice.tokens));
   if (masks.length().value_or(length) != length) {
     fail(
         "mask: its data covers {} tokens, but a context with its longest continuation has {}. A mask without "
         "data, such as window(256), fits every text.",
         *masks.length(), length);
   }
+  return length;
+}
+
+std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& masks) {
+  const Trie trie = trie_of(question);
+  const int64_t length = checked_length(question, masks);
   const std::vector<int64_t> positions = masks.positions(length);
   const std::vector<bool> exact = masks.placed(0, length).exact_cuts(length - 1);
 

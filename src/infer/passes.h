@@ -26,7 +26,11 @@ struct ScoringPass {
   std::vector<Read> reads;
 };
 
-/// One pass over the tree of the choices where the masks allow it, else one for each distinct context.
+/// That of the longest choice. Throws unless the masks' data is for it.
+int64_t checked_length(const Question& question, const LayerMasks& masks);
+
+/// For a question that is padded, or whose masks are not causal: one pass over the tree of the choices where
+/// the masks allow it, else one for each distinct context.
 std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& masks);
 
 /// Pads a pass to `width` tokens. The pads are hidden, and the real tokens keep their masks and positions.

@@ -8,6 +8,7 @@
 #include "grille/ops/rowwise.h"
 #include "infer/logits.h"
 #include "infer/passes.h"
+#include "infer/shared_passes.h"
 #include "offered/core/fail.h"
 #include "offered/core/numbers.h"
 #include "offered/ops/row_blocks.h"
@@ -17,10 +18,48 @@ namespace {
 
 constexpr int64_t rows_per_head_run = 192;
 
-/// Runs passes a batch at a time and adds up what they read.
+struct Read {
+  Token token;
+  ChoiceScore* score;
+  int64_t index;
+};
+
+/// Turns states into the log-probabilities that are read from each.
+class Scorer {
+ public:
+  explicit Scorer(const Model& model) : model_(model) {}
+
+  void read(Tensor all, std::span<const std::vector<Read>> reads) {
+    const ConstMatrix states = matrix_of(all);
+    const int64_t block =
+        states.rows == 0 ? 1 : divide_up(states.rows, divide_up(states.rows, rows_per_head_run));
+    const Buffer buffer = memory_.buffer(rows_per_head_run, model_.config().vocab_size);
+    for (int64_t first = 0; first < states.rows; first += block) {
+      const Matrix logits = buffer.view.slice_rows(0, std::min(block, states.rows - first));
+      model_.head(states.slice_rows(first, logits.rows), logits);
+      std::vector<std::pair<double, int64_t>> rows(logits.rows);  // the normaliser, and the likeliest token
+      parallel_for(logits.rows, [&](int64_t row) {
+        rows[row] = {log_sum_exp(row_of(logits, row)), kernels::index_of_largest(row_of(logits, row))};
+      });
+      for (int64_t row = 0; row < logits.rows; ++row) {
+        check_finite(rows[row].first);
+        for (const Read& read : reads[first + row]) {
+          read.score->tokens[read.index] = logits.row(row)[read.token] - rows[row].first;
+          if (read.token != rows[row].second) read.score->is_greedy = false;
+        }
+      }
+    }
+  }
+
+ private:
+  const Model& model_;
+  Tape memory_;
+};
+
+/// Runs the passes of single questions, a batch at a time.
 class Runner {
  public:
-  explicit Runner(const Model& model) : model_(model) {}
+  Runner(const Model& model, Scorer& scorer) : model_(model), scorer_(scorer) {}
 
   void add(std::span<ChoiceScore> scores, ScoringPass pass) {
     if (tokens_ + std::ssize(pass.sequence.tokens) > tokens_per_run) run();
@@ -36,43 +75,65 @@ class Runner {
 
   void run() {
     if (batch_.empty()) return;
-    Tensor all = model_.hidden(batch_);
-    const ConstMatrix states = matrix_of(all);
-    const int64_t block =
-        states.rows == 0 ? 1 : divide_up(states.rows, divide_up(states.rows, rows_per_head_run));
-    const Buffer buffer = memory_.buffer(rows_per_head_run, model_.config().vocab_size);
-    for (int64_t first = 0; first < states.rows; first += block) {
-      const Matrix logits = buffer.view.slice_rows(0, std::min(block, states.rows - first));
-      model_.head(states.slice_rows(first, logits.rows), logits);
-      std::vector<std::pair<double, int64_t>> rows(logits.rows);  // the normaliser, and the likeliest token
-      parallel_for(logits.rows, [&](int64_t row) {
-        rows[row] = {log_sum_exp(row_of(logits, row)), kernels::index_of_largest(row_of(logits, row))};
-      });
-      for (int64_t row = 0; row < logits.rows; ++row) {
-        check_finite(rows[row].first);
-        for (const Read& read : reads_[first + row]) {
-          read.score->tokens[read.index] = logits.row(row)[read.token] - rows[row].first;
-          if (read.token != rows[row].second) read.score->is_greedy = false;
-        }
-      }
-    }
+    scorer_.read(model_.hidden(batch_), reads_);
     batch_.clear();
     reads_.clear();
     tokens_ = 0;
   }
 
  private:
-  struct Read {
-    Token token;
-    ChoiceScore* score;
-    int64_t index;
-  };
-
   const Model& model_;
-  Tape memory_;
+  Scorer& scorer_;
   std::vector<Sequence> batch_;
   std::vector<std::vector<Read>> reads_;  // for each output of the batch
   int64_t tokens_ = 0;
+};
+
+/// The questions whose masks are causal. Each choice is a text of one trie.
+class SharedQuestions {
+ public:
+  SharedQuestions(const Model& model, const LayerMasks& masks) : masks_(masks), passes_(model, masks) {}
+
+  /// Whether it took the question, which must then outlive it.
+  bool add(const Question& question, std::span<ChoiceScore> scores) {
+    const int64_t length = checked_length(question, masks_);
+    if (!passes_.takes(length - 1, length)) return false;
+    for (size_t index = 0; index < question.size(); ++index) {
+      const Choice& choice = question[index];
+      passes_.add(
+          {std::span(choice.tokens).first(choice.tokens.size() - 1), choice.first_scored - 1, count_});
+      choices_.emplace_back(&choice, &scores[index]);
+    }
+    ++count_;
+    return true;
+  }
+
+  int64_t count() const { return count_; }
+
+  void run(const ScoreOptions& options, Scorer& scorer, int64_t total, const Observer& observer) const {
+    passes_.run(
+        options.batch_size.value_or(count_), options.shares,
+        [&](double share) {
+          observer.progress(
+              {"scoring", total - count_ + static_cast<int64_t>(share * static_cast<double>(count_)), total});
+        },
+        [&](const Tensor& states, std::span<const std::vector<SharedPasses::Reader>> readers) {
+          std::vector<std::vector<Read>> reads(readers.size());
+          for (size_t row = 0; row < readers.size(); ++row) {
+            for (const auto& [text, token] : readers[row]) {
+              const auto [choice, score] = choices_[text];
+              reads[row].push_back({choice->tokens[token + 1], score, token + 1 - choice->first_scored});
+            }
+          }
+          scorer.read(states, reads);
+        });
+  }
+
+ private:
+  const LayerMasks& masks_;
+  SharedPasses passes_;
+  std::vector<std::pair<const Choice*, ChoiceScore*>> choices_;
+  int64_t count_ = 0;
 };
 
 void check_questions(std::span<const Question> questions, int64_t vocab_size) {
@@ -143,17 +204,24 @@ std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span
     for (const Choice& choice : question)
       own.push_back({std::vector<double>(choice.tokens.size() - choice.first_scored)});
   }
-  Runner runner(model);
+  Scorer scorer(model);
+  Runner runner(model, scorer);
+  SharedQuestions shared(model, masks);
   const int64_t total = std::ssize(questions);
   for (int64_t first = 0, count = 0; first < total; first += count) {
-    observer.progress({"scoring", first, total});
     count = std::min(batch_size, total - first);
-    std::vector<Question> batch(questions.begin() + first, questions.begin() + first + count);
-    if (options.padding == Padding::attended) pad_attended(batch, side, options.pad);
+    std::span<const Question> batch = questions.subspan(first, count);
+    std::vector<Question> with_pads;
+    if (options.padding == Padding::attended) {
+      with_pads.assign(batch.begin(), batch.end());
+      pad_attended(with_pads, side, options.pad);
+      batch = with_pads;
+    }
     std::vector<std::pair<std::span<ChoiceScore>, ScoringPass>> passes;
     int64_t width = 0;
     for (int64_t row = 0; row < count; ++row) {
       const Question& all = batch[row];
+      if (!padded && shared.add(all, scores[first + row])) continue;
       const int64_t together = options.shares ? std::ssize(all) : 1;
       for (int64_t choice = 0; choice < std::ssize(all); choice += together) {
         for (ScoringPass& pass : passes_for({all.begin() + choice, all.begin() + choice + together}, masks)) {
@@ -162,6 +230,7 @@ std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span
         }
       }
     }
+    if (!passes.empty()) observer.progress({"scoring", std::max<int64_t>(0, first - shared.count()), total});
     for (auto& [own, pass] : passes) {
       if (options.padding == Padding::masked) pad_hidden(pass, width, side, options.pad);
       runner.add(own, std::move(pass));
@@ -169,6 +238,7 @@ std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span
     if (options.batch_size) runner.run();
   }
   runner.run();
+  shared.run(options, scorer, total, observer);
   observer.progress({"scoring", total, total});
   return scores;
 }

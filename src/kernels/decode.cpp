@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <numbers>
 #include <vector>
 
@@ -33,6 +34,11 @@ inline int64_t partial_floats(const HeadJob& job) {
   return round_up(job.v.columns, 16) + partial_header;
 }
 
+struct SplitHead {
+  const HeadJob* job;
+  float* partial;  // it starts as zeros
+};
+
 }  // namespace grille::kernels
 #endif
 
@@ -46,7 +52,8 @@ HWY_INLINE float by_distance(std::span<const float> table, int32_t distance) {
 }
 
 /// In units of log 2.
-void score_keys(const HeadJob& job, std::span<const int32_t> keys, float* scores) {
+void score_keys(const HeadJob& job, std::span<const int32_t> keys, const float* const* key_rows,
+                float* scores) {
   const int64_t dim = job.k.columns;
   const int64_t count = std::ssize(keys);
   for (int64_t first = 0; first < count; first += 4) {
@@ -54,7 +61,7 @@ void score_keys(const HeadJob& job, std::span<const int32_t> keys, float* scores
     Vector sums[4];
 #pragma GCC unroll 4
     for (int n = 0; n < 4; ++n) {
-      rows[n] = job.k.row(keys[std::min(first + n, count - 1)]);
+      rows[n] = key_rows[std::min(first + n, count - 1)];
       sums[n] = zero();
     }
     for (int64_t at = 0; at < dim; at += lanes) {
@@ -93,50 +100,58 @@ void weigh_keys(const HeadJob& job, std::span<const int32_t> keys, float* scores
         by_distance(terms.relative_gain, terms.key_positions[keys[index]] - terms.query_positions[0]);
 }
 
+/// For the columns from `first` on, of which `left` remain.
 template <int vectors>
-HWY_INLINE void mix_columns(ConstMatrix values, std::span<const int32_t> keys, const float* weights,
-                            float* out) {
+HWY_INLINE void mix_columns(std::span<const float* const> rows, int64_t first, int64_t left,
+                            const float* weights, float* out) {
   Vector sums[vectors];
 #pragma GCC unroll 4
-  for (int n = 0; n < vectors; ++n) sums[n] = load(out + n * lanes);
-  for (size_t index = 0; index < keys.size(); ++index) {
-    const float* row = values.row(keys[index]);
+  for (int n = 0; n < vectors; ++n) sums[n] = load(out + first + n * lanes);
+  for (size_t index = 0; index < rows.size(); ++index) {
+    const float* row = rows[index] + first;
 #pragma GCC unroll 4
     for (int n = 0; n < vectors; ++n)
       sums[n] = hn::MulAdd(splat(weights[index]),
-                           vectors == 1 ? load_first(row, values.columns) : load(row + n * lanes), sums[n]);
+                           vectors == 1 ? load_first(row, left) : load(row + n * lanes), sums[n]);
   }
 #pragma GCC unroll 4
-  for (int n = 0; n < vectors; ++n) store(sums[n], out + n * lanes);
+  for (int n = 0; n < vectors; ++n) store(sums[n], out + first + n * lanes);
 }
 
-void mix_values(ConstMatrix values, std::span<const int32_t> keys, const float* weights, float* out) {
+void mix_values(std::span<const float* const> rows, int64_t dim, const float* weights, float* out) {
   int64_t at = 0;
-  for (; at + 4 * lanes <= values.columns; at += 4 * lanes)
-    mix_columns<4>(values.slice_columns(at, 4 * lanes), keys, weights, out + at);
-  for (; at < values.columns; at += lanes)
-    mix_columns<1>(values.slice_columns(at, values.columns - at), keys, weights, out + at);
+  for (; at + 4 * lanes <= dim; at += 4 * lanes) mix_columns<4>(rows, at, dim - at, weights, out);
+  for (; at < dim; at += lanes) mix_columns<1>(rows, at, dim - at, weights, out);
 }
 
 }  // namespace
 
-/// `partials` starts as zeros.
-void decode_share(std::span<const HeadJob> group, std::span<const int32_t> keys, float* partials) {
+/// These keys lie at the same addresses for all the heads.
+void decode_split(std::span<const SplitHead> heads, std::span<const int32_t> keys) {
   thread_local std::vector<float> scores;
-  scores.resize(group.size() * split_keys);
-  const int64_t stride = partial_floats(group[0]);
+  scores.resize(heads.size() * split_keys);
+  const HeadJob& job = *heads[0].job;
+  const float* key_rows[split_keys];
+  const float* value_rows[split_keys];
+  for (size_t index = 0; index < keys.size(); ++index) {
+    const int64_t own = keys[index] - job.shared_k.rows;
+    key_rows[index] = own < 0 ? job.shared_k.row(keys[index]) : job.k.row(own);
+    value_rows[index] = own < 0 ? job.shared_v.row(keys[index]) : job.v.row(own);
+  }
   const auto for_each_block = [&](auto body) {
     for (int64_t first = 0; first < std::ssize(keys); first += block_keys) {
-      for (int64_t head = 0; head < std::ssize(group); ++head)
-        body(head, keys.subspan(first, std::min(block_keys, std::ssize(keys) - first)),
-             &scores[head * split_keys + first]);
+      const auto count = static_cast<size_t>(std::min(block_keys, std::ssize(keys) - first));
+      for (int64_t head = 0; head < std::ssize(heads); ++head)
+        body(heads[head], first, count, &scores[head * split_keys + first]);
     }
   };
-  for_each_block([&](int64_t head, auto block, float* own) { score_keys(group[head], block, own); });
-  for (int64_t head = 0; head < std::ssize(group); ++head)
-    weigh_keys(group[head], keys, &scores[head * split_keys], partials + head * stride);
-  for_each_block([&](int64_t head, auto block, float* own) {
-    mix_values(group[head].v, block, own, partials + head * stride + partial_header);
+  for_each_block([&](const SplitHead& head, int64_t first, size_t count, float* own) {
+    score_keys(*head.job, keys.subspan(first, count), &key_rows[first], own);
+  });
+  for (int64_t head = 0; head < std::ssize(heads); ++head)
+    weigh_keys(*heads[head].job, keys, &scores[head * split_keys], heads[head].partial);
+  for_each_block([&](const SplitHead& head, int64_t first, size_t count, float* own) {
+    mix_values({&value_rows[first], count}, job.v.columns, own, head.partial + partial_header);
   });
 }
 
@@ -146,7 +161,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace grille::kernels {
 
-HWY_EXPORT(decode_share);
+HWY_EXPORT(decode_split);
 
 namespace {
 
@@ -163,7 +178,7 @@ std::vector<int32_t> visible_keys(const Pattern& pattern) {
 }
 
 /// `partials` is [splits, partial_floats].
-void join_shares(const HeadJob& job, ConstMatrix partials) {
+void join_splits(const HeadJob& job, ConstMatrix partials) {
   constexpr float lowest = std::numeric_limits<float>::lowest();
   const double log2_z = job.log_z == nullptr ? lowest : *job.log_z * std::numbers::log2e;
   float largest = log2_z <= lowest ? lowest : static_cast<float>(log2_z);
@@ -179,6 +194,45 @@ void join_shares(const HeadJob& job, ConstMatrix partials) {
   }
 }
 
+/// Neighbouring jobs with the same pattern, keys and values.
+struct Group {
+  std::span<const HeadJob> heads;
+  std::span<const int32_t> keys;
+  int64_t first_float = 0;  // of its partials: [splits, heads, partial_floats]
+
+  int64_t splits() const { return std::max<int64_t>(1, divide_up(std::ssize(keys), split_keys)); }
+  int64_t split_floats() const { return std::ssize(heads) * partial_floats(heads[0]); }
+  std::span<const int32_t> keys_of(int64_t split) const {
+    return keys.subspan(split * split_keys, std::min(split_keys, std::ssize(keys) - split * split_keys));
+  }
+};
+
+/// One split of the keys, for all the groups that have it.
+struct Task {
+  int64_t split = 0;
+  std::vector<size_t> groups;
+};
+
+std::vector<Task> tasks_of(std::span<const Group> groups) {
+  std::vector<Task> tasks;
+  std::map<std::pair<const float*, int64_t>, size_t> of_shared;
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const ConstMatrix shared = groups[index].heads[0].shared_k;
+    for (int64_t split = 0; split < groups[index].splits(); ++split) {
+      const std::span<const int32_t> keys = groups[index].keys_of(split);
+      size_t task = tasks.size();
+      if (!keys.empty() && std::ranges::all_of(keys, [&](int32_t key) { return key < shared.rows; }))
+        task = of_shared.try_emplace({shared.data, split}, task).first->second;
+      if (task < tasks.size() && std::ranges::equal(keys, groups[tasks[task].groups[0]].keys_of(split))) {
+        tasks[task].groups.push_back(index);
+      } else {
+        tasks.push_back({split, {index}});
+      }
+    }
+  }
+  return tasks;
+}
+
 }  // namespace
 
 bool can_decode(const HeadJob& job) {
@@ -188,42 +242,42 @@ bool can_decode(const HeadJob& job) {
 }
 
 void decode(std::span<const HeadJob> jobs) {
-  struct Group {
-    std::span<const HeadJob> heads;
-    size_t keys;  // among `lists`
-    int64_t first_task;
-    int64_t splits;
-    int64_t first_float;
-  };
   std::vector<std::vector<int32_t>> lists;
   std::vector<Group> groups;
-  int64_t tasks = 0;
   int64_t floats = 0;
   for (size_t first = 0, end = 0; first < jobs.size(); first = end) {
     const HeadJob& job = jobs[first];
     while (end < jobs.size() && jobs[end].pattern == job.pattern && jobs[end].k.data == job.k.data &&
-           jobs[end].v.data == job.v.data && jobs[end].v.columns == job.v.columns)
+           jobs[end].v.data == job.v.data && jobs[end].v.columns == job.v.columns &&
+           jobs[end].shared_k.data == job.shared_k.data)
       ++end;
     if (first == 0 || jobs[first - 1].pattern != job.pattern) lists.push_back(visible_keys(*job.pattern));
-    const int64_t splits = std::max<int64_t>(1, divide_up(std::ssize(lists.back()), split_keys));
-    groups.push_back({jobs.subspan(first, end - first), lists.size() - 1, tasks, splits, floats});
-    tasks += splits;
-    floats += splits * static_cast<int64_t>(end - first) * partial_floats(job);
+    const Group& group = groups.emplace_back(Group{jobs.subspan(first, end - first), lists.back(), floats});
+    floats += group.splits() * group.split_floats();
   }
+  const std::vector<Task> tasks = tasks_of(groups);
   std::vector<float> partials(floats);
   std::vector<std::atomic<int64_t>> done(groups.size());
-  parallel_for(tasks, [&](int64_t task) {
-    const auto group = std::ranges::upper_bound(groups, task, {}, &Group::first_task) - 1;
-    const int64_t split = task - group->first_task;
-    const int64_t own = partial_floats(group->heads[0]);
-    const int64_t stride = std::ssize(group->heads) * own;
-    const auto rest = std::span(lists[group->keys]).subspan(split * split_keys);
-    HWY_DYNAMIC_DISPATCH(decode_share)(group->heads, rest.first(std::min(split_keys, std::ssize(rest))),
-                                       &partials[group->first_float + split * stride]);
-    if (++done[group - groups.begin()] < group->splits) return;
-    for (int64_t head = 0; head < std::ssize(group->heads); ++head)
-      join_shares(group->heads[head],
-                  {&partials[group->first_float + head * own], group->splits, own, stride});
+  parallel_for(std::ssize(tasks), [&](int64_t number) {
+    const Task& task = tasks[number];
+    thread_local std::vector<SplitHead> heads;
+    heads.clear();
+    for (const size_t index : task.groups) {
+      float* partial = &partials[groups[index].first_float + task.split * groups[index].split_floats()];
+      for (const HeadJob& job : groups[index].heads) {
+        heads.push_back({&job, partial});
+        partial += partial_floats(job);
+      }
+    }
+    HWY_DYNAMIC_DISPATCH(decode_split)(heads, groups[task.groups[0]].keys_of(task.split));
+    for (const size_t index : task.groups) {
+      const Group& group = groups[index];
+      if (++done[index] < group.splits()) continue;
+      const int64_t own = partial_floats(group.heads[0]);
+      for (int64_t head = 0; head < std::ssize(group.heads); ++head)
+        join_splits(group.heads[head],
+                    {&partials[group.first_float + head * own], group.splits(), own, group.split_floats()});
+    }
   });
 }
 

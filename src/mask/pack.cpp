@@ -48,7 +48,8 @@ PrefixOrder order_by_prefix(std::span<const std::span<const Id>> sequences) {
   while (!waiting.empty()) {
     Group group = waiting.back();
     waiting.pop_back();
-    const std::span<int64_t> members = std::span(order.sequences).subspan(group.begin, group.end - group.begin);
+    const std::span<int64_t> members =
+        std::span(order.sequences).subspan(group.begin, group.end - group.begin);
     if (members.size() < 2) continue;
     const auto agrees = [&](int64_t member) {
       return group.depth < sequences[member].size() &&

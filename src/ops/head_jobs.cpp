@@ -20,9 +20,14 @@ void check_problem(const AttentionProblem& problem) {
   if (problem.plan == nullptr) fail("attention: the problem has no plan.");
   const Plan& plan = *problem.plan;
   if (plan.batch() != q.batch || plan.heads() != q.heads || plan.queries() != q.length ||
-      plan.keys() != problem.k.length) {
+      plan.keys() != problem.shared_k.length + problem.k.length) {
     fail("attention: the plan is for {} but q is {} and k has {} keys. Plan the mask for this input.",
          to_string({plan.batch(), plan.heads(), plan.queries(), plan.keys()}), shape_of(q), problem.k.length);
+  }
+  if (problem.shared_k.length > 0 || problem.shared_v.length > 0) {
+    check_inputs(q, problem.shared_k, problem.shared_v);
+    if (problem.shared_k.heads != problem.k.heads || problem.shared_v.dim != problem.v.dim)
+      fail("attention: v is {} but shared_v is {}.", shape_of(problem.v), shape_of(problem.shared_v));
   }
   const int64_t rows = q.batch * q.heads * q.length;
   check_optional_size("saved", problem.saved.size(), 2 * rows);
@@ -71,13 +76,17 @@ HeadJobs::HeadJobs(const AttentionProblem& problem) {
                            .k = problem.k.head(row, head / group),
                            .v = problem.v.head(row, head / group),
                            .out = problem.out.head(row, head),
-                           .scale = scale};
+                           .scale = scale,
+                           .shared_k = problem.shared_k.head(row, head / group),
+                           .shared_v = problem.shared_v.head(row, head / group)};
       const int64_t first = (row * plan.heads() + head) * plan.queries();
       if (tokens_) job.terms = head_terms(*problem.terms, *tokens_, plan, row, head);
       if (tokens_ && !tokens_->log_z.empty()) job.log_z = &tokens_->log_z[first];
       if (!problem.saved.empty())
         job.totals = reinterpret_cast<kernels::RowTotal*>(problem.saved.data()) + first;
       if (!problem.weights.empty()) job.weights = &problem.weights[first * plan.keys()];
+      if (job.shared_k.rows > 0 && !kernels::can_decode(job))
+        fail("attention: shared keys need a single query, and no softcap, bias, dropout or more outputs.");
       jobs_.push_back(job);
     }
   }

@@ -55,7 +55,9 @@ class Ragged {
                            .out = query_heads(index, out),
                            .scale = setting_.scale,
                            .terms = terms_[index] ? &*terms_[index] : nullptr,
-                           .weights = span.weights});
+                           .weights = span.weights,
+                           .shared_k = span.shared_keys,
+                           .shared_v = span.shared_values});
       if (saves)
         problems_.back().saved = saved_.floats().subspan(2 * setting_.heads * starts_[index].query,
                                                          2 * setting_.heads * span.plan->queries());

@@ -94,7 +94,8 @@ void find_positions(const ScoreTerms& terms, const Mask& mask, const Extent& ext
       const bool inside = index >= 0 && index < extent.keys;
       if (!inside && (!terms.positions.empty() || (index >= 0 && mask.renumbers()))) {
         fail("attention: query row {} sits at {}, outside the {} keys, so {} gives it no position.", query,
-             index, extent.keys, terms.positions.empty() ? "the mask's documents, padding or paths" : "positions");
+             index, extent.keys,
+             terms.positions.empty() ? "the mask's documents, padding or paths" : "positions");
       }
       tokens.query_positions.push_back(narrow_position(inside ? own[index] : index));
     }

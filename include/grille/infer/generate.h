@@ -26,15 +26,20 @@ struct GenerateOptions {
   /// The text ends before the first of these.
   std::vector<std::string> stop;
   CountPositions positions = CountPositions::in_text;
-  /// The prompts that run together. It changes no result.
+  /// The texts that run together. It changes no result.
   int64_t batch_size = 32;
   /// Off, the result has no text or tokens, and a text that is streamed takes no memory.
   bool keeps_output = true;
   /// A special token's spelling in a prompt is plain text.
   bool literal = false;
-  /// The n-th prompt is sampled with the seed plus n, so that equal prompts get different samples.
+  /// The n-th result is sampled with the seed plus n, so that equal prompts get different samples.
   bool seeds_apart = false;
+  /// Of each prompt, from one pass over it. Unless `seeds_apart`, the n-th has the seed plus n.
+  int64_t samples = 1;
 };
+
+/// With the seed that one of the results is drawn from.
+Sampling sampling_of(const GenerateOptions& options, int64_t result);
 
 struct Generation {
   enum class Stop { max_tokens, eos, context, text };
@@ -46,6 +51,7 @@ struct Generation {
   int64_t computed_tokens = 0;  // tokens run through the model, those run again included
   double prompt_seconds = 0;    // until the first new token
   double decode_seconds = 0;    // from there on
+  int64_t shared_tokens = 0;    // those of `computed_tokens` that had run for another text already
 };
 
 /// "max_tokens", "eos", "context" or "text".
@@ -55,7 +61,8 @@ std::string_view to_string(Generation::Stop stop);
 Generation generate(const LanguageModel& language_model, std::string_view prompt,
                     const GenerateOptions& options = {}, const Observer& observer = {});
 
-/// Several at once. Each gets what it would alone, from the same seed unless `seeds_apart`.
+/// Several at once, with each common prefix run once. Each gets what it would alone, from the same seed
+/// unless `seeds_apart`. The results are the samples of one prompt after another.
 std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
                                  const GenerateOptions& options = {}, const Observer& observer = {});
 

@@ -54,8 +54,9 @@ struct ChoiceScore {
 };
 
 /// For each choice, the sum of the log-probabilities of its continuation's tokens, each given only those
-/// before it. A question's choices share one pass through a tree mask. Where the mask lets earlier tokens
-/// see later ones, each continuation token gets a pass of its own, so that none is read before it is scored.
+/// before it. Under a causal mask, each prefix that any choices have in common runs once. Where the mask lets
+/// earlier tokens see later ones, each continuation token gets a pass of its own, so that none is read before
+/// it is scored.
 std::vector<std::vector<double>> score(const Model& model, std::span<const Question> questions,
                                        const ScoreOptions& options = {}, const Observer& observer = {});
 

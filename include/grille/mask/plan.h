@@ -35,12 +35,12 @@ struct Pattern {
   std::vector<int32_t> query_at;  // slot -> query row; empty when nothing moved
   std::vector<int32_t> key_at;    // slot -> key; likewise
 
-  /// In a plan by depths, for each segment: its keys' depth / chunk_depths. Keys that agree in this are summed
-  /// together, and no others.
-  std::vector<int32_t> chunk_of;
-
   int64_t visible = 0;   // pairs that the mask shows
   int64_t computed = 0;  // pairs in the tiles
+
+  /// In a plan by depths, for each segment: its keys' depth / chunk_depths. Keys that agree in this are
+  /// summed together, and no others.
+  std::vector<int32_t> chunk_of = {};
 
   std::span<const Segment> segments_of(const Tile& tile) const {
     return std::span(segments).subspan(tile.first_segment, tile.end_segment - tile.first_segment);

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "grille/core/tensor.h"
@@ -43,6 +44,12 @@ class KvCache {
   void settle(int64_t length, std::span<const Mask> masks);
   int64_t settled() const { return settled_; }
 
+  /// A cache with the same tokens. The two share the memory of these, and each goes on in its own.
+  KvCache fork();
+  /// A cache of only these tokens, which are a path of the tree that this one holds. It may have dropped
+  /// none.
+  KvCache path(std::span<const int64_t> tokens) const;
+
   // The rest is for the model.
   CountPositions counting() const { return counting_; }
   bool has_started() const { return has_started_; }
@@ -58,8 +65,10 @@ class KvCache {
   void store(int64_t layer, ConstMatrix keys, ConstMatrix values);
   void read(int64_t layer, Part part, Matrix out) const;
   /// [1, kv_heads, entries, head_dim]. These throw unless the type is f32.
-  Heads keys(int64_t layer) { return view(layer, Part::keys); }
-  Heads values(int64_t layer) { return view(layer, Part::values); }
+  Heads keys(int64_t layer) { return whole(layer, Part::keys); }
+  Heads values(int64_t layer) { return whole(layer, Part::values); }
+  /// The same in two parts, so that nothing is copied: what it shares with its forks, and the rest.
+  std::pair<ConstHeads, ConstHeads> shared_and_own(int64_t layer, Part part);
   /// For the positions from 0 to at least `count`.
   const Rotation& rotation(std::span<const float> frequencies, int64_t count);
 
@@ -68,9 +77,16 @@ class KvCache {
     Tensor storage;  // [2, kv_heads, capacity, head_dim]
     std::vector<int64_t> positions;
     std::vector<KeyRange> held;  // the tokens
+    Tensor shared;               // like `storage`, for the first entries; never written
+    int64_t shared_entries = 0;
+
+    int64_t own_entries() const { return std::ssize(positions) - shared_entries; }
+    void unshare();
   };
 
-  Heads view(int64_t layer, Part part);
+  KvCache(const KvCache&) = default;
+
+  Heads whole(int64_t layer, Part part);
   void keep_only(Layer& layer, std::vector<KeyRange> wanted) const;
 
   std::vector<Layer> layers_;

@@ -40,6 +40,12 @@ struct AttentionProblem {
   std::span<float> saved;    // [batch, heads, queries, 2]: what the backward pass needs
   std::span<float> lse;      // [batch, heads, queries]: the log of the denominator. It needs `saved`.
   std::span<float> weights;  // [batch, heads, queries, keys]: what multiplies each value
+
+  /// Keys and values that come before k's and v's, as a prompt's do for each of its samples. Problems that
+  /// have the same ones read them once. They need a single query, and no softcap, bias, dropout or more
+  /// outputs.
+  ConstHeads shared_k = {};
+  ConstHeads shared_v = {};
 };
 
 /// Solves problems of any sizes, such as the sequences of a ragged batch, with all threads shared among them.

@@ -39,6 +39,9 @@ struct AttentionSpan {
   ConstHeads keys;
   ConstHeads values;
   std::span<float> weights;  // gets what multiplies each value, [heads, queries, keys], unless it is empty
+  /// As in `AttentionProblem`.
+  ConstHeads shared_keys = {};
+  ConstHeads shared_values = {};
 };
 
 /// Attention within each sequence of a ragged batch. A row holds its heads side by side. `bias` is one row,

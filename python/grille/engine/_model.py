@@ -215,6 +215,8 @@ class Model:
         return result
 
     @overload
+    def generate(self, prompt: Any = "", *, samples: int, **options: Any) -> list[Generation]: ...
+    @overload
     def generate(self, prompt: str = "", **options: Any) -> Generation: ...
     @overload
     def generate(self, prompt: Iterable[Any], **options: Any) -> list[Generation]: ...
@@ -236,15 +238,16 @@ class Model:
         stop: Sequence[str] = (),
         positions: Literal["text", "cache"] = "text",
         text_column: str | None = None,
+        samples: int | None = None,
     ) -> Generation | list[Generation]:
         """Continues a prompt, or at once a list of them, of token ids or of rows: greedily, unless a
         temperature, a filter or a seed is given. `on_text` streams, and a text ends before the first of the
-        `stop` strings.
+        `stop` strings. With `samples` the result is a list, with that many for one prompt after another.
         """
-        samples = (top_k, top_p, min_p, seed) != (0, 1, 0, None)
+        asks_to_sample = (top_k, top_p, min_p, seed) != (0, 1, 0, None)
         if temperature is None:
-            temperature = float(samples)
-        elif temperature == 0 and samples:
+            temperature = float(asks_to_sample or (samples or 1) > 1)
+        elif temperature == 0 and asks_to_sample:
             warnings.warn(
                 "temperature 0 takes the likeliest token, so the filters and the seed have no effect.",
                 stacklevel=2,
@@ -263,7 +266,8 @@ class Model:
             strings("stop", stop),
             choose("positions", _engine.CountPositions, positions),
             seed is None,
+            1 if samples is None else samples,
             self._threads,
         )
         generations = [Generation(*result) for result in results]
-        return generations[0] if isinstance(prompt, str) else generations
+        return generations[0] if isinstance(prompt, str) and samples is None else generations

@@ -41,6 +41,7 @@ def families(length: int) -> dict[str, Mask]:
         "documents": masks.documents([[third, length - third], [length - 7, 7]], "causal"),
         "left padding": masks.causal() & masks.padding([index >= 0, index >= third]),
         "shared prefix": masks.tree(branches),
+        "paths": masks.paths(branches, masks.window(third)),
         "random tree": masks.tree(rng.integers(-1, index)),
         "permutation": masks.order([rng.permutation(length) for _ in range(BATCH)]),
         "query stream": masks.order(rng.permutation(length), strict=True),

@@ -93,22 +93,21 @@ template <class Kind>
 Mask make_tree(std::string_view name, Lists parents, const Mask& inner) {
   Traits traits = traits_of(name, parents);
   Traits inner_traits = inner.node().traits();
-  const int64_t longest = inner.length().value_or(traits.length->value);
+  int64_t longest = 0;
   for (const auto& row : parents.rows) {
     check_forest(name, row);
     traits.gains_from_sorting |= !std::ranges::is_sorted(depth_first(row));
-    if (longest >= std::ssize(row)) continue;
     const Forest forest(row);
-    for (int64_t token = 0; token < std::ssize(row); ++token) {
-      if (forest.depth(token) >= longest)
-        fail("{}: the inner {} covers {} keys but token {} has the depth {}. Its data must cover each path.",
-             name, inner_traits.length->source, longest, token, forest.depth(token));
-    }
+    for (int64_t token = 0; token < std::ssize(row); ++token)
+      longest = std::max<int64_t>(longest, forest.depth(token) + 1);
   }
+  if (inner.length().value_or(longest) < longest)
+    fail("{}: the inner {} covers {} keys but a path has {}. Its data must cover each path.", name,
+         inner_traits.length->source, *inner.length(), longest);
   inner_traits.length.reset();
   inner_traits.gains_from_sorting = false;
   traits.include(inner_traits);
-  return make_mask<Kind>(traits, std::move(parents), inner, longest);
+  return make_mask<Kind>(traits, std::move(parents), inner, inner.length().value_or(longest));
 }
 
 }  // namespace

@@ -66,7 +66,9 @@ void Tiler::add_by_chunks(int32_t begin, int32_t end, uint32_t rows_that_see) {
   if (depths_.empty()) return add_keys(begin, end, rows_that_see);
   std::vector<int32_t>& chunk_of = pattern_.chunk_of;
   for (int32_t stop = begin; begin < end; begin = stop) {
-    const auto chunk_at = [&](int32_t key) { return static_cast<int32_t>(depths_[key] / Pattern::chunk_depths); };
+    const auto chunk_at = [&](int32_t key) {
+      return static_cast<int32_t>(depths_[key] / Pattern::chunk_depths);
+    };
     const int32_t chunk = chunk_at(begin);
     while (stop < end && chunk_at(stop) == chunk) ++stop;
     if (!chunk_of.empty() && chunk_of.back() != chunk) first_open_ = std::ssize(chunk_of);

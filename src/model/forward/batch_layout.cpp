@@ -1,6 +1,7 @@
 #include "model/forward/batch_layout.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "offered/core/fail.h"
@@ -40,6 +41,8 @@ void BatchLayout::check(const Sequence& sequence) const {
     fail("model: on_attention needs all the outputs, and no cache, memory or query masks.");
   if (cache != nullptr && (has_queries || memory != nullptr))
     fail("model: neither a memory nor a query stream goes with a cache.");
+  if (!sequence.depths.empty() && !config_.runs_trees)
+    fail("model: its positions cannot follow a tree, so it takes no depths.");
 }
 
 void BatchLayout::add(const Sequence& sequence) {
@@ -122,25 +125,38 @@ std::pair<Mask, int64_t> BatchLayout::over_keys(const Span& span, int64_t layer,
   return {whole, before + held};
 }
 
+BatchLayout::PlanKey BatchLayout::plan_key(const Span& span, int64_t layer, const Mask& mask) {
+  const std::vector<int64_t>& depths = span.sequence->depths;
+  return {&mask.node(), span.rows, span.keys->plan_key(layer), depths.empty() ? nullptr : depths.data()};
+}
+
+// The prefix tokens start every path of a tree.
+std::shared_ptr<const Plan> BatchLayout::make_plan(const Span& span, const Mask& mask,
+                                                   const Extent& extent) const {
+  if (span.sequence->depths.empty()) return std::make_shared<const Plan>(mask, extent);
+  std::vector<int64_t> depths(config_.prefix_tokens);
+  std::iota(depths.begin(), depths.end(), 0);
+  for (const int64_t depth : span.sequence->depths) depths.push_back(config_.prefix_tokens + depth);
+  return std::make_shared<const Plan>(mask, extent, depths);
+}
+
 // With fewer queries than keys, a plan takes the queries for the last of them.
 std::shared_ptr<const Plan> BatchLayout::plan_rows(const Span& span, int64_t layer, const Mask& mask) {
-  std::shared_ptr<const Plan>& plan = plans_[{&mask.node(), span.rows, span.keys->plan_key(layer)}];
+  std::shared_ptr<const Plan>& plan = plans_[plan_key(span, layer, mask)];
   if (plan) return plan;
   span.keys->check_exact(mask, span.rows - span.prefix_rows);
   const auto [whole, keys] = over_keys(span, layer, mask);
-  return plan = std::make_shared<const Plan>(whole, Extent{span.rows, keys, 1, config_.heads});
+  return plan = make_plan(span, whole, {span.rows, keys, 1, config_.heads});
 }
 
 // The outputs are scattered, so this plan is told which key each query is.
 std::shared_ptr<const Plan> BatchLayout::plan_outputs(const Span& span, int64_t layer, const Mask& mask,
                                                       std::vector<int64_t> from_end) {
-  std::shared_ptr<const Plan>& plan =
-      output_plans_[{{&mask.node(), span.rows, span.keys->plan_key(layer)}, from_end}];
+  std::shared_ptr<const Plan>& plan = output_plans_[{plan_key(span, layer, mask), from_end}];
   if (plan) return plan;
   const auto [whole, keys] = over_keys(span, layer, mask);
   for (int64_t& index : from_end) index += keys;
-  return plan = std::make_shared<const Plan>(
-             whole, Extent{std::ssize(from_end), keys, 1, config_.heads, {}, from_end});
+  return plan = make_plan(span, whole, {std::ssize(from_end), keys, 1, config_.heads, {}, from_end});
 }
 
 }  // namespace grille

@@ -47,13 +47,15 @@ class BatchLayout {
   bool has_segments = false;
 
  private:
-  /// The mask, the rows, and what the source of the keys adds.
-  using PlanKey = std::tuple<const masks::Node*, int64_t, std::pair<const void*, int64_t>>;
+  /// The mask, the rows, what the source of the keys adds, and the depths.
+  using PlanKey = std::tuple<const masks::Node*, int64_t, std::pair<const void*, int64_t>, const int64_t*>;
 
   void check(const Sequence& sequence) const;
   void add(const Sequence& sequence);
   void add_tokens(const Span& span, const Mask& first_mask);
   std::pair<Mask, int64_t> over_keys(const Span& span, int64_t layer, const Mask& mask) const;
+  static PlanKey plan_key(const Span& span, int64_t layer, const Mask& mask);
+  std::shared_ptr<const Plan> make_plan(const Span& span, const Mask& mask, const Extent& extent) const;
   std::shared_ptr<const Plan> plan_rows(const Span& span, int64_t layer, const Mask& mask);
   std::shared_ptr<const Plan> plan_outputs(const Span& span, int64_t layer, const Mask& mask,
                                            std::vector<int64_t> from_end);

@@ -80,7 +80,8 @@ void change_masks(Architecture& model, const io::KeyReader& changes) {
   std::vector<Mask> own;
   for (const std::string& text : changes["masks"].list<std::string>()) {
     Mask mask = parse_mask(text);
-    if (mask.renumbers()) fail("{}: a model's own mask can have no documents, padding or paths.", changes.source());
+    if (mask.renumbers())
+      fail("{}: a model's own mask can have no documents, padding or paths.", changes.source());
     mask.check({.keys = mask.length().value_or(0), .heads = config.heads});
     if (const std::optional<int64_t> length = mask.length()) {
       config.max_length = std::min(config.max_length, *length);

@@ -28,6 +28,8 @@ class LayerMasks {
   /// Each mask on a sequence of `length` tokens that starts at `begin`.
   LayerMasks placed(int64_t begin, int64_t length) const;
 
+  /// Whether none of the first `rows` tokens of a text of `length` sees a later one among the first `keys`.
+  bool is_causal(int64_t rows, int64_t keys, int64_t length) const;
   /// The cuts that are exact in every layer.
   std::vector<bool> exact_cuts(int64_t tokens) const;
 

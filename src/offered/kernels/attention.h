@@ -60,6 +60,9 @@ struct HeadJob {
   const double* log_z = nullptr;  // [queries]: the log of what the denominator starts from
   RowTotal* totals = nullptr;     // [queries], if wanted
   float* weights = nullptr;       // [queries, keys], zeroed, if wanted
+  // For `decode` alone: keys and values that come before k's and v's, and that other jobs may have too.
+  ConstMatrix shared_k;
+  ConstMatrix shared_v;
 };
 
 /// Fused softmax(scale * q k^T) v over the visible pairs, on all threads.
@@ -67,7 +70,8 @@ void attend(std::span<const HeadJob> jobs);
 
 /// Whether `decode` takes the job: it has one query, and only the terms and outputs that generation needs.
 bool can_decode(const HeadJob& job);
-/// `attend` for such jobs. Neighbours that share their keys and values read them once.
+/// `attend` for such jobs. Neighbours with the same k and v read them once, as do all with the same shared
+/// ones.
 void decode(std::span<const HeadJob> jobs);
 
 /// The gradients of one head, which are added to. Those of the terms are null unless wanted.

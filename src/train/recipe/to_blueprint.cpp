@@ -49,8 +49,8 @@ void change_attention(const FullRecipe& recipe, int64_t length, json& changes) {
     const Mask mask = parse_mask(text);
     if (mask.renumbers() || mask.batch())
       io::fail_in(recipe.source,
-                  "the mask applies to each sequence alone, so it can have no documents, padding or batch "
-                  "rows. Documents come from the data.");
+                  "the mask applies to each sequence alone, so it can have no documents, padding, paths or "
+                  "batch rows. Documents come from the data.");
   }
   if (!recipe.mask.empty()) changes["masks"] = recipe.mask;
   if (model.stablemask == true) changes["horizon"] = changes.value("horizon", length);
