@@ -28,7 +28,7 @@ std::vector<int64_t> Numbering::positions() const {
       numbers[token] = numbers[parent] + (is_pad[parent] ? 0 : 1);
   };
   for (int64_t token = 0; parents.empty() && token < std::ssize(numbers); ++token) count_on(token, token - 1);
-  for (const int32_t token : depth_first(parents)) count_on(token, parents[token]);
+  for (const int32_t token : depth_first_walk(parents)) count_on(token, parents[token]);
   return numbers;
 }
 

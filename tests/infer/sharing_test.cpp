@@ -167,13 +167,13 @@ TEST_F(Sharing, AForkOfACacheHasTheBitsOfACacheOfItsOwn) {
         return std::vector(states.floats().begin(), states.floats().end());
       };
       std::vector<KvCache> own;
+      own.reserve(3);
       for (int copy = 0; copy < 3; ++copy)
         own.emplace_back(tiny.model.config(), CountPositions::in_text, dtype);
       run(own, std::vector(3, prompt));
       KvCache first(tiny.model.config(), CountPositions::in_text, dtype);
       run({&first, 1}, {&prompt, 1});
-      std::vector<KvCache> forks;
-      for (int copy = 0; copy < 3; ++copy) forks.push_back(first.fork());
+      std::array forks{first.fork(), first.fork(), first.fork()};
       for (int step = 0; step < 5; ++step) {
         const std::vector steps{longer({}, 1), longer({}, 1), longer({}, step == 3 ? 4 : 1)};
         ASSERT_EQ(run(forks, steps), run(own, steps)) << text;

@@ -15,8 +15,8 @@ void read_json_examples(Source& source, const VisitExample& visit) {
   for_each_json_pair(source, [&](const JsonCell& text, const JsonCell& label, int64_t line) {
     for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}}) {
       if (cell.value.is_structured())
-        fail_in(source.path, "line {}: {} is an {}, not one {}. Choose another key with {}.{}",
- line, quote(cell.key), cell.value.type_name(), what, option(fmt::format("{}_column", what)),
+        fail_in(source.path, "line {}: {} is an {}, not one {}. Choose another key with {}.{}", line,
+                quote(cell.key), cell.value.type_name(), what, option(fmt::format("{}_column", what)),
                 cell.value.is_object() ? pandas_advice : "");
     }
     visit({spelling_of(text.value), label_of(spelling_of(label.value)), line});

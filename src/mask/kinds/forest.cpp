@@ -24,7 +24,7 @@ void check_forest(std::string_view mask, std::span<const int64_t> parents) {
   }
 }
 
-std::vector<int32_t> depth_first(std::span<const int64_t> parents) {
+std::vector<int32_t> depth_first_walk(std::span<const int64_t> parents) {
   const auto tokens = static_cast<int32_t>(parents.size());
   std::vector<int32_t> first_child(tokens + 1, -1);  // by parent + 1
   std::vector<int32_t> next_sibling(tokens);
@@ -45,7 +45,7 @@ std::vector<int32_t> depth_first(std::span<const int64_t> parents) {
 }
 
 Forest::Forest(std::span<const int64_t> parents) : chain_of_(parents.size()) {
-  for (const int32_t token : depth_first(parents)) {
+  for (const int32_t token : depth_first_walk(parents)) {
     const int64_t parent = parents[token];
     if (parent >= 0 && parent == token - 1) {
       chain_of_[token] = chain_of_[parent];
@@ -67,12 +67,13 @@ Forest::Forest(std::span<const int64_t> parents) : chain_of_(parents.size()) {
 void Forest::ancestors_at(int64_t token, RunSpan depths, Runs& out) const {
   out.clear();
   const Chain* chain = &chains_[chain_of_[token]];
-  for (auto run = depths.rbegin(); run != depths.rend(); ++run) {
-    for (int32_t end = run->end; end > run->begin; end = chain->depth) {
+  for (int64_t index = std::ssize(depths) - 1; index >= 0; --index) {
+    const Run run = depths[index];
+    for (int32_t end = run.end; end > run.begin; end = chain->depth) {
       while (chain->depth >= end)
         chain = &chains_[chains_[chain->jump].depth >= end ? chain->jump : chain->above];
       const int32_t shift = chain->first - chain->depth;
-      out.push_back({std::max(run->begin, chain->depth) + shift, end + shift});
+      out.push_back({std::max(run.begin, chain->depth) + shift, end + shift});
     }
   }
   std::ranges::reverse(out);

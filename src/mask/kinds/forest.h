@@ -13,7 +13,7 @@ namespace grille::masks {
 void check_forest(std::string_view mask, std::span<const int64_t> parents);
 
 /// The tokens as a depth-first walk meets them, which takes roots and children in their order.
-std::vector<int32_t> depth_first(std::span<const int64_t> parents);
+std::vector<int32_t> depth_first_walk(std::span<const int64_t> parents);
 
 /// Ancestors as runs: where each token's parent is the token before it, a whole chain is one step.
 class Forest {

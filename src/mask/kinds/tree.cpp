@@ -55,7 +55,8 @@ class Tree : public Node {
     if (!traits().gains_from_sorting) return;
     std::vector<int64_t>& places = keys.column(SortKeys::depth_first);
     int64_t place = 0;
-    for (const int32_t token : depth_first(parents_.row(frame.batch_row))) places[origin + token] = place++;
+    for (const int32_t token : depth_first_walk(parents_.row(frame.batch_row)))
+      places[origin + token] = place++;
   }
 
   int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
@@ -96,7 +97,7 @@ Mask make_tree(std::string_view name, Lists parents, const Mask& inner) {
   int64_t longest = 0;
   for (const auto& row : parents.rows) {
     check_forest(name, row);
-    traits.gains_from_sorting |= !std::ranges::is_sorted(depth_first(row));
+    traits.gains_from_sorting |= !std::ranges::is_sorted(depth_first_walk(row));
     const Forest forest(row);
     for (int64_t token = 0; token < std::ssize(row); ++token)
       longest = std::max<int64_t>(longest, forest.depth(token) + 1);

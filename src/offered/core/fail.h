@@ -8,9 +8,10 @@
 
 namespace grille {
 
+template <class Arg>
+constexpr bool names_option = std::is_same_v<Arg, NamedOption> || std::is_same_v<Arg, Message>;
 template <class... Args>
-constexpr bool names_options = (std::is_same_v<std::decay_t<Args>, NamedOption> || ...) ||
-                               (std::is_same_v<std::decay_t<Args>, Message> || ...);
+constexpr bool names_options = std::disjunction_v<std::bool_constant<names_option<std::decay_t<Args>>>...>;
 
 /// fmt's pattern. Where an argument is a NamedOption or a Message, each field is a plain {}.
 template <class... Args>

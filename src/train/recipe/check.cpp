@@ -46,7 +46,9 @@ class RecipeCheck {
                            : std::holds_alternative<Count*>(key.field) ? 0x1p30
                                                                        : 1e30;
       for (const nlohmann::json& value : given_[std::string(key.name)]) {
-        if (value.is_number() && !(value.get<double>() >= key.least && value.get<double>() < below))
+        const bool fits =
+            !value.is_number() || (value.get<double>() >= key.least && value.get<double>() < below);
+        if (!fits)
           refuse(fmt::format("{} must be at least {} and below {}, not {}.", key.name, key.least, below,
                              value.get<double>()));
       }
