@@ -44,10 +44,13 @@ class PythonSubject : public audit::Subject {
     read("epsilon", description_.epsilon);
     read("routed", description_.routed);
     read("is_large", description_.is_large);
+    read("promises_masks", description_.promises_masks);
+    read("unprobed", description_.unprobed);
     description_.masks = std::move(masks);
     const auto text = [](nb::handle row, int index) { return nb::cast<std::string>(row[index]); };
     for (const nb::handle call : adapter_.attr("calls"))
-      description_.calls.push_back({text(call, 0), text(call, 1), text(call, 2), nb::cast<bool>(call[3])});
+      description_.calls.push_back({text(call, 0), text(call, 1), text(call, 2), nb::cast<bool>(call[3]),
+                                    nb::cast<bool>(call[4]), nb::cast<bool>(call[5])});
     for (const nb::handle entry : adapter_.attr("skipped"))
       description_.skipped.push_back({text(entry, 0), text(entry, 1), text(entry, 2)});
   }
@@ -80,6 +83,48 @@ class PythonSubject : public audit::Subject {
   audit::Description description_;
 };
 
+template <class... Fields>
+void read_attributes(nb::handle from, std::pair<const char*, Fields*>... fields) {
+  ((*fields.second = nb::cast<Fields>(from.attr(fields.first))), ...);
+}
+
+audit::Place place_of(nb::handle place) {
+  return {nb::cast<int64_t>(place[0]),
+          nb::cast<std::optional<int64_t>>(place[1]).value_or(audit::Place::pooled)};
+}
+
+/// From a `Record` of grille._audit.training, whose experiments run in Python.
+audit::Report training_report(nb::handle record) {
+  using std::pair;
+  audit::Report report;
+  read_attributes(record, pair{"subject", &report.subject}, pair{"setting", &report.setting},
+                  pair{"unprobed", &report.unprobed});
+  for (const nb::handle given : record.attr("findings")) {
+    audit::Finding& own = report.findings.emplace_back(
+        audit::Finding{.output = place_of(given.attr("output")), .token = place_of(given.attr("token"))});
+    read_attributes(given, pair{"check", &own.check}, pair{"message", &own.message},
+                    pair{"cause", &own.cause}, pair{"advice", &own.advice}, pair{"example", &own.example},
+                    pair{"modes", &own.modes}, pair{"length", &own.length}, pair{"size", &own.size},
+                    pair{"reproduce", &own.reproduce});
+  }
+  for (const nb::handle given : record.attr("probes")) {
+    audit::Probe& own = report.probes.emplace_back();
+    read_attributes(given, pair{"check", &own.check}, pair{"mode", &own.mode}, pair{"what", &own.what},
+                    pair{"lengths", &own.lengths}, pair{"experiments", &own.experiments},
+                    pair{"difference", &own.difference}, pair{"limit", &own.limit},
+                    pair{"passed", &own.passed});
+  }
+  for (const nb::handle given : record.attr("skipped"))
+    report.skipped.push_back(
+        {.check = nb::cast<std::string>(given[0]), .reason = nb::cast<std::string>(given[1])});
+  for (const nb::handle given : record.attr("rows")) {
+    audit::ShownRow& own = report.rows.emplace_back(audit::ShownRow{nb::cast<std::string>(given[0])});
+    for (const nb::handle piece : given[1])
+      own.pieces.push_back({nb::cast<audit::ShownRow::Kind>(piece[0]), nb::cast<std::string>(piece[1])});
+  }
+  return report;
+}
+
 }  // namespace
 
 void bind_audit(nb::module_& module) {
@@ -88,6 +133,15 @@ void bind_audit(nb::module_& module) {
                     uint64_t>(),
            "checks"_a, "modes"_a, "calls"_a, "lengths"_a, "pad_side"_a, "thorough"_a, "tolerance"_a.none(),
            "seed"_a);
+  using Kind = audit::ShownRow::Kind;
+  nb::enum_<Kind>(module, "PieceKind")
+      .value("context", Kind::context)
+      .value("target", Kind::target)
+      .value("pad", Kind::pad)
+      .value("pad_target", Kind::pad_target)
+      .value("boundary", Kind::boundary)
+      .value("gap", Kind::gap);
+  module.def("training_report", training_report);
   nb::class_<audit::Report>(module, "AuditReport")
       .def("to_text", report::audit_as_text)
       .def("to_json", report::audit_as_json)

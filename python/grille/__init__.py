@@ -12,7 +12,7 @@ from .masks._pack import Packed, pack
 
 # These need the engine's extension and its libraries, which load on first use.
 if TYPE_CHECKING:
-    from ._audit import AuditFinding, AuditReport, audit
+    from ._audit import AuditFinding, AuditReport, audit, audit_training
     from .engine._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
     from .engine._model import Classification, Filling, Generation, Memory, Model
     from .engine._train import compare, train
@@ -38,6 +38,7 @@ __all__ = [
     "attention",
     "attention_weights",
     "audit",
+    "audit_training",
     "check",
     "compare",
     "compare_masks",

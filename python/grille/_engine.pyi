@@ -107,6 +107,15 @@ class AuditReport:
     def to_html(self) -> str: ...
     def save(self, path: str, /) -> None: ...
 
+class PieceKind(enum.Enum):
+    context = 0
+    target = 1
+    pad = 2
+    pad_target = 3
+    boundary = 4
+    gap = 5
+
+def training_report(record: Any, /) -> AuditReport: ...
 def audit(adapter: Any, masks: Sequence[Mask], options: AuditOptions, progress: bool, /) -> AuditReport: ...
 def audit_model(
     model: Model, source: str, mask: Mask | None, options: AuditOptions, progress: bool, threads: int | None

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "audit/lab.h"
+#include "audit/verdict.h"
 #include "offered/core/fail.h"
 #include "offered/core/nearest.h"
 
@@ -209,6 +209,8 @@ Report run(Subject& subject, const Options& options, const Observer& observer) {
   observer.progress({"audit", steps, steps});
   check_probed(options, report);
   name_safe_calls(model, report);
+  rank_findings(model, report);
+  list_unprobed(model, options, record);
   const bool probed_future = std::ranges::count(report.probes, "future", &Probe::check) > 0;
   const auto excuse = std::ranges::find(report.skipped, "future", &Skipped::check);
   if (!probed_future && excuse != report.skipped.end() && !excuse->reason.starts_with("the declared"))

@@ -9,9 +9,10 @@ constexpr int64_t batch_rows = 3;
 
 void probe_rows(Lab& lab, int64_t length) {
   const Input batch = lab.input(length, batch_rows);
-  const auto report = [&](const Fault& fault, const std::string& effect, const char* cause) {
+  const auto report = [&](const Fault& fault, const std::string& effect, const char* cause,
+                          bool is_promised = true) {
     lab.find(fault, {}, fmt::format("{} moves {}", effect, name_of(fault.difference.match.first, batch)),
-             cause);
+             cause, is_promised);
   };
   // Of the middle row, so that a leak shows whichever way it runs.
   const Place middle{1, 0};
@@ -45,7 +46,8 @@ void probe_rows(Lab& lab, int64_t length) {
       fault->token = {0, left ? 0 : length - 1};
       return report(
           *fault, "Padding the other rows",
-          "A row gets another row's padding mask, as when it is spread over the heads in the wrong order.");
+          "A row gets another row's padding mask, as when it is spread over the heads in the wrong order.",
+          call.is_promised && (!left || call.promises_left_pads));
     }
   }
 }

@@ -181,7 +181,7 @@ std::string Lab::first_layer(const Fault& fault) {
 }
 
 void Lab::find(const Fault& fault, const std::string& kind, const std::string& effect,
-               const std::string& cause) {
+               const std::string& cause, bool is_promised) {
   const Difference& difference = fault.difference;
   Finding finding{.check = fault.check,
                   .message = fmt::format("{} by {:.2g} (noise {:.2g}) at length {}.", effect, difference.size,
@@ -192,7 +192,8 @@ void Lab::find(const Fault& fault, const std::string& kind, const std::string& e
                   .output = difference.match.first,
                   .token = fault.token,
                   .size = difference.size,
-                  .noise = fault.noise};
+                  .noise = fault.noise,
+                  .severity = is_promised ? Severity::error : Severity::hazard};
   if (!std::isfinite(difference.size))
     finding.cause = "One of the two outputs is not finite, as when a row sees nothing.";
   if (description().epsilon > 1e-6 && difference.size <= 8 * description().epsilon * difference.scale)
@@ -236,8 +237,10 @@ void Lab::skip(const std::string& check, const std::string& reason) {
 }
 
 void Lab::attempt(const std::string& check, const std::string& what, const std::function<void()>& probe) {
+  bool& has_run = record_.attempts[{check, what}];
   try {
     probe();
+    has_run = true;
   } catch (const Refusal& refusal) {
     skip(check, fmt::format("{}: {}", what, refusal.what()));
   }

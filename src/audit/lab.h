@@ -33,7 +33,8 @@ struct Fault : Experiment {
 /// The findings of all modes. Those of one kind are one finding.
 struct Record {
   Report report;
-  std::vector<std::string> kinds;  // of each finding
+  std::vector<std::string> kinds;                                // of each finding
+  std::map<std::pair<std::string, std::string>, bool> attempts;  // by check and what: whether any mode ran it
 };
 
 /// Runs experiments in one mode, judges them against its noise, and records them.
@@ -63,7 +64,8 @@ class Lab : public Runner {
   double limit(double scale) const;
   std::optional<Fault> test(const Experiment& experiment);
   /// Adds a finding. `effect` is followed by " by <size>".
-  void find(const Fault& fault, const std::string& kind, const std::string& effect, const std::string& cause);
+  void find(const Fault& fault, const std::string& kind, const std::string& effect, const std::string& cause,
+            bool is_promised = true);
   void add(Finding finding, const std::string& kind);
   void count(Probe probe, int64_t length);
   void skip(const std::string& check, const std::string& reason);

@@ -25,7 +25,8 @@ std::optional<Place> find_broken(const Outputs& outputs, const Input& input) {
 }
 
 /// `empty` is a row that sees nothing, if there is one. Returns whether it found a fault.
-bool probe_finite(Lab& lab, const std::string& what, const Input& input, std::optional<Place> empty) {
+bool probe_finite(Lab& lab, const std::string& what, const Input& input, std::optional<Place> empty,
+                  bool is_promised) {
   std::optional<Place> broken = find_broken(lab.run(input), input);
   const auto count = [&](const char* part, bool passed) {
     lab.count({.check = "nan",
@@ -63,7 +64,8 @@ bool probe_finite(Lab& lab, const std::string& what, const Input& input, std::op
                   .output = output,
                   .token = empty.value_or(output),
                   .size = INFINITY,
-                  .reproduce = lab.subject().reproduce(shown, shown, {output, output})};
+                  .reproduce = lab.subject().reproduce(shown, shown, {output, output}),
+                  .severity = is_promised ? Severity::error : Severity::hazard};
   if (broken && output.position != Place::pooled) {
     shown.watch = empty.value_or(output);
     const std::vector<LayerState> layers = lab.run_again(shown).layers;
@@ -83,7 +85,7 @@ void probe_nan(Lab& lab) {
   for (int64_t row = length - 1; row >= 0; --row) {
     if (reach.is_empty(row)) empty = Place{0, row};
   }
-  if (probe_finite(lab, "on plain tokens", lab.input(length), empty)) return;
+  if (probe_finite(lab, "on plain tokens", lab.input(length), empty, true)) return;
   const std::vector<Call> calls = lab.calls("padding");
   if (calls.empty() && !empty)
     lab.skip("nan", "empty rows: the declared mask has none, and no call takes pads.");
@@ -91,9 +93,10 @@ void probe_nan(Lab& lab) {
   const Call& call = calls.back();
   lab.attempt("nan", "the call " + call.name, [&] {
     if (!lab.pads_on("left") ||
-        !probe_finite(lab, "with left pads", with_pads(lab, lab.input(length), call, 0, length / 2), Place()))
+        !probe_finite(lab, "with left pads", with_pads(lab, lab.input(length), call, 0, length / 2), Place(),
+                      call.promises_left_pads))
       probe_finite(lab, "with a row of pads only", with_pads(lab, lab.input(length, 2), call, length, length),
-                   Place{1, 0});
+                   Place{1, 0}, false);
   });
 }
 

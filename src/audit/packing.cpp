@@ -22,7 +22,8 @@ bool probe_documents(Lab& lab, const Call& call, int64_t length) {
           *fault, call.name,
           fmt::format("{}, changing token {} moves position {}, in another document,", called,
                       fault->token.position, fault->difference.match.first.position),
-          "Under this call nothing keeps the documents apart, or some part of the model ignores their ends.");
+          "Under this call nothing keeps the documents apart, or some part of the model ignores their ends.",
+          call.is_promised);
       return true;
     }
   }
@@ -39,7 +40,8 @@ bool probe_documents(Lab& lab, const Call& call, int64_t length) {
       lab.find(*fault, call.name,
                fmt::format("{}, position {} differs from the same document alone", called,
                            fault->difference.match.first.position),
-               "Positions do not restart with each document, or something depends on the packed length.");
+               "Positions do not restart with each document, or something depends on the packed length.",
+               call.is_promised);
       return true;
     }
     start += size;
@@ -55,7 +57,7 @@ bool probe_documents(Lab& lab, const Call& call, int64_t length) {
   lab.find(*fault, call.name,
            fmt::format("{}, {} differs from the same row alone", called,
                        name_of(fault->difference.match.first, rows)),
-           "One row's documents are taken for every row's, or rows are mixed.");
+           "One row's documents are taken for every row's, or rows are mixed.", call.is_promised);
   return true;
 }
 

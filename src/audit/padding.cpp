@@ -30,11 +30,13 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
   Input padded = with_pads(lab, lab.input(length), call, first_pad, pads);
   std::ranges::copy(alone.tokens, padded.tokens.begin() + start.position);
   const char* side = left ? "left" : "right";
-  const auto report = [&](const Fault& fault, const std::string& change, bool by_contents) {
+  const auto report = [&](const Fault& fault, const std::string& change, bool by_contents,
+                          bool needs_token = false) {
     const Place output = fault.difference.match.first;
     lab.find(fault, call.name + side,
              fmt::format("Called with {}, {} moves {}", call.description, change, name_of(output, padded)),
-             padding_cause(output.position == Place::pooled, by_contents, left));
+             padding_cause(output.position == Place::pooled, by_contents, left),
+             call.is_promised && (!left || call.promises_left_pads) && !needs_token);
     return true;
   };
 
@@ -61,7 +63,7 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
               "{}changing the {} pad at {}",
               needs_token ? fmt::format("pads are safe only while they hold the token {}: ", lab.pad()) : "",
               side, by_contents->token.position),
-          true);
+          true, needs_token);
     }
     if (!by_presence) continue;
     by_presence->token = {0, left ? pads - 1 : real};

@@ -30,6 +30,8 @@ struct AuditFlags {
   std::optional<int64_t> threads;
   std::string out;
   bool json = false;
+  std::string fail_on;
+  bool strict = false;
 };
 
 std::vector<std::string> names_in(const std::string& list) {
@@ -76,6 +78,8 @@ audit::Options audit_options_of(const AuditFlags& flags) {
       {"threads", flags.threads.value_or(0)},
       {"out", flags.out == "-" ? "" : flags.out},
       {"json", flags.json},
+      {"fail_on", flags.fail_on.empty() ? "hazard" : flags.fail_on},
+      {"strict", flags.strict},
       {"keywords", keywords}}.dump();
   io::hand_over({"grille-audit-transformers", "audit: --transformers", "transformers"}, request);
 }
@@ -105,7 +109,10 @@ int run(const AuditFlags& flags, const Observer& observer) {
       flags.json ? report::audit_as_json(result) + '\n' : report::audit_as_text(result);
   deliver(printed, flags.out,
           [&] { return flags.out == "-" ? printed : report::audit_as_file(result, flags.out); });
-  return result.ok() ? 0 : 1;
+  return result.fails(flags.fail_on == "error" ? audit::Severity::error : audit::Severity::hazard,
+                      flags.strict)
+             ? 1
+             : 0;
 }
 
 }  // namespace
@@ -137,6 +144,12 @@ Command audit_command() {
        {"--thorough", &flags->thorough, "Probe many more cut points, and a length past 1,024"},
        {"--tolerance", &flags->tolerance,
         "The largest difference that is no fault (default: from the measured noise)"},
+       {"--fail-on",
+        &flags->fail_on,
+        "The least severity that gives the exit status 1 (default: hazard)",
+        false,
+        {"hazard", "error"}},
+       {"--strict", &flags->strict, "Also fail on what could not be probed"},
        {"--seed", &flags->seed, "Of the tokens and the dropout (default: 0)"},
        {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
        {"--out", &flags->out, "Also write the report: .html, .json, else text"},

@@ -61,6 +61,18 @@ std::string map_as_html(const audit::DependencyMap& map) {
          "</div>\n";
 }
 
+using Kind = audit::ShownRow::Kind;
+
+std::string shown_as_html(const audit::ShownRow& row) {
+  constexpr const char* classes[] = {"context", "target",   "pad",
+                                     "pad bad", "boundary", "note gap"};  // by kind
+  std::string html = fmt::format("<p class=\"tokens\"><b>{}:</b> ", escape_markup(row.title));
+  for (const auto& [kind, text] : row.pieces)
+    html +=
+        fmt::format("<span class=\"{}\">{}</span>", classes[static_cast<size_t>(kind)], escape_markup(text));
+  return html + "</p>\n";
+}
+
 }  // namespace
 
 std::string audit_as_html(const audit::Report& report) {
@@ -69,14 +81,22 @@ std::string audit_as_html(const audit::Report& report) {
       fmt::format("<h1>{}</h1>\n<p><strong class=\"{}\">{}</strong> {}</p>\n", escape_markup(title),
                   report.ok() ? "good" : "bad", audit_verdict(report), escape_markup(audit_setting(report)));
   for (const audit::Finding& finding : report.findings) {
-    body += fmt::format("<section class=\"card\">\n<h3>{}</h3>\n<p>{}</p>\n<p><b>In:</b> {}</p>\n",
-                        finding.check, escape_markup(finding.message),
-                        escape_markup(fmt::format("{}", fmt::join(finding.modes, ", "))));
-    if (!finding.layer.empty())
-      body += fmt::format("<p><b>First layer that differs:</b> {}</p>\n", escape_markup(finding.layer));
-    body += fmt::format("<p><b>Likely cause:</b> {}</p>\n<pre>{}</pre>\n</section>\n",
-                        escape_markup(finding.cause), escape_markup(finding.reproduce));
+    body += fmt::format("<section class=\"card {1}\">\n<h3>{0}: {1}</h3>\n<p>{2}</p>\n", finding.check,
+                        name_of(finding.severity), escape_markup(finding.message));
+    for (const auto& [name, line] : finding_lines(finding))
+      body += fmt::format("<p><b>{}:</b> {}</p>\n", name, escape_markup(line));
+    body += fmt::format("<pre>{}</pre>\n</section>\n", escape_markup(finding.reproduce));
   }
+  if (!report.rows.empty())
+    body += "<h2>Batches</h2>\n" + shown_as_html({"Marks",
+                                                  {{Kind::target, "targets"},
+                                                   {Kind::context, " "},
+                                                   {Kind::pad, "pads"},
+                                                   {Kind::context, " "},
+                                                   {Kind::pad_target, "pads that are targets"},
+                                                   {Kind::boundary, ""},
+                                                   {Kind::context, "another document"}}});
+  for (const audit::ShownRow& row : report.rows) body += shown_as_html(row);
   if (!report.maps.empty())
     body +=
         "<h2>Dependencies</h2>\n<p class=\"note\">Outputs run down, and the token that was changed runs "

@@ -14,11 +14,16 @@ std::string audit_as_json(const audit::Report& report) {
   json result = {{"ok", report.ok()},
                  {"subject", report.subject},
                  {"declared", report.declared},
-                 {"layers", or_null(report.layers)}};
+                 {"layers", or_null(report.layers)},
+                 {"unprobed", report.unprobed}};
   for (const char* list : {"findings", "probes", "skipped", "maps"}) result[list] = json::array();
   for (const audit::Finding& finding : report.findings) {
     result["findings"].push_back({{"check", finding.check},
+                                  {"severity", name_of(finding.severity)},
                                   {"message", finding.message},
+                                  {"advice", or_null(finding.advice)},
+                                  {"example", or_null(finding.example)},
+                                  {"calls", finding.calls},
                                   {"cause", finding.cause},
                                   {"modes", finding.modes},
                                   {"call", or_null(finding.call)},

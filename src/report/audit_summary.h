@@ -9,8 +9,10 @@
 /// What the text and the page of an audit share.
 namespace grille::report {
 
-/// "2 findings." or "No finding in 120 experiments."
+/// "1 error and 2 hazards in 120 experiments.", and what could not be probed.
 std::string audit_verdict(const audit::Report& report);
+/// What follows a finding's message, each line with its name.
+std::vector<std::pair<const char*, std::string>> finding_lines(const audit::Finding& finding);
 /// The declared mask and the modes that ran.
 std::string audit_setting(const audit::Report& report);
 /// With the modes taken together.

@@ -26,17 +26,45 @@ std::string indented(std::string_view lines) {
   return text;
 }
 
+std::string row_as_text(const audit::ShownRow& row) {
+  // By kind.
+  constexpr std::pair<const char*, const char*> marks[] = {{"", ""},     {"«", "»"},  {"(", ")"},
+                                                           {"«(", ")»"}, {" ‖ ", ""}, {" … ", " … "}};
+  std::string text = row.title + ": ";
+  for (const auto& [kind, own] : row.pieces)
+    text += marks[static_cast<size_t>(kind)].first + own + marks[static_cast<size_t>(kind)].second;
+  return printable(text) + '\n';
+}
+
 }  // namespace
 
 std::string audit_verdict(const audit::Report& report) {
   int64_t experiments = 0;
   for (const audit::Probe& probe : report.probes) experiments += probe.experiments;
-  const size_t count = report.findings.size();
-  return fmt::format("{} finding{} in {} experiments.", count == 0 ? "No" : std::to_string(count),
-                     count > 1 ? "s" : "", experiments);
+  std::vector<std::string> counts;
+  for (const audit::Severity severity : {audit::Severity::error, audit::Severity::hazard}) {
+    const int64_t count = std::ranges::count(report.findings, severity, &audit::Finding::severity);
+    if (count > 0) counts.push_back(fmt::format("{} {}{}", count, name_of(severity), count > 1 ? "s" : ""));
+  }
+  if (counts.empty()) counts = {"No finding"};
+  std::string verdict = fmt::format("{} in {} experiments.", fmt::join(counts, " and "), experiments);
+  if (report.unprobed.empty()) return verdict;
+  return fmt::format("{} Could not be probed: {}.", verdict, fmt::join(report.unprobed, "; "));
+}
+
+std::vector<std::pair<const char*, std::string>> finding_lines(const audit::Finding& finding) {
+  std::vector<std::pair<const char*, std::string>> lines = {
+      {"In", fmt::format("{}", fmt::join(finding.modes, ", "))},
+      {"Under the calls", finding.calls.size() > 1 ? fmt::format("{}", fmt::join(finding.calls, ", ")) : ""},
+      {"First layer that differs", finding.layer},
+      {"Likely cause", finding.cause},
+      {"What to change", finding.advice}};
+  std::erase_if(lines, [](const auto& line) { return line.second.empty(); });
+  return lines;
 }
 
 std::string audit_setting(const audit::Report& report) {
+  if (!report.setting.empty()) return report.setting;
   constexpr size_t most = 200;
   return fmt::format("Declared: {:.{}}{}, through {} layers. Modes: {}.", report.declared, most,
                      report.declared.size() > most ? "..." : "",
@@ -47,7 +75,9 @@ std::string audit_setting(const audit::Report& report) {
 Table probes_table(const audit::Report& report) {
   Table table = {{"check", "call", "experiment", "lengths", "modes", "difference", "noise", "limit", ""}};
   std::set<std::tuple<std::string, std::string, std::string>> listed;
-  for (const std::string_view check : audit::check_names) {
+  std::vector<std::string_view> checks(audit::check_names.begin(), audit::check_names.end());
+  checks.emplace_back("labels");
+  for (const std::string_view check : checks) {
     for (const audit::Probe& probe : report.probes) {
       if (probe.check != check || !listed.emplace(probe.check, probe.call, probe.what).second) continue;
       const audit::Probe* worst = &probe;
@@ -62,7 +92,9 @@ Table probes_table(const audit::Report& report) {
         ++modes;
         faulty += other.passed ? 0 : 1;
       }
-      const auto number = [&](double value) { return check == "nan" ? "" : fmt::format("{:.2g}", value); };
+      const auto number = [&](double value) {
+        return probe.limit == 0 && (check == "nan" || check == "labels") ? "" : fmt::format("{:.2g}", value);
+      };
       table.push_back({probe.check, probe.call, probe.what, fmt::format("{}", fmt::join(lengths, " ")),
                        std::to_string(modes), number(worst->difference), number(worst->noise),
                        number(worst->limit),
@@ -97,13 +129,14 @@ std::string audit_as_text(const audit::Report& report) {
   std::string text = printable(report.subject + ": " + audit_verdict(report)) + '\n' +
                      printable(audit_setting(report)) + '\n';
   for (const audit::Finding& finding : report.findings) {
-    text += fmt::format("\n{}: {}\n  In: {}\n", finding.check, printable(finding.message),
-                        fmt::join(finding.modes, ", "));
-    if (!finding.layer.empty())
-      text += fmt::format("  First layer that differs: {}\n", printable(finding.layer));
     text +=
-        fmt::format("  Likely cause: {}\n  To reproduce:\n{}\n", finding.cause, indented(finding.reproduce));
+        fmt::format("\n{}: {} [{}]\n", finding.check, printable(finding.message), name_of(finding.severity));
+    for (const auto& [name, line] : finding_lines(finding))
+      text += fmt::format("  {}: {}\n", name, printable(line));
+    text += fmt::format("  To reproduce:\n{}\n", indented(finding.reproduce));
   }
+  if (!report.rows.empty()) text += "\nBatches, with «targets», (pads) and ‖ between documents\n";
+  for (const audit::ShownRow& row : report.rows) text += row_as_text(row);
   text += "\nProbed\n" + table_as_text(probes_table(report));
   if (!report.skipped.empty()) text += "\nNot probed\n";
   for (const std::string& line : skipped_lines(report)) text += "- " + printable(line) + '\n';

@@ -21,7 +21,9 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1b2330; background: #fff; m
 h1 { font-size: 1.5em } h2 { font-size: 1.2em; margin-top: 1.8em } h3 { font-size: 1em; margin: 0 }
 .good { color: #17663a } .bad { color: #b3261e } .note { color: #566072 }
 .card { border: 1px solid #d8dde6; border-left: 4px solid #b3261e; border-radius: 4px; padding: .8em 1em; margin: 1em 0 }
-.card p { margin: .4em 0 }
+.card p { margin: .4em 0 } .hazard { border-left-color: #b7791f }
+.tokens { white-space: pre-wrap } .target { background: #cfe8d6 } .pad { background: #e3e7ee; font-style: italic }
+.boundary { border-left: 3px solid #1d4e89; margin: 0 .3em } .gap { margin: 0 .5em; font-style: italic }
 pre { background: #f4f6f9; padding: .7em; overflow-x: auto; font-size: 13px }
 .panels { display: flex; flex-wrap: wrap; gap: 1.5em }
 figure { margin: 0; flex: 1 1 14em; max-width: 26em } figure svg { width: 100%; height: auto }

@@ -32,6 +32,12 @@ struct Options {
   uint64_t seed = 0;
 };
 
+/// An error is wrong under a call that the model documents or makes itself, or that the user makes. A hazard
+/// is wrong under one that it never promised to honour.
+enum class Severity { hazard, error };
+
+std::string_view name_of(Severity severity);
+
 struct Finding {
   std::string check;
   std::string message;
@@ -47,6 +53,10 @@ struct Finding {
   double noise = 0;
   std::string layer;  // the first that differs; empty if none could be watched
   std::string reproduce;
+  Severity severity = Severity::error;
+  std::vector<std::string> calls = {};  // all under which it has this cause
+  std::string advice = {};              // what to change
+  std::optional<int64_t> example = {};  // in a training set
 };
 
 /// The experiments of one kind in one mode.
@@ -74,16 +84,35 @@ struct DependencyMap {
   double limit = 0;
 };
 
+/// A row of a training batch, as text.
+struct ShownRow {
+  enum class Kind { context, target, pad, pad_target, boundary, gap };
+  struct Piece {
+    Kind kind = Kind::context;
+    std::string text;
+  };
+
+  std::string title;
+  std::vector<Piece> pieces;
+};
+
 struct Report {
   std::string subject;
   std::string declared;  // the masks, as text
   std::optional<int64_t> layers;
-  std::vector<Finding> findings;
+  std::vector<Finding> findings;  // errors first
   std::vector<Probe> probes;
   std::vector<Skipped> skipped;
   std::vector<DependencyMap> maps;  // of the first mode, and of any other that leaks
+  /// What applies to the model and was asked for, but could not be probed at all. `skipped` says why.
+  std::vector<std::string> unprobed = {};
+  // Of a training set-up.
+  std::string setting = {};
+  std::vector<ShownRow> rows = {};
 
   bool ok() const { return findings.empty(); }
+  /// Whether a finding has at least this severity, or, if `strict`, something is unprobed.
+  bool fails(Severity least = Severity::hazard, bool strict = false) const;
 };
 
 Report run(Subject& subject, const Options& options = {}, const Observer& observer = {});

@@ -74,6 +74,9 @@ struct Call {
   std::string name;
   std::string description;
   bool reads_pad_token = false;  // pads are known by their token, so their contents cannot change
+  /// A fault under a call that the model never promised to honour is a hazard, and no error.
+  bool is_promised = true;
+  bool promises_left_pads = true;
 };
 
 /// Something that could not be probed.
@@ -104,7 +107,9 @@ struct Description {
   bool is_large = false;     // a run is dear, so fewer are made unless the audit is thorough
   std::vector<Skipped> skipped;
   Predicts predicts = Predicts::next_token;
-  bool targets_read_all = false;  // only the order hides tokens from a permutation model
+  bool targets_read_all = false;           // only the order hides tokens from a permutation model
+  bool promises_masks = true;              // they were declared, or are its own, and not just the default
+  std::vector<std::string> unprobed = {};  // the checks that apply to it, but have no way in
 };
 
 /// Two outputs that should be equal: one of the first input, and one of the second.

@@ -13,7 +13,7 @@ from .adapter import Adapter, Setting
 from .function import FunctionAdapter
 from .report import AuditFinding, AuditReport
 
-__all__ = ["AuditFinding", "AuditReport", "audit"]
+__all__ = ["AuditFinding", "AuditReport", "audit", "audit_training"]
 
 
 def is_transformers_model(model: Any) -> bool:
@@ -104,3 +104,32 @@ def audit(
             raise
         adapter.check_complete()
         return report
+
+
+def audit_training(
+    model: Any,
+    examples: Any = None,
+    collate: Callable[[list[Any]], Any] | None = None,
+    tokenizer: Any = None,
+    *,
+    batch_size: int | None = None,
+    tolerance: float | None = None,
+) -> AuditReport:
+    """Checks that the loss and the gradient of a batch are those of its examples alone, and that its labels
+    are the right targets.
+
+    `collate` maps a list of `examples` to the keyword arguments of `model`, `labels` included. In place of
+    all these, give a transformers or TRL trainer. The model is left as it was.
+    """
+    from .training import run, setups
+
+    if batch_size is not None and operator.index(batch_size) < 1:
+        raise Error(f"audit_training: batch_size must be at least 1, not {batch_size}.")
+    if tolerance is not None and not 0 <= tolerance < float("inf"):
+        raise Error(f"audit_training: the tolerance must be 0 or more, not {tolerance}.")
+    if hasattr(model, "get_train_dataloader"):
+        refuse("a trainer", examples=examples, collate=collate, batch_size=batch_size)
+        return run(setups.TrainerSetup(model, tokenizer), tolerance)
+    if examples is None or collate is None:
+        raise TypeError("audit_training: give a trainer, or a model, its examples and their collator.")
+    return run(setups.Setup(model, examples, collate, tokenizer, batch_size or 4), tolerance)

@@ -85,6 +85,8 @@ class Call(NamedTuple):
     name: str
     description: str
     reads_pad_token: bool = False
+    is_promised: bool = True
+    promises_left_pads: bool = True
 
 
 class Argument(NamedTuple):
@@ -113,6 +115,8 @@ class Adapter(ABC):
         self.modes = ["default"]
         self.calls: list[Call] = []
         self.skipped: list[tuple[str, str, str]] = []
+        self.unprobed: list[str] = []
+        self.promises_masks = True
         self.has_cache = False
         self.epsilon = 2.0**-23
         self.routed = False

@@ -45,4 +45,4 @@ def main() -> int:
         line = " ".join(str(error).split())
         print("grille:", "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
         return 2
-    return 0 if report.ok else 1
+    return int(report.fails(request["fail_on"], request["strict"]))

@@ -79,6 +79,7 @@ class FunctionAdapter(Adapter):
                 else ""
             )
             self.skipped.append(("packing", "", "it takes no document_ids." + hint))
+            self.unprobed += ["packing"] if positions and not self.setting.calls else []
         if not self.has_cache:
             self.skipped.append(("cache", "", "no decode(ids, cache) -> (outputs, cache) was given."))
 

@@ -30,6 +30,15 @@ PACKING_CALLS = [
 ]
 
 
+def is_decoder(model: Any) -> bool:
+    """Whether a transformers model says that it is causal."""
+    config = model.config.get_text_config(decoder=True)
+    can_be_either = hasattr(config, "is_decoder") and hasattr(config, "add_cross_attention")  # as BERT
+    if can_be_either and not model.config.is_encoder_decoder:
+        return bool(config.is_decoder)
+    return model.can_generate() or any(getattr(part, "is_causal", None) is True for part in model.modules())
+
+
 class TransformersAdapter(Adapter):
     def __init__(self, model: Any, setting: Setting) -> None:
         self._inner = inner = model.get_base_model() if hasattr(model, "get_base_model") else model
@@ -50,6 +59,7 @@ class TransformersAdapter(Adapter):
             self.masks = [choice.mask]
         self.choose_modes(choice is not None and choice.is_made)
         self.choose_calls()
+        self.rank_calls(choice is not None and choice.is_made)
         self._cache = next((name for name in ("past_key_values", "cache_params") if name in self._takes), "")
         self._extra: dict[str, bool] = {}
 
@@ -97,6 +107,7 @@ class TransformersAdapter(Adapter):
                 self.modes.append(mode)
         if self._prefix:
             self.skipped.append(("", "", "the encoder, which gets the same tokens each time."))
+            self.unprobed.append("the encoder")
 
     def choose_calls(self) -> None:
         has_positions = self._prefix + "position_ids" in self._takes
@@ -113,6 +124,21 @@ class TransformersAdapter(Adapter):
         has_one_mask = len(self.masks) == 1 and self.masks[0].length is None
         self.calls += [call for call in PACKING_CALLS if has_one_mask or call.name != "positions+4d"]
 
+    def rank_calls(self, runs_on_grille: bool) -> None:
+        """Right pads are every model's promise, and left ones those of a model that generates, under the call
+        that `generate` makes. Only grille's back end promises documents. A call that the user names is made.
+        """
+        decodes = is_decoder(self._inner)
+        self.promises_masks = decodes or runs_on_grille or self.setting.masks is not None
+        generates = decodes and self._inner.can_generate()
+        own = [call.name for call in self.calls if call.check == "padding"][-1:]
+        for index, call in enumerate(self.calls):
+            is_made = call.name in self.setting.calls
+            self.calls[index] = call._replace(
+                is_promised=is_made or runs_on_grille or call.check == "padding",
+                promises_left_pads=generates and (is_made or call.name in own),
+            )
+
     def dry_run(self) -> None:
         super().dry_run()
         if not self.tokens and not self._prefix:  # a classifier: its last states stand for the tokens
@@ -127,6 +153,7 @@ class TransformersAdapter(Adapter):
             self.has_cache = bool(self._cache)  # the probe will meet the same error, and list it
         if not self.has_cache:
             self.skipped.append(("cache", "", "it returns no cache."))
+            self.unprobed += ["cache"] if is_decoder(self._inner) and self._inner.can_generate() else []
             self.calls = [call for call in self.calls if call.name != "positions+cache"]
 
     def enter(self, mode: str) -> None:

@@ -3,13 +3,16 @@
 import json
 import math
 import os
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .. import _engine
 from .._arrays import Array
+from .._core import Error
+
+Severity = Literal["hazard", "error"]
 
 
 class Place(NamedTuple):
@@ -19,7 +22,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class AuditFinding:
-    check: str  # "future", "padding", "packing", "cache", "batch" or "nan"
+    check: str  # "future", "padding", "packing", "cache", "batch", "nan" or "labels"
     message: str
     cause: str  # the likely one
     modes: list[str]  # that have it; the rest describes the first
@@ -32,6 +35,10 @@ class AuditFinding:
     noise: float
     layer: str | None  # the first that differs
     reproduce: str  # Python, in which `model` is what was audited
+    severity: Severity = "error"
+    calls: list[str] = field(default_factory=list)  # all under which it has this cause
+    advice: str | None = None  # what to change
+    example: int | None = None  # in a training set
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,7 @@ class AuditReport:
         self.probes = [Probe(**{**p, "difference": number(p["difference"])}) for p in fields["probes"]]
         self.skipped = [Skipped(**entry) for entry in fields["skipped"]]
         self.maps = [map_of(each) for each in fields["maps"]]
+        self.unprobed: list[str] = fields["unprobed"]
 
     @property
     def ok(self) -> bool:
@@ -117,6 +125,14 @@ class AuditReport:
         """As a page if the name ends in .html, as JSON if in .json, else as text."""
         self._native.save(os.fspath(path))
 
-    def raise_if_failed(self) -> None:
-        if self.findings:
-            raise AssertionError(str(self).partition("\nProbed\n")[0])
+    def fails(self, severity: Severity = "hazard", strict: bool = False) -> bool:
+        """Whether a finding has at least this severity, or, if `strict`, something could not be probed."""
+        if severity not in ("hazard", "error"):
+            raise Error(f"audit: the severity must be 'hazard' or 'error', not {severity!r}.")
+        found = any(severity in ("hazard", finding.severity) for finding in self.findings)
+        return found or (strict and bool(self.unprobed))
+
+    def raise_if_failed(self, severity: Severity = "hazard", strict: bool = False) -> None:
+        if self.fails(severity, strict):
+            text = str(self)
+            raise AssertionError(text if strict and self.unprobed else text.partition("\nProbed\n")[0])

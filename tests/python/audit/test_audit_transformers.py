@@ -28,7 +28,7 @@ def tiny(family, kind=transformers.AutoModelForCausalLM, dtype=torch.float32, **
 
 
 def found(report):
-    return {(finding.check, finding.call) for finding in report.findings}
+    return {(finding.check, call) for finding in report.findings for call in finding.calls or [None]}
 
 
 def test_roformer_sees_the_future():
@@ -152,3 +152,48 @@ def test_a_model_of_grille(tmp_path):
     grille.audit(model, mask="window(9)").raise_if_failed()
     with pytest.raises(grille.Error, match="vocab_size does not apply"):
         grille.audit(model, vocab_size=5)
+
+
+@pytest.mark.parametrize(
+    ("family", "kind"),
+    [("llama", "CausalLM"), ("gpt2", "CausalLM"), ("bert", "MaskedLM"), ("bert", "SequenceClassification")],
+)
+def test_the_usual_models_have_hazards_and_no_error(family, kind):
+    model = tiny(family, kind=getattr(transformers, "AutoModelFor" + kind))
+    report = grille.audit(model, lengths=[19])
+    assert {finding.severity for finding in report.findings} == {"hazard"}
+    assert len({(finding.check, finding.cause) for finding in report.findings}) == len(report.findings)
+    report.raise_if_failed("error", strict=True)
+    with pytest.raises(AssertionError, match="hazard"):
+        report.raise_if_failed()
+
+
+def test_errors_come_first_and_a_call_that_the_user_names_is_one():
+    findings = grille.audit(tiny("roformer", is_decoder=True), lengths=[19]).findings
+    assert (findings[0].check, findings[0].severity) == ("future", "error")
+    assert [own.severity for own in findings] == sorted(own.severity for own in findings)
+    (finding,) = grille.audit(tiny("llama"), calls=["positions+ones"], lengths=[19]).findings
+    assert finding.severity == "error"
+
+
+def test_what_could_not_be_probed_is_in_the_verdict_and_fails_a_strict_audit():
+    table = torch.randn(20, 4)
+
+    def decode(ids, cache):
+        raise RuntimeError("no cache today")
+
+    llama = tiny("llama")
+    llama.register_forward_pre_hook(
+        lambda _, __, keywords: None if keywords.get("past_key_values") is None else decode(0, 0),
+        with_kwargs=True,
+    )
+    for report, check in [
+        (grille.audit(lambda ids, position_ids=None: table[ids].cumsum(1), vocab_size=20), "packing"),
+        (grille.audit(llama, calls=["positions"], lengths=[19]), "cache"),
+    ]:
+        assert report.ok
+        assert report.unprobed == [check]
+        assert f"Could not be probed: {check}." in str(report).splitlines()[0]
+        report.raise_if_failed()
+        with pytest.raises(AssertionError, match="Not probed"):
+            report.raise_if_failed(strict=True)
