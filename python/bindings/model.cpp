@@ -160,7 +160,11 @@ nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64
   }
   nb::list list;
   for (const Generation& result : results)
-    list.append(nb::make_tuple(result.text, result.tokens, std::string(to_string(result.stop))));
+    list.append(nb::make_tuple(
+        result.text, result.tokens, std::string(to_string(result.stop)),
+        sampling.temperature > 0 ? std::optional(sampling_of(options, static_cast<int64_t>(list.size())).seed)
+                                 : std::nullopt,
+        result.shared_tokens));
   return list;
 }
 

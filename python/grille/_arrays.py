@@ -102,6 +102,8 @@ def to_integers(name: str, value: Any) -> Array:
     array = to_numpy(value)
     if array.size and array.dtype.kind not in "biu":
         raise Error(f"{name} must hold whole numbers, not {array.dtype}.")
+    if array.dtype == np.uint64 and (array >= 2**63).any():
+        raise Error(f"{name} holds {array.max()}, which is past 2^63.")
     return np.asarray(array, np.int64, order="C")
 
 

@@ -86,7 +86,7 @@ class Model:
         seeds_apart: bool,
         samples: int,
         threads: int | None,
-    ) -> list[tuple[str, list[int], str]]: ...
+    ) -> list[tuple[str, list[int], str, int | None, int]]: ...
 
 class AuditOptions:
     def __init__(

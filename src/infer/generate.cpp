@@ -117,8 +117,9 @@ void check_generate(const GenerateOptions& options, size_t prompts) {
     fail("generate: the batch size must be at least 1, not {}.", options.batch_size);
   if (options.samples < 1 || options.samples > 1 << 20)
     fail("generate: {} must be from 1 to 2^20, not {}.", option("samples"), options.samples);
-  if (options.samples > 1 && options.sampling.temperature == 0)
-    fail("generate: with a {} of 0, all {} samples would be equal.", option("temperature"), options.samples);
+  if (options.samples > 1 && (options.sampling.temperature == 0 || options.sampling.top_k == 1))
+    fail("generate: with {} 0 or {} 1, all {} samples would be equal.", option("temperature"),
+         option("top_k"), options.samples);
   if (options.on_text && (prompts > 1 || options.samples > 1))
     fail("generate: only one prompt's text can be streamed, and one sample of it.");
   if (!options.use_cache && options.positions == CountPositions::in_cache)

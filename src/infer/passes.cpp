@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "offered/core/fail.h"
 #include "offered/mask/placement.h"
@@ -83,6 +84,7 @@ std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& 
                      }),
                      {.tokens = trie.tokens}};
     for (const int64_t depth : trie.depths) pass.sequence.positions.push_back(positions[depth]);
+    pass.sequence.depths = trie.depths;
     for (const auto& [node, reads] : trie.reads) read_at(pass, node, reads);
     return {std::move(pass)};
   }
@@ -94,6 +96,8 @@ std::vector<ScoringPass> passes_for(const Question& question, const LayerMasks& 
     ScoringPass& pass = passes.emplace_back(ScoringPass{
         placed,
         {.tokens = std::vector<Token>(count), .positions = {positions.begin(), positions.begin() + count}}});
+    pass.sequence.depths.resize(count);
+    std::iota(pass.sequence.depths.begin(), pass.sequence.depths.end(), 0);
     for (int64_t node = last; node >= 0; node = trie.parents[node])
       pass.sequence.tokens[trie.depths[node]] = trie.tokens[node];
     read_at(pass, count - 1, reads);
@@ -109,6 +113,7 @@ void pad_hidden(ScoringPass& pass, int64_t width, Side side, Token pad) {
   sequence.tokens.resize(width, pad);
   sequence.positions.insert(sequence.positions.begin(), before, 0);
   sequence.positions.resize(width, 0);
+  sequence.depths.clear();
   for (int64_t& row : *sequence.outputs) row += before;
   pass.masks = pass.masks.placed(before, real);
 }

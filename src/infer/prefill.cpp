@@ -26,7 +26,7 @@ Prefill::Prefill(const ModelConfig& config, const LayerMasks& masks, const Gener
 bool Prefill::can_share(const Prompt& prompt) const {
   const int64_t tokens = std::ssize(prompt.tokens);
   const int64_t length = tokens + options_.max_tokens;
-  return options_.use_cache && options_.positions == CountPositions::in_text && config_.runs_trees &&
+  return options_.use_cache && options_.positions == CountPositions::in_text && config_.shares_prefixes &&
          (tokens <= Decoder::longest_whole || !drops_keys_before(masks_.distinct(), tokens)) &&
          masks_.is_causal(tokens, length, length);
 }

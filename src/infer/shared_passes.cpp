@@ -42,7 +42,7 @@ int64_t end_of_pass(const PrefixWalk& walk, std::span<const SharedPasses::Text> 
 }  // namespace
 
 bool SharedPasses::takes(int64_t tokens, int64_t length) {
-  if (!model_.config().runs_trees) return false;
+  if (!model_.config().shares_prefixes) return false;
   const auto [known, is_new] = is_causal_.try_emplace({tokens, length});
   if (is_new) known->second = masks_.is_causal(tokens, tokens, length);
   return known->second;

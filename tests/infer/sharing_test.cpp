@@ -70,6 +70,21 @@ TEST_F(Sharing, AChoiceHasTheBitsThatItHasAlone) {
   }
 }
 
+TEST_F(Sharing, AChoiceHasItsOwnBitsUnderAMaskThatLooksAhead) {
+  for (const int64_t length : {10, 110}) {
+    const Tokens context = longer({}, length);
+    const Question question{
+        {longer(context, 1), length}, {longer(context, 5), length}, {longer(context, 3), length}};
+    for (const std::string& text : mask_texts) {
+      const ScoreOptions options{parse_mask(text)};
+      const std::vector<double> together = score(tiny.model, {&question, 1}, options)[0];
+      for (size_t index = 0; index < question.size(); ++index)
+        ASSERT_EQ(score(tiny.model, std::array{Question{question[index]}}, options)[0][0], together[index])
+            << text;
+    }
+  }
+}
+
 TEST_F(Sharing, AStateThatSeveralTextsReadIsComputedOnce) {
   const Tokens start = longer({}, 50);
   std::vector<Tokens> texts;

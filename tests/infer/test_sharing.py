@@ -67,6 +67,9 @@ def test_the_command_gives_samples_that_their_seeds_repeat(grille, any_model):
     )
     model = library.Model(any_model)
     assert len(model.generate("the cat", samples=1, max_tokens=2)) == 1
+    last = model.generate("the cat", samples=3, max_tokens=9)[-1]
+    assert model.generate("the cat", seed=last.seed, max_tokens=9) == last
+    assert last.shared_tokens == results[0]["prompt_tokens"]
     with pytest.raises(library.Error, match="all 2 samples would be equal"):
         model.generate("the cat", samples=2, temperature=0)
     with pytest.raises(library.Error, match="must be from 1"):

@@ -40,7 +40,7 @@ struct ModelConfig {
   bool orders_context = false;       // a permutation model's given tokens do not all see each other
   std::optional<Token> skipped_pad;  // `Pooling::last` reads the last token that is not this one
   std::string adapted;               // the base model, if this is an adapter merged into it
-  bool runs_trees = false;           // it takes `Sequence::depths`
+  bool shares_prefixes = false;      // texts may run as one tree, on one cache
 
   bool operator==(const ModelConfig&) const = default;
 };

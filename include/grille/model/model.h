@@ -50,8 +50,8 @@ struct Sequence {
   std::vector<int64_t> segments;
   /// Every token sees it, and it then takes these in. No gradient flows through it.
   Memory* memory = nullptr;
-  /// If the cached and the new tokens are a tree laid out depth first, and the masks are `paths`: each one's
-  /// depth. A state then has the same bits in any tree that holds its path.
+  /// If the cached and the new tokens are a tree laid out depth first, and the masks keep to its paths: each
+  /// one's depth. A state then has the same bits in any tree that holds its path.
   std::vector<int64_t> depths = {};
 };
 

@@ -30,6 +30,8 @@ class Generation:
     text: str  # the new part
     tokens: list[int]
     stop: str  # "max_tokens", "eos", "context" or "text"
+    seed: int | None = field(default=None, compare=False)  # that repeats it; None when greedy
+    shared_tokens: int = field(default=0, compare=False)  # of its prompt, which ran for another text
 
 
 class Candidate(NamedTuple):
@@ -255,8 +257,11 @@ class Model:
         sampling = _engine.Sampling(
             temperature, top_k, top_p, min_p, secrets.randbits(63) if seed is None else seed % 2**64
         )
+        prompts = texts_of("prompt", [prompt] if isinstance(prompt, str) else prompt, text_column)
+        if any(isinstance(own, (int, np.integer)) for own in prompts):
+            raise TypeError("generate: token ids come as a list for each prompt, such as [[1, 2, 3]].")
         results = self._model.generate(
-            texts_of("prompt", [prompt] if isinstance(prompt, str) else prompt, text_column),
+            prompts,
             max_tokens,
             sampling,
             engine_mask(mask),

@@ -62,7 +62,7 @@ def pack(sequences: Iterable[Any], max_tokens: int | None = None) -> Packed | li
     """
     sequences = list(sequences)
     all_ids, lengths = joined(sequences), [len(own) for own in sequences]
-    limit = None if max_tokens is None else operator.index(max_tokens)
+    limit = None if max_tokens is None else min(operator.index(max_tokens), 2**62)
     tries = []
     for ids, positions, parents, held, slots in _core.pack(all_ids, lengths, limit):
         edges = itertools.accumulate((lengths[own] for own in held.tolist()), initial=0)

@@ -41,8 +41,6 @@ void BatchLayout::check(const Sequence& sequence) const {
     fail("model: on_attention needs all the outputs, and no cache, memory or query masks.");
   if (cache != nullptr && (has_queries || memory != nullptr))
     fail("model: neither a memory nor a query stream goes with a cache.");
-  if (!sequence.depths.empty() && !config_.runs_trees)
-    fail("model: its positions cannot follow a tree, so it takes no depths.");
 }
 
 void BatchLayout::add(const Sequence& sequence) {

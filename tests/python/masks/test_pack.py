@@ -44,6 +44,7 @@ def test_arrays_and_tensors_are_sequences(convert):
         ([1, 2], None, "list of sequences"),
         ([[[1], [2]]], None, "flat list"),
         ([[0.5]], None, "whole numbers"),
+        ([[2**63]], None, "past 2"),
         (["a text"], None, "whole numbers"),
         (ROWS, 3, "sequence 2 has 4 tokens"),
         (ROWS, 0, "at least 1"),
