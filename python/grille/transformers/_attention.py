@@ -86,10 +86,11 @@ def attend(
     added = None
     packing, queries = packing_of(module, options, query, keys), query.shape[2]
     if isinstance(attention_mask, LazyMask):
-        layout = attention_mask.make_layout()
-        if layout.composed is None:
-            layout.composed = (choice, *compose(layout, choice, packing, query, keys))
-        choice, mask, placement = layout.composed
+        choice = attention_mask.choice = attention_mask.choice or choice
+        turn, composed = choice.turn_of(module), attention_mask.composed
+        if turn not in composed:
+            composed[turn] = compose(attention_mask.make_layout(), choice.at(turn), packing, query, keys)
+        mask, placement = composed[turn]
     elif choice.is_made:
         raise Error(
             "use_mask: this layer got a finished 4D mask or none, "

@@ -93,6 +93,8 @@ def compose(
     """The whole mask of a pass, and the options that place its queries."""
     if choice.is_made and not layout.is_translated:
         raise Error("use_mask: this model builds its mask in a way that cannot be taken apart to replace it.")
+    if layout.along_paths is not None:
+        return layout.along_paths(layout.structure if choice.mask is None else choice.mask), {}
     queries = q.shape[2]
     starts = document_starts(layout, choice.mask, packing, q, keys)
     mask = in_documents(layout.structure if choice.mask is None else choice.mask, starts)

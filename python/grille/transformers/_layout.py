@@ -14,7 +14,7 @@ from .. import masks
 from .._arrays import Array, is_exporting, is_tracing, to_numpy
 from .._attention.gpu.settings import takes_gpu_route
 from ..masks._mask import Mask
-from ._choice import CHOSEN_CONFIGS
+from ._choice import CHOSEN_CONFIGS, Choice
 from ._translate import translate
 
 METADATA = {"shape", "ndim", "dtype", "device", "layout", "requires_grad", "is_cuda", "is_floating_point"}
@@ -32,9 +32,7 @@ class Layout:
     q_offset: int
     dropped: Array  # [batch]: real tokens that a sliding cache no longer holds
     has_dropped: bool
-    # The user's choice, the whole mask and its placement, as the first layer made them. Checkpointing runs a
-    # layer again later, when the choice may have changed.
-    composed: tuple[Any, Mask, dict[str, Any]] | None = None
+    along_paths: Callable[[Mask], Mask] | None = None  # where the rows are trees of shared prefixes
 
 
 class LazyMask(torch.Tensor):
@@ -46,6 +44,10 @@ class LazyMask(torch.Tensor):
 
     make_layout: Callable[[], Layout]
     make_dense: Callable[[], torch.Tensor]
+    # The call's choice, or the model's as the first layer found it: checkpointing runs a layer again later,
+    # when that may have changed.
+    choice: Choice | None = None
+    composed: dict[int, tuple[Mask, dict[str, Any]]]  # the whole mask and its placement, for each turn
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -77,11 +79,17 @@ def lazy_mask(request: dict[str, Any]) -> LazyMask:
     # A static cache counts its tokens in a tensor that the layers then change.
     for name in ("q_offset", "kv_offset"):
         request[name] = int(request.get(name, 0))
+    return lazy_mask_of(request, lambda: masking_utils.eager_mask(**request), lambda: layout_of(request))
+
+
+def lazy_mask_of(
+    request: dict[str, Any], make_dense: Callable[[], torch.Tensor], make_layout: Callable[[], Layout]
+) -> LazyMask:
     shape = request["batch_size"], 1, request["q_length"], request["kv_length"]
     blank = torch.zeros((), dtype=request.get("dtype", torch.float32), device=request.get("device", "cpu"))
     lazy: LazyMask = blank.expand(shape).as_subclass(LazyMask)
-    lazy.make_dense = functools.cache(lambda: masking_utils.eager_mask(**request))
-    lazy.make_layout = functools.cache(lambda: layout_of(request))
+    lazy.make_dense, lazy.make_layout = functools.cache(make_dense), functools.cache(make_layout)
+    lazy.composed = {}
     return lazy
 
 

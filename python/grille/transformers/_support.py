@@ -9,6 +9,7 @@ import inspect
 import sys
 import traceback
 import warnings
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
@@ -86,7 +87,8 @@ def patch_class_tables(model: Any) -> None:
                 table.setdefault("grille", functools.partial(refuse, layer.__module__.split("modeling_")[-1]))
 
 
-def watch_models() -> None:
+def watch_models(adopt: Callable[[Any], None]) -> None:
+    """`adopt` is called with each model, and each model within one, that is given the back end."""
     choose, finish, switch = (
         PreTrainedModel.get_correct_attn_implementation,
         PreTrainedModel.post_init,
@@ -104,6 +106,7 @@ def watch_models() -> None:
     def post_init(self: Any) -> None:
         finish(self)
         if back_end_of(self) == "grille":
+            adopt(self)
             warn_if_unused(self)
 
     @functools.wraps(switch)
@@ -113,6 +116,9 @@ def watch_models() -> None:
             attn_implementation.values() if isinstance(attn_implementation, dict) else [attn_implementation]
         )
         if "grille" in names:
+            for part in self.modules():
+                if isinstance(part, PreTrainedModel):
+                    adopt(part)
             warn_if_unused(self)
 
     for method in (get_correct_attn_implementation, post_init, set_attn_implementation):

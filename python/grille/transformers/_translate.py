@@ -20,21 +20,23 @@ KINDS = {
     known.and_masks().__code__: "and",
     known.sliding_window_overlay(1).__code__: "window",
     known.sliding_window_bidirectional_overlay(1).__code__: "band",
+    known.chunked_overlay(1, None).__code__: "chunks",
     known.packed_sequence_mask_function(None).__code__: "packed",
 }
 FAR = 2**40  # a window has no limit ahead; that is the causal factor's job
 
 
-def translate(function: Any) -> tuple[Mask | None, Array | None]:
+def translate(function: Any, *, from_start: bool = False) -> tuple[Mask | None, Array | None]:
     """The factors that depend only on i - j, and each token's document number if the batch is packed.
 
-    Both are None if a part of the function is not known.
+    Both are None if a part of the function is not known. Chunks are known only `from_start`: where no pad
+    and no dropped key comes before the first token.
     """
     factors, packing, waiting = [], None, [function]
     while waiting:
         part = waiting.pop()
         kind = KINDS.get(getattr(part, "__code__", None))
-        if kind is None:
+        if kind is None or kind == "chunks" and not from_start:
             return None, None
         held = inspect.getclosurevars(part).nonlocals
         if kind == "and":
@@ -47,6 +49,8 @@ def translate(function: Any) -> tuple[Mask | None, Array | None]:
             factors.append(masks.band(held["sliding_window"] - 1, FAR))
         elif kind == "band":
             factors.append(masks.band(held["sliding_window"], held["sliding_window"]))
+        elif kind == "chunks":
+            factors.append(masks.chunks(held["chunk_size"]))
         elif kind == "packed":
             numbers = to_numpy(held["packed_sequence_mask"])
             if packing is not None or (np.diff(numbers) < 0).any():

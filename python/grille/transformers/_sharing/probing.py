@@ -1,0 +1,83 @@
+"""Runs a model for a test, precisely and without leaving a trace."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map
+
+from .._choice import NO_CHOICE, choice_of
+
+NARROW = (torch.bfloat16, torch.float16)
+
+
+def widened(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.float() if value.dtype in NARROW else value
+    return torch.float32 if isinstance(value, torch.dtype) and value in NARROW else value
+
+
+class InFloat32(TorchFunctionMode):
+    """Widens each 16-bit weight as it is used: the rounding of 16 bits would hide a small leak."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if name in ("__get__", "__set__", "size", "dim", "numel"):
+            return function(*args, **kwargs)
+        if name in ("__getitem__", "embedding"):  # only what is looked up
+            return widened(function(*args, **kwargs))
+        args, kwargs = tree_map(widened, (args, kwargs))
+        return function(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def undisturbed(backbone: Any, device: Any) -> Iterator[None]:
+    """Without dropout, autocast, compiling or `use_mask`. Modes and random numbers are as before afterwards."""
+    modes = {layer: layer.training for layer in backbone.modules()}
+    choices = {layer: choice_of(layer) for layer in modes if choice_of(layer).is_made}
+    devices = [] if device.type == "cpu" else [device]
+    try:
+        for layer in modes:
+            layer.training = False
+        for layer in choices:
+            layer._grille_choice = NO_CHOICE
+        with (
+            torch.random.fork_rng(devices, device_type=device.type),
+            torch.autocast(device.type, enabled=False),
+            torch.compiler.set_stance("force_eager"),
+            torch.inference_mode(False),
+            torch.no_grad(),
+        ):
+            yield
+    finally:
+        for layer, mode in modes.items():
+            layer.training = mode
+        for layer, choice in choices.items():
+            layer._grille_choice = choice
+
+
+@contextlib.contextmanager
+def recording(backbone: Any) -> Iterator[list[tuple[Any, torch.Tensor]]]:
+    """Each layer with its first output, in the order in which they finish."""
+    seen = []
+
+    def record(layer: Any, _arguments: Any, output: Any) -> None:
+        first = output[0] if isinstance(output, (tuple, list)) and output else output
+        if isinstance(first, torch.Tensor) and first.is_floating_point():
+            seen.append((layer, first.clone()))
+
+    with contextlib.ExitStack() as hooks:
+        for layer in backbone.modules():
+            hooks.enter_context(layer.register_forward_hook(record))
+        yield seen
+
+
+def product_error(device: Any) -> float:
+    """Of an fp32 product, which TF32 and its kin make far larger."""
+    square = torch.randn(
+        64, 64, generator=torch.Generator().manual_seed(0), dtype=torch.float32, device="cpu"
+    )
+    exact = square.double() @ square.double()
+    return float(((square.to(device) @ square.to(device)).cpu() - exact).norm() / exact.norm())

@@ -1,0 +1,81 @@
+"""`make test-zoo`: under `share_prefixes`, each causal architecture is equal or refused.
+
+sharing_sweep.py [name ...] prints a line for each model and back end, and fails if any is neither.
+"""
+
+import collections
+import copy
+import sys
+import warnings
+
+import torch
+import transformers
+import zoo
+from definition import assert_agree
+from sharing import padded, results, with_labels
+
+import grille
+from grille.transformers import savings, share_prefixes
+
+BACK_ENDS = ["eager", "sdpa", "grille"]
+TOLERANCE = 1e-4
+
+
+def calls_for(model):
+    """They are longer than the model's own test, and than the zoo's windows and chunks."""
+    left = padded(side="left")
+    routed = hasattr(model.config.get_text_config(), "output_router_logits")
+    return [
+        with_labels(padded()) | ({"output_router_logits": True} if routed else {}),
+        with_labels(left, skip=0),  # the last left pad is scored
+        left | {"position_ids": (left["attention_mask"].cumsum(1) - 1).clamp(min=0)},
+        {"input_ids": padded()["input_ids"]},
+    ]
+
+
+def outcome(name, back_end):
+    """Its class, and the details."""
+    try:
+        model = zoo.build(name, back_end)
+        with torch.no_grad():
+            assert model(**padded(), use_cache=False).logits.isfinite().all(), "its logits are not finite"
+    except Exception as error:
+        return "not built", repr(error)
+    try:
+        sharing = share_prefixes(copy.deepcopy(model))
+    except grille.Error as error:
+        return "refused", str(error).partition("prefixes: ")[2].partition("prefixes: ")[2]
+    compared = 0
+    for call in calls_for(model):
+        try:
+            expected = results(model, call | {"use_cache": False})
+        except Exception:  # the model does not take this call even without sharing
+            continue
+        try:
+            assert_agree(results(sharing, call), expected, TOLERANCE)
+        except Exception as error:
+            return "WRONG", f"with {', '.join(call)}: {error!r}"
+        compared += 1
+    account = savings(sharing)
+    is_used = account.tokens_after < account.tokens_before - account.pads
+    return "equal" if is_used else "NEVER SHARED", f"{compared} compared. {account}"
+
+
+def main(names):
+    warnings.simplefilter("ignore")
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    tally = {back_end: collections.Counter() for back_end in BACK_ENDS}
+    for name in names or zoo.MODELS:
+        for back_end in BACK_ENDS:
+            kind, details = outcome(name, back_end)
+            tally[back_end][kind] += 1
+            print(f"{name}, {back_end}: {kind}. {' '.join(details.split())[:240]}", flush=True)
+            if kind == "not built" and back_end == "eager":  # only that build is checked for its size
+                break
+    for back_end, counts in tally.items():
+        print(f"{back_end}: " + ", ".join(f"{count} {kind}" for kind, count in counts.most_common()))
+    return any(kind.isupper() for counts in tally.values() for kind in counts)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
