@@ -103,3 +103,9 @@ test-gpu-route: build/release/python-ready
 	$(BUILD) --target _core _engine
 	PYTHONPATH=python .venv/bin/python tests/support/interpreted.py every_form random_problems
 	PYTHONPATH=python .venv/bin/python -m grille.gpu_check --rehearse --out build/gpu-check.json
+
+# share_prefixes on a tiny model of every causal architecture in transformers.
+.PHONY: test-zoo
+test-zoo: build/release/python-ready
+	$(BUILD) --target _core _engine
+	OMP_NUM_THREADS=1 PYTHONPATH=python .venv/bin/python tests/support/sharing_sweep.py $(ZOO)

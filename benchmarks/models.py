@@ -13,7 +13,7 @@ from harness import data_file
 transformers.logging.disable_progress_bar()
 
 
-def save_llama_42m(folder: Path) -> Any:
+def llama_42m() -> Any:
     config = transformers.LlamaConfig(
         hidden_size=512,
         num_hidden_layers=8,
@@ -23,7 +23,11 @@ def save_llama_42m(folder: Path) -> Any:
         tie_word_embeddings=True,
     )
     torch.manual_seed(0)
-    model = transformers.LlamaForCausalLM(config).eval()
+    return transformers.LlamaForCausalLM(config).eval()
+
+
+def save_llama_42m(folder: Path) -> Any:
+    model = llama_42m()
     model.save_pretrained(folder)
     shutil.copy(data_file("llama2-tokenizer/tokenizer.model"), folder)
     return model

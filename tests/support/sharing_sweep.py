@@ -27,9 +27,10 @@ def calls_for(model):
     routed = hasattr(model.config.get_text_config(), "output_router_logits")
     return [
         with_labels(padded()) | ({"output_router_logits": True} if routed else {}),
-        with_labels(left, skip=0),  # the last left pad is scored
+        with_labels(left, skip=0) | {"use_cache": False},  # the last left pad is scored
         left | {"position_ids": (left["attention_mask"].cumsum(1) - 1).clamp(min=0)},
-        {"input_ids": padded()["input_ids"]},
+        {"input_ids": padded()["input_ids"], "use_cache": False},
+        padded() | {"labels": padded()["input_ids"]},
     ]
 
 

@@ -43,7 +43,14 @@ SIZES = {
 SIZES = {name: size for size, names in SIZES.items() for name in names.split()}
 DEPTHS = """num_hidden_layers n_layer n_layers num_layers encoder_layers decoder_layers
     num_encoder_layers num_decoder_layers depth"""
-IF_NONE = "num_key_value_heads head_dim n_group topk_group num_experts_per_tok n_routed_experts".split()
+IF_NONE = [
+    "num_key_value_heads",
+    "head_dim",
+    "n_group",
+    "topk_group",
+    "num_experts_per_tok",
+    "n_routed_experts",
+]
 HYBRID = dict(layer_types=["linear_attention", "full_attention"], num_hidden_layers=2)
 SPECIAL = {  # by model type; None leaves a field at its default
     "bamba": dict(attn_layer_indices=[1]),

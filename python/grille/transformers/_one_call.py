@@ -8,10 +8,10 @@ import torch
 from .._attention.pytorch import outside_graph
 from .._core import Error
 from ..masks._mask import Mask
-from ._arguments import by_name, has_hook, input_device
+from ._arguments import by_name, has_hook
 from ._choice import Choice, check_count, check_one_attention, choice_of, choose
 from ._layout import LazyMask, lazy_mask
-from ._notes import NOTES, carrier, note_on
+from ._notes import carrier, may_have_note, note_on
 
 
 @dataclass
@@ -56,11 +56,11 @@ def replace_mask(model: Any, arguments: tuple[Any, ...], options: dict[str, Any]
     keys = tokens.shape[1] + (0 if cache is None else int(cache.get_seq_length()))
     note = ChosenForCall(choose(call["attention_mask"], choice_of(model).stablemask), model)
     check_count("attention_mask", note.choice, model.config)
-    return (), call | {"attention_mask": carrier(note, len(tokens), keys, input_device(model, tokens))}
+    return (), call | {"attention_mask": carrier(note, model, (len(tokens), keys), tokens)}
 
 
 def check_mask_was_used(model: Any, _arguments: Any, options: dict[str, Any], _output: Any) -> None:
-    if NOTES:
+    if may_have_note(model.config):
         outside_graph(check_note)(model, options)
 
 

@@ -1,6 +1,9 @@
-"""TRL's own trainers take the same steps on the back end as on `sdpa`."""
+"""TRL's own trainers take the same steps on the back end, and with shared prefixes, as on plain `sdpa`."""
+
+import functools
 
 import datasets
+import peft
 import pytest
 import tokenizers
 import torch
@@ -10,7 +13,7 @@ from definition import assert_agree
 from tiny_models import random_model
 
 import grille
-import grille.transformers
+from grille.transformers import savings, share_prefixes
 
 WORDS = ["<pad>", "<s>", "</s>", *(f"w{number}" for number in range(128))]
 
@@ -58,13 +61,29 @@ RUNS = {
 }
 
 
-def train(name, back_end, folder):
+LONG = {"prompt": [prompt * 4 for prompt in texts(1, 9)]}
+LORA = {"peft_config": peft.LoraConfig(init_lora_weights=False)}
+SHARING_RUNS = {
+    "dpo": (*DPO[:2], DPO[2] | LONG, {}, {}),
+    "dpo with lora": (*DPO[:2], DPO[2] | LONG, LORA, {}),
+    "grpo": (*GRPO[:2], LONG, GRPO[3], RUNS["grpo"][4]),
+    "reward": (trl.RewardTrainer, trl.RewardConfig, DPO[2] | LONG, {}, {}),
+}
+
+
+def train(run, back_end, folder, shares=False):
     """Each step's loss, and how each weight moved. Plain SGD moves it by its gradient."""
-    trainer_class, config_class, columns, extra, options = RUNS[name]
+    trainer_class, config_class, columns, extra, options = run
     settings = {"per_device_train_batch_size": 2, "max_steps": 2, "optim": "sgd", "learning_rate": 0.05}
     settings |= {"use_cpu": True, "bf16": False, "logging_steps": 1, "save_strategy": "no", "report_to": []}
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation=back_end)
-    before = [parameter.detach().clone() for parameter in model.parameters()]
+    torch.manual_seed(0)
+    if trainer_class is trl.RewardTrainer:
+        load = functools.partial(
+            transformers.AutoModelForSequenceClassification.from_pretrained, num_labels=1
+        )
+    else:
+        load = transformers.AutoModelForCausalLM.from_pretrained
+    model = share_prefixes(load(folder, attn_implementation=back_end), shares)
     trainer = trainer_class(
         model=model,
         args=config_class(folder / back_end, disable_tqdm=True, **settings | options),
@@ -72,7 +91,11 @@ def train(name, back_end, folder):
         processing_class=tokenizer(),
         **extra,
     )
+    before = [parameter.detach().clone() for parameter in model.parameters()]
     trainer.train()
+    assert not shares or savings(model).tokens_after < 0.75 * (
+        savings(model).tokens_before - savings(model).pads
+    )
     losses = torch.tensor([entry["loss"] for entry in trainer.state.log_history if "loss" in entry])
     steps = torch.cat(
         [(new.detach() - old).flatten() for new, old in zip(model.parameters(), before, strict=True)]
@@ -86,8 +109,18 @@ def test_two_steps_agree_with_sdpa(name, tmp_path, monkeypatch):
     monkeypatch.setattr(grille._core, "backward", lambda *given: calls.append(1) or backward(*given))
     random_model("llama", num_hidden_layers=2).save_pretrained(tmp_path)
     (losses, steps), (expected_losses, expected_steps) = (
-        train(name, kind, tmp_path) for kind in ("grille", "sdpa")
+        train(RUNS[name], kind, tmp_path) for kind in ("grille", "sdpa")
     )
     assert len(calls) == 2 * 2  # layers and steps
     assert_agree([losses], [expected_losses], 2e-5)
     assert (steps - expected_steps).norm() < 1e-4 * expected_steps.norm()
+
+
+@pytest.mark.parametrize("name", SHARING_RUNS)
+def test_two_steps_agree_with_shared_prefixes(name, tmp_path):
+    random_model("llama", num_hidden_layers=2).save_pretrained(tmp_path)
+    expected_losses, expected_steps = train(SHARING_RUNS[name], "sdpa", tmp_path)
+    for back_end in ("grille", "sdpa"):
+        losses, steps = train(SHARING_RUNS[name], back_end, tmp_path, shares=True)
+        assert_agree([losses], [expected_losses], 2e-5)
+        assert (steps - expected_steps).norm() < 1e-4 * expected_steps.norm()

@@ -12,10 +12,10 @@ from ..._core import Error
 from .._arguments import by_name
 from .._notes import note_on
 from . import head
+from .account import Savings
 from .batch import CannotShare, batch_of, check_options
 from .callers import callers_of
 from .forest import cheapest_forest
-from .account import Savings
 from .self_test import Verdict, self_test
 from .traits import backbone_of, unwrapped
 from .tree_pass import TreePass
@@ -45,11 +45,9 @@ def shared_call(backbone: Any, call: dict[str, Any], sharing: Sharing) -> dict[s
     if is_tracing() or is_forward_mode() or torch._C._functorch.get_interpreter_stack():
         raise CannotShare("a tracer, or a transform of torch.func")
     verdict, callers = sharing.verdict(backbone), callers_of(backbone)
-    batch = batch_of(backbone, call, callers, verdict.counts_pads)
-    if batch.read.any() and not verdict.computes_pads:
-        raise CannotShare(
-            "a loss or a classifier that reads a pad, which this back end lets see its whole row"
-        )
+    batch = batch_of(backbone, call, callers, verdict.pad_position)
+    if not verdict.computes(batch):
+        raise CannotShare("a loss or a classifier reads a pad that may see its whole row")
     if batch.ids.shape[1] > verdict.traits.widest:
         raise CannotShare(f"rows of {verdict.traits.limit} tokens or more")
     # Without pads, SDPA is given no mask, and skips the later half of the pairs.

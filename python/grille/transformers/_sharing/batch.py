@@ -76,14 +76,15 @@ def given_positions(positions: Any, real: Array, has_mask: bool) -> Array:
     return values
 
 
-def default_positions(real: Array, counts_pads: bool) -> Array:
-    if counts_pads:
+def default_positions(real: Array, of_pads: int | None) -> Array:
+    """The columns, or with `of_pads` a count of the real tokens, which gives that position to every pad."""
+    if of_pads is None:
         return np.broadcast_to(np.arange(real.shape[1]), real.shape)
-    return np.where(real, real.cumsum(1) - 1, -1)
+    return np.where(real, real.cumsum(1) - 1, of_pads)
 
 
 def outputs_read(ids: Array, call: dict[str, Any], callers: Callers) -> Array:
-    read = np.zeros(ids.shape, bool)
+    read = np.full(ids.shape, callers.scores_spans)
     for labels in [*callers.labels, call.get("labels"), call.get("shift_labels")]:
         if is_table(labels, [ids.shape]):
             scored = to_numpy(labels) != -100
@@ -110,14 +111,14 @@ def check_choice(backbone: Any, batch: Batch) -> None:
             raise CannotShare("use_mask, with a mask under which a prefix sees what follows")
 
 
-def batch_of(backbone: Any, call: dict[str, Any], callers: Callers, counts_pads: bool) -> Batch:
+def batch_of(backbone: Any, call: dict[str, Any], callers: Callers, pad_position: int | None) -> Batch:
     if not is_table(call.get("input_ids")) or call["input_ids"].dtype not in (torch.int32, torch.int64):
         raise CannotShare("input_ids that are not a batch of tokens")
     ids = to_numpy(call["input_ids"]).astype(np.int64)
     mask, positions = call.get("attention_mask"), call.get("position_ids")
     real = real_tokens(mask, ids.shape)
     if positions is None:
-        positions = default_positions(real, counts_pads)
+        positions = default_positions(real, pad_position)
     else:
         positions = given_positions(positions, real, mask is not None)
     batch = Batch(ids, positions, real, outputs_read(ids, call, callers) & ~real)

@@ -11,11 +11,12 @@ from .batch import Batch
 from .traits import Traits
 
 LEAST_GAIN = 0.98  # a forest must cost less than this much of the batch
+GROWTH = 1.15  # from one width of trees that is tried to the next
 
 
 @dataclass(frozen=True)
 class Forest:
-    """All but `slots` are [trees, width]. What a tree leaves of its row holds tokens that see only themselves."""
+    """All but `slots` are [trees, width]. A row is filled up with tokens that see only themselves."""
 
     ids: Array
     positions: Array
@@ -109,12 +110,13 @@ def cheapest_forest(batch: Batch, traits: Traits, dense_share: float | None) -> 
     best, least = None, LEAST_GAIN * cost(rows, columns, dense_share or 0)
     longest, size = max(map(len, paths)), len(whole.ids)
     widest = int(min(size, traits.widest - spare))
-    while widest >= longest and cost(1, size, 0) < least:
-        trees = [whole] if widest == size else pack(sequences, widest)
-        width = max(len(tree.ids) for tree in trees)
-        if (price := cost(len(trees), width + spare, 1)) < least:
+    limit = widest if dense_share is None else longest
+    while longest <= limit <= widest:
+        trees = [whole] if limit == size else pack(sequences, limit)
+        if (price := cost(len(trees), max(len(tree.ids) for tree in trees) + spare, 1)) < least:
             best, least = trees, price
-        if dense_share is None and len(trees) == 1 or width == longest:
+        # Wider trees hold every token too, and pay for more pairs.
+        if limit == widest or size * (traits.pairs_per_token + limit) >= least:
             break
-        widest = max(longest, min(width - 1, math.ceil(0.85 * width)))
+        limit = min(widest, math.ceil(GROWTH * limit))
     return None if best is None else lay_out(batch, paths, best, spare)

@@ -14,6 +14,10 @@ NARROW = (torch.bfloat16, torch.float16)
 
 
 def widened(value: Any) -> Any:
+    if isinstance(value, torch.nn.Parameter) and value.dtype in NARROW:
+        wide = value.detach().float()
+        wide.narrow_weight = value
+        return wide
     if isinstance(value, torch.Tensor):
         return value.float() if value.dtype in NARROW else value
     return torch.float32 if isinstance(value, torch.dtype) and value in NARROW else value
@@ -32,9 +36,26 @@ class InFloat32(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
+def keeping_weights_narrow() -> Any:
+    """A backward pass under `InFloat32` widens each weight again, or it would hold all of them at once."""
+
+    def keep(tensor: torch.Tensor) -> Any:
+        weight = getattr(tensor if tensor._base is None else tensor._base, "narrow_weight", None)
+        return (
+            tensor.detach()
+            if weight is None
+            else (weight, tensor.shape, tensor.stride(), tensor.storage_offset())
+        )
+
+    def restore(kept: Any) -> Any:
+        return kept[0].detach().float().as_strided(*kept[1:]) if isinstance(kept, tuple) else kept
+
+    return torch.autograd.graph.saved_tensors_hooks(keep, restore)
+
+
 @contextlib.contextmanager
 def undisturbed(backbone: Any, device: Any) -> Iterator[None]:
-    """Without dropout, autocast, compiling or `use_mask`. Modes and random numbers are as before afterwards."""
+    """Without dropout, autocast, compiling or `use_mask`. It restores modes and random numbers."""
     modes = {layer: layer.training for layer in backbone.modules()}
     choices = {layer: choice_of(layer) for layer in modes if choice_of(layer).is_made}
     devices = [] if device.type == "cpu" else [device]

@@ -14,7 +14,7 @@ from .._arguments import input_device
 from .batch import Batch, default_positions
 from .callers import Callers
 from .forest import from_zero, one_tree
-from .probing import NARROW, InFloat32, product_error, recording, undisturbed
+from .probing import NARROW, InFloat32, keeping_weights_narrow, product_error, recording, undisturbed
 from .traits import Traits, check_structure, describe, refuse, traits_of
 from .tree_pass import TreePass
 
@@ -35,8 +35,15 @@ NARROW_TOLERANCE = 0.05  # for kernels that take only 16 bits
 @dataclass(frozen=True)
 class Verdict:
     traits: Traits
-    counts_pads: bool  # whether the model's own positions do
-    computes_pads: bool  # whether a tree gives a pad what the batch does. In `eager` it may see all its row.
+    pad_position: int | None  # how the model makes its own positions: see `default_positions`
+    computes_pads: bool  # whether a tree gives a pad that follows a token what the batch gives it
+    computes_blind_pads: bool  # and one that sees no token. In `eager`, that sees its whole row instead.
+
+    def computes(self, batch: Batch) -> bool:
+        """Whether a tree is right at all the pads that are read."""
+        may_be_blind = (batch.real.cumsum(1) == 0) | (batch.real.shape[1] > self.traits.reach)
+        is_right = self.computes_pads & (self.computes_blind_pads | ~may_be_blind)
+        return bool(is_right[batch.read].all())
 
 
 def probe_ids(backbone: Any) -> Array:
@@ -69,12 +76,16 @@ class Probe:
         with self.precision:
             return self.backbone.forward(**call)[0]
 
-    def batch(self, counts_pads: bool) -> Batch:
-        return Batch(self.ids, default_positions(self.real, counts_pads), self.real, ~self.real)
+    def batch(self, pad_position: int | None = None) -> Batch:
+        return Batch(self.ids, default_positions(self.real, pad_position), self.real, ~self.real)
 
     def shared(self, batch: Batch) -> torch.Tensor:
         run = TreePass(one_tree(batch), Callers())
-        return run.outputs(self.states(run.arguments(self.backbone, self.call)))
+        states = self.states(run.arguments(self.backbone, self.call))
+        if not run.has_masks:
+            culprit = to_blame(self.backbone, self.first_to_differ(batch))
+            refuse(self.backbone, f"tokens mix in {culprit}, which takes no mask from transformers")
+        return run.outputs(states)
 
     def agrees(self, got: torch.Tensor, expected: torch.Tensor, where: Array) -> bool:
         got, expected = (x.cpu().double().reshape(where.size, -1)[where.ravel()] for x in (got, expected))
@@ -90,8 +101,8 @@ class Probe:
             got = run.padded(values)
             if layer is not other or got is None:
                 continue
-            if expected.shape == (1, *got.shape[1:]):  # one row of positions for all
-                expected = expected.expand_as(got)
+            if expected.numel() * len(ROWS) == got.numel():  # one row of positions for all
+                expected = expected.flatten().repeat(len(ROWS)).view(got.shape)
             if got.shape == expected.shape and not self.agrees(got, expected, self.real):
                 return layer
         return self.backbone
@@ -117,7 +128,7 @@ def to_blame(backbone: Any, layer: Any) -> str:
 def first_to_leak(probe: Probe, batch: Batch) -> Any:
     """The first layer whose output on one path has a gradient to a token off it, or None.
 
-    That gradient is exactly 0 in any precision, so this finds a leak however faint.
+    Rounding cannot move that gradient from 0, so this finds a leak however faint.
     """
     backbone, run, inputs = probe.backbone, TreePass(one_tree(batch), Callers()), []
 
@@ -136,44 +147,62 @@ def first_to_leak(probe: Probe, batch: Batch) -> Any:
         return bool(gradient[0, off_path].nan_to_num(0).any())
 
     with torch.enable_grad(), backbone.get_input_embeddings().register_forward_hook(track):
-        with recording(backbone) as seen:
-            states = backbone.forward(**run.arguments(backbone, probe.call))[0]
+        with recording(backbone) as seen, keeping_weights_narrow():
+            states = probe.states(run.arguments(backbone, probe.call))
         if not inputs or not leaks(states):
             return None
         return next((layer for layer, values in seen if leaks(values)), backbone)
 
 
+def matching_positions(probe: Probe) -> tuple[int | None, torch.Tensor] | None:
+    """The model's own rule for positions, as `default_positions` takes it, and the states that it gives."""
+    # OPT puts its pads at -1, which only an embedding with an offset can look up.
+    tables = [layer for layer in probe.backbone.modules() if isinstance(layer, torch.nn.Embedding)]
+    for pad_position in (None, -1 if any(getattr(table, "offset", 0) for table in tables) else 0):
+        got = probe.shared(probe.batch(pad_position))
+        if probe.agrees(got, probe.expected, probe.real):
+            return pad_position, got
+    return None
+
+
+def check_without_pads(probe: Probe) -> None:
+    """transformers then makes no mask for some back ends, and a layer's own flag decides what it sees."""
+    is_full = probe.real.all(1)
+    call = probe.call | {"input_ids": probe.call["input_ids"][is_full], "attention_mask": None}
+    if not probe.agrees(probe.states(call), probe.expected[is_full], probe.real[is_full]):
+        refuse(probe.backbone, "it gives a row another result without an attention mask than with one")
+
+
 def examine(backbone: Any, device: Any) -> Verdict:
     probe, traits = probe_of(backbone, device), traits_of(backbone)
-    if not probe.expected[torch.from_numpy(probe.real)].isfinite().all():
+    if not probe.expected[probe.real].isfinite().all():
         refuse(backbone, "its hidden states are not finite, so it cannot be tested")
-    for counts_pads in (True, False):
-        batch = probe.batch(counts_pads)
-        got = probe.shared(batch)
-        if is_equal := probe.agrees(got, probe.expected, probe.real):
-            break
-    leaking = None
+    if traits.widest < one_tree(probe.batch()).ids.size:
+        refuse(
+            backbone, f"its attention changes in rows of {traits.limit}={traits.widest + 1} tokens or more"
+        )
+    match, leaking = matching_positions(probe), None
     # Some have no backward pass: FlexAttention on a CPU, quantised kernels, and weights from inference mode.
     with contextlib.suppress(RuntimeError):
-        leaking = first_to_leak(probe, batch)
+        leaking = first_to_leak(probe, probe.batch())
     if leaking is not None:
         refuse(backbone, f"tokens mix outside attention, in {to_blame(backbone, leaking)}")
-    if not is_equal:
+    if match is None:
         refuse(
             backbone,
-            f"{to_blame(backbone, probe.first_to_differ(probe.batch(True)))} gives another result on a tree. "
-            "It mixes tokens outside attention, or takes their places from something other than position_ids",
+            f"{to_blame(backbone, probe.first_to_differ(probe.batch()))} gives another result on a tree. "
+            "It mixes tokens outside attention, or numbers them in a way of its own",
         )
-    if traits.widest < len(ROWS[0]):
-        refuse(
-            backbone, f"from {traits.limit}={traits.widest + 1} tokens on, its attention goes by their index"
-        )
-    computes_pads = probe.agrees(got, probe.expected, ~probe.real)
+    check_without_pads(probe)
+    pad_position, got = match
+    # A short window leaves the last pads of a row blind.
+    follows_token = ~probe.real & np.roll(probe.real, 1, 1) & (probe.real.cumsum(1) > 0)
+    computes_all = probe.agrees(got, probe.expected, ~probe.real)
     if traits.relative_below:
-        moved = probe.shared(from_zero(batch))
-        if not probe.agrees(moved, probe.expected, probe.real | computes_pads):
+        moved = probe.shared(from_zero(probe.batch(pad_position)))
+        if not probe.agrees(moved, probe.expected, probe.real | computes_all):
             traits = replace(traits, relative_below=0)
-    return Verdict(traits, counts_pads, computes_pads)
+    return Verdict(traits, pad_position, probe.agrees(got, probe.expected, follows_token), computes_all)
 
 
 def self_test(backbone: Any) -> Verdict:

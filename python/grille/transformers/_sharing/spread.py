@@ -9,7 +9,7 @@ HUGE = 2**22  # bytes from which NumPy asks for huge pages
 
 
 def room_for(rows: int, like: torch.Tensor) -> torch.Tensor:
-    """Faulting hundreds of megabytes of logits in, 4 KB at a time, takes several times as long as the copy."""
+    """Logits take hundreds of megabytes. Faulting those in 4 KB at a time costs more than the copy."""
     size = rows * like.shape[1] * like.element_size()
     if like.device.type != "cpu" or size < HUGE:
         return like.new_empty(rows, like.shape[1])

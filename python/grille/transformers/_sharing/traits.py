@@ -23,6 +23,7 @@ FIXED_ROTATIONS = {"default", "linear", "llama3", "yarn", "proportional"}
 class Traits:
     widest: float  # the most tokens that a row or a tree may have
     limit: str  # the config's key that says so
+    reach: float  # in a row up to this long, every layer sees all earlier tokens
     relative_below: float  # positions under this may matter only by their differences
     reads_last_position: bool  # the rotations depend on the largest position in the batch
     pairs_per_token: float  # a token's products cost as much as so many pairs of attention
@@ -56,8 +57,10 @@ def backbone_of(model: Any) -> Any:
     return decoder if isinstance(decoder, PreTrainedModel) else backbone
 
 
-def text_part(backbone: Any) -> Any:
-    return getattr(backbone, "language_model", backbone)
+def text_layers(backbone: Any) -> list[Any]:
+    """A call with images or sound passes through, so their encoders do not count."""
+    layers = getattr(backbone, "language_model", backbone).named_modules()
+    return [layer for name, layer in layers if not any(word in name for word in ("audio", "image", "vision"))]
 
 
 def check_structure(backbone: Any) -> None:
@@ -70,7 +73,7 @@ def check_structure(backbone: Any) -> None:
             backbone,
             f'the back end "{config._attn_implementation}" takes no tree. Use one of {", ".join(BACK_ENDS)}',
         )
-    for layer in text_part(backbone).modules():
+    for layer in text_layers(backbone):
         if isinstance(layer, MIXERS) and getattr(layer, "kernel_size", None) != (1,):
             refuse(backbone, f"tokens mix outside attention, in {describe(backbone, layer)}")
     for index, kind in enumerate(getattr(config.get_text_config(), "layer_types", None) or ()):
@@ -96,6 +99,9 @@ def traits_of(backbone: Any) -> Traits:
     return Traits(
         widest=widest,
         limit=limit,
+        reach=min(
+            getattr(config, key, None) or math.inf for key in ("sliding_window", "attention_chunk_size")
+        ),
         relative_below=min(lengths) if rotations and is_fixed else 0,
         reads_last_position=not is_fixed,
         # A layer has about 12 width² weights, at 2 operations each. A pair takes 4 width.

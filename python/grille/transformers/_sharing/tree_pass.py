@@ -10,7 +10,6 @@ from transformers import AttentionMaskInterface
 from ... import masks
 from ..._core import Error
 from ...masks._mask import Mask
-from .._arguments import input_device
 from .._layout import Layout, lazy_mask_of
 from .._notes import carrier, reading_notes
 from .._translate import translate
@@ -20,7 +19,7 @@ from .spread import spread
 
 
 def listen_to(back_end: str) -> None:
-    """Each kind of layer asks the back end for its own mask, so that is where a tree can follow its window."""
+    """Each kind of layer asks the back end for its own mask, so there a tree can follow its window."""
     make_mask = AttentionMaskInterface._global_mapping[back_end]
     if not hasattr(make_mask, "reads_notes"):
         AttentionMaskInterface.register(back_end, reading_notes(make_mask))
@@ -38,7 +37,7 @@ class TreePass:
         return call | {
             "input_ids": torch.from_numpy(self.forest.ids).to(given),
             "position_ids": torch.from_numpy(self.forest.positions).to(given.device),
-            "attention_mask": carrier(self, *self.forest.ids.shape, input_device(backbone, given)),
+            "attention_mask": carrier(self, backbone, self.forest.ids.shape, given),
             "use_cache": False,
         }
 
