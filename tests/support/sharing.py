@@ -58,8 +58,10 @@ def results(model, call):
     """Logits and hidden states at real tokens, and the losses. The gradients are of all of those."""
     output = model(**call, output_hidden_states=True)
     real = call["attention_mask"].bool() if "attention_mask" in call else ...
-    states = [x[real] if x.ndim == 3 or real is ... else x.movedim(0, 2)[real] for x in output.hidden_states]
-    logits = output.logits[real] if output.logits.shape[:-1] == call["input_ids"].shape else output.logits
+    shape = call["input_ids"].shape
+    # Gemma 3n puts its streams before the batch.
+    states = [(x if x.shape[:2] == shape else x.movedim(0, 2))[real] for x in output.hidden_states]
+    logits = output.logits[real] if output.logits.shape[:-1] == shape else output.logits
     losses = [x for x in (output.get("loss"), output.get("aux_loss")) if isinstance(x, torch.Tensor)]
     values = [logits, *states, *losses]
     if not torch.is_grad_enabled():

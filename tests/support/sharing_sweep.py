@@ -17,8 +17,15 @@ from sharing import padded, results, with_labels
 import grille
 from grille.transformers import savings, share_prefixes
 
-BACK_ENDS = ["eager", "sdpa", "grille"]
+BACK_ENDS = ["eager", "sdpa", "grille", "flex_attention"]
 TOLERANCE = 1e-4
+
+
+def wide_call():
+    """Its tree passes 8,192 tokens, where some layers begin to go by a token's index."""
+    ids = torch.randint(8, 100, (48, 260), generator=torch.Generator().manual_seed(0))
+    ids[:, :70] = ids[0, :70]
+    return {"input_ids": ids, "use_cache": False}
 
 
 def calls_for(model):
@@ -47,7 +54,9 @@ def outcome(name, back_end):
     except grille.Error as error:
         return "refused", str(error).partition("prefixes: ")[2].partition("prefixes: ")[2]
     compared = 0
-    for call in calls_for(model):
+    calls = [(call, back_end != "flex_attention") for call in calls_for(model)]  # it has no backward on a CPU
+    for call, has_gradients in calls + [(wide_call(), False)] * (back_end == "grille"):
+        torch.set_grad_enabled(has_gradients)
         try:
             expected = results(model, call | {"use_cache": False})
         except Exception:  # the model does not take this call even without sharing
@@ -63,6 +72,7 @@ def outcome(name, back_end):
 
 
 def main(names):
+    torch.compiler.set_stance("force_eager")
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     tally = {back_end: collections.Counter() for back_end in BACK_ENDS}

@@ -91,6 +91,7 @@ def traits_of(backbone: Any) -> Traits:
     # Attention that is the model's own may cut its causal mask out of a table of that size.
     keys = [*THRESHOLDS, *([] if has_interface(backbone) else ["max_position_embeddings"])]
     limits = [(value - 1, key) for key in keys if isinstance(value := getattr(config, key, None), int)]
+    limits = [each for each in limits if each[0] >= 0]  # -1 means that there is none
     widest, limit = min(limits, default=(math.inf, ""))
     rotations = rotations_of(config)
     is_fixed = all(each.get("rope_type") in FIXED_ROTATIONS for each in rotations)
