@@ -19,12 +19,15 @@ def measure() -> bool:
     )
     worker = Path(__file__).with_name("sharing_trl_step.py")
     for trainer, title in TRAINERS.items():
-        runs = [run([sys.executable, worker, trainer, side, rounds()]) for side in SIDES]
-        results = [json.loads(each.output.splitlines()[-1]) for each in runs]
-        for side, finished, result in zip(SIDES, runs, results, strict=True):
-            seconds = [f"{statistics.median(result[key]):.1f}" for key in ("seconds", "generating")]
-            row(title, side, *seconds, f"{finished.megabytes:,.0f}", f"{result['saving']:.2f}")
-        for padded, shared in zip(*(result["measures"] for result in results), strict=True):
+        turns = [[run([sys.executable, worker, trainer, side]) for side in SIDES] for _ in range(rounds())]
+        logged = []
+        for side, runs in zip(SIDES, zip(*turns, strict=True), strict=True):
+            results = [json.loads(each.output.splitlines()[-1]) for each in runs]
+            seconds = [statistics.median(each[key] for each in results) for key in ("seconds", "generating")]
+            peak = statistics.median(each.megabytes for each in runs)
+            row(title, side, *(f"{x:.1f}" for x in seconds), f"{peak:,.0f}", f"{results[0]['saving']:.2f}")
+            logged.append(results[0]["measures"])
+        for padded, shared in zip(*logged, strict=True):
             if abs(padded - shared) > 1e-3 * max(1, abs(padded)):
                 raise RuntimeError(f"{trainer} logs {shared} under sharing, and {padded} without.")
     return True

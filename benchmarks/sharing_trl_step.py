@@ -1,4 +1,4 @@
-"""sharing_trl_step.py dpo|grpo padded|shared STEPS times that many of TRL's steps, and prints JSON."""
+"""sharing_trl_step.py dpo|grpo padded|shared times one of TRL's steps, and prints JSON."""
 
 import json
 import random
@@ -69,7 +69,7 @@ def timed(owner: Any, method: str, times: list[tuple[float, float]]) -> None:
     setattr(owner, method, clocked)
 
 
-def main(name: str, side: str, steps: str) -> None:
+def main(name: str, side: str) -> None:
     """A step runs from one of the optimiser's updates to the next, so the first only warms up."""
     start_pytorch()
     from models import llama_42m
@@ -80,7 +80,7 @@ def main(name: str, side: str, steps: str) -> None:
     generating: list[tuple[float, float]] = []
     with tempfile.TemporaryDirectory() as folder:
         llama_42m().save_pretrained(folder)
-        trainer = trainer_of(name, folder, int(steps) + 1, "grille" if side == "shared" else "sdpa")
+        trainer = trainer_of(name, folder, 2, "grille" if side == "shared" else "sdpa")
         if side == "shared":
             share_prefixes(trainer.model)
             share_prefixes(trainer.ref_model)
@@ -89,8 +89,8 @@ def main(name: str, side: str, steps: str) -> None:
         trainer.train()
     logged = [entry for entry in trainer.state.log_history if "loss" in entry]
     result = {
-        "seconds": [later[1] - earlier[1] for earlier, later in zip(updates, updates[1:], strict=False)],
-        "generating": [end - start for start, end in generating[1:]] or [0],
+        "seconds": updates[1][1] - updates[0][1],
+        "generating": sum(end - start for start, end in generating[1:]),
         "saving": savings(trainer.model).saving if side == "shared" else 1,
         "measures": [float(logged[0][key]) for key in ("loss", "grad_norm")],
     }
