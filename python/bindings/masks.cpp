@@ -168,6 +168,7 @@ void bind_masks(nb::module_& module) {
       .def_prop_ro("batch", &Mask::batch)
       .def_prop_ro("heads", &Mask::heads)
       .def_prop_ro("has_structure", &Mask::has_structure)
+      .def_prop_ro("follows_paths", &Mask::follows_paths)
       .def("positions", [](const Mask& mask, int64_t keys,
                            int64_t row) { return to_numpy<int64_t>(mask.positions(keys, row), {keys}); })
       .def("is_exact_cut",

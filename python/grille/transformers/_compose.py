@@ -1,5 +1,6 @@
 """Joins the model's mask or the user's with the padding, the packing and the cache of one pass."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -87,6 +88,27 @@ def check_cache(layout: Layout, mask: Mask, heads: int, queries: int) -> None:
         )
 
 
+def warn_of_paths(layout: Layout, mask: Mask, packing: Packing, q: Any, keys: int) -> None:
+    """`paths` promises that each path behaves as it does alone, but two things are the model's affair."""
+    depths = mask._native.positions(keys, 0)
+    deepest, length = int(depths.argmax()), int(depths.max()) + 1
+    shown = mask.to_dense(keys, 1, batch=len(q), heads=q.shape[1], q_offset=deepest).reshape(
+        len(q), -1, keys
+    )[0]
+    if (
+        layout.structure.length is None
+        and not layout.structure.to_dense(length, 1)[0, depths[shown.any(0)]].all()
+    ):
+        warnings.warn(
+            "Your mask shows tokens that a layer's own window hides. To keep that along each path, give the "
+            'layer paths(parents, "window(n)") in a list of masks, or call share_prefixes.',
+            stacklevel=2,
+        )
+    given, indices = packing.positions, np.arange(keys)
+    if given is not None and np.array_equal(to_numpy(given[0]), indices) and (depths != indices).any():
+        warnings.warn("The positions are the indices, not the depths. Pass position_ids.", stacklevel=2)
+
+
 def compose(
     layout: Layout, choice: Choice, packing: Packing, q: Any, keys: int
 ) -> tuple[Mask, dict[str, Any]]:
@@ -95,6 +117,8 @@ def compose(
         raise Error("use_mask: this model builds its mask in a way that cannot be taken apart to replace it.")
     if layout.along_paths is not None:
         return layout.along_paths(layout.structure if choice.mask is None else choice.mask), {}
+    if choice.mask is not None and choice.mask._native.follows_paths and choice.mask.length == keys:
+        warn_of_paths(layout, choice.mask, packing, q, keys)
     queries = q.shape[2]
     starts = document_starts(layout, choice.mask, packing, q, keys)
     mask = in_documents(layout.structure if choice.mask is None else choice.mask, starts)

@@ -78,6 +78,7 @@ FLAT = changed(Flattening(), use_cache=lambda _: False)
 CLASSES = [row | {"label": n % 2} for n, row in enumerate(ROWS)]
 PAIRS = [row | {"labels": row["input_ids"][3:]} for row in ROWS]
 TAGS = [row | {"labels": [token % 2 for token in row["input_ids"]]} for row in ROWS]
+FIVES = [{"input_ids": [1, 6 + n, 5, 5, 2]} for n in range(3)]
 WHOLE = [row | {"labels": row["input_ids"]} for row in ROWS]
 
 RIGHT = {
@@ -106,7 +107,7 @@ WRONG = {
         ROWS,
         changed(FLAT, attention_mask=lambda b: torch.ones_like(ids(b))),
     ),
-    "Nothing in this call": ("packing", [], ROWS, Flattening()),
+    "With a cache": ("packing", [], ROWS, Flattening()),
     "Positions run on": (
         "packing",
         ["gpt2"],
@@ -135,6 +136,20 @@ WRONG = {
         [],
         [*ANSWERS[:6], ROWS[6] | {"labels": [-100] * len(ids(ROWS[6]))}],
         ForSeq2Seq(words()),
+    ),
+    "drops the example's": ("labels", [], [row | {"labels": [-100] * 3 + [5] * 2} for row in FIVES], PLAIN),
+    "0 at a real token": ("padding", [], ROWS, changed(PLAIN, attention_mask=lambda b: (ids(b) > 1).long())),
+    "added to the scores": (
+        "packing",
+        [],
+        ROWS,
+        changed(Flattening(), attention_mask=lambda b: (parted(b) == 0).float()),
+    ),
+    "see its target": (
+        "future",
+        [],
+        ROWS,
+        changed(Flattening(), attention_mask=lambda b: parted(b).maximum(parted(b).mT)),
     ),
     "count the pads": ("padding", ["gpt2"], ANSWERS, LEFT),
     "pads are read": (

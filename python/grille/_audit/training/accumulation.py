@@ -52,7 +52,9 @@ def probe(setup: Setup, batches: Batches, objective: Objective, record: Record) 
         f"batches = [batch, collate([examples[n] for n in {larger.numbers}])]",
         "trainer.current_gradient_accumulation_steps = 2",
         "_, items = trainer.get_batch_samples(iter(batches), 2, trainer.args.device)",
-        "for own in batches:  # its share of the step's loss, which should follow its number of targets",
-        "    print(trainer.training_step(model, dict(own), items) / trainer.compute_loss(model, dict(own)))",
+        "for own in batches:  # its share of the step's loss; below, its share of the targets",
+        "    step = trainer.training_step(model, dict(own), items)",
+        "    print(step / trainer.compute_loss(model, dict(own)))",
+        f"print({count(pair[0]) / sum(map(count, pair)):.3f}, {count(larger) / sum(map(count, pair)):.3f})",
     ]
     record.find(UNEQUAL, batches.laid_out(pair[0], objective), Place(0, None), message, lines, gap)

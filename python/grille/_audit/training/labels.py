@@ -46,7 +46,13 @@ NO_END = Fault(
 END_LOST = Fault(
     "labels",
     "The end marker is cut off, or lies outside the part that has labels. The model never learns to stop.",
-    "Raise the greatest length, or give the end marker its label.",
+    "Raise the greatest length, or give the end marker its label: in a chat template, put it inside "
+    "{% generation %}.",
+)
+OVERWRITTEN = Fault(
+    "labels",
+    "The collator makes labels of its own, and drops the example's.",
+    "Use one that pads the examples' labels, such as DataCollatorForSeq2Seq.",
 )
 NO_TARGET = Fault(
     "labels",
@@ -75,10 +81,10 @@ class LabelProbe:
         ):
             return True
         row, slot = place.row, place.position or 0
-        token = self.setup.spell(self.batch.ids[row, slot : slot + 1]).strip()
+        token = self.setup.name_of(self.batch.ids[row, slot])
         near = f"[{row}, {max(slot - 2, 0)}:{slot + 3}]"
         lines = [f"print(batch['input_ids']{near}, batch['labels']{near})"]
-        self.record.find(fault, self.batch, place, f"the token {token!r} at [{row}, {slot}] {effect}.", lines)
+        self.record.find(fault, self.batch, place, f"{token} at [{row}, {slot}] {effect}.", lines)
         return False
 
     def alignment(self) -> bool:
@@ -115,6 +121,27 @@ class LabelProbe:
         effect = "is predicted from the last token of another document"
         self.check("no target follows another document", starts & after_token, FROM_ANOTHER, effect)
 
+    def own_labels(self) -> None:
+        dropped = np.zeros_like(self.real)
+        for document in self.batch.documents:
+            own = column(self.setup.examples[document.example], "labels")
+            ids, real = (
+                column(self.setup.examples[document.example], "input_ids"),
+                self.batch.ids[document.slots],
+            )
+            if (
+                own is not None
+                and ids is not None
+                and len(own) == len(ids)
+                and self.objective.shift
+                and np.array_equal(ids[: len(real)], real)
+            ):
+                dropped[document.slots] = (own[: len(real)] == IGNORED) & self.scored[document.slots]
+                dropped[document.row, document.begin] = False  # that one is the matter of `starts`
+        self.check(
+            "an example's own labels are kept", dropped, OVERWRITTEN, "is a target, though its label was -100"
+        )
+
     def some_target(self) -> None:
         ends = np.zeros_like(self.real)
         for number in set(self.batch.numbers) - set(self.batch.lost):
@@ -132,17 +159,26 @@ def probe_ends(setup: Setup, probes: list[LabelProbe]) -> None:
             "labels", "the end marker", "no eos_token_id is known. Give the tokenizer."
         )
     is_taught = any(np.isin(probe.targets, setup.ends).any() for probe in probes)
+    pads = np.concatenate([setup.pads, *(probe.batch.ids[~probe.real] for probe in probes)])
     for probe in probes:
-        markers = np.zeros_like(probe.real)
+        ids, markers, cuts = probe.batch.ids, np.zeros_like(probe.real), np.zeros_like(probe.real)
         for number, row, begin, end in probe.batch.documents if not is_taught else ():
-            own = own_tokens(setup, number)
-            markers[row, begin + 1 : end] = np.isin(probe.batch.ids[row, begin + 1 : end], setup.ends)
-            markers[row, end - 1] |= (
-                own is not None and own[-1] in setup.ends and not markers[row, begin:end].any()
+            own, found = (
+                own_tokens(setup, number),
+                np.flatnonzero(np.isin(ids[row, begin + 1 : end], setup.ends)),
             )
-        is_pad = np.isin(probe.batch.ids[markers], setup.pads).any()
-        effect = "ends its text, and no end marker in any batch is a target"
-        probe.check("an end marker is a target", markers, NO_END if is_pad else END_LOST, effect)
+            markers[row, begin + 1 + found[-1:]] = True  # in a chat, the last is the assistant's
+            cuts[row, end - 1] = not len(found) and own is not None and own[-1] in setup.ends
+        what, never = "an end marker is a target", "and no end marker in any batch is a target"
+        if markers.any():
+            probe.check(
+                what,
+                markers,
+                NO_END if np.isin(ids[markers], pads).any() else END_LOST,
+                f"ends its text, {never}",
+            )
+        else:
+            probe.check(what, cuts, END_LOST, f"is the last that is kept, {never}")
     return None
 
 
@@ -180,6 +216,7 @@ def probe(setup: Setup, batches: list[Batch], objective: Objective, record: Reco
         own.pads()
         if objective.kind == "next token":
             own.starts()
+            own.own_labels()
         if objective.kind != "masked":
             own.some_target()
     if objective.kind == "next token":

@@ -8,6 +8,7 @@ import torch
 
 from ..._core import Error
 from ..report import Place
+from . import faults
 from .batches import IGNORED, Batch, Document, Objective
 from .record import Fault, Record
 from .setups import Inputs, Setup
@@ -21,43 +22,6 @@ OF_THE_LAYOUT = (
     "seq_idx",
     "document_ids",
     "shift_labels",
-)
-
-CROSSING = Fault(
-    "packing",
-    "Nothing in this call keeps the documents apart.",
-    "Pass position_ids that restart, with use_cache=False and no attention_mask; or a 4D mask that parts "
-    'the documents; or load the model with attn_implementation="grille". If they still cross, do not pack.',
-)
-RUNNING_ON = Fault(
-    "packing",
-    "Positions run on from one document to the next.",
-    "Pass position_ids that restart with each document.",
-)
-PADS_READ = Fault(
-    "padding",
-    "The pads are read: no attention_mask hides them, or the model ignores it.",
-    "Pass an attention_mask with 0 at the pads, and pad a causal model on the right.",
-)
-PADS_COUNTED = Fault(
-    "padding",
-    "Positions or pooling count the pads.",
-    "Pad on the right, or pass position_ids that count only the real tokens.",
-)
-OTHER_CALL = Fault(
-    "batch",
-    "Rows are mixed, or the batch's mask or positions are not those that the model has by itself.",
-    "Compare the collator's attention_mask and position_ids with the model's defaults, and run grille.audit.",
-)
-GRADIENT = Fault(
-    "batch",
-    "The outputs agree, so a backward pass is wrong, or is not finite at the pads.",
-    "Try another attention back end, and no row that sees nothing.",
-)
-MEAN = Fault(
-    "labels",
-    "The loss does not weigh each target equally, or counts more than the targets.",
-    "Sum the losses of the targets, and divide by their number.",
 )
 
 
@@ -85,6 +49,7 @@ class LossProbe:
         is_narrow = min(torch.finfo(dtype).bits for dtype in dtypes) < 32
         self.is_narrow = is_narrow or hasattr(setup.model, "_original_forward")  # under accelerate's autocast
         self.tolerance = tolerance
+        self.crosses = False
         self.objective = self.find_objective(first)
 
     def limit(self, logits: Any, same_shapes: bool = False) -> float:
@@ -213,23 +178,24 @@ class LossProbe:
         is_last = document == max(batch.documents, key=lambda own: own.begin)
         exact = self.limit(expected, same_shapes=not hasattr(self.setup.config, "num_experts_per_tok"))
         crosses = False
-        if (
-            neighbours.any()
-            and (is_last or not passed)
-            and CROSSING.cause not in (own.cause for own in self.record.findings)
-        ):
+        if neighbours.any() and (is_last or not passed) and not self.crosses:
             moved = self.moved_by(call, batch, document, neighbours, output)
-            crosses = not self.record.count("packing", "other documents changed", batch, moved, exact)
+            crosses = self.crosses = not self.record.count(
+                "packing", "other documents changed", batch, moved, exact
+            )
         if passed and not crosses:
             return True
-        if crosses or (neighbours.any() and CROSSING.cause in (own.cause for own in self.record.findings)):
-            fault = CROSSING
+        if of_mask := faults.fault_of_mask(call, batch, document, self.objective):
+            fault = of_mask
+        elif neighbours.any() and self.crosses:
+            fault = faults.fault_of_crossing(call, self.setup.config)
         elif pads.any() and self.moved_by(call, batch, document, pads, output) > exact:
-            fault = PADS_READ
+            is_pooled = self.objective.kind == "pooled" and "attention_mask" in call
+            fault = faults.POOLING if is_pooled else faults.PADS_READ
         elif neighbours[document.row, : document.begin].any():
-            fault = RUNNING_ON
+            fault = faults.RUNNING_ON
         else:
-            fault = PADS_COUNTED if pads.any() else OTHER_CALL
+            fault = faults.PADS_COUNTED if pads.any() else faults.OTHER_CALL
         self.report(fault, call, batch, document, each)
         return False
 
@@ -240,7 +206,7 @@ class LossProbe:
         at, own_at = ("", "") if slots is None else (f", {place.position}", f", {own_slots[worst]}")
         what = f"the output at [{row}{at}]"
         if place.position is not None and self.objective.kind != "decoder":
-            what += f", for the token {self.setup.spell([batch.ids[row, place.position]]).strip()!r},"
+            what += f", for {self.setup.name_of(batch.ids[row, place.position])},"
         flags = "".join(f", {name}={own!r}" for name, own in call.items() if name not in batch.inputs)
         cut = f"[{row}:{row + 1}, {document.begin}:{document.end}]"
         alone = [f"{name}=batch[{name!r}]{cut}" for name in ("input_ids", "token_type_ids") if name in call]
@@ -265,12 +231,12 @@ class LossProbe:
         gap = gap if np.isfinite(gap) else np.inf
         limit = max(0.2 if self.is_narrow else 1e-3, self.tolerance or 0)
         if not self.record.count("batch", "the gradient against each document's alone", batch, gap, limit):
-            message = f"and those beside it, the gradient is off by {gap:.2g} of its norm from theirs alone."
+            message = f"the batch's gradient is off by {gap:.2g} of its norm from the documents' alone."
             lines = [
                 "model(**batch).loss.backward()",
                 "print([weight.grad.norm() for weight in model.parameters() if weight.grad is not None])",
             ]
-            self.record.find(GRADIENT, batch, Place(0, None), message, lines, gap)
+            self.record.find(faults.GRADIENT, batch, Place(0, None), message, lines, gap)
 
     @torch.no_grad()
     def compare_means(self, batch: Batch, document: Document, logits: Any, loss: Any) -> None:
@@ -288,8 +254,10 @@ class LossProbe:
                     "labels", "the loss itself", "it is not the targets' cross-entropy alone."
                 )
         if not self.record.count("labels", "the loss is the mean over the targets", batch, gap, limit):
-            message = f"and those beside it, the loss is {float(loss):.6g}, but their mean is {expected:.6g}."
-            self.record.find(MEAN, batch, Place(0, None), message, ["print(model(**batch).loss)"], gap)
+            message = f"the batch's loss is {float(loss):.7g}, but its targets' mean is {expected:.7g}."
+            self.record.find(
+                faults.MEAN, batch, Place(0, None), message, [f"print({self.setup.loss_source})"], gap
+            )
         return None
 
 

@@ -20,6 +20,7 @@ Inputs = dict[str, Any]
 
 class Setup:
     preamble: tuple[str, ...] = ()  # lines that define `model`, `examples` and `collate`
+    loss_source = "model(**batch).loss"
     accumulation = 1
 
     def __init__(
@@ -57,6 +58,9 @@ class Setup:
     def spell(self, tokens: Any) -> str:
         ids = [int(token) for token in tokens]
         return " ".join(map(str, ids)) + " " if self.tokenizer is None else str(self.tokenizer.decode(ids))
+
+    def name_of(self, token: Any) -> str:
+        return f"the token of id {token}" if self.tokenizer is None else f"the token {self.spell([token])!r}"
 
     def collate(self, numbers: list[int]) -> Inputs:
         torch.manual_seed(0)  # as the lines that reproduce a finding do, for collators that draw
@@ -108,6 +112,8 @@ class Setup:
 
 
 class TrainerSetup(Setup):
+    loss_source = "trainer.compute_loss(model, dict(batch))"
+
     def __init__(self, trainer: Any, tokenizer: Any) -> None:
         self.trainer = trainer
         self.preamble = (

@@ -1,6 +1,7 @@
 """`share_prefixes`: hooks that turn a padded batch into trees, and the trees' outputs back into a batch."""
 
 import copy
+import warnings
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -30,20 +31,25 @@ BREAK = "share_prefixes reads the token ids, which no graph can hold. Compile wi
 class Sharing:
     """Kept on the backbone. The hooks hold nothing, so a copy of the model shares on its own account."""
 
-    verdicts: dict[str, Verdict] = field(default_factory=dict)  # by back end
+    verdicts: dict[tuple[str, int], Verdict] = field(default_factory=dict)  # by back end and number of layers
     savings: Savings = field(default_factory=Savings)
 
     def verdict(self, backbone: Any) -> Verdict:
-        back_end = backbone.config._attn_implementation
-        if back_end not in self.verdicts:
-            self.verdicts[back_end] = self_test(backbone)
-        return self.verdicts[back_end]
+        key = backbone.config._attn_implementation, sum(1 for _ in backbone.modules())
+        if key not in self.verdicts:
+            self.verdicts[key] = self_test(backbone)
+        return self.verdicts[key]
 
 
 def shared_call(backbone: Any, call: dict[str, Any], sharing: Sharing) -> dict[str, Any]:
     check_options(backbone, call)
     if is_tracing() or is_forward_mode() or torch._C._functorch.get_interpreter_stack():
         raise CannotShare("a tracer, or a transform of torch.func")
+    if sharing.savings.calls and getattr(call.get("input_ids"), "shape", ())[1:] == (1,):
+        warnings.warn(
+            "share_prefixes: this call has one token and no cache. A decoding loop must pass use_cache=True.",
+            stacklevel=2,
+        )
     verdict, callers = sharing.verdict(backbone), callers_of(backbone)
     batch = batch_of(backbone, call, callers, verdict.pad_position)
     if not verdict.computes(batch):
@@ -94,15 +100,16 @@ def after_backbone(_backbone: Any, _arguments: Any, options: dict[str, Any], out
 
 def attach(model: Any, backbone: Any) -> None:
     """The outputs are restored before any hook of the user's sees them."""
+    sharing = getattr(backbone, "_grille_sharing", None) or Sharing()
+    sharing.verdicts.clear()
+    if not any(weight.is_meta for weight in backbone.parameters()):
+        sharing.verdict(backbone)
     if not hasattr(backbone, "_grille_sharing"):
-        sharing = Sharing()
-        if not any(weight.is_meta for weight in backbone.parameters()):
-            sharing.verdict(backbone)
         backbone._grille_sharing = sharing
         backbone.register_forward_pre_hook(before_backbone, with_kwargs=True)
         backbone.register_forward_hook(after_backbone, with_kwargs=True, prepend=True)
-    output_layer = None if model is backbone else model.get_output_embeddings()
-    if isinstance(output_layer, torch.nn.Module):
+    output_layer: Any = None if model is backbone else model.get_output_embeddings()
+    if head.is_projection(output_layer):
         remove_hooks(output_layer)
         output_layer.register_forward_pre_hook(head.before_head)
         output_layer.register_forward_hook(head.after_head, prepend=True)

@@ -41,6 +41,8 @@ def check_options(backbone: Any, call: dict[str, Any]) -> None:
     for name, value in call.items():
         if name not in READ | HARMLESS | {"is_causal"} and value is not None and value is not False:
             raise CannotShare(name)
+    if backbone.training and hasattr(backbone.get_input_embeddings(), "neftune_noise_alpha"):
+        raise CannotShare("NEFTune")
     # PEFT hands its layers `adapter_names` and the like past the backbone, in hooks that last for one call.
     for layer in backbone.modules():
         for hook in layer._forward_pre_hooks.values():

@@ -37,6 +37,11 @@ class Latest:
 THREAD = threading.local()
 
 
+def is_projection(layer: Any) -> bool:
+    """Any other head might mix tokens, so it gets the padded batch."""
+    return isinstance(layer, torch.nn.Linear) or type(layer).__module__.startswith("peft.")
+
+
 def remember(run: TreePass, states: torch.Tensor, padded: torch.Tensor) -> None:
     if run.callers.model is not None and states.ndim == 3:
         held: list[Latest] = []

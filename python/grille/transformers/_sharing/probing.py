@@ -80,6 +80,20 @@ def undisturbed(backbone: Any, device: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def with_open_gates(backbone: Any) -> Iterator[None]:
+    """A weight of zeros, as adapters start with, may hide a leak that training will open."""
+    weights = [own for own in backbone.parameters() if own.is_floating_point() and not own.any()]
+    kept = [weight.data for weight in weights]
+    try:
+        for weight in weights:
+            weight.data = 0.02 * torch.randn_like(weight.data)
+        yield
+    finally:
+        for weight, data in zip(weights, kept, strict=True):
+            weight.data = data
+
+
+@contextlib.contextmanager
 def recording(backbone: Any) -> Iterator[list[tuple[Any, torch.Tensor]]]:
     """Each layer with its first output, in the order in which they finish."""
     seen = []

@@ -14,7 +14,15 @@ from .._arguments import input_device
 from .batch import Batch, default_positions
 from .callers import Callers
 from .forest import from_zero, one_tree
-from .probing import NARROW, InFloat32, keeping_weights_narrow, product_error, recording, undisturbed
+from .probing import (
+    NARROW,
+    InFloat32,
+    keeping_weights_narrow,
+    product_error,
+    recording,
+    undisturbed,
+    with_open_gates,
+)
 from .traits import Traits, check_structure, describe, refuse, traits_of
 from .tree_pass import TreePass
 
@@ -183,7 +191,7 @@ def examine(backbone: Any, device: Any) -> Verdict:
         )
     match, leaking = matching_positions(probe), None
     # Some have no backward pass: FlexAttention on a CPU, quantised kernels, and weights from inference mode.
-    with contextlib.suppress(RuntimeError):
+    with contextlib.suppress(RuntimeError), with_open_gates(backbone):
         leaking = first_to_leak(probe, probe.batch())
     if leaking is not None:
         refuse(backbone, f"tokens mix outside attention, in {to_blame(backbone, leaking)}")

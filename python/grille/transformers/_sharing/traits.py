@@ -44,6 +44,8 @@ def unwrapped(model: Any) -> Any:
     found = next((part for part in parts if isinstance(part, PreTrainedModel)), None)
     if found is None:
         raise TypeError(f"Expected a transformers model, not {type(model).__name__}.")
+    if any(isinstance(part, PreTrainedModel) for part in set(model.modules()) - set(found.modules())):
+        raise Error(f"{type(model).__name__} holds several transformers models. Give one of them at a time.")
     return found
 
 
