@@ -203,8 +203,8 @@ class Mask:
         return Work(plan.visible, plan.computed, plan.reordered)
 
     def positions(self, keys: int) -> Array:
-        """[batch, keys]: indices, or under `documents` and `padding` the kept tokens before each in its
-        document.
+        """[batch, keys]: indices, or under `documents`, `padding` and `paths` the kept tokens before each
+        in its document and on its path.
         """
         return np.stack([self._native.positions(keys, row) for row in range(self._native.batch or 1)])
 

@@ -92,12 +92,12 @@ def warn_of_paths(layout: Layout, mask: Mask, packing: Packing, q: Any, keys: in
     """`paths` promises that each path behaves as it does alone, but two things are the model's affair."""
     depths = mask._native.positions(keys, 0)
     deepest, length = int(depths.argmax()), int(depths.max()) + 1
-    shown = mask.to_dense(keys, 1, batch=len(q), heads=q.shape[1], q_offset=deepest).reshape(
+    shown = mask.to_dense(1, keys, batch=len(q), heads=q.shape[1], q_offset=deepest).reshape(
         len(q), -1, keys
     )[0]
     if (
         layout.structure.length is None
-        and not layout.structure.to_dense(length, 1)[0, depths[shown.any(0)]].all()
+        and not layout.structure.to_dense(1, length)[0, depths[shown.any(0)]].all()
     ):
         warnings.warn(
             "Your mask shows tokens that a layer's own window hides. To keep that along each path, give the "
