@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -35,18 +36,18 @@ def batches_in(pyarrow: Any, file: Any) -> Iterator[Any]:
         yield from pyarrow.ipc.open_stream(file)
 
 
-def main() -> None:
-    """grille-read-arrow: from a Parquet or Arrow file on standard input to lines on standard output."""
+def convert() -> str:
+    """Returns what went wrong, if anything."""
     try:
         import pyarrow.parquet
     except ImportError:
-        sys.exit("Parquet and Arrow need pyarrow. Install grille[parquet].")
+        return "Parquet and Arrow need pyarrow. Install grille[parquet]."
     file = sys.stdin.buffer
     try:
         file.seek(0)
         for batch in batches_in(pyarrow, file):
             if len(set(batch.schema.names)) < batch.num_columns:
-                sys.exit("two columns have one name.")
+                return "two columns have one name."
             for index, column in enumerate(batch.columns):
                 if column.type == pyarrow.float32():  # 0.1 would become 0.10000000149
                     batch = batch.set_column(
@@ -54,4 +55,14 @@ def main() -> None:
                     )
             sys.stdout.buffer.write("".join(map(as_json_line, batch.to_pylist())).encode())
     except (pyarrow.ArrowException, OSError) as error:
-        sys.exit("pyarrow cannot read it: " + " ".join(str(error).split()))
+        return "pyarrow cannot read it: " + " ".join(str(error).split())
+    return ""
+
+
+def main() -> None:
+    """grille-read-arrow: from a Parquet or Arrow file on standard input to lines on standard output."""
+    fault = convert()
+    sys.stdout.flush()
+    print(fault, file=sys.stderr, flush=True)
+    # A thread of pyarrow's that still holds the file would abort the interpreter as it shuts down.
+    os._exit(1 if fault else 0)
