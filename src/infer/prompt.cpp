@@ -20,6 +20,53 @@ int64_t ending_start(const Tokenizer& tokenizer, std::span<const Token> prompt,
   return static_cast<int64_t>(start);
 }
 
+/// Tokenizes a prompt with each of several endings. Of a long one, only the tail is read again: an ending
+/// changes just the last tokens. That is used if enough tokens before those are the same in all three
+/// readings.
+class WithEndings {
+ public:
+  WithEndings(const Tokenizer& tokenizer, const Prompt& prompt)
+      : tokenizer_(tokenizer), prompt_(prompt), alone_(encode_open(tokenizer, prompt)) {
+    constexpr size_t tail_bytes = 128;
+    const size_t cut = prompt.text.size() < 4 * tail_bytes
+                           ? std::string::npos
+                           : prompt.text.rfind(' ', prompt.text.size() - tail_bytes);
+    if (cut == std::string::npos) return;
+    tail_.text = prompt.text.substr(cut);
+    for (const ByteRange& range : prompt.literal) {
+      if (range.end > cut) tail_.literal.push_back({std::max(range.begin, cut) - cut, range.end - cut});
+    }
+    tail_alone_ = encode_open(tokenizer, tail_);
+  }
+
+  const std::vector<Token>& alone() const { return alone_; }
+
+  std::vector<Token> joined(const std::string& ending) const {
+    if (!tail_alone_.empty()) {
+      constexpr int64_t least_overlap = 12;
+      const std::vector<Token> tail = encode_open(tokenizer_, {tail_.text + ending, tail_.literal});
+      const auto [old_part, new_part] = std::ranges::mismatch(tail_alone_, tail);
+      const int64_t changed = tail_alone_.end() - old_part;
+      const int64_t right =
+          std::mismatch(tail_alone_.rbegin(), tail_alone_.rend(), alone_.rbegin(), alone_.rend()).first -
+          tail_alone_.rbegin();
+      if (right >= changed + least_overlap) {
+        std::vector<Token> tokens(alone_.begin(), alone_.end() - changed);
+        tokens.insert(tokens.end(), new_part, tail.end());
+        return tokens;
+      }
+    }
+    return encode_open(tokenizer_, {prompt_.text + ending, prompt_.literal});
+  }
+
+ private:
+  const Tokenizer& tokenizer_;
+  const Prompt& prompt_;
+  std::vector<Token> alone_;
+  Prompt tail_;
+  std::vector<Token> tail_alone_;
+};
+
 }  // namespace
 
 Prompt fill_prompt(std::string_view prompt_template, std::string_view text) {
@@ -46,11 +93,11 @@ std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt)
 Question question_of(const LanguageModel& language_model, const Prompt& prompt,
                      std::span<const std::string> endings) {
   const Tokenizer& tokenizer = language_model.tokenizer;
-  const std::vector<Token> alone = encode_open(tokenizer, prompt);
+  const WithEndings readings(tokenizer, prompt);
   Question question;
   for (const std::string& ending : endings) {
-    Choice choice{encode_open(tokenizer, {prompt.text + ending, prompt.literal})};
-    choice.first_scored = ending_start(tokenizer, alone, choice.tokens);
+    Choice choice{readings.joined(ending)};
+    choice.first_scored = ending_start(tokenizer, readings.alone(), choice.tokens);
     if (choice.first_scored == std::ssize(choice.tokens)) fail("score: '{}' has no tokens.", ending);
     if (choice.first_scored == 0) {
       choice.tokens.insert(choice.tokens.begin(), start_token(language_model));

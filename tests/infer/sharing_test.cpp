@@ -85,6 +85,19 @@ TEST_F(Sharing, AChoiceHasItsOwnBitsUnderAMaskThatLooksAhead) {
   }
 }
 
+TEST_F(Sharing, ALongContextAndItsEndingHaveTheTokensOfTheirWholeText) {
+  const std::vector<std::string> parts{" good", " go", "od", "o", " ", "  ", "\n", "d", "é", "</s>", " bad"};
+  const auto part = [&] { return parts[random.between(0, std::ssize(parts) - 1)]; };
+  for (int round = 0; round < 200; ++round) {
+    std::string context;
+    while (context.size() < 600) context += part();
+    const std::array endings{part() + "x", part() + part() + "x"};
+    const Question question = question_of(tiny, context, endings);
+    for (size_t index = 0; index < 2; ++index)
+      ASSERT_EQ(question[index].tokens, tiny.tokenizer.encode(context + endings[index]));
+  }
+}
+
 TEST_F(Sharing, AStateThatSeveralTextsReadIsComputedOnce) {
   const Tokens start = longer({}, 50);
   std::vector<Tokens> texts;
