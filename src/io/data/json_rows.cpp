@@ -114,7 +114,7 @@ void for_each_json_pair(Source& source,
       fail_in(source.path, "line {}: the rows have more than the limit of {} keys", line, max_columns);
     const auto cell = [&](std::optional<size_t> column) {
       const std::string_view key = column ? std::string_view(columns->names[*column]) : "";
-      return JsonCell{key, column && row.contains(key) ? row[key] : null};
+      return JsonCell{key, column && row.contains(key) ? row[std::string(key)] : null};
     };
     if (has_news && (!columns || row.contains(cell(columns->text).key))) {
       Columns now({keys.begin(), keys.end()}, source, line, false);
