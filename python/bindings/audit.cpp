@@ -25,13 +25,14 @@ nb::tuple place_as_tuple(audit::Place place) {
 nb::tuple input_as_tuple(const audit::Input& input) {
   return nb::make_tuple(input.batch, input.tokens, input.mode, input.call, input.keep, input.documents,
                         input.chunks, input.seed,
-                        input.watch ? nb::object(place_as_tuple(*input.watch)) : nb::none(), input.gradient);
+                        input.watch ? nb::object(place_as_tuple(*input.watch)) : nb::none(), input.gradient,
+                        input.prompt);
 }
 
 /// A model behind an adapter of grille._audit.
 class PythonSubject : public audit::Subject {
  public:
-  PythonSubject(nb::object adapter, std::vector<Mask> masks) : adapter_(std::move(adapter)) {
+  explicit PythonSubject(nb::object adapter) : adapter_(std::move(adapter)) {
     const auto read = [&]<class T>(const char* name, T& field) { field = nb::cast<T>(adapter_.attr(name)); };
     read("name", description_.name);
     read("vocab_size", description_.vocab_size);
@@ -46,11 +47,19 @@ class PythonSubject : public audit::Subject {
     read("is_large", description_.is_large);
     read("promises_masks", description_.promises_masks);
     read("unprobed", description_.unprobed);
-    description_.masks = std::move(masks);
+    read("generating_modes", description_.generating_modes);
+    read("cache_takes_pads", description_.cache_takes_pads);
+    for (const nb::handle mask : adapter_.attr("masks"))
+      description_.masks.push_back(nb::cast<Mask>(mask.attr("_native")));
+    for (const nb::handle mask : adapter_.attr("least_masks"))
+      description_.least_masks.push_back(nb::cast<Mask>(mask.attr("_native")));
+    for (const nb::handle part : adapter_.attr("parts"))
+      parts_.push_back(std::make_unique<PythonSubject>(nb::borrow(part)));
     const auto text = [](nb::handle row, int index) { return nb::cast<std::string>(row[index]); };
     for (const nb::handle call : adapter_.attr("calls"))
       description_.calls.push_back({text(call, 0), text(call, 1), text(call, 2), nb::cast<bool>(call[3]),
-                                    nb::cast<bool>(call[4]), nb::cast<bool>(call[5])});
+                                    nb::cast<bool>(call[4]), nb::cast<bool>(call[5]), nb::cast<bool>(call[6]),
+                                    nb::cast<Names>(call[7])});
     for (const nb::handle entry : adapter_.attr("skipped"))
       description_.skipped.push_back({text(entry, 0), text(entry, 1), text(entry, 2)});
   }
@@ -78,8 +87,15 @@ class PythonSubject : public audit::Subject {
                                                             place_as_tuple(match.second)));
   }
 
+  std::vector<Subject*> parts() override {
+    std::vector<Subject*> all(parts_.size());
+    std::ranges::transform(parts_, all.begin(), &std::unique_ptr<PythonSubject>::get);
+    return all;
+  }
+
  private:
   nb::object adapter_;
+  std::vector<std::unique_ptr<PythonSubject>> parts_;
   audit::Description description_;
 };
 
@@ -149,9 +165,8 @@ void bind_audit(nb::module_& module) {
       .def("save", [](const audit::Report& self, const std::string& path) {
         io::write_file(path, report::audit_as_file(self, path));
       });
-  module.def("audit", [](nb::object adapter, std::vector<Mask> masks, const audit::Options& options,
-                         bool show_progress) {
-    PythonSubject subject(std::move(adapter), std::move(masks));
+  module.def("audit", [](nb::object adapter, const audit::Options& options, bool show_progress) {
+    PythonSubject subject(std::move(adapter));
     const Unlocked unlocked;
     return audit::run(subject, options, python_observer(show_progress));
   });

@@ -14,8 +14,8 @@ namespace grille::audit {
 namespace {
 
 // In the order of `check_names`.
-constexpr std::array probes = {probe_future, probe_padding, probe_packing,
-                               probe_cache,  probe_batch,   probe_nan};
+constexpr std::array probes = {probe_future, probe_padding, probe_packing,  probe_cache,
+                               probe_batch,  probe_nan,     probe_generate, probe_missing};
 
 bool is_chosen(const std::vector<std::string>& chosen, std::string_view name) {
   return chosen.empty() || std::ranges::count(chosen, name) > 0;
@@ -167,16 +167,16 @@ void check_probed(const Options& options, const Report& report) {
         report.skipped, [&](const Skipped& one) { return one.reason.starts_with(refused); });
     if (entry != report.skipped.end()) fail("audit: the model refused the {}", entry->reason);
   }
-  for (const std::string& name : options.checks) require(name, &Probe::check);
+  if (!report.fails(Severity::error)) {  // an error may be why another check did not run
+    for (const std::string& name : options.checks) require(name, &Probe::check);
+    for (const std::string& name : options.calls) require(name, &Probe::call);
+  }
   for (const std::string& name : options.modes) require(name, &Probe::mode);
-  for (const std::string& name : options.calls) require(name, &Probe::call);
 }
 
-}  // namespace
-
-Report run(Subject& subject, const Options& options, const Observer& observer) {
+/// Probes the subject itself, and none of its parts.
+Report examine(Subject& subject, const Options& options, const std::function<void()>& step) {
   const Description& model = subject.description();
-  check_setting(model, options);
   Record record{{.subject = model.name, .layers = model.layers}};
   Report& report = record.report;
   for (const Mask& mask : model.masks)
@@ -184,6 +184,47 @@ Report run(Subject& subject, const Options& options, const Observer& observer) {
   std::ranges::copy_if(model.skipped, std::back_inserter(report.skipped), [&](const Skipped& entry) {
     return entry.check.empty() || is_chosen(options.checks, entry.check);
   });
+  std::vector<int64_t> lengths;
+  for (const std::string& mode : model.modes) {
+    if (!is_chosen(options.modes, mode)) continue;
+    if (lengths.empty()) {
+      Runner trial(subject, mode, options.seed);
+      lengths = choose_lengths(trial, options, report);
+    }
+    Lab lab(subject, mode, options, lengths, record);
+    probe_mode(lab, step);
+  }
+  name_safe_calls(model, report);
+  rank_findings(model, report);
+  list_unprobed(model, options, record);
+  return std::move(report);
+}
+
+}  // namespace
+
+Report run(Subject& subject, const Options& options, const Observer& observer) {
+  const Description& model = subject.description();
+  check_setting(model, options);
+  const std::vector<Subject*> parts = subject.parts();
+  const auto steps_of = [&](const Subject* one) {
+    return std::ssize(probes) * std::ranges::count_if(one->description().modes, [&](const std::string& mode) {
+             return is_chosen(options.modes, mode);
+           });
+  };
+  int64_t steps = steps_of(&subject);
+  for (const Subject* part : parts) steps += steps_of(part);
+  int64_t done = 0;
+  const auto step = [&] { observer.progress({"audit", done++, steps}); };
+  Report report = examine(subject, options, step);
+  for (Subject* part : parts) {
+    Report own = examine(*part, options, step);
+    // A check that does not apply to a part is no news.
+    std::erase_if(own.skipped,
+                  [&](const Skipped& entry) { return !entry.check.empty() && own.unprobed.empty(); });
+    add_part(std::move(own), report);
+  }
+  observer.progress({"audit", steps, steps});
+
   const auto leave_out = [&](const char* kind, const std::vector<std::string>& chosen,
                              std::string_view name) {
     if (!is_chosen(chosen, name))
@@ -192,30 +233,12 @@ Report run(Subject& subject, const Options& options, const Observer& observer) {
   for (const std::string_view name : check_names) leave_out("check", options.checks, name);
   for (const std::string& name : model.modes) leave_out("mode", options.modes, name);
   for (const Call& call : model.calls) leave_out("call", options.calls, call.name);
-
-  std::vector<std::string> modes = model.modes;
-  std::erase_if(modes, [&](const std::string& mode) { return !is_chosen(options.modes, mode); });
-  std::vector<int64_t> lengths;
-  {
-    Runner trial(subject, modes.at(0), options.seed);
-    lengths = choose_lengths(trial, options, report);
-  }
-  const int64_t steps = std::ssize(modes) * std::ssize(probes);
-  int64_t done = 0;
-  for (const std::string& mode : modes) {
-    Lab lab(subject, mode, options, lengths, record);
-    probe_mode(lab, [&] { observer.progress({"audit", done++, steps}); });
-  }
-  observer.progress({"audit", steps, steps});
   check_probed(options, report);
-  name_safe_calls(model, report);
-  rank_findings(model, report);
-  list_unprobed(model, options, record);
   const bool probed_future = std::ranges::count(report.probes, "future", &Probe::check) > 0;
   const auto excuse = std::ranges::find(report.skipped, "future", &Skipped::check);
   if (!probed_future && excuse != report.skipped.end() && !excuse->reason.starts_with("the declared"))
     observer.warn("the future check could not run: " + excuse->reason);
-  return std::move(record.report);
+  return report;
 }
 
 }  // namespace grille::audit

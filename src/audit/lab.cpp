@@ -59,6 +59,13 @@ std::vector<Call> Lab::calls(std::string_view check) const {
   return chosen;
 }
 
+bool Lab::has_failed(std::string_view check, std::string_view call, std::string_view what) const {
+  return std::ranges::any_of(record_.report.probes, [&](const Probe& probe) {
+    return !probe.passed && probe.mode == mode() && probe.check == check && probe.call == call &&
+           probe.what.starts_with(what);
+  });
+}
+
 const Noise& Lab::noise_at(int64_t length) {
   if (!noise_.contains(length)) noise_.emplace(length, measure_noise(*this, length, stochastic_));
   return noise_.at(length);

@@ -61,6 +61,9 @@ class Lab : public Runner {
   /// The calls for `check` that the options leave.
   std::vector<Call> calls(std::string_view check) const;
 
+  /// Whether an experiment under `call` failed in this mode. Its name starts with `what`.
+  bool has_failed(std::string_view check, std::string_view call, std::string_view what = {}) const;
+
   double limit(double scale) const;
   std::optional<Fault> test(const Experiment& experiment);
   /// Adds a finding. `effect` is followed by " by <size>".
@@ -98,6 +101,20 @@ void probe_packing(Lab& lab);
 void probe_cache(Lab& lab);
 void probe_batch(Lab& lab);
 void probe_nan(Lab& lab);
+void probe_generate(Lab& lab);
+void probe_missing(Lab& lab);
+
+// What `cache` and `generate` share. Neither probes what an earlier finding already explains.
+constexpr const char* single_steps = "a prompt, then single tokens";
+constexpr const char* steps_after_pads = "left pads, then single tokens";
+/// The model's own cache, as a call without a name, and then the others.
+std::vector<Call> cache_calls(const Lab& lab);
+bool is_promised_here(const Lab& lab, const Call& cache);
+bool decodes_after_pads(const Lab& lab, const Call& call);
+bool sees_the_future(Lab& lab);
+
+/// Whether pads on this side passed under the fullest call for them.
+bool pads_are_safe(const Lab& lab, bool left);
 
 std::string why_not_resized(const Lab& lab);
 

@@ -8,6 +8,7 @@
 #include "grille/mask/masks.h"
 #include "offered/core/fail.h"
 #include "offered/infer/blanks.h"
+#include "offered/infer/decoder.h"
 
 namespace grille::audit {
 namespace {
@@ -36,11 +37,14 @@ class ModelSubject : public Subject {
     if (config.labels.empty()) description_.predicts = config.predicts;
     description_.targets_read_all = masks_.distinct() == std::vector{masks::full()};
     description_.has_cache = config.predicts == Predicts::next_token && config.family != "xlnet";
+    if (description_.has_cache && config.labels.empty()) description_.generating_modes = description_.modes;
     if (!description_.has_cache)
       description_.skipped.push_back({.check = "cache", .reason = "it does not decode."});
     if (description_.predicts == Predicts::masked && !setting_.mask_token)
       fail("audit: a masked model needs its mask token.");
     std::vector<Mask>& declared = description_.masks;
+    for (int64_t layer = 0; layer < config.layers; ++layer)
+      description_.least_masks.push_back(declared[layer % declared.size()]);
     if (std::ranges::count(declared, declared[0]) == std::ssize(declared))
       declared.erase(declared.begin() + 1, declared.end());
     if (masks_.length()) {
@@ -58,8 +62,9 @@ class ModelSubject : public Subject {
   Outputs run(const Input& input) override {
     if (input.gradient) throw Refusal("a model that is loaded to run has none.");
     Outputs outputs;
-    const Tensor logits =
-        model_.head(input.chunks.empty() ? run_whole(input, outputs) : run_cached(input, outputs));
+    const Tensor logits = model_.head(input.prompt > 0       ? run_generating(input)
+                                      : input.chunks.empty() ? run_whole(input, outputs)
+                                                             : run_cached(input, outputs));
     outputs.tokens = logits.reshaped({input.batch, input.length, logits.extent(1)});
     return outputs;
   }
@@ -67,8 +72,8 @@ class ModelSubject : public Subject {
   std::string reproduce(const Input& first, const Input& second, const Match& match) const override {
     const std::string mask = setting_.mask ? python_text(setting_.mask->to_string()) : "None";
     const auto is_plain = [](const Input& input) {
-      return input.batch == 1 && input.call.empty() && input.chunks.empty() && input.ranks.empty() &&
-             input.blanks.empty();
+      return input.batch == 1 && input.call.empty() && input.chunks.empty() && input.prompt == 0 &&
+             input.ranks.empty() && input.blanks.empty();
     };
     if (!is_plain(first) || !is_plain(second)) {
       return fmt::format("print(grille.audit(grille.Model({}), mask={}, lengths=[{}], seed={}))",
@@ -137,6 +142,21 @@ class ModelSubject : public Subject {
       if (watched >= 0 && watched < size) watch(sequence, watched, outputs);
       const Tensor own = model_.hidden({&sequence, 1});
       std::ranges::copy(own.floats(), states.rows(start, start + size).floats().data());
+    }
+    return states;
+  }
+
+  Tensor run_generating(const Input& input) const {
+    const ModelConfig& config = model_.config();
+    Tensor states = Tensor::zeros({input.length, config.width});
+    Decoder decoder(config, masks_, input.length, KvCache(config),
+                    {input.tokens.begin(), input.tokens.begin() + input.prompt});
+    while (decoder.count() < input.length) {
+      const Sequence sequence = decoder.next();
+      const Tensor own = model_.hidden({&sequence, 1});
+      if (sequence.outputs->empty()) continue;
+      std::ranges::copy(own.floats(), states.rows(decoder.count() - 1, decoder.count()).floats().data());
+      decoder.push(input.tokens[decoder.count()]);
     }
     return states;
   }

@@ -5,6 +5,29 @@
 namespace grille::audit {
 namespace {
 
+/// Whether it found a fault. The pads count as part of the first or the last document.
+bool probe_padded(Lab& lab, const Call& call, const Input& packed, bool left) {
+  const int64_t pads = packed.documents[left ? 0 : 2] / 2;
+  const Input padded = with_pads(lab, packed, call, left ? 0 : packed.length - pads, pads);
+  Input alone = packed;
+  alone.length -= pads;
+  alone.documents[left ? 0 : 2] -= pads;
+  const int64_t start = left ? pads : 0;
+  alone.tokens.assign(packed.tokens.begin() + start, packed.tokens.begin() + start + alone.length);
+  const char* side = left ? "left" : "right";
+  auto fault = lab.test({"packing", fmt::format("with {} pads against none", side), padded, alone,
+                         matches_from({0, start}, {}, alone.length, false)});
+  if (!fault) return false;
+  fault->token = {0, left ? pads - 1 : alone.length};
+  lab.find(
+      *fault, call.name,
+      fmt::format("Called with {}, adding {} pads on the {} moves position {}", call.description, pads, side,
+                  fault->difference.match.first.position),
+      "Pads and documents each work alone. One of the two masks replaces the other instead of joining it.",
+      call.is_promised && (!left || call.promises_left_pads));
+  return true;
+}
+
 /// Whether it found a fault.
 bool probe_documents(Lab& lab, const Call& call, int64_t length) {
   Input packed = lab.input(length);
@@ -47,6 +70,10 @@ bool probe_documents(Lab& lab, const Call& call, int64_t length) {
     start += size;
   }
   if (length > lab.lengths()[0]) return false;
+  for (const bool left : {false, true}) {
+    if (call.takes_pads && length >= 8 && pads_are_safe(lab, left) && probe_padded(lab, call, packed, left))
+      return true;
+  }
   Input rows = lab.input(length, 2);
   rows.call = call.name;
   rows.documents = packed.documents;

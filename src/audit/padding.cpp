@@ -20,6 +20,16 @@ const char* padding_cause(bool pooled, bool by_contents, bool left) {
               : "Something depends on the padded length: a scale, a mean, or the positions.";
 }
 
+/// Whether the outputs are the same when the mask calls the pads tokens.
+bool ignores_mask(Lab& lab, Input padded, const std::vector<Match>& matches) {
+  const Call& barest = *std::ranges::find(lab.description().calls, "padding", &Call::check);
+  padded.call = barest.name;
+  const Outputs masked = lab.run(padded);
+  std::ranges::fill(padded.keep, 1);
+  const Difference difference = difference_of(masked, lab.run(padded), matches);
+  return !barest.reads_pad_token && difference.size <= lab.limit(difference.scale);
+}
+
 /// Whether it found a fault.
 bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
   const int64_t pads = std::max<int64_t>(1, std::min<int64_t>(length / 4, 9));
@@ -55,6 +65,14 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
       by_presence = lab.test({"padding", fmt::format("{} pads against none", side), padded, alone,
                               matches_from(start, {}, count, pooled)});
     }
+    if (by_contents && !pooled && ignores_mask(lab, padded, by_contents->matches)) {
+      lab.find(
+          *by_contents, call.name + side,
+          fmt::format("It takes an attention_mask and ignores it: changing the {} pad at {} moves {}", side,
+                      by_contents->token.position, name_of(by_contents->difference.match.first, padded)),
+          "The padding mask is accepted, and reaches no layer: a mask of ones gives the same outputs.");
+      return true;
+    }
     if (by_contents) {
       const bool needs_token = lab.can_resize() && !by_presence;
       return report(
@@ -74,6 +92,13 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
 }
 
 }  // namespace
+
+bool pads_are_safe(const Lab& lab, bool left) {
+  const char* side = left ? "left" : "right";
+  const std::vector<Call> calls = lab.calls("padding");
+  return lab.pads_on(side) && !calls.empty() &&
+         !lab.has_failed("padding", calls.back().name, fmt::format("{} pads against", side));
+}
 
 void probe_padding(Lab& lab) {
   for (const Call& call : lab.calls("padding")) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "offered/io/strings.h"
+
 namespace grille::audit {
 namespace {
 
@@ -24,6 +26,7 @@ bool Report::fails(Severity least, bool strict) const {
 
 void rank_findings(const Description& model, Report& report) {
   for (Finding& finding : report.findings) {
+    if (finding.check == "missing" && model.least_masks.empty()) finding.severity = Severity::hazard;
     if (model.promises_masks || (finding.check != "future" && finding.check != "cache")) continue;
     finding.severity = Severity::hazard;
     finding.advice = "It does not say that it is causal. If it is an encoder, declare the mask full.";
@@ -39,6 +42,20 @@ void rank_findings(const Description& model, Report& report) {
     for (const std::string& mode : finding.modes) add_once(same->modes, mode);
   }
   report.findings = std::move(merged);
+}
+
+void add_part(Report part, Report& report) {
+  const std::string lead = part.subject + ": ";
+  for (Finding& finding : part.findings) {
+    finding.part = part.subject;
+    finding.message = fmt::format("With {}, {}{}", part.subject, io::lower_case(finding.message.substr(0, 1)),
+                                  finding.message.substr(1));
+    report.findings.push_back(std::move(finding));
+  }
+  std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);
+  for (Probe& probe : part.probes) report.probes.emplace_back(std::move(probe)).what.insert(0, lead);
+  for (Skipped& entry : part.skipped) report.skipped.emplace_back(std::move(entry)).reason.insert(0, lead);
+  for (const std::string& gap : part.unprobed) report.unprobed.push_back(lead + gap);
 }
 
 void list_unprobed(const Description& model, const Options& options, Record& record) {

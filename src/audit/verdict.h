@@ -10,4 +10,7 @@ void rank_findings(const Description& model, Report& report);
 /// Lists what applies and was asked for, but ran in no mode.
 void list_unprobed(const Description& model, const Options& options, Record& record);
 
+/// Adds the report on one of the subject's parts, each entry under that part's name.
+void add_part(Report part, Report& report);
+
 }  // namespace grille::audit

@@ -1,4 +1,4 @@
-#include "infer/decoder.h"
+#include "offered/infer/decoder.h"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <list>
 
 #include "grille/infer/generate.h"
-#include "infer/decoder.h"
 #include "infer/prefix_walk.h"
+#include "offered/infer/decoder.h"
 
 namespace grille {
 

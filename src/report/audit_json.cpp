@@ -23,6 +23,7 @@ std::string audit_as_json(const audit::Report& report) {
                                   {"message", finding.message},
                                   {"advice", or_null(finding.advice)},
                                   {"example", or_null(finding.example)},
+                                  {"part", or_null(finding.part)},
                                   {"calls", finding.calls},
                                   {"cause", finding.cause},
                                   {"modes", finding.modes},

@@ -93,7 +93,9 @@ Table probes_table(const audit::Report& report) {
         faulty += other.passed ? 0 : 1;
       }
       const auto number = [&](double value) {
-        return probe.limit == 0 && (check == "nan" || check == "labels") ? "" : fmt::format("{:.2g}", value);
+        return probe.limit == 0 && (check == "nan" || check == "labels" || check == "missing")
+                   ? ""
+                   : fmt::format("{:.2g}", value);
       };
       table.push_back({probe.check, probe.call, probe.what, fmt::format("{}", fmt::join(lengths, " ")),
                        std::to_string(modes), number(worst->difference), number(worst->noise),

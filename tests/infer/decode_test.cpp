@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "infer/decoder.h"
+#include "offered/infer/decoder.h"
 #include "infer/fixture.h"
 #include "support/near.h"
 

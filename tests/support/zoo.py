@@ -1,15 +1,14 @@
-"""A tiny random model of every causal architecture in transformers, with no download."""
+"""A tiny random model of every text architecture in transformers, with no download."""
 
-import copy
 import dataclasses
 
 import torch
 import transformers
+from transformers.models.auto import modeling_auto as auto
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 VOCAB, LAYERS = 128, 2
-MODELS = dict(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES)
+MODELS = dict(auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES)  # the causal ones; EVERY has the others too
 SIZES = {
     VOCAB: """vocab_size vocab_size_per_layer_input entity_vocab_size encoder_hash_byte_group_vocab
         decoder_vocab_size ngram_vocab_size_base pronunciation_vocab_size shape_vocab_size""",
@@ -63,7 +62,10 @@ SPECIAL = {  # by model type; None leaves a field at its default
         compress_rates=dict(compressed_sparse_attention=2, heavily_compressed_attention=4),
     ),
     "dots1": dict(n_shared_experts=1),
+    "esm": dict(vocab_size=VOCAB, pad_token_id=0),
+    "esmc": dict(num_key_value_heads=4),
     "falcon_h1": dict(mamba_d_ssm=64),
+    "funnel": dict(block_sizes=[1, 1]),
     "gemma3": dict(mm_tokens_per_image=4),
     "gemma4_text": dict(global_head_dim=8),
     "gemma4_unified_text": dict(global_head_dim=8),
@@ -74,6 +76,8 @@ SPECIAL = {  # by model type; None leaves a field at its default
     "lfm2_moe": dict(layer_types=["conv", "full_attention"]),
     "llama4_text": dict(no_rope_layers=[1, 0]),
     "mamba2": dict(head_dim=16),
+    "llava": dict(image_seq_length=4),
+    "neomme": dict(head_dim=16),
     "qwen4_exp_text": dict(
         indexer_n_heads=2, indexer_kv_heads=1, indexer_head_dim=8, indexer_budget=4, indexer_compress_ratio=2
     ),
@@ -106,6 +110,41 @@ VARIANTS = {  # options that change the attention, and are off by default or at 
     ),
 }
 MODELS |= {name: MODELS[name.split(":")[0]] for name in VARIANTS}
+PAIRS = auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
+EVERY = (
+    MODELS
+    | {
+        f"masked/{kind}": name
+        for kind, name in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES.items()
+        if kind not in PAIRS
+    }
+    | {
+        f"seq2seq/{kind}": name
+        for kind, name in PAIRS.items()
+        if CONFIG_MAPPING[kind].is_encoder_decoder and kind != "encoder-decoder"
+    }
+    | {
+        f"image/{kind}": auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES[kind]
+        for kind in ("llava", "paligemma")
+    }
+)
+# It is text, so that the manual can show the very lines that make each model.
+TINY = """\
+import torch, transformers
+
+
+def tiny(name, **settings):
+    model_class = getattr(transformers, name)
+    torch.manual_seed(0)
+    model = model_class._from_config(model_class.config_class(**settings), dtype=torch.float32).eval()
+    with torch.no_grad():  # weights large enough that attention matters
+        for weight in filter(torch.is_floating_point, model.parameters()):
+            if weight.ndim > 1:
+                weight.normal_(0, max(weight.shape[-1], 16) ** -0.5 * 1.3)
+            else:
+                weight.add_(0.1 * torch.randn_like(weight))
+    return model
+"""
 
 
 def settings(config_class):
@@ -143,35 +182,31 @@ def settings(config_class):
     return {name: value for name, value in small.items() if value is not None}
 
 
-def build(name, back_end="eager"):
-    """The same weights for every back end, large enough that attention matters."""
-    kind = name.split(":")[0]
-    model_class, config_class = getattr(transformers, MODELS[name]), CONFIG_MAPPING[kind]
+def source(name, back_end=None):
+    """The lines that make `model`, after those of TINY."""
+    family, _, kind = name.split(":")[0].rpartition("/")
+    config_class = getattr(transformers, EVERY[name]).config_class
     small = settings(config_class) | VARIANTS.get(name, {})
+    defaults = {field.name: field.default for field in dataclasses.fields(config_class)}
     small |= {
-        field.name: True
-        for field in dataclasses.fields(config_class)
-        if field.name in ("is_decoder", "causal")
+        flag: not family for flag in ("is_decoder", "causal") if flag in defaults and family != "seq2seq"
     }
+    small = {key: value for key, value in small.items() if value != defaults.get(key)}
+    small |= {"attn_implementation": back_end} if back_end else {}
+    keywords = ", ".join(f"{key}={value!r}" for key, value in small.items())
+    return f"model = tiny({EVERY[name]!r}, {keywords})" + '\nmodel.set_default_language("en_XX")' * (
+        kind == "xmod"
+    )
 
-    def make():
-        config = config_class(**copy.deepcopy(small))
-        if model_class.config_class is not config_class and "text_config" in config.sub_configs:
-            config = config.get_text_config()
-        return model_class._from_config(config, attn_implementation=back_end, dtype=torch.float32)
 
-    if back_end == "eager":
-        with torch.device("meta"):
-            if (count := make().num_parameters()) > 20e6:
-                raise MemoryError(f"{count / 1e6:.0f}M parameters")
-    torch.manual_seed(0)
-    model = make().eval()
-    with torch.no_grad():
-        for weight in model.parameters():
-            if weight.is_floating_point() and weight.ndim > 1:
-                weight.normal_(0, max(weight.shape[-1], 16) ** -0.5 * 1.3)
-            elif weight.is_floating_point():
-                weight.add_(0.1 * torch.randn_like(weight))
-    if kind == "xmod":
-        model.set_default_language("en_XX")
-    return model
+def run(lines, **names):
+    exec(TINY + lines, names)
+    return names["model"]
+
+
+def build(name, back_end="eager"):
+    """The same weights for every back end."""
+    with torch.device("meta"):
+        if (count := run(source(name, "eager")).num_parameters()) > 20e6:
+            raise MemoryError(f"{count / 1e6:.0f}M parameters")
+    return run(source(name, back_end))

@@ -14,8 +14,8 @@
 /// but only on the inputs that they try.
 namespace grille::audit {
 
-constexpr std::array<std::string_view, 6> check_names = {"future", "padding", "packing",
-                                                         "cache",  "batch",   "nan"};
+constexpr std::array<std::string_view, 8> check_names = {"future", "padding", "packing",  "cache",
+                                                         "batch",  "nan",     "generate", "missing"};
 
 struct Options {
   // Each of these is empty for all. One that is named and cannot be probed is an error.
@@ -57,6 +57,7 @@ struct Finding {
   std::vector<std::string> calls = {};  // all under which it has this cause
   std::string advice = {};              // what to change
   std::optional<int64_t> example = {};  // in a training set
+  std::string part = {};                // the name of one of the subject's `parts`; empty for itself
 };
 
 /// The experiments of one kind in one mode.

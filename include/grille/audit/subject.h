@@ -23,7 +23,8 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
-/// One run. At most one of `keep`, `documents` and `chunks` is given.
+/// One run. At most one of `documents`, `chunks` and `prompt` is given, and `keep` beside it only to a call
+/// that `takes_pads`.
 struct Input {
   int64_t batch = 1;
   int64_t length = 0;
@@ -40,6 +41,9 @@ struct Input {
 
   std::vector<int64_t> blanks;  // for a masked model: the positions to replace by [MASK]
   std::vector<int64_t> ranks;   // for a permutation model: asks for its targets under this order
+  /// Asks for the logits that `generate` computes when it is made to follow the tokens after this many. The
+  /// other outputs are not read.
+  int64_t prompt = 0;
 
   std::vector<int64_t> documents_of(int64_t row) const {
     std::vector<int64_t> own = documents;
@@ -68,15 +72,17 @@ class Refusal : public Error {
   using Error::Error;
 };
 
-/// One way to tell a model about pads or documents.
+/// One way to tell a model about pads or documents, or another cache than its own.
 struct Call {
-  std::string check;  // "padding" or "packing"
+  std::string check;  // "padding", "packing" or "cache"
   std::string name;
   std::string description;
   bool reads_pad_token = false;  // pads are known by their token, so their contents cannot change
   /// A fault under a call that the model never promised to honour is a hazard, and no error.
   bool is_promised = true;
   bool promises_left_pads = true;
+  bool takes_pads = false;                         // beside its documents or its cache
+  std::vector<std::string> unpromised_modes = {};  // of a cache
 };
 
 /// Something that could not be probed.
@@ -110,6 +116,10 @@ struct Description {
   bool targets_read_all = false;           // only the order hides tokens from a permutation model
   bool promises_masks = true;              // they were declared, or are its own, and not just the default
   std::vector<std::string> unprobed = {};  // the checks that apply to it, but have no way in
+  /// What it promises to see, as one mask for each layer. `masks` is the most that it may see.
+  std::vector<Mask> least_masks = {};
+  std::vector<std::string> generating_modes = {};
+  bool cache_takes_pads = false;
 };
 
 /// Two outputs that should be equal: one of the first input, and one of the second.
@@ -125,6 +135,8 @@ class Subject {
   virtual Outputs run(const Input& input) = 0;
   /// A few lines that print the difference between two outputs.
   virtual std::string reproduce(const Input& first, const Input& second, const Match& match) const = 0;
+  /// Other ways into the same model, such as its encoder's input. Each is probed in turn.
+  virtual std::vector<Subject*> parts() { return {}; }
 };
 
 }  // namespace grille::audit

@@ -9,8 +9,9 @@ from .. import _engine
 from .._core import Error
 from ..engine._model import Model, engine_mask, strings
 from ..masks._mask import as_masks
-from .adapter import Adapter, Setting
+from .adapter import Adapter
 from .function import FunctionAdapter
+from .inputs import Setting
 from .report import AuditFinding, AuditReport
 
 __all__ = ["AuditFinding", "AuditReport", "audit", "audit_training"]
@@ -48,13 +49,13 @@ def audit(
     seed: int = 0,
     progress: bool = False,
 ) -> AuditReport:
-    """Probes a model for leaks from the future, pads, other documents and other rows, for a cache that
-    differs from a full pass, and for NaN.
+    """Probes a model for leaks from the future, pads, other documents and other rows, for a cache or a
+    `generate` that differs from a full pass, for tokens that it should see and does not, and for NaN.
 
     `model` is a transformers model, a `grille.Model`, or a function or module from token ids [batch, length]
     to outputs [batch, length, ...], which needs `vocab_size`. A function is also probed with pads if it takes
     `attention_mask`, with packed documents if it takes `document_ids`, and through its cache if
-    `decode(ids, cache) -> (outputs, cache)` is given.
+    `decode(ids, cache) -> (outputs, cache)` is given. That gets pads too if it takes `attention_mask`.
 
     `mask` declares what each layer may see (`causal` by default), and `layers` how often it applies.
     `checks`, `modes` and `calls` choose among those that the report names. The model is left as it was.
@@ -88,17 +89,16 @@ def audit(
     setting = Setting(masks, vocab_size, layers, max_length, pad_token, sizes, modes, checks, calls, thorough)
     adapter: Adapter
     if is_transformers_model(model):
-        from .pretrained import TransformersAdapter
+        from .pretrained import WholeAdapter
 
         refuse("a transformers model", **for_functions)
-        adapter = TransformersAdapter(model, setting)
+        adapter = WholeAdapter(model, setting)
     else:
         adapter = FunctionAdapter(model, setting, decode, arrays, device)
     with adapter.preserving_state():
         adapter.dry_run()
-        native = [each._native for each in adapter.masks]
         try:
-            report = AuditReport(_engine.audit(adapter, native, options, progress))
+            report = AuditReport(_engine.audit(adapter, options, progress))
         except Error:
             adapter.check_complete()
             raise

@@ -5,98 +5,21 @@ import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, is_tensor
 from .._core import Error
 from ..masks._mask import Mask
+from .blame import RefusalError, cause_of, check_is_models, on_model, unless_refused
+from .inputs import Argument, Call, Input, Setting
 from .outputs import Path, epsilon_of, find_outputs, flattened, is_array
 from .source import rows_source
 
 LARGE = 50e6  # parameters on a CPU
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What the user said about the model."""
-
-    masks: list[Mask] | None
-    vocab_size: int | None
-    layers: int | None
-    max_length: int | None
-    pad_token: int | None
-    lengths: list[int]
-    modes: list[str]
-    checks: list[str]
-    calls: list[str]
-    thorough: bool
-
-
-@dataclass(frozen=True)
-class Input:
-    """As in include/grille/audit/subject.h."""
-
-    ids: Array
-    mode: str
-    call: str = ""
-    keep: Array | None = None
-    documents: tuple[int, ...] = ()
-    chunks: tuple[int, ...] = ()
-    seed: int = 0
-    watch: tuple[int, int] | None = None
-    gradient: bool = False
-
-    @classmethod
-    def of(cls, fields: tuple[Any, ...]) -> "Input":
-        batch, tokens, mode, call, keep, documents, chunks, *rest = fields
-        ids = np.array(tokens, np.int64).reshape(batch, -1)
-        kept = np.array(keep, np.int64).reshape(ids.shape) if keep else None
-        return cls(ids, mode, call, kept, tuple(documents), tuple(chunks), *rest)
-
-    @property
-    def has_gradients(self) -> bool:
-        return self.gradient or self.mode.endswith("training")
-
-    def attention_mask(self) -> Array:
-        return np.ones_like(self.ids) if self.keep is None else self.keep
-
-    def position_ids(self) -> Array:
-        if self.documents:
-            return np.array(
-                [np.concatenate([np.arange(size) for size in row]) for row in self.documents_by_row()]
-            )
-        return np.asarray(self.attention_mask().cumsum(1) - 1).clip(0)
-
-    def document_ids(self) -> Array:
-        if not self.documents:
-            return np.zeros_like(self.ids)
-        return np.array([np.repeat(np.arange(len(row)), row) for row in self.documents_by_row()])
-
-    def documents_by_row(self) -> list[list[int]]:
-        return [np.roll(self.documents, -row).tolist() for row in range(len(self.ids))]
-
-
-class Call(NamedTuple):
-    check: str
-    name: str
-    description: str
-    reads_pad_token: bool = False
-    is_promised: bool = True
-    promises_left_pads: bool = True
-
-
-class Argument(NamedTuple):
-    value: Any
-    source: str
-
-
-def cause_of(error: Exception) -> str:
-    lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0][:200].rstrip('.')}." if lines else f"{type(error).__name__}."
 
 
 class Adapter(ABC):
@@ -108,6 +31,7 @@ class Adapter(ABC):
         self.name = name
         self.vocab_size = vocab_size
         self.masks = setting.masks or [Mask("causal")]
+        self.least_masks = self.of_each_layer(setting.masks or [], setting.layers)
         self.layers = setting.layers
         self.max_length = setting.max_length
         self.pad = setting.pad_token
@@ -118,6 +42,9 @@ class Adapter(ABC):
         self.unprobed: list[str] = []
         self.promises_masks = True
         self.has_cache = False
+        self.cache_takes_pads = False
+        self.generating_modes: list[str] = []
+        self.parts: list[Adapter] = []
         self.epsilon = 2.0**-23
         self.routed = False
         self.is_large = False
@@ -129,30 +56,55 @@ class Adapter(ABC):
         self._snapshot: Any = None
         self._names: dict[Any, str] = {}
         self._mode = ""
+        self._family = [self]  # the adapters of this model
         self._cached_path = Path()
         self._has_infinities = False
+        self._topk: Any = None
+
+    @staticmethod
+    def of_each_layer(masks: list[Mask], layers: int | None) -> list[Mask]:
+        return (
+            [masks[layer % len(masks)] for layer in range(min(layers or len(masks), 1024))] if masks else []
+        )
 
     @abstractmethod
     def arguments(self, given: Input) -> dict[str, Argument]:
         """Those of a call, besides the ids."""
 
     @abstractmethod
-    def step(self, ids: Any, cache: Any) -> tuple[Any, Any]:
-        """The result for these tokens after those in `cache`, which is None at first, and the new cache."""
+    def step(self, ids: Any, cache: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
+        """The result for these tokens after those in `cache`, and the new cache."""
 
     @abstractmethod
-    def step_source(self) -> str:
+    def step_source(self, keywords: str) -> str:
         """Sets `out` and `cache` from `ids` and `cache`."""
 
+    @abstractmethod
+    def step_arrays(self, given: Input) -> dict[str, Array]:
+        """What tells `step` of the pads. It gets a mask up to its last token, and of others its own part."""
+
+    def new_cache(self, given: Input) -> Argument:
+        return Argument(None, "None")
+
+    def generate(self, given: Input) -> Array:
+        """The logits from the prompt's last token on. It is asked for in `generating_modes`."""
+        raise NotImplementedError
+
+    def generate_source(self, given: Input, position: int) -> tuple[list[str], list[str]]:
+        raise NotImplementedError
+
+    def ids(self, given: Input) -> Argument:
+        return self.array(given.ids)
+
     def forward(self, ids: Any, keywords: dict[str, Any]) -> Any:
-        return self.model(ids, **keywords)
+        return on_model(self.model, ids, **keywords)
 
     def forward_source(self, ids: str) -> str:
         return ids
 
     def enter(self, mode: str) -> None:
         if mode != "default":
-            self.model.train(mode.endswith("training"))
+            on_model(self.model.train, mode.endswith("training"))
 
     def enter_source(self, mode: str) -> list[str]:
         return [] if mode == "default" else ["model.train()" if mode.endswith("training") else "model.eval()"]
@@ -188,6 +140,12 @@ class Adapter(ABC):
                     self._snapshot.add(self.model)
             yield
 
+    def add_part(self, part: "Adapter") -> None:
+        part._snapshot, part._family = self._snapshot, self._family
+        self._family.append(part)
+        part.dry_run()
+        self.parts.append(part)
+
     def dry_run(self) -> None:
         """Finds the outputs, and the precision that they are computed in."""
         fixed = [mask.length for mask in self.masks if mask.length is not None]
@@ -201,23 +159,25 @@ class Adapter(ABC):
         try:
             result = self.first_result(given)
         except Exception as error:
+            check_is_models(error)
             raise Error(
                 f"audit: the model failed on ids of [1, {length}]. {cause_of(error)} "
                 "If it takes only some lengths, name them."
             ) from error
         if str(self.device) == "cpu":  # on a GPU a bad index ends the process
             try:
-                with suppress(ValueError):  # the id may stand for an image, which is then missing
-                    self.result(replace(given, ids=np.full_like(given.ids, self.vocab_size - 1)))
+                self.result(replace(given, ids=np.full_like(given.ids, self.vocab_size - 1)))
             except IndexError as error:
                 raise Error(
                     f"audit: vocab_size is {self.vocab_size}, but the last id gives {cause_of(error)}"
                 ) from error
-        try:
+            except Exception as error:  # the id may stand for an image, which is then missing
+                check_is_models(error)
+        other = None
+        with unless_refused():
             other = self.result(replace(given, ids=given.ids[:, 1:]))
-        except Exception:
-            other = None
-        self.tokens, self.pooled = find_outputs(result, length, other)
+        self.look_for_topk(given, is_free=not fixed and str(self.device) == "cpu")
+        self.tokens, self.pooled = self.find_outputs(result, length, other)
         self.pooled_shape = tuple(self.pooled(result).shape) if self.pooled else ()
         if self._snapshot is not None:
             self.is_large = self._snapshot.parameter_count > LARGE
@@ -225,6 +185,26 @@ class Adapter(ABC):
             values = flattened(path(result), 1)
             self.epsilon = max(self.epsilon, epsilon_of(values))
             self._has_infinities |= bool(np.isinf(values).any())
+
+    def find_outputs(self, result: Any, length: int, other: Any) -> tuple[list[Path], Path | None]:
+        return find_outputs(result, length, other)
+
+    def look_for_topk(self, given: Input, is_free: bool) -> None:
+        """A model may select only among more than k, so a longer input is tried too, if `is_free`."""
+        # A compiled model would be compiled again under the mode.
+        if self.torch is None or hasattr(self.model, "_orig_mod"):
+            return
+        from .ties import StableTopK
+
+        self._topk = StableTopK()
+        longer = min(max(self.setting.lengths or [128]), self.max_length or 128, 128)
+        with unless_refused():
+            self.result(given)
+            if is_free and not self._topk.was_used and not self.is_large:
+                self.result(replace(given, ids=np.resize(given.ids, (1, longer))))
+        if not self._topk.was_used:
+            self._topk = None
+        self.routed |= self._topk is not None
 
     def first_result(self, given: Input) -> Any:
         if self.torch is None:
@@ -245,7 +225,8 @@ class Adapter(ABC):
         with warnings.catch_warnings(), np.errstate(all="ignore"), ExitStack() as stack:
             warnings.simplefilter("ignore")
             if given.mode != self._mode:
-                self._mode = ""
+                for adapter in self._family:
+                    adapter._mode = ""
                 self.enter(given.mode)
                 self._mode = given.mode
             random.seed(given.seed)
@@ -260,12 +241,13 @@ class Adapter(ABC):
                     stack.enter_context(global_hooks(before=self._snapshot.add))
                 if given.mode == "default" or given.mode.endswith("training"):
                     stack.callback(self._snapshot.restore_statistics)
+            stack.enter_context(self._topk or nullcontext())
             stack.enter_context(self.run_context(given))
             yield
 
     def call(self, given: Input) -> Any:
         keywords = {name: argument.value for name, argument in self.arguments(given).items()}
-        return self.forward(self.array(given.ids).value, keywords)
+        return self.forward(self.ids(given).value, keywords)
 
     def result(self, given: Input) -> Any:
         with self.running(given):
@@ -281,12 +263,20 @@ class Adapter(ABC):
         return watching(len(given.ids), length, given.watch[0], given.watch[1] - start, self._names)
 
     def run_cached(self, given: Input) -> tuple[Array, list[Any]]:
-        pieces, layers, cache, start = [], [], None, 0
+        pieces, layers, cache, start = [], [], self.new_cache(given).value, 0
         for size in given.chunks:
+            keywords = {
+                name: self.array(values[:, 0 if name.endswith("mask") else start : start + size]).value
+                for name, values in self.step_arrays(given).items()
+            }
             with self.watching(given, start, size) as own:
-                result, cache = self.step(self.array(given.ids[:, start : start + size]).value, cache)
+                result, cache = self.step(
+                    self.array(given.ids[:, start : start + size]).value, cache, keywords
+                )
             self._cached_path = Path() if is_array(result) else self.tokens[0]
             pieces.append(flattened(self._cached_path(result), 2).copy())
+            if pieces[-1].shape != (len(given.ids), size, pieces[0].shape[-1]):
+                raise RefusalError(f"it gave {list(pieces[-1].shape)} for a chunk of {size} tokens")
             layers += own
             start += size
         outputs = np.concatenate(pieces, 1)
@@ -300,7 +290,7 @@ class Adapter(ABC):
         wanted: list[tuple[Any, Any]] = [(path(result), keep) for path in self.tokens]
         wanted += [(self.pooled(result), keep.any(1))] if self.pooled else []
         if not all(is_tensor(output) for output, _ in wanted):
-            raise ValueError("its outputs are not PyTorch tensors")
+            raise RefusalError("its outputs are not PyTorch tensors")
         from .modules import gradient_is_finite
 
         real = [output[output.new_tensor(rows).bool()] for output, rows in wanted]
@@ -317,12 +307,18 @@ class Adapter(ABC):
             with self.running(given):
                 answer = self.outputs_for(given)
         except Exception as error:
+            check_is_models(error)
             self.failures.setdefault(check, cause_of(error))
             return cause_of(error)
         self.failures[check] = ""
         return answer
 
     def outputs_for(self, given: Input) -> tuple[Array | None, Array | None, list[Any], bool]:
+        if given.prompt:
+            steps = self.generate(given)
+            outputs = np.zeros((*given.ids.shape, steps.shape[2]), np.float32)
+            outputs[:, given.prompt - 1 : -1] = steps
+            return outputs, None, [], True
         if given.chunks:
             outputs, layers = self.run_cached(given)
             return outputs, None, layers, True
@@ -335,7 +331,7 @@ class Adapter(ABC):
 
     def joined(self, outputs: list[Array]) -> Array:
         """A copy, since a model may write each result into the same memory."""
-        return np.concatenate(outputs, 2)
+        return np.asarray(on_model(np.concatenate, outputs, 2))
 
     def check_complete(self) -> None:  # noqa: B027
         """Raises if the report would pass over something that the user meant to have probed."""
@@ -345,19 +341,25 @@ class Adapter(ABC):
         row, position = place
         is_seeded = self.torch and (given.mode == "default" or given.mode.endswith("training"))
         lines = [f"torch.manual_seed({given.seed})"] if is_seeded else []
+        if given.prompt:
+            return self.generate_source(given, position)
         if given.chunks:
+            keywords = "".join(
+                f", {name}={self.array(values).source}[:, {'' if name.endswith('mask') else 'begin'}:end]"
+                for name, values in self.step_arrays(given).items()
+            )
             starts = np.cumsum((0, *given.chunks))
             cuts = [int(start) for start in starts if start <= position]
             end = int(starts[len(cuts)])
             return [
                 *lines,
-                f"tokens, cache = {self.array(given.ids[:, :end]).source}, None",
+                f"tokens, cache = {self.array(given.ids[:, :end]).source}, {self.new_cache(given).source}",
                 f"for begin, end in {list(zip(cuts, [*cuts[1:], end], strict=True))}:",
                 "    ids = tokens[:, begin:end]",
-                f"    {self.step_source()}",
+                f"    {self.step_source(keywords)}",
             ], [f"out{self._cached_path}[{row}, {position - cuts[-1]}]"]
         keywords = "".join(f", {key}={argument.source}" for key, argument in self.arguments(given).items())
-        lines.append(f"{name} = model({self.forward_source(self.array(given.ids).source)}{keywords})")
+        lines.append(f"{name} = model({self.forward_source(self.ids(given).source)}{keywords})")
         if position < 0:
             return lines, [f"{name}{self.pooled}[{row}]"]
         return lines, [f"{name}{path}[{row}, {position}]" for path in self.tokens]

@@ -7,11 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array
 from .._core import Error
-from .adapter import Adapter, Argument, Call, Input, Setting
+from .adapter import Adapter
+from .blame import RefusalError, check_is_models, on_model
+from .inputs import Argument, Call, Input, Setting
 from .outputs import paths_in
 
 KEYWORDS = ("attention_mask", "position_ids", "document_ids")
+
+
+def keywords_of(function: Any) -> dict[str, bool]:
+    """Those that it takes, and whether each is required."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:
+        return {}
+    return {
+        name: parameters[name].default is inspect.Parameter.empty for name in KEYWORDS if name in parameters
+    }
 
 
 class FunctionAdapter(Adapter):
@@ -45,16 +59,10 @@ class FunctionAdapter(Adapter):
             self.device = device or next((weight.device for weight in model.parameters()), "cpu")
         self._decode = decode
         self.has_cache = decode is not None
-        try:
-            inner = getattr(model, "_orig_mod", model)  # under torch.compile
-            parameters = dict(inspect.signature(inner.forward if is_module else model).parameters)
-        except ValueError:
-            parameters = {}
-        self._takes = {
-            name: parameters[name].default is inspect.Parameter.empty
-            for name in KEYWORDS
-            if name in parameters
-        }
+        inner = getattr(model, "_orig_mod", model)  # under torch.compile
+        self._takes = keywords_of(inner.forward if is_module else model)
+        self._step_takes = {} if decode is None else keywords_of(decode)
+        self.cache_takes_pads = "attention_mask" in self._takes and "attention_mask" in self._step_takes
         self.choose_calls()
 
     def choose_calls(self) -> None:
@@ -68,7 +76,14 @@ class FunctionAdapter(Adapter):
                 ("padding", "", "it takes no attention_mask (1 for a token), and has no pad_token.")
             )
         if "document_ids" in self._takes:
-            self.calls.append(Call("packing", "documents", "document_ids" + positions))
+            self.calls.append(
+                Call(
+                    "packing",
+                    "documents",
+                    "document_ids" + positions,
+                    takes_pads="attention_mask" in self._takes,
+                )
+            )
         # Most functions take positions for the sake of pads or a cache, and promise nothing about documents.
         if positions and "positions" in self.setting.calls:
             self.calls.append(Call("packing", "positions", "position_ids that restart"))
@@ -84,12 +99,13 @@ class FunctionAdapter(Adapter):
             self.skipped.append(("cache", "", "no decode(ids, cache) -> (outputs, cache) was given."))
 
     def arguments(self, given: Input) -> dict[str, Argument]:
-        wanted = {
-            "mask": ("attention_mask", "position_ids"),
+        wanted: tuple[str, ...] = {
             "pad_token": ("position_ids",),
             "documents": ("document_ids", "position_ids"),
             "positions": ("position_ids",),
         }.get(given.call, ())
+        if given.keep is not None and given.call != "pad_token":
+            wanted += ("attention_mask", "position_ids")
         return {
             name: self.array(getattr(given, name)())
             for name, is_required in self._takes.items()
@@ -106,6 +122,7 @@ class FunctionAdapter(Adapter):
             if not any(isinstance(path(result), np.ndarray) for path in paths_in(result)):
                 return result
         except Exception as error:
+            check_is_models(error)
             failure = error
         torch, self.torch = self.torch, None
         try:
@@ -116,11 +133,18 @@ class FunctionAdapter(Adapter):
                 raise failure from None
             return result
 
-    def step(self, ids: Any, cache: Any) -> tuple[Any, Any]:
+    def step_arrays(self, given: Input) -> dict[str, Array]:
+        return {
+            name: getattr(given, name)()
+            for name, is_required in self._step_takes.items()
+            if is_required or (given.keep is not None and name != "document_ids")
+        }
+
+    def step(self, ids: Any, cache: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
         assert self._decode is not None
-        pair = self._decode(ids, cache)
+        pair = on_model(self._decode, ids, cache, **keywords)
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
-            raise TypeError("decode must return (outputs, cache)")
+            raise RefusalError("decode must return (outputs, cache)")
         return pair[0], pair[1]
 
     def dry_run(self) -> None:
@@ -141,5 +165,5 @@ class FunctionAdapter(Adapter):
             if check and cause:
                 raise Error(f"audit: the model failed on every input for the {check} check. {cause}")
 
-    def step_source(self) -> str:
-        return "out, cache = decode(ids, cache)"
+    def step_source(self, keywords: str) -> str:
+        return f"out, cache = decode(ids, cache{keywords})"

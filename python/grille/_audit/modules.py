@@ -11,6 +11,7 @@ import torch
 from torch.nn.modules import module as hooks
 
 from .._arrays import Array
+from .blame import RefusalError, on_model
 
 
 class Snapshot:
@@ -170,8 +171,8 @@ def gradient_is_finite(outputs: list[Any], sources: list[Any] | None) -> bool:
     )
     leaves = sources or leaves_of(total)
     if not leaves:
-        raise ValueError("no output requires one")
+        raise RefusalError("no output requires one")
     return all(
         gradient is None or bool((gradient.to_dense() if gradient.is_sparse else gradient).isfinite().all())
-        for gradient in torch.autograd.grad(total, leaves, allow_unused=True)
+        for gradient in on_model(torch.autograd.grad, total, leaves, allow_unused=True)
     )

@@ -1,5 +1,6 @@
 """Finds the outputs in whatever a model returns."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from .._arrays import Array, is_tensor, to_numpy
 from .._core import Error
+from .blame import RefusalError, on_model
 
 NAMES = ("logits", "start_logits", "last_hidden_state", "pooler_output", "pooled", "pooled_output")
 
@@ -21,8 +23,8 @@ class Path:
 
     def __call__(self, result: Any) -> Any:
         for key in self.keys:
-            result = result[key]
-        return getattr(result, self.attribute) if self.attribute else result
+            result = on_model(operator.getitem, result, key)
+        return on_model(getattr, result, self.attribute) if self.attribute else result
 
     def __str__(self) -> str:
         return "".join(f"[{key!r}]" for key in self.keys) + (f".{self.attribute}" if self.attribute else "")
@@ -75,9 +77,9 @@ def find_outputs(result: Any, length: int, other: Any) -> tuple[list[Path], Path
 
 def flattened(value: Any, axes: int) -> Array:
     """In float32, with all but the first `axes` axes as one."""
-    array = to_numpy(value)
+    array = on_model(to_numpy, value)
     if array.dtype.kind not in "fiub":
-        raise TypeError(f"its outputs are {array.dtype}, not real numbers")
+        raise RefusalError(f"its outputs are {array.dtype}, not real numbers")
     return np.ascontiguousarray(array.reshape(*array.shape[:axes], -1), np.float32)
 
 

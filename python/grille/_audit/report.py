@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class AuditFinding:
-    check: str  # "future", "padding", "packing", "cache", "batch", "nan" or "labels"
+    check: str  # "future", "padding", "packing", "cache", "batch", "nan", "generate", "missing", "labels"
     message: str
     cause: str  # the likely one
     modes: list[str]  # that have it; the rest describes the first
@@ -39,6 +39,7 @@ class AuditFinding:
     calls: list[str] = field(default_factory=list)  # all under which it has this cause
     advice: str | None = None  # what to change
     example: int | None = None  # in a training set
+    part: str | None = None  # another way into the model, such as its encoder's input
 
 
 @dataclass(frozen=True)

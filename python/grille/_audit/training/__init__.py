@@ -2,7 +2,7 @@
 
 from ... import _engine
 from ..._core import Error
-from ..adapter import cause_of
+from ..blame import cause_of
 from ..report import AuditReport
 from . import accumulation, labels, losses, shown
 from .batches import Batches

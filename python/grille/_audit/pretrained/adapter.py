@@ -1,4 +1,4 @@
-"""Adapts a transformers model."""
+"""Calls a transformers model's forward pass, on each back end and in each way to pass pads and documents."""
 
 import importlib.util
 import inspect
@@ -10,22 +10,30 @@ import numpy as np
 import torch
 from transformers.utils import logging
 
-from .. import masks
-from .._arrays import Array
-from .._core import Error
-from .adapter import LARGE, Adapter, Argument, Call, Input, Setting
+from ... import masks
+from ..._arrays import Array
+from ..._core import Error
+from ..adapter import LARGE, Adapter
+from ..blame import RefusalError, on_model, unless_refused
+from ..inputs import Argument, Call, Input, Setting
 
 BACK_ENDS = {"eager": None, "sdpa": "_supports_sdpa", "flex_attention": "_supports_flex_attn"}
 FLASH = {"flash_attention_2": "flash_attn", "flash_attention_3": "flash_attn_3"}
 
 PACKING_CALLS = [
     Call("packing", "positions", "position_ids that restart, use_cache=False and no attention_mask"),
-    Call("packing", "positions+ones", "position_ids that restart and an all-ones attention_mask"),
+    Call(
+        "packing",
+        "positions+ones",
+        "position_ids that restart and an all-ones attention_mask",
+        takes_pads=True,
+    ),
     Call("packing", "positions+cache", "position_ids that restart and use_cache=True"),
     Call(
         "packing",
         "positions+4d",
         "position_ids that restart and a 4D attention_mask that parts the documents",
+        takes_pads=True,
     ),
 ]
 
@@ -33,6 +41,13 @@ PACKING_CALLS = [
 def is_decoder(model: Any) -> bool:
     """Whether a transformers model says that it is causal."""
     config = model.config.get_text_config(decoder=True)
+    takes = inspect.signature(model.forward).parameters
+    if "perm_mask" in takes or not getattr(config, "is_causal", True):
+        return False
+    if getattr(config, "use_bidirectional_attention", None) in (True, "all"):
+        return "token_type_ids" in takes and "pixel_values" in takes  # PaliGemma's prefix alone
+    if "langs" in takes:  # as XLM
+        return bool(config.causal)
     can_be_either = hasattr(config, "is_decoder") and hasattr(config, "add_cross_attention")  # as BERT
     if can_be_either and not model.config.is_encoder_decoder:
         return bool(config.is_decoder)
@@ -40,9 +55,13 @@ def is_decoder(model: Any) -> bool:
 
 
 class TransformersAdapter(Adapter):
+    CACHES = ("past_key_values", "cache_params", "state", "past_buckets_states")
+
     def __init__(self, model: Any, setting: Setting) -> None:
         self._inner = inner = model.get_base_model() if hasattr(model, "get_base_model") else model
-        self._takes = set(inspect.signature(inner.forward).parameters)
+        parameters = inspect.signature(inner.forward).parameters
+        self._takes = set(parameters)
+        self._takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         if "input_ids" not in self._takes:
             raise Error(
                 f"audit: {type(inner).__name__} takes no input_ids. Audit a function of token ids instead."
@@ -57,14 +76,32 @@ class TransformersAdapter(Adapter):
         choice = getattr(inner, "_grille_choice", None)
         if setting.masks is None and choice is not None and choice.mask is not None:
             self.masks = [choice.mask]
-        self.choose_modes(choice is not None and choice.is_made)
-        self.choose_calls()
-        self.rank_calls(choice is not None and choice.is_made)
-        self._cache = next((name for name in ("past_key_values", "cache_params") if name in self._takes), "")
+        self.runs_on_grille = choice is not None and choice.is_made
+        self.choose_least_masks(
+            config, is_declared=self.masks is setting.masks or bool(choice and choice.mask is not None)
+        )
+        self.choose_modes(self.runs_on_grille)
+        self._cache = next((name for name in self.CACHES if name in self._takes), "")
         self._extra: dict[str, bool] = {}
 
+    def choose_least_masks(self, config: Any, is_declared: bool) -> None:
+        """Unless a mask is declared, a decoder promises the window that its config gives every layer."""
+        layers = self.layers or getattr(config, "num_hidden_layers", None)
+        window = getattr(config, "sliding_window", None)
+        kinds = set(getattr(config, "layer_types", None) or ["sliding_attention"])
+        if is_declared:
+            self.least_masks = self.of_each_layer(self.masks, layers)
+        elif (
+            isinstance(window, int)
+            and window > 0
+            and kinds == {"sliding_attention"}
+            and is_decoder(self._inner)
+        ):
+            self.least_masks = self.of_each_layer([masks.window(window)], layers)
+
     def read_config(self, config: Any) -> None:
-        for name, value in [*config.to_dict().items(), *self._inner.config.to_dict().items()]:
+        owners = filter(None, (config, self._inner.config, getattr(self._inner, "generation_config", None)))
+        for name, value in (item for owner in owners for item in owner.to_dict().items()):
             if name.endswith(("_token_id", "_token_index")):
                 ids = value if isinstance(value, list) else [value]
                 self.special_tokens += [token for token in ids if isinstance(token, int)]
@@ -105,13 +142,19 @@ class TransformersAdapter(Adapter):
                 self.skipped.append(("", mode, "on a large model only a thorough audit runs this."))
             else:
                 self.modes.append(mode)
-        if self._prefix:
-            self.skipped.append(("", "", "the encoder, which gets the same tokens each time."))
-            self.unprobed.append("the encoder")
+
+    def takes_mask(self) -> bool:
+        """One that `**kwargs` swallows is taken too: the caller cannot tell."""
+        if self._prefix + "attention_mask" in self._takes or not self._takes_any:
+            return self._prefix + "attention_mask" in self._takes
+        with unless_refused():
+            self.result(Input(np.full((1, 7), self.vocab_size // 2), self.modes[0], "mask"))
+            return True
+        return False
 
     def choose_calls(self) -> None:
         has_positions = self._prefix + "position_ids" in self._takes
-        if self._prefix + "attention_mask" in self._takes:
+        if self.takes_mask():
             self.calls.append(Call("padding", "mask", "attention_mask alone"))
             if has_positions:
                 description = "attention_mask and position_ids that count the real tokens"
@@ -124,19 +167,19 @@ class TransformersAdapter(Adapter):
         has_one_mask = len(self.masks) == 1 and self.masks[0].length is None
         self.calls += [call for call in PACKING_CALLS if has_one_mask or call.name != "positions+4d"]
 
-    def rank_calls(self, runs_on_grille: bool) -> None:
+    def rank_calls(self) -> None:
         """Right pads are every model's promise, and left ones those of a model that generates, under the call
         that `generate` makes. Only grille's back end promises documents. A call that the user names is made.
         """
         decodes = is_decoder(self._inner)
-        self.promises_masks = decodes or runs_on_grille or self.setting.masks is not None
+        self.promises_masks = decodes or self.runs_on_grille or self.setting.masks is not None
         generates = decodes and self._inner.can_generate()
         own = [call.name for call in self.calls if call.check == "padding"][-1:]
         for index, call in enumerate(self.calls):
             is_made = call.name in self.setting.calls
             self.calls[index] = call._replace(
-                is_promised=is_made or runs_on_grille or call.check == "padding",
-                promises_left_pads=generates and (is_made or call.name in own),
+                is_promised=is_made or self.runs_on_grille or call.check == "padding",
+                promises_left_pads=generates and (is_made or call.name in own or call.check == "packing"),
             )
 
     def dry_run(self) -> None:
@@ -145,24 +188,16 @@ class TransformersAdapter(Adapter):
             self._extra = {"output_hidden_states": True}
             super().dry_run()
         self.tokens = self.tokens[:1]  # the others are states on the way to it
-        given = Input(np.full((1, 2), self.vocab_size // 2), self.modes[0])
-        try:
-            with self.running(given):
-                self.has_cache = self.step(self.array(given.ids).value, None)[1] is not None
-        except Exception:
-            self.has_cache = bool(self._cache)  # the probe will meet the same error, and list it
-        if not self.has_cache:
-            self.skipped.append(("cache", "", "it returns no cache."))
-            self.unprobed += ["cache"] if is_decoder(self._inner) and self._inner.can_generate() else []
-            self.calls = [call for call in self.calls if call.name != "positions+cache"]
+        self.choose_calls()
+        self.rank_calls()
 
     def enter(self, mode: str) -> None:
         super().enter(mode)
         back_end = mode.removesuffix("+training")
         if self._inner.config._attn_implementation != back_end:
-            self._inner.set_attn_implementation(back_end)
+            on_model(self._inner.set_attn_implementation, back_end)
         if self._inner.config._attn_implementation != back_end:
-            raise ValueError(f"the model would not switch to {back_end}")
+            raise RefusalError(f"the model would not switch to {back_end}")
 
     def enter_source(self, mode: str) -> list[str]:
         switch = f"model.set_attn_implementation({mode.removesuffix('+training')!r})"
@@ -187,12 +222,14 @@ class TransformersAdapter(Adapter):
             if given.gradient:
                 # Any layer's NaN gets back to the embeddings, so the weights need no gradients.
                 stack.enter_context(
-                    self._inner.get_input_embeddings().register_forward_hook(self.mark_embeddings)
+                    on_model(self._inner.get_input_embeddings).register_forward_hook(self.mark_embeddings)
                 )
                 self._embedded: list[Any] = []
             yield
 
     def mark_embeddings(self, _module: Any, _arguments: Any, output: Any) -> Any:
+        if not isinstance(output, torch.Tensor):
+            return None
         self._embedded.append(output.detach().requires_grad_())
         return self._embedded[-1].clone()
 
@@ -200,24 +237,35 @@ class TransformersAdapter(Adapter):
         return self._embedded or None
 
     def documents_mask(self, given: Input) -> Argument:
-        mask, length, dtype = (
-            masks.documents(given.documents_by_row(), self.masks[0]),
-            given.ids.shape[1],
-            self._inner.dtype,
-        )
-        visible = torch.tensor(mask.to_dense(length), device=self.device)
+        inner, length, dtype = self.masks[0], given.ids.shape[1], self._inner.dtype
+        mask = masks.documents(given.documents_by_row(), inner)
+        keep = self.array(given.attention_mask())
+        visible = torch.tensor(mask.to_dense(length), device=self.device) & keep.value.bool()[:, None, None]
+        source = f"torch.tensor(grille.Mask({str(mask)!r}).to_dense({length}), device=model.device)"
+        if str(inner) in ("causal", "full"):
+            source = (
+                f"((d := {self.array(given.document_ids()).source})[:, None, :, None] == d[:, None, None])"
+            )
+            source += ".tril()" if str(inner) == "causal" else ""
+        source += "" if given.keep is None else f" & {keep.source}.bool()[:, None, None]"
         return Argument(
             torch.where(visible, 0.0, torch.finfo(dtype).min).to(dtype),
-            f"torch.where(torch.tensor(grille.Mask({str(mask)!r}).to_dense({length})), "
-            "0.0, torch.finfo(model.dtype).min).to(model.device, model.dtype)",
+            f"torch.where({source}, 0.0, torch.finfo(model.dtype).min).to(model.dtype)",
         )
 
-    def encoder_ids(self, batch: int) -> Array:
-        return np.tile(np.arange(5) % 2 + self.vocab_size // 2, (batch, 1))
+    def other_half(self, given: Input) -> dict[str, Argument]:
+        """What the half of an encoder-decoder that is not probed gets: the same in every row."""
+        if "decoder_input_ids" not in self._takes:
+            return {}
+        ids = np.tile(np.arange(5) % 2 + self.vocab_size // 2, (len(given.ids), 1))
+        return {"input_ids" if self._prefix else "decoder_input_ids": self.array(ids)}
 
     def arguments(self, given: Input) -> dict[str, Argument]:
-        parts = given.call.split("+")
-        keywords = {"input_ids": self.array(self.encoder_ids(len(given.ids)))} if self._prefix else {}
+        call = given.call
+        if given.keep is not None and call in ("", "static"):  # beside a cache
+            call = [each.name for each in self.calls if each.check == "padding"][-1]
+        parts = call.split("+")
+        keywords = self.other_half(given)
         if "mask" in parts or "ones" in parts:
             keywords[self._prefix + "attention_mask"] = self.array(given.attention_mask())
         if "4d" in parts:
@@ -230,25 +278,10 @@ class TransformersAdapter(Adapter):
         return keywords | {name: Argument(value, str(value)) for name, value in (flags | self._extra).items()}
 
     def forward(self, ids: Any, keywords: dict[str, Any]) -> Any:
-        return self.model(**{self._prefix + "input_ids": ids}, **keywords)
+        return on_model(self.model, **{self._prefix + "input_ids": ids}, **keywords)
 
     def forward_source(self, ids: str) -> str:
         return f"{self._prefix}input_ids={ids}"
-
-    def step_arguments(self) -> dict[str, Argument]:
-        return self.arguments(Input(np.zeros((1, 1), np.int64), "", "cache"))
-
-    def step(self, ids: Any, cache: Any) -> tuple[Any, Any]:
-        if not self._cache:
-            raise ValueError("it takes no cache")
-        keywords = {name: argument.value for name, argument in self.step_arguments().items()}
-        result = self.forward(ids, {**keywords, self._cache: cache})
-        return result, result.get(self._cache)
-
-    def step_source(self) -> str:
-        keywords = "".join(f", {name}={argument.source}" for name, argument in self.step_arguments().items())
-        name = self._cache
-        return f"out = model({self.forward_source('ids')}{keywords}, {name}=cache); cache = out.{name}"
 
     def joined(self, outputs: list[Array]) -> Array:
         return outputs[0]  # each call makes new tensors, and logits are large
