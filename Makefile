@@ -109,3 +109,22 @@ test-gpu-route: build/release/python-ready
 test-zoo: build/release/python-ready
 	$(BUILD) --target _core _engine
 	OMP_NUM_THREADS=1 PYTHONPATH=python .venv/bin/python tests/support/sharing_sweep.py $(ZOO)
+
+# The newest transformers and what it needs lie beside .venv, whose own is the oldest that grille supports.
+NEWEST_VERSION ?= 5.27.1
+NEWEST = build/transformers-$(NEWEST_VERSION)
+$(NEWEST): | .venv/ready
+	.venv/bin/pip install --quiet --no-compile --target $@ transformers==$(NEWEST_VERSION) numpy==$$(.venv/bin/python -c 'import numpy; print(numpy.__version__)')
+
+# Audits a tiny model of every text architecture, in both. It goes on from the results in build/zoo.
+.PHONY: zoo test-newest
+zoo: build/release/python-ready $(NEWEST)
+	$(BUILD) --target _core _engine
+	@mkdir -p build/zoo
+	PYTHONPATH=python .venv/bin/python tests/support/audit_sweep.py build/zoo/oldest.jsonl $(ZOO)
+	PYTHONPATH=python:$(NEWEST) .venv/bin/python tests/support/audit_sweep.py build/zoo/$(NEWEST_VERSION).jsonl $(ZOO)
+	.venv/bin/python tests/support/zoo_page.py docs/zoo.md build/zoo/oldest.jsonl build/zoo/$(NEWEST_VERSION).jsonl
+
+test-newest: build/release/python-ready $(NEWEST)
+	$(BUILD) --target grille _core _engine
+	OMP_WAIT_POLICY=passive PYTHONPATH=$(NEWEST) .venv/bin/pytest -n $(JOBS) --dist worksteal tests/python/transformers tests/python/audit

@@ -5,6 +5,7 @@ audit_sweep.py RESULTS.jsonl [name ...] adds a line for each model that the file
 
 import concurrent.futures
 import dataclasses
+import gc
 import json
 import multiprocessing
 import os
@@ -18,7 +19,7 @@ import torch
 import transformers
 import zoo
 
-LENGTHS = [19, 70]  # past the zoo's windows, and the chunks of 64 that linear attention has
+LONGEST = 70  # past the zoo's windows, and the chunks of 64 that linear attention has
 CPU_SECONDS = 150
 PRELOADED = ["zoo", "torch._inductor.compile_fx", "transformers.models.llama.modeling_llama"]
 
@@ -42,6 +43,10 @@ def build_and_run(name, back_end):
     return model
 
 
+def findings_of(report, make):
+    return [dataclasses.asdict(each) | {"make": make} for each in report.findings]
+
+
 def audit(name):
     import sharing_sweep
 
@@ -53,13 +58,10 @@ def audit(name):
             model = build_and_run(name, back_end)
         except Exception as error:
             return row if back_end else {"not built": brief(error)}
-        report = grille.audit(model, lengths=LENGTHS)
+        report = grille.audit(model, max_length=LONGEST)
         known = [(each["check"], each["cause"]) for each in row["findings"]]
-        row["findings"] += [
-            dataclasses.asdict(each) | {"make": zoo.source(name, back_end)}
-            for each in report.findings
-            if (each.check, each.cause) not in known
-        ]
+        found = findings_of(report, zoo.source(name, back_end))
+        row["findings"] += [each for each in found if (each["check"], each["cause"]) not in known]
         row["probes"] += [[each.check, each.call, each.what, each.passed] for each in report.probes]
         row["unprobed"] += [gap for gap in report.unprobed if gap not in row["unprobed"]]
         row["skipped"] += [list(each) for each in report.skipped]
@@ -113,6 +115,7 @@ def confirm_without_grille(findings):
 
 def limited(function, argument):
     quietly()
+    gc.freeze()
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     return function(argument)
 

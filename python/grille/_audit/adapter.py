@@ -55,8 +55,7 @@ class Adapter(ABC):
         self.pooled: Path | None = None
         self._snapshot: Any = None
         self._names: dict[Any, str] = {}
-        self._mode = ""
-        self._family = [self]  # the adapters of this model
+        self._entered: set[str] = set()  # the model's present mode, which its parts share
         self._cached_path = Path()
         self._has_infinities = False
         self._topk: Any = None
@@ -115,10 +114,11 @@ class Adapter(ABC):
 
     def array(self, values: Array) -> Argument:
         if self.torch is None:
-            return Argument(values.copy(), f"numpy.array({rows_source(values)})")
+            return Argument(values.copy(), lambda: f"numpy.array({rows_source(values)})")
         place = "" if str(self.device) == "cpu" else f", device={str(self.device)!r}"
         return Argument(
-            self.torch.tensor(values, device=self.device), f"torch.tensor({rows_source(values)}{place})"
+            self.torch.tensor(values, device=self.device),
+            lambda: f"torch.tensor({rows_source(values)}{place})",
         )
 
     @contextmanager
@@ -141,8 +141,7 @@ class Adapter(ABC):
             yield
 
     def add_part(self, part: "Adapter") -> None:
-        part._snapshot, part._family = self._snapshot, self._family
-        self._family.append(part)
+        part._snapshot, part._entered = self._snapshot, self._entered
         part.dry_run()
         self.parts.append(part)
 
@@ -224,18 +223,20 @@ class Adapter(ABC):
     def running(self, given: Input) -> Iterator[None]:
         with warnings.catch_warnings(), np.errstate(all="ignore"), ExitStack() as stack:
             warnings.simplefilter("ignore")
-            if given.mode != self._mode:
-                for adapter in self._family:
-                    adapter._mode = ""
+            if given.mode not in self._entered:
+                self._entered.clear()
                 self.enter(given.mode)
-                self._mode = given.mode
+                self._entered.add(given.mode)
             random.seed(given.seed)
             np.random.seed(given.seed % 2**32)
             if self._snapshot is not None:
                 from .modules import global_hooks
 
                 torch = sys.modules["torch"]
-                torch.manual_seed(given.seed)
+                is_on_cpu = str(self.device) == "cpu" and not torch.cuda.is_initialized()
+                (torch.default_generator if is_on_cpu else torch).manual_seed(
+                    given.seed
+                )  # the latter is slow
                 stack.enter_context(torch.set_grad_enabled(given.has_gradients))
                 if given.mode == "default":
                     stack.enter_context(global_hooks(before=self._snapshot.add))

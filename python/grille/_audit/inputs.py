@@ -1,5 +1,6 @@
 """What the user says about a model, and what the engine's probes give it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -84,4 +85,8 @@ class Call(NamedTuple):
 
 class Argument(NamedTuple):
     value: Any
-    source: str
+    text: str | Callable[[], str]  # a function, where it is dear to write
+
+    @property
+    def source(self) -> str:
+        return self.text if isinstance(self.text, str) else self.text()

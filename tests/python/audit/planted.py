@@ -1,5 +1,7 @@
 """A small transformer of the kind that people write, with a switch for each fault to plant in it."""
 
+import sys
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -85,7 +87,8 @@ class Net(nn.Module):
         self.blocks = nn.ModuleList([Block(style), Block(style)])
         self.head = nn.Linear(WIDTH, VOCAB)
 
-    def run(self, ids, keep=None, documents=None, cache=None):
+    def run(self, ids, keep=None, documents=None, cache=None, positions=None):
+        given = positions
         style = self.style
         batch, length = ids.shape
         cached = 0 if cache is None else cache[0][0].shape[2]
@@ -105,7 +108,7 @@ class Net(nn.Module):
             if style != "padding mask ignored":
                 visible = visible & kept
             if style != "positions count pads":
-                positions = (keep.cumsum(1) - 1).clamp(min=0)
+                positions = (keep.cumsum(1) - 1).clamp(min=0)[:, cached:]
         if documents is not None:
             same = documents[:, :, None] == documents[:, None, :]
             if style != "positions run on":
@@ -118,7 +121,7 @@ class Net(nn.Module):
                 visible = visible & same[:, None]
         if style == "positions along the batch":
             positions = torch.arange(batch)[:, None].expand(-1, length)
-        x, kept_states = self.embedding(ids) + self.position(positions), []
+        x, kept_states = self.embedding(ids) + self.position(positions if given is None else given), []
         for block, past in zip(self.blocks, cache or [None, None], strict=True):
             x, state = block(x, visible, past)
             kept_states.append(state)
@@ -155,5 +158,15 @@ class Packed(Net):
 def reproduced(finding, **names):
     """What a finding's own code prints."""
     printed = []
-    exec(finding.reproduce, {"torch": torch, "numpy": np, "grille": grille, "print": printed.append, **names})
+    exec(
+        finding.reproduce,
+        {
+            "torch": torch,
+            "transformers": sys.modules.get("transformers"),
+            "numpy": np,
+            "grille": grille,
+            "print": printed.append,
+            **names,
+        },
+    )
     return printed[0].detach() if torch.is_tensor(printed[0]) else printed[0]

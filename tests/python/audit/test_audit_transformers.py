@@ -58,7 +58,12 @@ def test_gpt2_shifts_its_positions_under_left_padding(dtype):
 def test_llama_crosses_documents_under_an_all_ones_mask(dtype):
     model = tiny("llama", dtype=dtype)
     report = grille.audit(model)
-    assert found(report) == {("packing", "positions+ones"), ("packing", "positions+cache")}
+    assert found(report) == {
+        ("packing", "positions+ones"),
+        ("packing", "positions+cache"),
+        ("cache", "static"),
+    }
+    assert report.findings[1].modes == ["flex_attention"]
     assert report.findings[0].safe_calls == ["positions", "positions+4d"]
     assert "flex_attention" in {probe.mode for probe in report.probes}
     assert {probe.check for probe in report.probes} == {
@@ -68,6 +73,7 @@ def test_llama_crosses_documents_under_an_all_ones_mask(dtype):
         "cache",
         "batch",
         "nan",
+        "generate",
     }
     assert max(max(probe.lengths) for probe in report.probes) > 512
     assert float(reproduced(report.findings[0], model=model)) == pytest.approx(report.findings[0].size, 1e-2)
@@ -145,6 +151,7 @@ def test_the_command_audits_both_kinds_of_model(tmp_path):
     result = command.run(*arguments, "--json", env=env)
     assert (result.returncode, json.loads(result.stdout)["findings"][0]["check"]) == (1, "packing")
     assert "all-ones" in (tmp_path / "a.html").read_text()
+    assert command.run(*arguments, "--lengths", 19, "--fail-on", "error", "--strict", env=env).returncode == 0
 
 
 def test_a_model_of_grille(tmp_path):
