@@ -62,6 +62,12 @@ class Unlocked {
   InterruptScope interrupts_;
 };
 
+template <class Work>
+auto unlocked_result(Work work, std::optional<int64_t> threads = std::nullopt) {
+  const Unlocked unlocked(threads);
+  return work();
+}
+
 /// A NumPy array that takes over `values`.
 template <class T, class Stored>
 nb::ndarray<nb::numpy, T> to_numpy(std::vector<Stored> values, const Shape& shape) {

@@ -74,12 +74,6 @@ Mask parsed(const std::string& text) {
   }
 }
 
-template <class Work>
-auto unlocked_result(Work work) {
-  const Unlocked unlocked;
-  return work();
-}
-
 /// An array of [planes, ...].
 auto by_plane(const Plan& plan, std::vector<int32_t> values, const Shape& rest) {
   Shape shape = planes_of(plan);

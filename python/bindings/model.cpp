@@ -51,11 +51,8 @@ nb::tuple logits(const LanguageModel& self, std::vector<Token> tokens, const std
 
 nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t top_k,
                     std::optional<Mask> mask, Threads threads) {
-  Filling result;
-  {
-    const Unlocked unlocked(threads);
-    result = fill(self, text, {top_k, std::move(mask)}, python_observer());
-  }
+  const Filling result =
+      unlocked_result([&] { return fill(self, text, {top_k, std::move(mask)}, python_observer()); }, threads);
   nb::list blanks;
   for (const std::vector<Filling::Candidate>& candidates : result.blanks) {
     nb::list own;
@@ -70,14 +67,10 @@ nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::strin
                          std::vector<std::string> labels, std::string prompt_template,
                          std::optional<Mask> mask, Padding padding, std::optional<int64_t> batch_size,
                          std::optional<Side> pad_side, Threads threads) {
-  Classification result;
-  {
-    const Unlocked unlocked(threads);
-    result = classify(
-        self, texts,
-        {std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side},
-        python_observer());
-  }
+  const ClassifyOptions options{
+      std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side};
+  const Classification result =
+      unlocked_result([&] { return classify(self, texts, options, python_observer()); }, threads);
   return nb::make_tuple(result.predictions, result.scores, result.cut, result.labels);
 }
 

@@ -1,47 +1,25 @@
-#include <nlohmann/json.hpp>
-
 #include "grille/report/mask_check.h"
+#include "report/or_null.h"
 
-namespace grille::report {
-namespace {
+namespace grille {
 
-nlohmann::json pair_as_json(const std::optional<VisiblePair>& pair) {
-  if (!pair) return nullptr;
-  return {{"batch_row", pair->batch_row}, {"head", pair->head}, {"query", pair->query}, {"key", pair->key}};
-}
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hop, reader, key, layer, head)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, check, message, batch_row, positions, path)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReceptiveField, tokens, back, ahead)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MaskFacts, empty_rows, unseen_keys, receptive_field, cache_exact_from,
+                                   exact_cuts, cache_entries)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MaskReport, checked, findings, facts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VisiblePair, batch_row, head, query, key)
 
-}  // namespace
-
-std::string check_as_json(const MaskReport& report, const std::optional<Comparison>& comparison) {
-  nlohmann::json result = {
-      {"ok", report.ok()}, {"checked", report.checked}, {"findings", nlohmann::json::array()}};
-  for (const Finding& finding : report.findings) {
-    nlohmann::json path;
-    for (const Hop& hop : finding.path)
-      path.push_back({{"reader", hop.reader}, {"key", hop.key}, {"layer", hop.layer}, {"head", hop.head}});
-    result["findings"].push_back({{"check", finding.check},
-                                  {"message", finding.message},
-                                  {"batch_row", finding.batch_row},
-                                  {"positions", finding.positions},
-                                  {"path", path}});
-  }
-  for (const MaskFacts& facts : report.facts) {
-    nlohmann::json fields;
-    for (const ReceptiveField& field : facts.receptive_field)
-      fields.push_back({{"tokens", field.tokens}, {"back", field.back}, {"ahead", field.ahead}});
-    result["facts"].push_back({{"empty_rows", facts.empty_rows},
-                               {"unseen_keys", facts.unseen_keys},
-                               {"receptive_field", fields},
-                               {"cache_exact_from", facts.cache_exact_from},
-                               {"exact_cuts", facts.exact_cuts},
-                               {"cache_entries", facts.cache_entries}});
-  }
+std::string report::check_as_json(const MaskReport& report, const std::optional<Comparison>& comparison) {
+  nlohmann::json result = report;
+  result["ok"] = report.ok();
   if (comparison) {
     result["against"] = {{"relation", comparison->relation()},
-                         {"only_first", pair_as_json(comparison->only_first)},
-                         {"only_second", pair_as_json(comparison->only_second)}};
+                         {"only_first", or_null(comparison->only_first)},
+                         {"only_second", or_null(comparison->only_second)}};
   }
   return result.dump();
 }
 
-}  // namespace grille::report
+}  // namespace grille

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "grille/infer/accuracy.h"
@@ -13,25 +12,7 @@
 
 namespace grille::study {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, value, items, is_share, is_exponential)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Grid, caption, columns, cells)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sample, input, expected, predicted)
-
 namespace {
-
-template <class Stored, class Own, class Visit>
-void for_each_field(Stored& stored, Own& own, Visit visit) {
-  visit(stored, "scores", own.scores);
-  visit(stored, "flaw", own.flaw);
-  visit(stored, "basis", own.basis);
-  visit(stored, "vocabulary", own.vocabulary);
-  visit(stored, "cut", own.cut);
-  visit(stored, "loss_by_position", own.loss_by_position);
-  visit(stored, "masks", own.masks);
-  visit(stored, "attention", own.attention);
-  visit(stored, "samples", own.samples);
-  visit(stored, "seconds", own.seconds);
-}
 
 /// Without the middle of a long one.
 std::string short_text(const Mask& mask) {
@@ -40,15 +21,6 @@ std::string short_text(const Mask& mask) {
 }
 
 }  // namespace
-
-void to_json(nlohmann::json& stored, const Measurement& measurement) {
-  for_each_field(stored, measurement, [](auto& all, const char* key, auto& field) { all[key] = field; });
-}
-
-void from_json(const nlohmann::json& stored, Measurement& measurement) {
-  for_each_field(stored, measurement,
-                 [](auto& all, const char* key, auto& field) { all.at(key).get_to(field); });
-}
 
 Score accuracy_of(std::vector<double> hits) {
   return {mean_of(hits)->value, std::move(hits), true};

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "grille/mask/mask.h"
 #include "grille/study/study.h"
 #include "grille/text/tokenizer.h"
@@ -22,9 +20,6 @@ struct Measurement {
   std::vector<Sample> samples;
   double seconds = 0;
 };
-
-void to_json(nlohmann::json& stored, const Measurement& measurement);
-void from_json(const nlohmann::json& stored, Measurement& measurement);
 
 constexpr size_t sample_count = 3;
 constexpr int64_t grid_side = 64;

@@ -15,6 +15,13 @@
 #include "offered/train/run.h"
 
 namespace grille::study {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, value, items, is_share, is_exponential)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Grid, caption, columns, cells)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sample, input, expected, predicted)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, scores, flaw, basis, vocabulary, cut, loss_by_position, masks,
+                                   attention, samples, seconds)
+
 namespace {
 
 constexpr const char* study_file = "study.json";

@@ -1,5 +1,6 @@
 """Proofs about what a mask lets through."""
 
+import json
 import operator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -107,7 +108,7 @@ def check(
     `mask` is a mask, or a list that repeats over the layers. The options are those of `grille check`.
     """
     length, layers, unscored = map(operator.index, (length, layers, unscored))
-    checked, findings, facts, text = _engine.check(
+    printed, text = _engine.check(
         [part._native for part in as_masks(mask)],
         length,
         layers,
@@ -118,21 +119,17 @@ def check(
         lists("ranks", ranks),
         engine_mask(query_mask),
     )
-    return MaskReport(
-        checked,
-        [
-            Finding(name, message, row, count, [Hop(*hop) for hop in path])
-            for name, message, row, count, path in findings
-        ],
-        [
-            MaskFacts(empty, unseen, [ReceptiveField(*x) for x in fields], *cache)
-            for empty, unseen, fields, *cache in facts
-        ],
-        text,
-    )
+    report = json.loads(printed)
+    for finding in report["findings"]:
+        finding["path"] = [Hop(**hop) for hop in finding["path"]]
+    for row in report["facts"]:
+        row["receptive_field"] = [ReceptiveField(**layer) for layer in row["receptive_field"]]
+    findings = [Finding(**finding) for finding in report["findings"]]
+    return MaskReport(report["checked"], findings, [MaskFacts(**row) for row in report["facts"]], text)
 
 
 def compare_masks(first: Any, second: Any, length: int) -> Comparison:
     """Whether two masks show the same pairs at this length, with a pair for each side that shows more."""
-    relation, one, other = _engine.compare(as_mask(first)._native, as_mask(second)._native, length)
-    return Comparison(relation, one and Pair(*one), other and Pair(*other))
+    found = json.loads(_engine.compare(as_mask(first)._native, as_mask(second)._native, length))["against"]
+    one, other = found["only_first"], found["only_second"]
+    return Comparison(found["relation"], one and Pair(**one), other and Pair(**other))
