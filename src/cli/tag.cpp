@@ -46,10 +46,7 @@ int run(const TagFlags& flags, const Observer& observer) {
   for (size_t row = 0; row < sentences.size(); ++row) {
     std::string line;
     for (size_t word = 0; word < sentences[row].size(); ++word)
-      line.append(word > 0 ? " " : "")
-          .append(sentences[row][word])
-          .append("/")
-          .append(labels[predictions[row][word]]);
+      line += (word > 0 ? " " : "") + sentences[row][word] + "/" + labels[predictions[row][word]];
     print(report::printable(line) + '\n');
   }
   if (accuracy) print('\n' + report::accuracy_as_text(*accuracy, labels));

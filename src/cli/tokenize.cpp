@@ -35,11 +35,7 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
     return 0;
   }
   std::string lines;
-  for (const std::vector<Token>& row : ids) {
-    for (size_t index = 0; index < row.size(); ++index)
-      lines += (index > 0 ? " " : "") + std::to_string(row[index]);
-    lines += '\n';
-  }
+  for (const std::vector<Token>& row : ids) lines += fmt::format("{}\n", fmt::join(row, " "));
   print(lines);
   return 0;
 }

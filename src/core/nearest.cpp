@@ -1,5 +1,6 @@
 #include "offered/core/nearest.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cctype>
 #include <numeric>
@@ -31,9 +32,7 @@ std::string suggest(std::string_view given, std::span<const std::string_view> kn
   if (best != known.end() && edit_distance(given, *best) <= std::max<size_t>(2, given.size() / 3)) {
     return "Did you mean '" + std::string(*best) + "'?";
   }
-  std::string choices;
-  for (const std::string_view name : known) choices.append(choices.empty() ? "" : ", ").append(name);
-  return "Choose from " + choices + ".";
+  return fmt::format("Choose from {}.", fmt::join(known, ", "));
 }
 
 }  // namespace grille

@@ -31,9 +31,7 @@ std::string hash_of(const EVP_MD* kind, std::string_view start, const Descriptor
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
   unsigned length = 0;
   require(EVP_DigestFinal_ex(context.get(), digest.data(), &length));
-  std::string digits;
-  for (const unsigned char byte : std::span(digest).first(length)) digits += fmt::format("{:02x}", byte);
-  return digits;
+  return fmt::format("{:02x}", fmt::join(std::span(digest).first(length), ""));
 }
 
 }  // namespace
@@ -44,6 +42,13 @@ std::string sha256(std::string_view bytes) {
 
 std::string sha256_of_file(const Descriptor& file) {
   return hash_of(EVP_sha256(), {}, &file);
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::vector<unsigned char> text(bytes.size() * 4 / 3 + 5);
+  const int size = EVP_EncodeBlock(text.data(), reinterpret_cast<const unsigned char*>(bytes.data()),
+                                   static_cast<int>(bytes.size()));
+  return {text.begin(), text.begin() + size};
 }
 
 std::optional<std::string> from_base64(std::string_view text) {

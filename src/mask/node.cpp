@@ -62,16 +62,11 @@ Runs keys_between(int64_t begin, int64_t end) {
 }
 
 std::string print_list(std::span<const int64_t> values) {
-  std::string text = "[";
-  for (const int64_t value : values) text += (text.size() > 1 ? ", " : "") + std::to_string(value);
-  return text + "]";
+  return fmt::format("{}", values);
 }
 
 std::string print_lists(const Lists& lists) {
-  if (!lists.per_row) return print_list(lists.rows[0]);
-  std::string text = "[";
-  for (const auto& row : lists.rows) text += (text.size() > 1 ? ", " : "") + print_list(row);
-  return text + "]";
+  return lists.per_row ? fmt::format("{}", lists.rows) : print_list(lists.rows[0]);
 }
 
 void for_each_row(const Mask& mask, const Extent& extent, int64_t batch_row, int64_t head,

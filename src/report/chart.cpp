@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "grille/report/mask_drawing.h"
+#include "offered/io/digest.h"
 #include "report/html.h"
 
 namespace grille::report {
@@ -47,20 +48,6 @@ class Axis {
   double low_ = HUGE_VAL;
   double high_ = -HUGE_VAL;
 };
-
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t first = 0; first < bytes.size(); first += 3) {
-    const std::string_view group = bytes.substr(first, 3);
-    uint32_t bits = 0;
-    for (size_t index = 0; index < 3; ++index)
-      bits = bits << 8 | (index < group.size() ? static_cast<unsigned char>(group[index]) : 0);
-    for (size_t index = 0; index < 4; ++index)
-      text += index <= group.size() ? digits[bits >> (18 - 6 * index) & 63] : '=';
-  }
-  return text;
-}
 
 }  // namespace
 
@@ -108,7 +95,7 @@ std::string grid_as_html(const study::Grid& grid, const std::string& caption) {
       .rows = std::ssize(grid.cells) / grid.columns, .columns = grid.columns, .shares = grid.cells};
   return fmt::format(
       "<figure><img alt=\"{0}\" src=\"data:image/png;base64,{1}\"><figcaption>{0}</figcaption></figure>\n",
-      escape_markup(caption), base64(mask_as_png({&picture, 1})));
+      escape_markup(caption), io::to_base64(mask_as_png({&picture, 1})));
 }
 
 }  // namespace grille::report

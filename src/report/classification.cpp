@@ -28,9 +28,7 @@ const std::string* gold_label(const Predictions& predictions, size_t row) {
 std::string csv_field(std::string_view text) {
   // A spreadsheet would run a cell that starts like a formula; the apostrophe marks it as text.
   const bool is_formula = text.find_first_of("=+-@\t\r") == 0 && !io::parse_whole_number(text);
-  std::string field = is_formula ? "\"'" : "\"";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  return field + '"';
+  return (is_formula ? "\"'" : "\"") + io::replaced(text, "\"", "\"\"") + '"';
 }
 
 /// Over the labels that occur. Past a hundred of them no screen holds a matrix, so its cells are listed.

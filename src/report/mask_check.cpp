@@ -1,6 +1,6 @@
 #include "grille/report/mask_check.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -11,10 +11,9 @@ namespace {
 std::string some_of(std::span<const int64_t> positions) {
   if (positions.empty()) return "none";
   constexpr size_t shown = 8;
-  std::string text = fmt::format("{}: ", positions.size());
-  for (size_t index = 0; index < std::min(shown, positions.size()); ++index)
-    text += fmt::format("{}{}", index > 0 ? ", " : "", positions[index]);
-  return positions.size() > shown ? text + ", ..." : text;
+  return fmt::format("{}: {}{}", positions.size(),
+                     fmt::join(positions.first(std::min(shown, positions.size())), ", "),
+                     positions.size() > shown ? ", ..." : "");
 }
 
 std::string cache_as_text(const MaskFacts& facts, int64_t length) {

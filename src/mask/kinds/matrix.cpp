@@ -1,18 +1,12 @@
+#include <fmt/ostream.h>
+#include <iomanip>
+
 #include "mask/kinds/positional.h"
 #include "offered/core/fail.h"
 #include "offered/core/numbers.h"
 
 namespace grille::masks {
 namespace {
-
-std::string quote(std::string_view file) {
-  std::string text = "\"";
-  for (const char letter : file) {
-    if (letter == '"' || letter == '\\') text += '\\';
-    text += letter;
-  }
-  return text + '"';
-}
 
 class Matrix final : public Node {
  public:
@@ -45,7 +39,8 @@ class Matrix final : public Node {
   }
 
   std::string print(Spelling spelling) const override {
-    if (spelling == Spelling::text && !file_.empty()) return "matrix(" + quote(file_) + ")";
+    if (spelling == Spelling::text && !file_.empty())
+      return fmt::format("matrix({})", fmt::streamed(std::quoted(file_)));
     std::string text = "matrix(";
     print_axis(shape_[0] == 1 && shape_[1] == 1 ? 2 : 0, 0, text);
     return text + ")";

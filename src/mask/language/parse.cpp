@@ -25,10 +25,7 @@ size_t characters_in(std::string_view text) {
 }
 
 std::string signature(const Word& word) {
-  std::string text;
-  for (const std::string_view parameter : word.parameters)
-    text.append(text.empty() ? "" : ", ").append(parameter);
-  return fmt::format("{}({})", word.name, text);
+  return fmt::format("{}({})", word.name, fmt::join(word.parameters, ", "));
 }
 
 class Parser {

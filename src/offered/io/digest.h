@@ -12,6 +12,7 @@ namespace grille::io {
 std::string sha256(std::string_view bytes);
 std::string sha256_of_file(const Descriptor& file);
 
+std::string to_base64(std::string_view bytes);
 /// Nothing if `text` is not Base64.
 std::optional<std::string> from_base64(std::string_view text);
 

@@ -15,23 +15,12 @@ Exchange::Exchange(Ranks& ranks, const std::vector<Weight>& weights) : ranks_(ra
     bucket.weights.push_back(weight->get());
     bucket.gradients = {own.data(), bucket.gradients.data() + bucket.gradients.size()};
   }
-  worker_ = std::thread([this] { work(); });
+  worker_ = std::jthread([this](const std::stop_token& ending) { work(ending); });
 }
 
-Exchange::~Exchange() {
-  {
-    const std::lock_guard lock(mutex_);
-    ending_ = true;
-  }
-  changed_.notify_all();
-  worker_.join();
-}
-
-void Exchange::work() {
+void Exchange::work(const std::stop_token& ending) {
   std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return ending_ || summed_ < released_; });
-    if (ending_) return;
+  while (changed_.wait(lock, ending, [&] { return summed_ < released_; }) && !ending.stop_requested()) {
     const std::span<float> gradients = buckets_[summed_].gradients;
     lock.unlock();
     try {

@@ -18,9 +18,6 @@ class Exchange {
  public:
   /// The weights' gradients lie in their order in one block of memory.
   Exchange(Ranks& ranks, const std::vector<Weight>& weights);
-  ~Exchange();
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
 
   /// Starts on the buckets that the tape will add no more to.
   void send_finished();
@@ -33,17 +30,16 @@ class Exchange {
     std::span<float> gradients;
   };
 
-  void work();
+  void work(const std::stop_token& ending);
 
   Ranks& ranks_;
   std::vector<Bucket> buckets_;  // from the last weights to the first, as the backward pass finishes them
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   size_t released_ = 0;
   size_t summed_ = 0;
-  bool ending_ = false;
   std::exception_ptr failure_;
-  std::thread worker_;
+  std::jthread worker_;  // last, so that it ends first
 };
 
 }  // namespace grille::train
