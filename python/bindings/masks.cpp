@@ -6,6 +6,7 @@
 #include "grille/mask/parse.h"
 #include "grille/mask/picture.h"
 #include "grille/mask/plan.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille::python {
 namespace {
@@ -29,11 +30,7 @@ std::vector<int64_t> list_of(const Integers& array) {
 }
 
 masks::Lists lists_of(const std::vector<Integers>& rows, bool per_row) {
-  if (!per_row) return list_of(rows.at(0));
-  std::vector<std::vector<int64_t>> each;
-  each.reserve(rows.size());
-  for (const Integers& row : rows) each.push_back(list_of(row));
-  return each;
+  return per_row ? masks::Lists(map_to_vector(rows, list_of)) : list_of(rows.at(0));
 }
 
 Mask matrix_of(const Contiguous<const bool>& array) {

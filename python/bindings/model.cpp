@@ -5,6 +5,7 @@
 #include "grille/infer/classify.h"
 #include "grille/infer/generate.h"
 #include "grille/report/evaluation.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/infer/blanks.h"
 
 namespace grille::python {
@@ -93,13 +94,9 @@ std::vector<std::vector<std::pair<double, bool>>> score_ids(
     for (const auto& [tokens, first_scored] : given[index])
       questions[index].push_back({tokens, first_scored});
   }
-  std::vector<std::vector<std::pair<double, bool>>> results;
-  for (const std::vector<ChoiceScore>& choices :
-       score_tokens(self.model, questions, {std::move(mask)}, python_observer())) {
-    results.emplace_back();
-    for (const ChoiceScore& choice : choices) results.back().emplace_back(choice.total(), choice.is_greedy);
-  }
-  return results;
+  const auto as_pair = [](const ChoiceScore& choice) { return std::pair(choice.total(), choice.is_greedy); };
+  return map_to_vector(score_tokens(self.model, questions, {std::move(mask)}, python_observer()),
+                       [&](const auto& choices) { return map_to_vector(choices, as_pair); });
 }
 
 std::string evaluate_task(const LanguageModel& self, const nb::dict& given, std::optional<Mask> mask,

@@ -8,6 +8,7 @@
 #include "grille/mask/parse.h"
 #include "grille/report/mask_check.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille::cli {
 namespace {
@@ -63,9 +64,8 @@ CheckOptions check_options_of(const CheckFlags& flags, std::span<const Mask> mas
 }
 
 int run(const CheckFlags& flags) {
-  std::vector<Mask> masks;
-  masks.reserve(flags.masks.size());
-  for (const std::string& text : flags.masks) masks.push_back(parse_mask(text, io::read_npy_mask));
+  const auto masks =
+      map_to_vector(flags.masks, [](const std::string& text) { return parse_mask(text, io::read_npy_mask); });
   const CheckOptions options = check_options_of(flags, masks);
   const MaskReport report = check(masks, options);
   std::optional<Comparison> comparison;

@@ -4,6 +4,7 @@
 #include "grille/io/file.h"
 #include "grille/report/classification.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/strings.h"
 
 namespace grille::cli {
@@ -50,9 +51,7 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   const io::Labels labels = labels_for(model.model.config(), options.labels, values);
   options.labels = labels.names;
   const std::vector<std::optional<int>> gold = io::gold_labels(rows, labels, flags.data.path, observer);
-  std::vector<std::string> texts;
-  texts.reserve(rows.size());
-  for (const io::Example& row : rows) texts.push_back(row.text);
+  const std::vector<std::string> texts = map_to_vector(rows, &io::Example::text);
 
   const Classification result = classify(model, texts, options, observer);
   const std::optional<Accuracy> accuracy =

@@ -5,6 +5,7 @@
 
 #include "grille/core/threads.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/core/utf8.h"
 #include "offered/infer/label_head.h"
 #include "offered/infer/prompt.h"
@@ -30,11 +31,10 @@ class QuestionBuilder {
     for (ByteRange& range : prompt.literal) {
       range = {std::min(range.begin, prompt.text.size()), std::min(range.end, prompt.text.size())};
     }
-    std::vector<std::string> endings;
-    endings.reserve(options_.labels.size());
-    for (const std::string& label : options_.labels)
-      endings.push_back((prompt.text.ends_with('\n') ? "" : " ") + std::string(trim_spaces(label)));
-    return question_of(language_model_, prompt, endings);
+    const auto ending_of = [&](const std::string& label) {
+      return (prompt.text.ends_with('\n') ? "" : " ") + std::string(trim_spaces(label));
+    };
+    return question_of(language_model_, prompt, map_to_vector(options_.labels, ending_of));
   }
 
   bool fits(const Question& question) const {

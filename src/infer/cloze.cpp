@@ -4,15 +4,14 @@
 #include "infer/logits.h"
 #include "infer/passes.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/infer/blanks.h"
 #include "offered/infer/prompt.h"
 
 namespace grille {
 
 std::vector<double> Cloze::hits(int64_t guesses) const {
-  std::vector<double> found(ranks.size());
-  std::ranges::transform(ranks, found.begin(), [&](int64_t rank) { return rank < guesses ? 1 : 0; });
-  return found;
+  return map_to_vector(ranks, [&](int64_t rank) { return rank < guesses ? 1.0 : 0.0; });
 }
 
 void check_cloze(const ModelConfig& config, const ClozeOptions& options) {

@@ -8,6 +8,7 @@
 #include "infer/logits.h"
 #include "infer/prefill.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/infer/prompt.h"
 
 namespace grille {
@@ -184,11 +185,9 @@ std::vector<Generation> generate(const LanguageModel& language_model, std::span<
                                  const GenerateOptions& options, const Observer& observer) {
   const Tokenizer tokenizer = language_model.tokenizer.reading_special_tokens(
       !options.literal && language_model.tokenizer.reads_special_tokens());
-  std::vector<std::vector<Token>> encoded;
-  encoded.reserve(prompts.size());
-  for (const std::string& prompt : prompts)
-    encoded.push_back(
-        encode_open(tokenizer, options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt}));
+  const auto encoded = map_to_vector(prompts, [&](const std::string& prompt) {
+    return encode_open(tokenizer, options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt});
+  });
   return generate_from_tokens(language_model, encoded, options, observer);
 }
 

@@ -5,6 +5,7 @@
 #include "grille/mask/cache.h"
 #include "grille/mask/check.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/mask/placement.h"
 
 namespace grille {
@@ -47,9 +48,7 @@ NextTokenCheck check_next_token(std::span<const Mask> masks, int64_t heads, int6
 }
 
 std::vector<Mask> LayerMasks::of_each_layer() const {
-  std::vector<Mask> each;
-  std::ranges::transform(of_layer_, std::back_inserter(each), [&](size_t index) { return distinct_[index]; });
-  return each;
+  return map_to_vector(of_layer_, [&](size_t index) { return distinct_[index]; });
 }
 
 LayerMasks LayerMasks::wrapped(const std::function<Mask(const Mask&)>& wrap) const {

@@ -10,6 +10,7 @@
 #include "infer/passes.h"
 #include "infer/shared_passes.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/core/numbers.h"
 #include "offered/ops/row_blocks.h"
 
@@ -181,10 +182,8 @@ double ChoiceScore::total() const {
 
 std::vector<std::vector<double>> score(const Model& model, std::span<const Question> questions,
                                        const ScoreOptions& options, const Observer& observer) {
-  std::vector<std::vector<double>> totals;
-  for (const std::vector<ChoiceScore>& choices : score_tokens(model, questions, options, observer))
-    std::ranges::transform(choices, std::back_inserter(totals.emplace_back()), &ChoiceScore::total);
-  return totals;
+  return map_to_vector(score_tokens(model, questions, options, observer),
+                       [](const auto& choices) { return map_to_vector(choices, &ChoiceScore::total); });
 }
 
 std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span<const Question> questions,

@@ -5,6 +5,7 @@
 
 #include "infer/passes.h"
 #include "infer/prefix_walk.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille {
 namespace {
@@ -50,9 +51,7 @@ bool SharedPasses::takes(int64_t tokens, int64_t length) {
 
 void SharedPasses::run(int64_t most_items, bool shares, const std::function<void(double)>& on_progress,
                        const Visit& visit) const {
-  std::vector<std::span<const Token>> tokens;
-  std::ranges::transform(texts_, std::back_inserter(tokens), &Text::tokens);
-  PrefixWalk walk(model_.config(), masks_, std::move(tokens), shares);
+  PrefixWalk walk(model_.config(), masks_, map_to_vector(texts_, &Text::tokens), shares);
   std::vector<Readers> by_place = readers_by_place(walk, texts_);
   while (walk.done() < walk.size()) {
     const int64_t first = walk.done();

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "grille/infer/tasks.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/core/nearest.h"
 #include "offered/io/data_input.h"
 #include "offered/io/json_file.h"
@@ -91,9 +92,7 @@ class TaskRow {
 
   std::vector<std::string> texts(const json& list) const {
     if (!list.is_array()) refuse(io::quote(list.dump()) + " is not a list");
-    std::vector<std::string> all;
-    for (const json& value : list) all.push_back(spelling(value));
-    return all;
+    return map_to_vector(list, [&](const json& value) { return spelling(value); });
   }
 
   std::optional<int> answer(std::span<const std::string> spellings, std::span<const std::string> letters,

@@ -5,6 +5,7 @@
 
 #include "grille/io/file.h"
 #include "io/ordered_json.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/core/nearest.h"
 #include "offered/io/json_file.h"
 #include "offered/io/message.h"
@@ -82,18 +83,13 @@ KeyReader KeyReader::operator[](std::string_view key) const {
 
 std::vector<KeyReader> KeyReader::members() const {
   expect(is_object(), "an object");
-  std::vector<KeyReader> all;
-  all.reserve(node_->size());
-  for (const auto& [key, value] : members_of(*node_)) all.push_back(at(value, key));
-  return all;
+  return map_to_vector(members_of(*node_),
+                       [&](const auto& member) { return at(member.second, member.first); });
 }
 
 std::vector<KeyReader> KeyReader::items() const {
   expect(!is_null() && node_->is_array(), "a list");
-  std::vector<KeyReader> all;
-  all.reserve(node_->size());
-  for (const OrderedJson& item : *node_) all.push_back(at(item));
-  return all;
+  return map_to_vector(*node_, [&](const OrderedJson& item) { return at(item); });
 }
 
 std::vector<KeyReader> KeyReader::one_or_many() const {

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "offered/core/map_to_vector.h"
 #include "offered/io/message.h"
 
 namespace grille::io {
@@ -127,11 +128,8 @@ bool is_one_of(std::string_view word, std::string_view words) {
 
 std::string quote_all(std::span<const std::string> texts) {
   constexpr size_t most = 8;
-  std::string list;
-  for (const std::string& text : texts.first(std::min(texts.size(), most))) {
-    list += (list.empty() ? "" : ", ") + quote(text);
-  }
-  return texts.size() > most ? list + ", ..." : list;
+  const auto quoted = map_to_vector(texts.first(std::min(texts.size(), most)), quote);
+  return fmt::format("{}{}", fmt::join(quoted, ", "), texts.size() > most ? ", ..." : "");
 }
 
 }  // namespace grille::io

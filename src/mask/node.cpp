@@ -2,6 +2,7 @@
 
 #include "grille/core/threads.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/mask/rows.h"
 
 namespace grille::masks {
@@ -49,10 +50,7 @@ Traits traits_of(std::string_view mask, const Lists& lists, std::span<const int6
 }
 
 Traits traits_of(std::string_view mask, const Lists& lists) {
-  std::vector<int64_t> lengths;
-  lengths.reserve(lists.rows.size());
-  for (const auto& row : lists.rows) lengths.push_back(std::ssize(row));
-  return traits_of(mask, lists, lengths);
+  return traits_of(mask, lists, map_to_vector(lists.rows, std::ranges::ssize));
 }
 
 Runs keys_between(int64_t begin, int64_t end) {

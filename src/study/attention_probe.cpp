@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "offered/core/map_to_vector.h"
 #include "offered/core/utf8.h"
 #include "offered/io/strings.h"
 #include "offered/text/unicode.h"
@@ -32,9 +33,8 @@ void AttentionProbe::add(const Sequence& given) {
   tokens_ += length;
   reach_.resize(std::max<size_t>(reach_.size(), side));
   for (double& count : std::span(reach_).first(side)) ++count;
-  std::vector<double> marks(length);
-  std::ranges::transform(given.tokens, marks.begin(),
-                         [&](Token token) { return is_punctuation(token) ? 1 : 0; });
+  const auto marks =
+      map_to_vector(given.tokens, [&](Token token) { return is_punctuation(token) ? 1.0 : 0.0; });
 
   Sequence sequence{.tokens = given.tokens, .masks = given.masks};
   sequence.on_attention = [&](int64_t layer, ConstHeads weights) {

@@ -4,6 +4,7 @@
 
 #include "grille/io/npy.h"
 #include "grille/mask/parse.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/key_reader.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
@@ -79,10 +80,7 @@ std::vector<EvalTable> read_eval_tables(const nlohmann::json& keys, const train:
   std::ranges::stable_sort(
       names, {}, [&](const std::string& name) { return std::ranges::find(settings.tables, "eval." + name); });
   if (names.empty() && !keys.empty()) names.emplace_back();
-  std::vector<EvalTable> tables(names.size());
-  std::ranges::transform(names, tables.begin(),
-                         [&](const std::string& name) { return table_of(name, keys, settings); });
-  return tables;
+  return map_to_vector(names, [&](const std::string& name) { return table_of(name, keys, settings); });
 }
 
 }  // namespace grille::study

@@ -5,6 +5,7 @@
 #include "grille/infer/evaluation.h"
 #include "grille/io/data_file.h"
 #include "grille/mask/parse.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/data_input.h"
 #include "offered/io/digest.h"
 #include "offered/io/key_reader.h"
@@ -150,8 +151,7 @@ Test classify_test(const io::KeyReader& keys, const EvaluationOptions& common, c
     io::gold_labels(rows, labels_for(*planned, options.labels, values), common.data, observer);
 
   return [options, values, rows = std::move(rows), path = common.data, observer](const LanguageModel* model) {
-    std::vector<std::string> texts(rows.size());
-    std::ranges::transform(rows, texts.begin(), &io::Example::text);
+    const std::vector<std::string> texts = map_to_vector(rows, &io::Example::text);
     const std::vector<std::optional<int>> golds =
         io::gold_labels(rows, labels_for(model->model.config(), options.labels, values), path, observer);
     const Classification result = classify(*model, texts, options, observer);

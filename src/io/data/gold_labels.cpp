@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "offered/core/map_to_vector.h"
 #include "offered/io/labels.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
@@ -165,10 +166,8 @@ std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, c
                           option("label_values")));
     break;
   }
-  std::vector<std::optional<int>> indices;
-  indices.reserve(examples.size());
-  for (const Example& row : examples) indices.push_back(row.label ? chosen.find(&row) : std::nullopt);
-  return indices;
+  return map_to_vector(examples,
+                       [&](const Example& row) { return row.label ? chosen.find(&row) : std::nullopt; });
 }
 
 }  // namespace grille::io

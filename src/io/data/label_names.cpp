@@ -5,6 +5,7 @@
 #include "grille/io/data_file.h"
 #include "grille/io/file.h"
 #include "io/data/json_rows.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/json_file.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
@@ -48,9 +49,7 @@ Names names_in_json(std::string_view text, const std::string& origin) {
   const nlohmann::json& value = whole.contains("id2label") ? whole["id2label"] : whole;  // a model's config
   if (value.is_object()) return names_in_object(value, origin);
   if (!value.is_array()) fail_in(origin, "expected a JSON array or object of label names");
-  Names names;
-  for (const nlohmann::json& name : value) names.push_back(name_in(name, origin));
-  return names;
+  return map_to_vector(value, [&](const nlohmann::json& name) { return name_in(name, origin); });
 }
 
 bool is_path(const std::string& text) {

@@ -1,5 +1,6 @@
 #include "grille/io/corpus_file.h"
 #include "io/data/json_rows.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/labels.h"
 #include "offered/io/strings.h"
 
@@ -12,9 +13,7 @@ TaggedWords tagged_words(const JsonCell& words, const JsonCell& labels, const So
     if (!list.is_array() || std::ranges::any_of(list, &nlohmann::json::is_structured))
       fail_in(source.path, "line {}: {} is neither a string nor a list of words or labels", line,
               quote(list.dump()));
-    std::vector<std::string> items;
-    for (const nlohmann::json& item : list) items.push_back(spelling_of(item));
-    return items;
+    return map_to_vector(list, spelling_of);
   };
   TaggedWords tagged{.words = items_of(words.value), .line = line, .shard = source.shard};
   for (const std::string& label :

@@ -9,6 +9,7 @@
 
 #include "grille/io/file.h"
 #include "io/input/input.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
 
@@ -64,9 +65,7 @@ std::vector<fs::path> shards_in(const fs::path& folder, const Observer& observer
   check_one_split(folder, files);
   std::map<std::string, std::string> kinds;  // each with its first file
   for (const fs::path& file : files) kinds.emplace(extension_of(uncompressed_name(file)), file.filename());
-  std::vector<std::string> firsts;
-  firsts.reserve(kinds.size());
-  for (const auto& [kind, name] : kinds) firsts.push_back(name);
+  const auto firsts = map_to_vector(kinds, [](const auto& kind) { return kind.second; });
   if (kinds.size() > 1)
     observer.warn(about(folder,
                         "files of several kinds are read as data, such as {}. To choose, give a pattern.",

@@ -4,6 +4,7 @@
 
 #include "mask/node.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille::masks {
 namespace {
@@ -188,8 +189,7 @@ class Chain final : public Node {
   }
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
-    Rules rules;
-    for (const Mask& part : planned_) rules.push_back(part.node().bind(frame));
+    Rules rules = map_to_vector(planned_, [&](const Mask& part) { return part.node().bind(frame); });
     if (kind_ == Precedence::both) return std::make_unique<BothRule>(std::move(rules));
     return std::make_unique<EitherRule>(std::move(rules));
   }
@@ -233,12 +233,9 @@ class Chain final : public Node {
   Precedence precedence() const override { return kind_; }
 
   std::string print(Spelling spelling) const override {
-    std::string text;
-    for (const Mask& part : parts_) {
-      if (!text.empty()) text += kind_ == Precedence::both ? " & " : " | ";
-      text += print_within(part, kind_, spelling);
-    }
-    return text;
+    const auto parts =
+        map_to_vector(parts_, [&](const Mask& part) { return print_within(part, kind_, spelling); });
+    return fmt::to_string(fmt::join(parts, kind_ == Precedence::both ? " & " : " | "));
   }
 
  private:
@@ -270,9 +267,8 @@ class PerHead final : public Node {
   }
 
   std::string print(Spelling spelling) const override {
-    std::string text;
-    for (const Mask& mask : masks_) text += (text.empty() ? "" : ", ") + mask.node().print(spelling);
-    return "per_head([" + text + "])";
+    const auto parts = map_to_vector(masks_, [&](const Mask& mask) { return mask.node().print(spelling); });
+    return fmt::format("per_head([{}])", fmt::join(parts, ", "));
   }
 
  private:

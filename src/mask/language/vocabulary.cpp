@@ -2,6 +2,7 @@
 
 #include "grille/mask/masks.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille::masks {
 namespace {
@@ -35,10 +36,7 @@ std::vector<int64_t> numbers(const Call& call, const Value& value, bool flags = 
 Lists lists(const Call& call, size_t index = 0, bool flags = false) {
   const List& items = expect<List>(call, call.arguments[index], "a list, such as [1, 2]");
   if (items.empty() || !is_list(items[0])) return numbers(call, call.arguments[index], flags);
-  std::vector<std::vector<int64_t>> rows;
-  rows.reserve(items.size());
-  for (const Value& item : items) rows.push_back(numbers(call, item, flags));
-  return rows;
+  return map_to_vector(items, [&](const Value& item) { return numbers(call, item, flags); });
 }
 
 std::array<int64_t, 2> sides(const Call& call, size_t index) {
@@ -99,11 +97,9 @@ Mask build_order(const Call& call) {
 }
 
 Mask build_per_head(const Call& call) {
-  std::vector<Mask> masks;
-  for (const Value& item : expect<List>(call, call.arguments[0], "a list of masks, such as [causal, full]")) {
-    masks.push_back(expect<Mask>(call, item, "a mask"));
-  }
-  return per_head(std::move(masks));
+  const List& items = expect<List>(call, call.arguments[0], "a list of masks, such as [causal, full]");
+  return per_head(
+      map_to_vector(items, [&](const Value& item) { return expect<Mask>(call, item, "a mask"); }));
 }
 
 }  // namespace

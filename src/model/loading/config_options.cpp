@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille {
 namespace {
@@ -38,9 +39,8 @@ Activation activation_of(const io::KeyReader& name, std::string_view fallback) {
 }
 
 std::vector<Token> tokens_of(const io::KeyReader& ids) {
-  std::vector<Token> tokens;
-  for (const io::KeyReader& id : ids.one_or_many()) tokens.push_back(static_cast<Token>(id.count({}, -1)));
-  return tokens;
+  return map_to_vector(ids.one_or_many(),
+                       [](const auto& id) { return static_cast<Token>(id.count({}, -1)); });
 }
 
 std::vector<std::string> labels_of(const io::KeyReader& options) {

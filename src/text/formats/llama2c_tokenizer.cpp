@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "offered/core/map_to_vector.h"
 #include "offered/io/bytes.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
@@ -70,9 +71,7 @@ std::vector<ScoredPiece> read_pieces(const TokenizerFile& file) {
 
 /// Any two pieces merge if they spell a third. The highest score goes first, and equal scores tie.
 std::vector<BpeRule> implied_rules(const std::vector<ScoredPiece>& pieces, const Vocabulary& vocabulary) {
-  std::vector<float> scores;
-  scores.reserve(pieces.size());
-  for (const ScoredPiece& piece : pieces) scores.push_back(piece.score);
+  std::vector<float> scores = map_to_vector(pieces, &ScoredPiece::score);
   std::ranges::stable_sort(scores, std::greater{});
   std::vector<BpeRule> rules;
   for (Token token = first_text_piece; token < std::ssize(pieces); ++token) {
