@@ -1,7 +1,8 @@
-#include "io/checkpoint/legacy_archive.h"
 
+#include <map>
 #include <utility>
 
+#include "io/checkpoint/archive.h"
 #include "io/checkpoint/element_type.h"
 #include "io/checkpoint/pickle.h"
 #include "offered/io/bytes.h"
@@ -23,6 +24,53 @@ std::map<std::string_view, int64_t> element_sizes(const Pickle& object) {
   return sizes;
 }
 
+/// torch.save's format before PyTorch 1.6, with its parts named as in the zip format. It is five pickles (a
+/// magic number, a version, notes on the machine, the object, and the keys of its storages) and then each
+/// storage: a count of elements, and the elements, little-endian on every machine. There are no checksums.
+class LegacyArchive final : public Archive {
+ public:
+  explicit LegacyArchive(MappedFile file) : file_(std::move(file)) {
+    const std::filesystem::path& path = file_.path();
+    std::string_view rest = file_.bytes();
+    const auto take = [&](uint64_t count, uint64_t size = 1) {
+      if (count > rest.size() / size) fail_in(path, "the file is truncated or damaged. Download it again.");
+      return std::exchange(rest, rest.substr(count * size)).substr(0, count * size);
+    };
+    take(Pickle(rest, path).size());
+    const Pickle version(rest, path);
+    if (version.root().integer != 1001)
+      fail_in(path, "no release of PyTorch writes this version of its format");
+    take(version.size());
+    take(Pickle(rest, path).size());
+    const Pickle object(rest, path);
+    records_["data.pkl"] = take(object.size());
+    const Pickle keys(rest, path);
+    take(keys.size());
+
+    const std::map<std::string_view, int64_t> sizes = element_sizes(object);
+    for (const PickleValue* key : keys.root().items) {
+      const auto found = sizes.find(key->text);
+      if (found == sizes.end())
+        fail_in(path, "the file is damaged: no tensor has the data {}", quote(key->text));
+      const auto count = load<uint64_t>(take(sizeof(uint64_t)));
+      records_["data/" + std::string(key->text)] = take(count, found->second);
+    }
+  }
+
+  std::optional<uint64_t> size(const std::string& name) const override {
+    const auto found = records_.find(name);
+    return found == records_.end() ? std::nullopt : std::optional(found->second.size());
+  }
+
+  void read(const std::string& name, std::span<std::byte> out) const override {
+    records_.at(name).copy(reinterpret_cast<char*>(out.data()), out.size());
+  }
+
+ private:
+  MappedFile file_;
+  std::map<std::string, std::string_view> records_;
+};
+
 }  // namespace
 
 bool is_legacy_archive(std::string_view bytes) {
@@ -31,41 +79,8 @@ bool is_legacy_archive(std::string_view bytes) {
          start.starts_with("L119547037146038801333356L");
 }
 
-LegacyArchive::LegacyArchive(MappedFile file) : file_(std::move(file)) {
-  const std::filesystem::path& path = file_.path();
-  std::string_view rest = file_.bytes();
-  const auto take = [&](uint64_t count, uint64_t size = 1) {
-    if (count > rest.size() / size) fail_in(path, "the file is truncated or damaged. Download it again.");
-    return std::exchange(rest, rest.substr(count * size)).substr(0, count * size);
-  };
-  take(Pickle(rest, path).size());
-  const Pickle version(rest, path);
-  if (version.root().integer != 1001)
-    fail_in(path, "no release of PyTorch writes this version of its format");
-  take(version.size());
-  take(Pickle(rest, path).size());
-  const Pickle object(rest, path);
-  records_["data.pkl"] = take(object.size());
-  const Pickle keys(rest, path);
-  take(keys.size());
-
-  const std::map<std::string_view, int64_t> sizes = element_sizes(object);
-  for (const PickleValue* key : keys.root().items) {
-    const auto found = sizes.find(key->text);
-    if (found == sizes.end())
-      fail_in(path, "the file is damaged: no tensor has the data {}", quote(key->text));
-    const auto count = load<uint64_t>(take(sizeof(uint64_t)));
-    records_["data/" + std::string(key->text)] = take(count, found->second);
-  }
-}
-
-std::optional<uint64_t> LegacyArchive::size(const std::string& name) const {
-  const auto found = records_.find(name);
-  return found == records_.end() ? std::nullopt : std::optional(found->second.size());
-}
-
-void LegacyArchive::read(const std::string& name, std::span<std::byte> out) const {
-  records_.at(name).copy(reinterpret_cast<char*>(out.data()), out.size());
+std::unique_ptr<Archive> open_legacy_archive(const MappedFile& file) {
+  return std::make_unique<LegacyArchive>(file);
 }
 
 }  // namespace grille::io

@@ -1,8 +1,6 @@
 #include "io/checkpoint/torch_file.h"
 
 #include "io/checkpoint/element_type.h"
-#include "io/checkpoint/legacy_archive.h"
-#include "io/checkpoint/zip_archive.h"
 #include "io/strided.h"
 #include "offered/io/bytes.h"
 #include "offered/io/message.h"
@@ -23,8 +21,8 @@ bool is_zip(std::string_view bytes) {
 }
 
 std::unique_ptr<Archive> open_archive(const MappedFile& file) {
-  if (is_zip(file.bytes())) return std::make_unique<ZipArchive>(file.path());
-  if (is_legacy_archive(file.bytes())) return std::make_unique<LegacyArchive>(file);
+  if (is_zip(file.bytes())) return open_zip_archive(file.path());
+  if (is_legacy_archive(file.bytes())) return open_legacy_archive(file);
   fail_in(file.path(), "this is not a PyTorch checkpoint");
 }
 
