@@ -9,18 +9,12 @@ namespace grille {
 namespace {
 
 std::string class_to_store(const text::TokenizerConfig& config, bool has_json) {
-  switch (config.tokenizer_class) {
-    case text::TokenizerClass::generic:
-      return has_json ? "PreTrainedTokenizerFast" : "LlamaTokenizer";
-    case text::TokenizerClass::gpt2:
-      return "GPT2Tokenizer";
-    case text::TokenizerClass::llama:
-      return "LlamaTokenizer";
-    case text::TokenizerClass::qwen2:
-      return "Qwen2Tokenizer";
-    default:
-      return config.class_name;
-  }
+  using enum text::TokenizerClass;
+  const text::TokenizerClass kind = config.tokenizer_class;
+  if (kind == generic && has_json) return "PreTrainedTokenizerFast";
+  if (kind == generic || kind == llama) return "LlamaTokenizer";
+  if (kind == gpt2) return "GPT2Tokenizer";
+  return kind == qwen2 ? "Qwen2Tokenizer" : config.class_name;
 }
 
 }  // namespace

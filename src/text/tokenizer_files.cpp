@@ -18,15 +18,7 @@ using Json = nlohmann::ordered_json;
 
 Json special_tokens_from(int64_t id, std::initializer_list<const char*> spellings) {
   Json tokens;
-  for (const char* spelling : spellings) {
-    tokens.push_back({{"id", id++},
-                      {"content", spelling},
-                      {"single_word", false},
-                      {"lstrip", false},
-                      {"rstrip", false},
-                      {"normalized", false},
-                      {"special", true}});
-  }
+  for (const char* spelling : spellings) tokens.push_back(text::special_token_json(id++, spelling));
   return tokens;
 }
 

@@ -26,6 +26,9 @@ Pipeline read_tokenizer_json(const TokenizerFile& file);
 Pipeline read_sentencepiece(const TokenizerFile& file);
 Pipeline read_llama2c_tokenizer(const TokenizerFile& file);
 
+/// One of the "added_tokens" of a tokenizer.json.
+nlohmann::ordered_json special_token_json(int64_t id, std::string_view content);
+
 /// A SentencePiece model like Llama's as a tokenizer.json; nothing for any other kind.
 std::optional<std::string> sentencepiece_to_json(std::string_view model, const std::filesystem::path& path);
 

@@ -68,7 +68,6 @@ class SentencePieceModel final : public SubwordModel {
     }
   }
 
-  const Vocabulary& vocabulary() const override { return vocabulary_; }
   const Processor& processor() const { return processor_; }
 
  private:
@@ -82,7 +81,6 @@ class SentencePieceModel final : public SubwordModel {
   bool prefix_only_first_;  // text that follows an added token gets no dummy prefix
   bool can_cut_ = false;
   Processor processor_;
-  Vocabulary vocabulary_{0};
   mutable std::once_flag once_;
   mutable Processor unprefixed_;  // loaded when first needed, which is seldom
 };

@@ -9,6 +9,11 @@
 
 namespace grille::text {
 
+nlohmann::ordered_json special_token_json(int64_t id, std::string_view content) {
+  return {{"id", id},        {"content", content},  {"single_word", false}, {"lstrip", false},
+          {"rstrip", false}, {"normalized", false}, {"special", true}};
+}
+
 // SentencePiece joins the neighbours that make the piece with the highest score, so each way to split a piece
 // in two is a merge, ranked by that score.
 std::optional<std::string> sentencepiece_to_json(std::string_view model, const std::filesystem::path& path) {
@@ -30,14 +35,7 @@ std::optional<std::string> sentencepiece_to_json(std::string_view model, const s
   for (int id = 0; id < pieces.GetPieceSize(); ++id) {
     const std::string& piece = pieces.IdToPiece(id);
     vocabulary[piece] = id;
-    if (pieces.IsControl(id) || pieces.IsUnknown(id))
-      added.push_back({{"id", id},
-                       {"content", piece},
-                       {"single_word", false},
-                       {"lstrip", false},
-                       {"rstrip", false},
-                       {"normalized", false},
-                       {"special", true}});
+    if (pieces.IsControl(id) || pieces.IsUnknown(id)) added.emplace_back(special_token_json(id, piece));
     for (size_t cut = 1; is_ordinary(id) && cut < piece.size(); ++cut) {
       if (is_ordinary(pieces.PieceToId(piece.substr(0, cut))) &&
           is_ordinary(pieces.PieceToId(piece.substr(cut))))

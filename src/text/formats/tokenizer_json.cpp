@@ -11,13 +11,13 @@ namespace {
 /// For some classes, transformers throws the file's steps away and builds its own, which is wrong for
 /// models such as SmolLM2 that borrow a class. Here the steps stay, and a class sets only the prefix space.
 void read_steps(const io::KeyReader& root, const TokenizerConfig& config, Pipeline& pipeline) {
-  PreTokenizerOverrides overrides;
+  std::optional<bool> prefix_space;
   if (config.tokenizer_class == TokenizerClass::gpt2 || config.tokenizer_class == TokenizerClass::qwen2) {
-    overrides.byte_level_prefix_space = config.add_prefix_space.value_or(false);
+    prefix_space = config.add_prefix_space.value_or(false);
   }
   const io::KeyReader pre_tokenizer = root["pre_tokenizer"];
   pipeline.normalizer = read_normalizer(root["normalizer"]);
-  pipeline.pre_tokenizer = read_pre_tokenizer(pre_tokenizer, overrides);
+  pipeline.pre_tokenizer = read_pre_tokenizer(pre_tokenizer, prefix_space);
   pipeline.decoder = read_decoder(root["decoder"]);
   if (config.tokenizer_class != TokenizerClass::llama) return;
 

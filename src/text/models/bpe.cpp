@@ -9,7 +9,7 @@
 namespace grille::text {
 
 Bpe::Bpe(Vocabulary vocabulary, std::span<const BpeRule> rules, BpeOptions options)
-    : vocabulary_(std::move(vocabulary)),
+    : SubwordModel(std::move(vocabulary)),
       options_(std::move(options)),
       merges_(rules.size()),
       edges_(vocabulary_.id_limit()) {

@@ -34,7 +34,6 @@ class Bpe final : public SubwordModel {
   Bpe(Vocabulary vocabulary, std::span<const BpeRule> rules, BpeOptions options);
 
   void encode(const Word& word, std::vector<Token>& tokens) const override;
-  const Vocabulary& vocabulary() const override { return vocabulary_; }
 
  private:
   static constexpr Token absent = -1;
@@ -50,7 +49,6 @@ class Bpe final : public SubwordModel {
   bool has_byte_tokens(std::string_view character) const;
   Token unknown_token() const;
 
-  Vocabulary vocabulary_;
   BpeOptions options_;
   MergeTable merges_;
   std::array<Token, ByteAlphabet::character_limit> character_tokens_;

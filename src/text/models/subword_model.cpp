@@ -25,12 +25,6 @@ std::unique_ptr<SubwordModel> read_subword_model(const io::KeyReader& descriptio
   return read_bpe(description);
 }
 
-Token read_unknown(const io::KeyReader& piece, const Vocabulary& vocabulary) {
-  const std::optional<Token> token = vocabulary.find(piece.text());
-  if (!token) piece.refuse("is not in the vocabulary");
-  return *token;
-}
-
 Vocabulary read_vocabulary(const io::KeyReader& pieces) {
   const std::vector<io::KeyReader> members = pieces.members();
   if (members.empty()) pieces.refuse("is empty");

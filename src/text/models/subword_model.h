@@ -12,11 +12,15 @@ namespace grille::text {
 /// Spells a word in the pieces of a vocabulary.
 class SubwordModel {
  public:
+  explicit SubwordModel(Vocabulary vocabulary = Vocabulary(0)) : vocabulary_(std::move(vocabulary)) {}
   virtual ~SubwordModel() = default;
 
   /// Appends to `tokens`. Any number of threads may call it at once.
   virtual void encode(const Word& word, std::vector<Token>& tokens) const = 0;
-  virtual const Vocabulary& vocabulary() const = 0;
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+
+ protected:
+  Vocabulary vocabulary_;
 };
 
 /// Reads the "model" of tokenizer.json.
@@ -24,9 +28,6 @@ std::unique_ptr<SubwordModel> read_subword_model(const io::KeyReader& descriptio
 
 /// Reads an object that maps pieces to ids.
 Vocabulary read_vocabulary(const io::KeyReader& pieces);
-
-/// The id of the piece that a model's "unk_token" names.
-Token read_unknown(const io::KeyReader& piece, const Vocabulary& vocabulary);
 
 std::unique_ptr<SubwordModel> read_unigram(const io::KeyReader& description);
 std::unique_ptr<SubwordModel> read_word_piece(const io::KeyReader& description);

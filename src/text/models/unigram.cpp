@@ -54,10 +54,7 @@ class Unigram final : public SubwordModel {
     std::reverse(tokens.begin() + first, tokens.end());
   }
 
-  const Vocabulary& vocabulary() const override { return vocabulary_; }
-
  private:
-  Vocabulary vocabulary_{0};
   std::vector<double> scores_;
   size_t longest_ = 0;
   Token unknown_ = 0;

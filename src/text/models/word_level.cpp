@@ -6,7 +6,7 @@ namespace {
 
 class WordLevel final : public SubwordModel {
  public:
-  explicit WordLevel(const io::KeyReader& description) : vocabulary_(read_vocabulary(description["vocab"])) {
+  explicit WordLevel(const io::KeyReader& description) : SubwordModel(read_vocabulary(description["vocab"])) {
     description.allow_only({"vocab", "unk_token"});
     unknown_ = vocabulary_.find(description["unk_token"].text());
   }
@@ -17,10 +17,8 @@ class WordLevel final : public SubwordModel {
       fail("tokenizer: it has no word {}, and no token for unknown ones.", io::quote(word.text));
     tokens.push_back(token ? *token : *unknown_);
   }
-  const Vocabulary& vocabulary() const override { return vocabulary_; }
 
  private:
-  Vocabulary vocabulary_;
   std::optional<Token> unknown_;
 };
 

@@ -10,11 +10,12 @@ namespace {
 /// whole.
 class WordPiece final : public SubwordModel {
  public:
-  explicit WordPiece(const io::KeyReader& description)
-      : vocabulary_(read_vocabulary(description["vocab"])),
-        unknown_(read_unknown(description["unk_token"], vocabulary_)),
-        prefix_(description["continuing_subword_prefix"].text()),
-        most_characters_(description["max_input_chars_per_word"].integer(0, 10000)) {
+  explicit WordPiece(const io::KeyReader& description) : SubwordModel(read_vocabulary(description["vocab"])) {
+    const std::optional<Token> unknown = vocabulary_.find(description["unk_token"].text());
+    if (!unknown) description["unk_token"].refuse("is not in the vocabulary");
+    unknown_ = *unknown;
+    prefix_ = description["continuing_subword_prefix"].text();
+    most_characters_ = description["max_input_chars_per_word"].integer(0, 10000);
     description.allow_only({"vocab", "unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
   }
 
@@ -26,8 +27,6 @@ class WordPiece final : public SubwordModel {
     tokens.resize(before);
     tokens.push_back(unknown_);
   }
-
-  const Vocabulary& vocabulary() const override { return vocabulary_; }
 
  private:
   bool spell(std::string_view word, std::vector<Token>& tokens) const {
@@ -45,7 +44,6 @@ class WordPiece final : public SubwordModel {
     return true;
   }
 
-  Vocabulary vocabulary_;
   Token unknown_;
   std::string prefix_;
   int64_t most_characters_;

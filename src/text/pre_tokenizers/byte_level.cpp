@@ -20,10 +20,10 @@ void respell(const Word& word, const WordSink& sink) {
 
 }  // namespace
 
-PreTokenizer read_byte_level(const io::KeyReader& description, const PreTokenizerOverrides& overrides) {
+PreTokenizer read_byte_level(const io::KeyReader& description, std::optional<bool> prefix_space) {
   // trim_offsets changes only the reported offsets of tokens, never their ids.
   description.allow_only({"add_prefix_space", "trim_offsets", "use_regex"});
-  const bool add_space = overrides.byte_level_prefix_space.value_or(description["add_prefix_space"].flag());
+  const bool add_space = prefix_space.value_or(description["add_prefix_space"].flag());
   PreTokenizer split;
   if (description["use_regex"].flag(true)) {
     split = split_pre_tokenizer(gpt2_pattern(), SplitBehavior::isolated);

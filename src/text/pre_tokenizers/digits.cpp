@@ -2,7 +2,7 @@
 #include "text/pre_tokenizers/pre_tokenizer.h"
 
 namespace grille::text {
-PreTokenizer read_digits(const io::KeyReader& description, const PreTokenizerOverrides&) {
+PreTokenizer read_digits(const io::KeyReader& description) {
   description.allow_only({"individual_digits"});
   const bool individual = description["individual_digits"].flag();
   return split_pre_tokenizer(character_pattern(is_numeric),

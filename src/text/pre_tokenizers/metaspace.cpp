@@ -38,7 +38,7 @@ PreTokenizer metaspace_pre_tokenizer(const Metaspace& settings) {
   };
 }
 
-PreTokenizer read_metaspace(const io::KeyReader& description, const PreTokenizerOverrides&) {
+PreTokenizer read_metaspace(const io::KeyReader& description) {
   return metaspace_pre_tokenizer(read_metaspace_settings(description));
 }
 

@@ -6,14 +6,13 @@ namespace {
 /// Each step calls the next, so their number bounds the depth of the stack.
 constexpr size_t max_steps = 32;
 
-PreTokenizer read_pre_tokenizer_sequence(const io::KeyReader& description,
-                                         const PreTokenizerOverrides& overrides) {
+PreTokenizer read_pre_tokenizer_sequence(const io::KeyReader& description, std::optional<bool> prefix_space) {
   description.allow_only({"pretokenizers"});
   const std::vector<io::KeyReader> steps = description["pretokenizers"].items();
   if (steps.size() > max_steps) description.refuse("has too many steps");
   PreTokenizer chain;
   for (const io::KeyReader& step : steps) {
-    PreTokenizer next = read_pre_tokenizer(step, overrides);
+    PreTokenizer next = read_pre_tokenizer(step, prefix_space);
     if (!chain) {
       chain = std::move(next);
     } else if (next) {
@@ -25,22 +24,22 @@ PreTokenizer read_pre_tokenizer_sequence(const io::KeyReader& description,
   return chain;
 }
 
-constexpr std::pair<std::string_view, PreTokenizer (*)(const io::KeyReader&, const PreTokenizerOverrides&)>
-    pre_tokenizer_readers[] = {
-        {"BertPreTokenizer", read_bert_pre_tokenizer},
-        {"WhitespaceSplit", read_whitespace_split},
-        {"ByteLevel", read_byte_level},
-        {"Digits", read_digits},
-        {"Metaspace", read_metaspace},
-        {"Sequence", read_pre_tokenizer_sequence},
-        {"Split", read_split},
+constexpr std::pair<std::string_view, PreTokenizer (*)(const io::KeyReader&)> pre_tokenizer_readers[] = {
+    {"BertPreTokenizer", read_bert_pre_tokenizer},
+    {"WhitespaceSplit", read_whitespace_split},
+    {"Digits", read_digits},
+    {"Metaspace", read_metaspace},
+    {"Split", read_split},
 };
 
 }  // namespace
 
-PreTokenizer read_pre_tokenizer(const io::KeyReader& description, const PreTokenizerOverrides& overrides) {
+PreTokenizer read_pre_tokenizer(const io::KeyReader& description, std::optional<bool> prefix_space) {
   if (description.is_null()) return {};
-  return description["type"].choose(pre_tokenizer_readers)(description, overrides);
+  const io::KeyReader type = description["type"];
+  if (type.text() == "Sequence") return read_pre_tokenizer_sequence(description, prefix_space);
+  if (type.text() == "ByteLevel") return read_byte_level(description, prefix_space);
+  return type.choose(pre_tokenizer_readers)(description);
 }
 
 }  // namespace grille::text

@@ -69,7 +69,7 @@ PreTokenizer split_pre_tokenizer(Pattern pattern, SplitBehavior behavior, bool i
   };
 }
 
-PreTokenizer read_split(const io::KeyReader& description, const PreTokenizerOverrides&) {
+PreTokenizer read_split(const io::KeyReader& description) {
   description.allow_only({"pattern", "behavior", "invert"});
   return split_pre_tokenizer(read_pattern(description["pattern"]), description["behavior"].choose(behaviors),
                              description["invert"].flag(false));
