@@ -149,6 +149,16 @@ class Node {
   Traits traits_;
 };
 
+/// An expression around one other, whose heads it treats alike.
+class Wrapper : public Node {
+ public:
+  Wrapper(const Traits& traits, Mask inner) : Node(traits), inner_(std::move(inner)) {}
+  int64_t first_head_like(int64_t head) const final { return inner_.node().first_head_like(head); }
+
+ protected:
+  Mask inner_;
+};
+
 template <class Type, class... Args>
 Mask make_mask(Args&&... args) {
   return Mask(std::make_shared<const Type>(std::forward<Args>(args)...));

@@ -26,10 +26,9 @@ class BlocksRule final : public PositionalRule {
   Runs blocks_;
 };
 
-class Blocks final : public Node {
+class Blocks final : public Wrapper {
  public:
-  Blocks(const Traits& traits, int64_t size, Mask inner)
-      : Node(traits), size_(size), inner_(std::move(inner)) {}
+  Blocks(const Traits& traits, int64_t size, Mask inner) : Wrapper(traits, std::move(inner)), size_(size) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     return std::make_unique<BlocksRule>(frame, size_,
@@ -44,15 +43,12 @@ class Blocks final : public Node {
     return keys;
   }
 
-  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
-
   std::string print(Spelling spelling) const override {
     return fmt::format("blocks({}, {})", size_, inner_.node().print(spelling));
   }
 
  private:
   int64_t size_;
-  Mask inner_;
 };
 
 }  // namespace

@@ -145,9 +145,9 @@ std::vector<Mask> with_one_stride(std::span<const Mask> factors) {
   return joined;
 }
 
-class Not final : public Node {
+class Not final : public Wrapper {
  public:
-  explicit Not(const Mask& inner) : Node(traits_of_all({&inner, 1})), inner_(inner) {}
+  explicit Not(const Mask& inner) : Wrapper(traits_of_all({&inner, 1}), inner) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     return std::make_unique<NotRule>(inner_.node().bind(frame));
@@ -155,13 +155,9 @@ class Not final : public Node {
   void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
     inner_.node().suggest_order(frame, origin, keys);
   }
-  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
   std::string print(Spelling spelling) const override {
     return "~" + print_within(inner_, Precedence::atom, spelling);
   }
-
- private:
-  Mask inner_;
 };
 
 /// Any number of masks joined by one of & and |.

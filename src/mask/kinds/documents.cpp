@@ -51,10 +51,10 @@ class DocumentsRule final : public Rule {
   Runs scratch_;
 };
 
-class Documents final : public Node {
+class Documents final : public Wrapper {
  public:
   Documents(const Traits& traits, Lists lengths, Mask inner)
-      : Node(traits), lengths_(std::move(lengths)), inner_(std::move(inner)) {
+      : Wrapper(traits, std::move(inner)), lengths_(std::move(lengths)) {
     for (const auto& row : lengths_.rows) {
       std::vector<int32_t>& edges = edges_.emplace_back(1, 0);
       for (const int64_t length : row) {
@@ -94,8 +94,6 @@ class Documents final : public Node {
     for (const int32_t start : own.first(own.size() - 1)) numbering.follow(start, each.parents);
   }
 
-  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
-
   std::string print(Spelling spelling) const override {
     const std::string inner = inner_.node().print(spelling);
     return fmt::format("documents({}{})", print_lists(lengths_), inner == "full" ? "" : ", " + inner);
@@ -105,7 +103,6 @@ class Documents final : public Node {
   std::span<const int32_t> edges(int64_t batch_row) const { return edges_[lengths_.per_row ? batch_row : 0]; }
 
   Lists lengths_;
-  Mask inner_;
   std::vector<std::vector<int32_t>> edges_;  // for each row: 0, then where each document ends
 };
 

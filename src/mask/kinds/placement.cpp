@@ -17,9 +17,9 @@ Traits wrapping(const Mask& inner) {
   return traits;
 }
 
-class Placed final : public Node {
+class Placed final : public Wrapper {
  public:
-  Placed(const Mask& inner, Run place) : Node(wrapping(inner)), inner_(inner), place_(place) {}
+  Placed(const Mask& inner, Run place) : Wrapper(wrapping(inner), inner), place_(place) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     return positional_rule(frame, 1,
@@ -30,8 +30,6 @@ class Placed final : public Node {
                                             emitter.out);
                            });
   }
-
-  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
 
   Runs seen_from(int64_t position) const override {
     Runs keys;
@@ -45,14 +43,13 @@ class Placed final : public Node {
   }
 
  private:
-  Mask inner_;
   Run place_;
 };
 
-class OnHeld final : public Node {
+class OnHeld final : public Wrapper {
  public:
   OnHeld(const Mask& inner, std::vector<KeyRange> held)
-      : Node(wrapping(inner)), inner_(inner), held_(std::move(held)) {}
+      : Wrapper(wrapping(inner), inner), held_(std::move(held)) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     const int64_t length = held_.back().end;
@@ -75,49 +72,31 @@ class OnHeld final : public Node {
         });
   }
 
-  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
-
   std::string print(Spelling spelling) const override {
     return fmt::format("<{} on a cache>", inner_.node().print(spelling));
   }
 
  private:
-  Mask inner_;
   std::vector<KeyRange> held_;
 };
 
-class PathsRule final : public PositionalRule {
- public:
-  PathsRule(const Frame& frame, std::unique_ptr<Rule> inner, std::span<const int64_t> parents, int64_t trunk)
-      : PositionalRule(frame, 2), inner_(std::move(inner)), forest_(parents), trunk_(trunk) {}
-
- private:
-  void emit(Query query, Emitter& emitter) override {
-    const int64_t last = std::max(query.position, trunk_ - 1);
-    const int64_t depth = forest_.depth(query.position);
-    inner_->select_between({depth, depth}, 0, forest_.depth(last) + 1, depths_);
-    forest_.ancestors_at(last, depths_, path_);
-    emitter.add(path_);
-  }
-
-  std::unique_ptr<Rule> inner_;
-  Forest forest_;
-  int64_t trunk_;
-  Runs path_;
-  Runs depths_;
-};
-
-class AlongPaths final : public Node {
+class AlongPaths final : public Wrapper {
  public:
   AlongPaths(const Traits& traits, const Mask& inner, std::vector<int64_t> parents, int64_t trunk,
              int64_t length)
-      : Node(traits), inner_(inner), parents_(std::move(parents)), trunk_(trunk), length_(length) {}
+      : Wrapper(traits, inner), parents_(std::move(parents)), trunk_(trunk), length_(length) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
-    return std::make_unique<PathsRule>(frame, inner_.node().bind(frame.sequence(length_)), parents_, trunk_);
+    auto emit = [this, rule = inner_.node().bind(frame.sequence(length_)), forest = Forest(parents_),
+                 depths = Runs(), path = Runs()](Query query, Emitter& emitter) mutable {
+      const int64_t last = std::max(query.position, trunk_ - 1);
+      const int64_t depth = forest.depth(query.position);
+      rule->select_between({depth, depth}, 0, forest.depth(last) + 1, depths);
+      forest.ancestors_at(last, depths, path);
+      emitter.add(path);
+    };
+    return positional_rule(frame, 2, std::move(emit));
   }
-
-  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
 
   std::string print(Spelling spelling) const override {
     return fmt::format("<{} along the paths of {} from {}>", inner_.node().print(spelling),
@@ -125,7 +104,6 @@ class AlongPaths final : public Node {
   }
 
  private:
-  Mask inner_;
   std::vector<int64_t> parents_;
   int64_t trunk_;
   int64_t length_;

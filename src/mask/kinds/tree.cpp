@@ -39,11 +39,11 @@ class TreeRule final : public Rule {
   Runs path_;
 };
 
-class Tree : public Node {
+class Tree : public Wrapper {
  public:
   /// `inner` is laid over `longest` depths.
   Tree(const Traits& traits, Lists parents, Mask inner, int64_t longest)
-      : Node(traits), parents_(std::move(parents)), inner_(std::move(inner)), longest_(longest) {}
+      : Wrapper(traits, std::move(inner)), parents_(std::move(parents)), longest_(longest) {}
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
     return std::make_unique<TreeRule>(frame, parents_.row(frame.batch_row),
@@ -59,17 +59,10 @@ class Tree : public Node {
       places[origin + token] = place++;
   }
 
-  int64_t first_head_like(int64_t head) const override { return inner_.node().first_head_like(head); }
-
   std::string print(Spelling /*spelling*/) const override { return "tree(" + print_lists(parents_) + ")"; }
 
  protected:
-  const Lists& parents() const { return parents_; }
-  const Mask& inner() const { return inner_; }
-
- private:
   Lists parents_;
-  Mask inner_;
   int64_t longest_;
 };
 
@@ -81,12 +74,12 @@ class Paths final : public Tree {
   bool follows_paths() const override { return true; }
 
   void number(int64_t batch_row, Numbering& numbering) const override {
-    numbering.follow(0, parents().row(batch_row));
+    numbering.follow(0, parents_.row(batch_row));
   }
 
   std::string print(Spelling spelling) const override {
-    const std::string own = inner().node().print(spelling);
-    return fmt::format("paths({}{})", print_lists(parents()), own == "causal" ? "" : ", " + own);
+    const std::string own = inner_.node().print(spelling);
+    return fmt::format("paths({}{})", print_lists(parents_), own == "causal" ? "" : ", " + own);
   }
 };
 

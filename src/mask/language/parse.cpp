@@ -91,25 +91,20 @@ class Parser {
     return text_.substr(start, at_ - start);
   }
 
-  Mask either() {
-    Mask mask = both();
-    while (take('|')) {
-      const size_t symbol = at_ - 1;
-      const Mask right = both();
-      mask = build_at(symbol, [&] { return mask | right; });
+  /// Operands that `read` gives, with `symbol` between each two.
+  template <class Join>
+  Mask chain(unsigned char symbol, Mask (Parser::*read)(), Join join) {
+    Mask mask = (this->*read)();
+    while (take(symbol)) {
+      const size_t offset = at_ - 1;
+      const Mask right = (this->*read)();
+      mask = build_at(offset, [&] { return join(mask, right); });
     }
     return mask;
   }
 
-  Mask both() {
-    Mask mask = atom();
-    while (take('&')) {
-      const size_t symbol = at_ - 1;
-      const Mask right = atom();
-      mask = build_at(symbol, [&] { return mask & right; });
-    }
-    return mask;
-  }
+  Mask either() { return chain('|', &Parser::both, std::bit_or()); }
+  Mask both() { return chain('&', &Parser::atom, std::bit_and()); }
 
   Mask atom() {
     if (take('~')) return ~nested([&] { return atom(); });
