@@ -81,8 +81,7 @@ Command classify_command() {
   flags->model.add_to(command);
   flags->data.add_to(command);
   flags->gold.add_to(command);
-  command.flags.insert(
-      command.flags.end(),
+  command.add(
       {{"--labels", &flags->labels,
         "The label names: a list such as bad,good, or a JSON file (default: a fine-tuned head's)"},
        {"--template", &flags->prompt_template,

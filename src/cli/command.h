@@ -39,6 +39,8 @@ struct Command {
   /// Owns what the flags point to. Returns the exit status.
   std::function<int(const Observer&)> run;
   std::string notes;  // for its help, before the example
+
+  void add(std::initializer_list<Flag> more) { flags.insert(flags.end(), more); }
 };
 
 Command audit_command();

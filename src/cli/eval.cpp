@@ -42,8 +42,7 @@ Command eval_command() {
                   [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
   EvaluationOptions& options = flags->options;
-  command.flags.insert(
-      command.flags.end(),
+  command.add(
       {{"--task", &options.task, "perplexity, cloze, lambada, piqa, arc, openbookqa, winogrande or choice",
         true},
        {"--data", DataName{&options.data}, "The task's files, their folder, or -", true},

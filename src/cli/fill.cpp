@@ -49,10 +49,9 @@ Command fill_command() {
       {},
       [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
-  command.flags.insert(command.flags.end(),
-                       {{"--text", &flags->text, "A text with [MASK] for each token to predict", true},
-                        {"--top-k", &flags->top_k, "Candidates for each blank (default: 5)"},
-                        json_flag(flags->json)});
+  command.add({{"--text", &flags->text, "A text with [MASK] for each token to predict", true},
+               {"--top-k", &flags->top_k, "Candidates for each blank (default: 5)"},
+               json_flag(flags->json)});
   return command;
 }
 

@@ -140,8 +140,7 @@ Command generate_command() {
       [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
   flags->data.add_to(command, false);
-  command.flags.insert(
-      command.flags.end(),
+  command.add(
       {{"--prompt", &flags->prompts,
         "The text to continue; may be repeated (default: what is piped in, else the model starts from BOS)"},
 

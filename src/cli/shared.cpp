@@ -15,12 +15,10 @@
 namespace grille::cli {
 
 void ModelFlags::add_to(Command& command) {
-  command.flags.insert(
-      command.flags.end(),
-      {{"--model", &model, "A hub name, a folder or a checkpoint file", true},
-       {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
-       {"--mask", &mask, "Run under this mask instead of the model's own"},
-       {"--threads", &threads, "Threads to use (default: one for each core)"}});
+  command.add({{"--model", &model, "A hub name, a folder or a checkpoint file", true},
+               {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
+               {"--mask", &mask, "Run under this mask instead of the model's own"},
+               {"--threads", &threads, "Threads to use (default: one for each core)"}});
 }
 
 std::optional<Mask> ModelFlags::chosen_mask() const {
@@ -42,8 +40,7 @@ std::vector<std::string> DataFlags::read_texts(const Observer& observer) const {
 }
 
 void DataFlags::add_to(Command& command, bool is_required) {
-  command.flags.insert(
-      command.flags.end(),
+  command.add(
       {{"--data", DataName{&path},
         "Files, a folder or -: JSON Lines, CSV, TSV, Parquet, 'label ||| text' or plain lines", is_required},
        {"--format",

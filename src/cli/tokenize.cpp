@@ -53,9 +53,9 @@ Command tokenize_command() {
        {"--tokenizer", &flags->tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"}},
       [flags](const Observer& observer) { return tokenize(*flags, observer); }};
   flags->data.add_to(command);
-  command.flags.push_back({"--no-special-tokens", &flags->no_special_tokens, "Add no BOS or EOS"});
-  command.flags.push_back(literal_flag(flags->literal));
-  command.flags.push_back(json_flag(flags->json));
+  command.add({{"--no-special-tokens", &flags->no_special_tokens, "Add no BOS or EOS"},
+               literal_flag(flags->literal),
+               json_flag(flags->json)});
   return command;
 }
 

@@ -53,8 +53,7 @@ Trie trie_of(const Question& question) {
 
 void read_at(ScoringPass& pass, int64_t row, const std::vector<ScoringPass::Read>& reads) {
   if (!pass.sequence.outputs) pass.sequence.outputs.emplace();
-  for (const ScoringPass::Read& read : reads)
-    pass.reads.push_back({std::ssize(*pass.sequence.outputs), read.token, read.choice, read.index});
+  pass.reads.push_back(reads);
   pass.sequence.outputs->push_back(row);
 }
 

@@ -15,15 +15,14 @@ constexpr int64_t tokens_per_run = 1024;
 /// One sequence to run for a question, and the log-probabilities to read from it.
 struct ScoringPass {
   struct Read {
-    int64_t output = 0;  // an index into sequence.outputs
     Token token = 0;
     size_t choice = 0;
     int64_t index = 0;  // in its continuation
   };
 
   LayerMasks masks;
-  Sequence sequence;  // without its masks, which padding still has to wrap
-  std::vector<Read> reads;
+  Sequence sequence;                     // without its masks, which padding still has to wrap
+  std::vector<std::vector<Read>> reads;  // for each of its outputs
 };
 
 /// That of the longest choice. Throws unless the masks' data is for it.

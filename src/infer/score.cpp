@@ -64,10 +64,9 @@ class Runner {
 
   void add(std::span<ChoiceScore> scores, ScoringPass pass) {
     if (tokens_ + std::ssize(pass.sequence.tokens) > tokens_per_run) run();
-    const size_t first_output = reads_.size();
-    reads_.resize(first_output + pass.sequence.outputs->size());
-    for (const ScoringPass::Read& read : pass.reads) {
-      reads_[first_output + read.output].push_back({read.token, &scores[read.choice], read.index});
+    for (const std::vector<ScoringPass::Read>& reads : pass.reads) {
+      reads_.push_back(map_to_vector(
+          reads, [&](const auto& read) { return Read{read.token, &scores[read.choice], read.index}; }));
     }
     tokens_ += std::ssize(pass.sequence.tokens);
     pass.sequence.masks = pass.masks.of_each_layer();
