@@ -15,7 +15,7 @@ bool drops_keys_before(std::span<const Mask> masks, int64_t row) {
 Decoder::Decoder(const ModelConfig& config, const LayerMasks& masks, int64_t length,
                  std::optional<KvCache> cache, std::vector<Token> prompt)
     : length_(length),
-      cache_(std::move(cache)),
+      cache_(cache ? std::make_shared<KvCache>(std::move(*cache)) : nullptr),
       unsettled_(std::move(prompt)),
       computed_tokens_(cache_ ? cache_->length() : 0) {
   const LayerMasks placed = masks.placed(0, length);
@@ -25,17 +25,8 @@ Decoder::Decoder(const ModelConfig& config, const LayerMasks& masks, int64_t len
 }
 
 Decoder Decoder::fork() {
-  Decoder other;
-  other.masks_ = masks_;
-  other.ahead_ = ahead_;
-  other.length_ = length_;
-  if (cache_) other.cache_ = cache_->fork();
-  other.positions_ = positions_;
-  other.settled_ = settled_;
-  other.unsettled_ = unsettled_;
-  other.scanned_ = scanned_;
-  other.farthest_ = farthest_;
-  other.computed_tokens_ = computed_tokens_;
+  Decoder other = *this;
+  if (cache_) other.cache_ = std::make_shared<KvCache>(cache_->fork());
   return other;
 }
 
@@ -85,7 +76,7 @@ Sequence Decoder::next() {
   Sequence sequence{.tokens = {unsettled_.begin() + (kept - settled_), unsettled_.begin() + (end - settled_)},
                     .masks = masks_,
                     .outputs = std::vector<int64_t>(end == count() ? 1 : 0, end - kept - 1),
-                    .cache = cache_ ? &*cache_ : nullptr};
+                    .cache = cache_.get()};
   for (int64_t index = kept; index < end; ++index) sequence.positions.push_back(position_of(index));
   computed_tokens_ += end - kept;
   return sequence;

@@ -20,6 +20,7 @@ class Decoder {
   Decoder(const ModelConfig& config, const LayerMasks& masks, int64_t length, std::optional<KvCache> cache,
           std::vector<Token> prompt);
 
+  Decoder(Decoder&&) = default;
   /// One that goes on from here on its own.
   Decoder fork();
 
@@ -36,7 +37,7 @@ class Decoder {
   void push(Token token) { unsettled_.push_back(token); }
 
  private:
-  Decoder() = default;
+  Decoder(const Decoder&) = default;
 
   int64_t reach(int64_t row, int64_t end, int64_t least = 0);
   void settle(int64_t limit);
@@ -45,7 +46,7 @@ class Decoder {
   std::vector<Mask> masks_;  // of each layer
   std::vector<LookAhead> ahead_;
   int64_t length_ = 0;
-  std::optional<KvCache> cache_;
+  std::shared_ptr<KvCache> cache_;  // may be null; shared only inside `fork`
   std::vector<int64_t> positions_;  // empty when they are the indices
   /// No row below this sees a key past it, however the text goes on.
   int64_t settled_ = 0;

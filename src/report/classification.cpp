@@ -14,12 +14,6 @@
 namespace grille::report {
 namespace {
 
-size_t widest(std::span<const std::string> labels) {
-  size_t width = 0;
-  for (const std::string& label : labels) width = std::max(width, label.size());
-  return width;
-}
-
 const std::string* gold_label(const Predictions& predictions, size_t row) {
   return row < predictions.gold.size() && predictions.gold[row] ? &predictions.labels[*predictions.gold[row]]
                                                                 : nullptr;
@@ -73,15 +67,16 @@ std::string accuracy_as_text(const Accuracy& accuracy, std::span<const std::stri
 }
 
 std::string predictions_as_table(const Predictions& predictions) {
+  size_t width = 0;
+  for (const std::string& label : predictions.labels) width = std::max(width, label.size());
   std::string table;
   for (size_t row = 0; row < predictions.texts.size(); ++row) {
     const int best = predictions.result.predictions[row];
     const std::vector<double>& scores = predictions.result.scores[row];
     double total = 0;
     for (const double score : scores) total += std::exp(score - scores[best]);
-    table +=
-        fmt::format("{:{}}  {:3.0f}%  {}\n", printable(predictions.labels[best]), widest(predictions.labels),
-                    100 / total, printable(shortened(predictions.texts[row], 80)));
+    table += fmt::format("{:{}}  {:3.0f}%  {}\n", printable(predictions.labels[best]), width, 100 / total,
+                         printable(shortened(predictions.texts[row], 80)));
   }
   return table;
 }

@@ -23,17 +23,13 @@ HubRepository::HubRepository(const std::string& repository, std::string revision
   if (settings_.offline) why_offline_ = "HF_HUB_OFFLINE is set.";
 }
 
-std::optional<fs::path> HubRepository::find(const std::string& file) {
-  return locate(file, false);
-}
-
 fs::path HubRepository::require(const std::string& file) {
-  std::optional<fs::path> path = locate(file, true);
+  std::optional<fs::path> path = find(file, true);
   if (!path) fail_in(name_, "the hub has no {} for this model (HTTP 404). Check the name.", file);
   return *std::move(path);
 }
 
-std::optional<fs::path> HubRepository::locate(const std::string& file, bool required) {
+std::optional<fs::path> HubRepository::find(const std::string& file, bool required) {
   const std::scoped_lock lock(mutex_);
   if (commit_.empty()) settle_commit(file);
   if (commit_.empty()) return std::nullopt;

@@ -18,11 +18,10 @@ class HubRepository {
  public:
   HubRepository(const std::string& repository, std::string revision, HubSettings settings, Observer observer);
 
-  std::optional<std::filesystem::path> find(const std::string& file);
+  std::optional<std::filesystem::path> find(const std::string& file, bool required = false);
   std::filesystem::path require(const std::string& file);
 
  private:
-  std::optional<std::filesystem::path> locate(const std::string& file, bool required);
   void settle_commit(const std::string& file);
   bool is_known_absent(const std::string& file) const;
   std::optional<std::filesystem::path> fetch(const std::string& file);
