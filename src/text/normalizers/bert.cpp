@@ -58,4 +58,9 @@ Normalizer read_bert_normalizer(const io::KeyReader& description) {
   return normalizer_sequence(std::move(steps));
 }
 
+Normalizer read_strip_accents(const io::KeyReader& description) {
+  description.allow_only({});
+  return without([](char32_t character) { return had_category(character, U_GC_M_MASK, 9); });
+}
+
 }  // namespace grille::text

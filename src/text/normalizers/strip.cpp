@@ -3,11 +3,6 @@
 
 namespace grille::text {
 
-Normalizer read_strip_accents(const io::KeyReader& description) {
-  description.allow_only({});
-  return without([](char32_t character) { return had_category(character, U_GC_M_MASK, 9); });
-}
-
 Normalizer read_strip(const io::KeyReader& description) {
   description.allow_only({"strip_left", "strip_right"});
   return [left = description["strip_left"].flag(),
