@@ -1,6 +1,5 @@
 #include "cli/ranks.h"
 #include "cli/shared.h"
-#include "cli/signals.h"
 #include "grille/core/threads.h"
 #include "grille/report/console.h"
 #include "grille/report/study.h"

@@ -56,4 +56,9 @@ bool print(std::string_view text);
 void deliver(const std::string& printed, const std::string& out, const std::function<std::string()>& file);
 void print_json(const nlohmann::json& result);
 
+/// Whether Ctrl-C or one of its like has come. They are caught from the first call on.
+bool was_told_to_stop();
+/// The exit status after that.
+int stopped_status();
+
 }  // namespace grille::cli

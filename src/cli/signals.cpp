@@ -1,7 +1,8 @@
-#include "cli/signals.h"
 
 #include <csignal>
 #include <initializer_list>
+
+#include "cli/shared.h"
 
 namespace grille::cli {
 namespace {

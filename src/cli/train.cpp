@@ -2,7 +2,6 @@
 
 #include "cli/ranks.h"
 #include "cli/shared.h"
-#include "cli/signals.h"
 #include "grille/core/threads.h"
 #include "grille/report/training.h"
 

@@ -6,7 +6,7 @@ endif()
 
 grille_layer(io
   SOURCES descriptor.cpp file.cpp json_file.cpp key_reader.cpp mapped_file.cpp message.cpp model_files.cpp npy.cpp
-          placeholder.cpp python_helper.cpp strided.cpp strings.cpp
+          python_helper.cpp strided.cpp strings.cpp
           checkpoint/llama2c.cpp checkpoint/llama2c_bin.cpp checkpoint/llama2c_pt.cpp checkpoint/pickle.cpp
           checkpoint/pickle_globals.cpp checkpoint/safetensors.cpp checkpoint/torch_file.cpp
           checkpoint/legacy_archive.cpp checkpoint/weights.cpp checkpoint/zip_archive.cpp

@@ -9,7 +9,6 @@
 
 #include "offered/io/descriptor.h"
 #include "offered/io/message.h"
-#include "offered/io/placeholder.h"
 #include "offered/io/strings.h"
 
 namespace grille::io {

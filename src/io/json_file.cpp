@@ -6,7 +6,6 @@
 #include "grille/io/file.h"
 #include "io/ordered_json.h"
 #include "offered/io/message.h"
-#include "offered/io/placeholder.h"
 #include "offered/io/strings.h"
 
 namespace grille::io {

@@ -9,7 +9,6 @@
 #include "offered/core/nearest.h"
 #include "offered/io/json_file.h"
 #include "offered/io/message.h"
-#include "offered/io/placeholder.h"
 #include "offered/io/strings.h"
 
 namespace grille::io {

@@ -9,7 +9,6 @@
 #include "offered/core/platform.h"
 #include "offered/io/descriptor.h"
 #include "offered/io/message.h"
-#include "offered/io/placeholder.h"
 
 namespace grille::io {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "io/strided.h"
 #include "offered/io/bytes.h"
 #include "offered/io/mapped_file.h"
 #include "offered/io/message.h"

@@ -1,6 +1,7 @@
-#include "io/strided.h"
 
 #include <cstring>
+
+#include "offered/io/bytes.h"
 
 namespace grille::io {
 

@@ -1,4 +1,4 @@
-#include "text/post_processor.h"
+#include "text/formats/formats.h"
 
 namespace grille::text {
 namespace {

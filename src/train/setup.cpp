@@ -12,7 +12,7 @@
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
 #include "train/data/cached_text.h"
-#include "train/data/synthetic.h"
+#include "train/data/corpus.h"
 #include "train/recipe/keys.h"
 #include "train/recipe/to_blueprint.h"
 

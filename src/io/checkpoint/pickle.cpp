@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "io/checkpoint/pickle_globals.h"
 #include "offered/io/bytes.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"

@@ -1,6 +1,6 @@
-#include "io/checkpoint/pickle_globals.h"
 
 #include "io/checkpoint/element_type.h"
+#include "io/checkpoint/pickle.h"
 #include "offered/io/strings.h"
 
 namespace grille::io {

@@ -1,7 +1,6 @@
 #include "io/checkpoint/torch_file.h"
 
 #include "io/checkpoint/element_type.h"
-#include "io/strided.h"
 #include "offered/io/bytes.h"
 #include "offered/io/message.h"
 

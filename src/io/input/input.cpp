@@ -13,7 +13,6 @@
 #include "grille/io/shards.h"
 #include "offered/io/digest.h"
 #include "offered/io/message.h"
-#include "offered/io/placeholder.h"
 #include "offered/io/strings.h"
 
 namespace grille::io {

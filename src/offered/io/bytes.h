@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "grille/core/tensor.h"
@@ -35,5 +36,10 @@ inline std::optional<int64_t> byte_count(const Shape& shape, int64_t element_siz
 
 /// The most axes that an array in a file may have.
 constexpr size_t max_rank = 32;
+
+/// Fills `to` in row-major order from an array whose `strides` count elements. The caller has checked that
+/// the array lies inside its memory.
+void gather(const std::byte* from, const Shape& shape, const Shape& strides, size_t element_size,
+            std::span<std::byte> to);
 
 }  // namespace grille::io

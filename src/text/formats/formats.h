@@ -36,4 +36,7 @@ std::optional<std::string> sentencepiece_to_json(std::string_view model, const s
 TokenizerFiles files_for_one(const std::filesystem::path& path, const std::string& contents,
                              const Pipeline& pipeline);
 
+/// Reads the "post_processor" of tokenizer.json, which may be null, into `special`'s prefix and suffix.
+void read_post_processor(const io::KeyReader& description, int64_t vocab_size, SpecialTokens& special);
+
 }  // namespace grille::text

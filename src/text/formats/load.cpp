@@ -2,7 +2,6 @@
 
 #include "grille/io/file.h"
 #include "offered/io/message.h"
-#include "offered/io/placeholder.h"
 #include "text/formats/formats.h"
 
 namespace grille::text {

@@ -3,7 +3,6 @@
 #include "offered/io/message.h"
 #include "text/formats/added_vocabulary.h"
 #include "text/formats/formats.h"
-#include "text/post_processor.h"
 
 namespace grille::text {
 namespace {

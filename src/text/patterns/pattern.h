@@ -33,4 +33,8 @@ Pattern gpt2_pattern();
 /// A scanner for `expression` if it is the split of GPT-2, Llama 3 or Qwen, else an empty function.
 Pattern known_pattern(std::string_view expression);
 
+/// Rewrites an expression from Oniguruma's Ruby syntax, which tokenizer.json uses, to ICU's. What the two
+/// might read differently is refused.
+std::string to_icu_syntax(const io::KeyReader& expression);
+
 }  // namespace grille::text

@@ -1,7 +1,7 @@
-#include "text/patterns/regex_dialect.h"
 
 #include "offered/io/message.h"
 #include "offered/text/unicode.h"
+#include "text/patterns/pattern.h"
 
 namespace grille::text {
 namespace {

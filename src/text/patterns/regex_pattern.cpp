@@ -4,7 +4,6 @@
 
 #include "offered/io/message.h"
 #include "text/patterns/pattern.h"
-#include "text/patterns/regex_dialect.h"
 
 namespace grille::text {
 namespace {

@@ -11,7 +11,7 @@
 #include "offered/io/json_file.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
-#include "train/data/synthetic.h"
+#include "train/data/corpus.h"
 #include "train/recipe/keys.h"
 
 namespace grille::train {

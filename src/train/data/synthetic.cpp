@@ -1,10 +1,10 @@
-#include "train/data/synthetic.h"
 
 #include <algorithm>
 
 #include "grille/core/limits.h"
 #include "grille/core/random.h"
 #include "offered/core/numbers.h"
+#include "train/data/corpus.h"
 
 namespace grille::train {
 
