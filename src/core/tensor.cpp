@@ -1,8 +1,5 @@
 #include "grille/core/tensor.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "grille/ops/rowwise.h"
 #include "infer/logits.h"
 #include "offered/core/fail.h"
 #include "offered/infer/blanks.h"

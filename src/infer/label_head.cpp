@@ -1,10 +1,6 @@
 #include "offered/infer/label_head.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <numeric>
 

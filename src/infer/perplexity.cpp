@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "grille/core/threads.h"
 #include "grille/infer/accuracy.h"

@@ -1,7 +1,6 @@
 #include "grille/infer/score.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "grille/core/threads.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "grille/core/threads.h"
 #include "offered/core/fail.h"

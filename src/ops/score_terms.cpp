@@ -8,7 +8,6 @@
 #include "grille/mask/cache.h"
 #include "offered/core/fail.h"
 #include "offered/kernels/dropout.h"
-#include "ops/head_jobs.h"
 
 namespace grille {
 namespace {

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <set>
 
 #include "grille/infer/classify.h"
@@ -11,7 +10,6 @@
 #include "offered/io/key_reader.h"
 #include "offered/io/labels.h"
 #include "offered/io/message.h"
-#include "offered/io/strings.h"
 #include "study/eval_table.h"
 
 namespace grille::study {

@@ -1,7 +1,5 @@
 #include "study/held_out.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -11,7 +9,6 @@
 #include "offered/core/fail.h"
 #include "offered/io/strings.h"
 #include "offered/train/recipe_keys.h"
-#include "offered/train/run.h"
 #include "study/attention_probe.h"
 
 namespace grille::study {

@@ -8,7 +8,6 @@
 #include "offered/core/fail.h"
 #include "offered/io/message.h"
 #include "train/adamw.h"
-#include "train/recipe/keys.h"
 #include "train/run/exchange.h"
 #include "train/run/run_folder.h"
 #include "train/run/same_run.h"

@@ -2,7 +2,6 @@
 #include <set>
 
 #include "grille/io/checkpoint.h"
-#include "io/checkpoint/torch_file.h"
 #include "io/relative_name.h"
 #include "offered/io/json_file.h"
 #include "offered/io/message.h"

@@ -1,6 +1,5 @@
 #include "model/blocks/embedding.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "model/blocks/positions.h"

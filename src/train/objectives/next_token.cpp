@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <numeric>
 
 #include "offered/infer/layer_masks.h"

@@ -3,7 +3,6 @@
 
 #include "grille/mask/check.h"
 #include "offered/infer/blanks.h"
-#include "offered/io/message.h"
 #include "train/objectives/targets.h"
 
 namespace grille::train {

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <map>
 
 #include "grille/io/corpus_file.h"

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "offered/io/message.h"
 #include "offered/io/strings.h"

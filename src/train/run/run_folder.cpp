@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "grille/io/file.h"
 #include "offered/io/json_file.h"

@@ -4,7 +4,6 @@
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <string>
 
 #include "grille/io/checkpoint.h"
 #include "grille/text/tokenizer_files.h"

@@ -1,7 +1,5 @@
 #include "train/run/same_run.h"
 
-#include <algorithm>
-
 #include "offered/infer/layer_masks.h"
 #include "offered/io/digest.h"
 #include "offered/io/message.h"
