@@ -70,11 +70,9 @@ constexpr ConfigKey bert_keys[] = {{"width", "hidden_size"},
                                    {"attention_dropout", "attention_probs_dropout_prob"}};
 
 Architecture read_bert(const io::KeyReader& options, const Observer& /*observer*/) {
-  const std::string family(options["model_type"].text());
-  const bool roberta = family == "roberta";
+  const bool roberta = options["model_type"].text() == "roberta";
   const int64_t first_position = roberta ? options["pad_token_id"].count(1, 0) + 1 : 0;
   ModelConfig config{
-      .family = family,
       .vocab_size = options["vocab_size"].count(roberta ? 50265 : 30522),
       .width = options["hidden_size"].count(768),
       .layers = options["num_hidden_layers"].count(12),

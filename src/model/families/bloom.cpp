@@ -22,9 +22,7 @@ constexpr ConfigKey bloom_keys[] = {
 
 // The published checkpoints spell several sizes in two ways.
 Architecture read_bloom(const io::KeyReader& options, const Observer& /*observer*/) {
-  const std::string family(options["model_type"].text());
-  ModelConfig config{.family = family,
-                     .vocab_size = options["vocab_size"].count(250880),
+  ModelConfig config{.vocab_size = options["vocab_size"].count(250880),
                      .width = options["n_embed"].count(options["hidden_size"].count(64)),
                      .layers = options["num_hidden_layers"].count(options["n_layer"].count(2)),
                      .heads = options["num_attention_heads"].count(options["n_head"].count(8)),

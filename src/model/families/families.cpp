@@ -19,6 +19,7 @@ constexpr std::array families = {&llama_family, &gemma_family, &gpt2_family,
                                  &bloom_family, &bert_family,  &xlnet_family};
 
 void read_common_options(const io::KeyReader& options, Architecture& model) {
+  model.config.family = options["model_type"].text();
   model.config.label_values = options["label_values"].list<std::string>();
   for (const std::string& name : options["architectures"].list<std::string>()) {
     const std::string_view kind = std::string_view(name).substr(

@@ -53,8 +53,7 @@ std::vector<float> gemma3_rope(const io::KeyReader& options, bool slides, const 
 
 Architecture read_gemma(const io::KeyReader& options, const Observer& observer) {
   const bool gemma3 = options["model_type"].text() == "gemma3_text";
-  const ModelConfig config{.family = std::string(options["model_type"].text()),
-                           .vocab_size = options["vocab_size"].count(gemma3 ? 262208 : 256000),
+  const ModelConfig config{.vocab_size = options["vocab_size"].count(gemma3 ? 262208 : 256000),
                            .width = options["hidden_size"].count(2304),
                            .layers = options["num_hidden_layers"].count(26),
                            .heads = options["num_attention_heads"].count(8),

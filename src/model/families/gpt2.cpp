@@ -25,9 +25,7 @@ constexpr ConfigKey gpt2_keys[] = {
     {"dropout", "resid_pdrop"}, {"dropout", "embd_pdrop"},     {"attention_dropout", "attn_pdrop"}};
 
 Architecture read_gpt2(const io::KeyReader& options, const Observer& /*observer*/) {
-  const std::string family(options["model_type"].text());
-  ModelConfig config{.family = family,
-                     .vocab_size = options["vocab_size"].count(50257),
+  ModelConfig config{.vocab_size = options["vocab_size"].count(50257),
                      .width = options["n_embd"].count(768),
                      .layers = options["n_layer"].count(12),
                      .heads = options["n_head"].count(12),

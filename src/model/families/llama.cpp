@@ -53,8 +53,7 @@ Architecture read_llama(const io::KeyReader& options, const Observer& /*observer
   const bool llama = family == "llama";
   const bool mistral = family == "mistral";
   const bool qwen3 = family == "qwen3";
-  ModelConfig config{.family = family,
-                     .vocab_size = options["vocab_size"].count(),
+  ModelConfig config{.vocab_size = options["vocab_size"].count(),
                      .width = options["hidden_size"].count(),
                      .layers = options["num_hidden_layers"].count(),
                      .heads = options["num_attention_heads"].count(),

@@ -59,9 +59,7 @@ constexpr ConfigKey xlnet_keys[] = {
     {"ffn", "d_inner"},   {"activation", "ff_activation"}, {"dropout", "dropout"}};
 
 Architecture read_xlnet(const io::KeyReader& options, const Observer& /*observer*/) {
-  const std::string family(options["model_type"].text());
-  ModelConfig config{.family = family,
-                     .vocab_size = options["vocab_size"].count(32000),
+  ModelConfig config{.vocab_size = options["vocab_size"].count(32000),
                      .width = options["d_model"].count(1024),
                      .layers = options["n_layer"].count(24),
                      .heads = options["n_head"].count(16),
