@@ -7,11 +7,11 @@ grille_layer(text
     formats/tokenizer_config.cpp
     formats/tokenizer_json.cpp
     models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp models/unigram.cpp
-    models/word_level.cpp models/word_piece.cpp pre_tokenizers/whitespace.cpp
+    models/word_level.cpp models/word_piece.cpp
     normalizers/bert.cpp normalizers/lowercase.cpp normalizers/precompiled.cpp
-    normalizers/normalizer.cpp normalizers/prepend.cpp normalizers/replace.cpp normalizers/strip.cpp normalizers/unicode_form.cpp
+    normalizers/normalizer.cpp normalizers/unicode_form.cpp
     patterns/known_patterns.cpp patterns/pattern.cpp patterns/regex_dialect.cpp patterns/regex_pattern.cpp
-    pre_tokenizers/byte_level.cpp pre_tokenizers/digits.cpp pre_tokenizers/metaspace.cpp
+    pre_tokenizers/byte_level.cpp pre_tokenizers/metaspace.cpp
     pre_tokenizers/pre_tokenizer.cpp pre_tokenizers/split.cpp
   USES core io
   LINKS nlohmann_json::nlohmann_json ICU::uc ICU::i18n PkgConfig::sentencepiece)

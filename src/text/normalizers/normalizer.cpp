@@ -1,7 +1,29 @@
 #include "text/normalizers/normalizer.h"
 
+#include "offered/text/unicode.h"
+
 namespace grille::text {
 namespace {
+
+Normalizer read_prepend(const io::KeyReader& description) {
+  description.allow_only({"prepend"});
+  return prepend_normalizer(std::string(description["prepend"].text()));
+}
+
+Normalizer read_replace(const io::KeyReader& description) {
+  description.allow_only({"pattern", "content"});
+  return replace_normalizer(read_pattern(description["pattern"]), std::string(description["content"].text()));
+}
+
+Normalizer read_strip(const io::KeyReader& description) {
+  description.allow_only({"strip_left", "strip_right"});
+  return [left = description["strip_left"].flag(),
+          right = description["strip_right"].flag()](std::string_view text) {
+    const size_t begin = left ? spaces_end(text, 0) : 0;
+    const size_t end = right ? spaces_begin(text, text.size(), begin) : text.size();
+    return std::string(text.substr(begin, end - begin));
+  };
+}
 
 Normalizer read_normalizer_sequence(const io::KeyReader& description) {
   description.allow_only({"normalizers"});
@@ -39,6 +61,26 @@ Normalizer normalizer_sequence(std::vector<Normalizer> steps) {
   return [steps = std::move(steps)](std::string_view text) {
     std::string result(text);
     for (const Normalizer& step : steps) result = step(result);
+    return result;
+  };
+}
+
+Normalizer prepend_normalizer(std::string prefix) {
+  return [prefix = std::move(prefix)](std::string_view text) {
+    return text.empty() ? std::string() : prefix + std::string(text);
+  };
+}
+
+Normalizer replace_normalizer(Pattern pattern, std::string content) {
+  return [pattern = std::move(pattern), content = std::move(content)](std::string_view text) {
+    std::string result;
+    result.reserve(text.size());
+    size_t copied = 0;
+    pattern(text, [&](size_t begin, size_t end) {
+      result.append(text.substr(copied, begin - copied)).append(content);
+      copied = end;
+    });
+    result.append(text.substr(copied));
     return result;
   };
 }

@@ -20,10 +20,8 @@ Normalizer normalizer_sequence(std::vector<Normalizer> steps);
 
 /// Puts `prefix` before a text that is not empty.
 Normalizer prepend_normalizer(std::string prefix);
-Normalizer read_prepend(const io::KeyReader& description);
 
 Normalizer replace_normalizer(Pattern pattern, std::string content);
-Normalizer read_replace(const io::KeyReader& description);
 
 std::string lowercase(std::string_view text);
 Normalizer read_lowercase(const io::KeyReader& description);
@@ -34,7 +32,6 @@ Normalizer read_unicode_form(const io::KeyReader& description);
 
 Normalizer read_bert_normalizer(const io::KeyReader& description);
 Normalizer read_strip_accents(const io::KeyReader& description);
-Normalizer read_strip(const io::KeyReader& description);
 Normalizer read_precompiled(const io::KeyReader& description);
 
 }  // namespace grille::text

@@ -1,3 +1,4 @@
+#include "offered/text/unicode.h"
 #include "text/pre_tokenizers/pre_tokenizer.h"
 
 namespace grille::text {
@@ -73,6 +74,27 @@ PreTokenizer read_split(const io::KeyReader& description) {
   description.allow_only({"pattern", "behavior", "invert"});
   return split_pre_tokenizer(read_pattern(description["pattern"]), description["behavior"].choose(behaviors),
                              description["invert"].flag(false));
+}
+
+PreTokenizer read_digits(const io::KeyReader& description) {
+  description.allow_only({"individual_digits"});
+  const bool individual = description["individual_digits"].flag();
+  return split_pre_tokenizer(character_pattern(is_numeric),
+                             individual ? SplitBehavior::isolated : SplitBehavior::contiguous);
+}
+
+PreTokenizer read_whitespace_split(const io::KeyReader& description) {
+  description.allow_only({});
+  const auto is_white_space = [](char32_t character) { return class_of(character) == CharacterClass::space; };
+  return split_pre_tokenizer(character_pattern(is_white_space), SplitBehavior::removed);
+}
+
+PreTokenizer read_bert_pre_tokenizer(const io::KeyReader& description) {
+  return [words = read_whitespace_split(description),
+          marks = split_pre_tokenizer(character_pattern(is_punctuation), SplitBehavior::isolated)](
+             const Word& text, const WordSink& sink) {
+    words(text, [&](const Word& word) { marks(word, sink); });
+  };
 }
 
 }  // namespace grille::text
