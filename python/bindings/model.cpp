@@ -45,23 +45,16 @@ nb::tuple logits(const LanguageModel& self, std::vector<Token> tokens, const std
     sequence.memory = remembered ? &memory : nullptr;
     result = self.model.head(self.model.hidden({&sequence, 1}));
   }
-  nb::list layers;
-  for (const Tensor& layer : memory.layers) layers.append(to_array(layer));
-  return nb::make_tuple(to_array(result), layers);
+  return nb::make_tuple(to_array(result), map_to_vector(memory.layers, to_array));
 }
 
 nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t top_k,
                     std::optional<Mask> mask, Threads threads) {
   const Filling result =
       unlocked_result([&] { return fill(self, text, {top_k, std::move(mask)}, python_observer()); }, threads);
-  nb::list blanks;
-  for (const std::vector<Filling::Candidate>& candidates : result.blanks) {
-    nb::list own;
-    for (const auto& [id, token, probability] : candidates)
-      own.append(nb::make_tuple(token, id, probability));
-    blanks.append(own);
-  }
-  return nb::make_tuple(blanks, result.text);
+  const auto as_tuple = [](const auto& one) { return nb::make_tuple(one.token, one.id, one.probability); };
+  const auto as_list = [&](const auto& candidates) { return map_to_vector(candidates, as_tuple); };
+  return nb::make_tuple(map_to_vector(result.blanks, as_list), result.text);
 }
 
 nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::string>& texts,
@@ -141,15 +134,13 @@ nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64
       (*on_text)(std::string(piece));
     };
   }
-  std::vector<Generation> results;
-  {
-    const Unlocked unlocked(threads);
-    results = prompts.index() == 0
-                  ? generate(self, std::get<0>(prompts), options, python_observer())
-                  : generate_from_tokens(self, std::get<1>(prompts), options, python_observer());
-  }
+  const auto run = [&] {
+    return prompts.index() == 0
+               ? generate(self, std::get<0>(prompts), options, python_observer())
+               : generate_from_tokens(self, std::get<1>(prompts), options, python_observer());
+  };
   nb::list list;
-  for (const Generation& result : results)
+  for (const Generation& result : unlocked_result(run, threads))
     list.append(nb::make_tuple(
         result.text, result.tokens, std::string(to_string(result.stop)),
         sampling.temperature > 0 ? std::optional(sampling_of(options, static_cast<int64_t>(list.size())).seed)

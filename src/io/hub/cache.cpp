@@ -102,12 +102,8 @@ void HubCache::set_commit(const std::string& revision, const std::string& commit
   if (revision != commit && commit_of(revision) != commit) try_to_write(folder_ / "refs" / revision, commit);
 }
 
-void HubCache::mark_absent(const std::string& commit, std::string_view file) const {
-  try_to_write(absence_path(commit, file), "");
-}
-
-void HubCache::mark_doubtful(const std::string& commit, std::string_view file) const {
-  try_to_write(doubt_path(commit, file), "");
+void HubCache::mark_absent(const std::string& commit, std::string_view file, bool is_sure) const {
+  try_to_write(is_sure ? absence_path(commit, file) : doubt_path(commit, file), "");
 }
 
 }  // namespace grille::io

@@ -32,9 +32,9 @@ class HubCache {
 
   /// These only save requests, so they do nothing in a cache that is read-only.
   void set_commit(const std::string& revision, const std::string& commit) const;
-  void mark_absent(const std::string& commit, std::string_view file) const;
-  /// A mirror may lack a file that the commit has, so its word is kept where other clients do not read it.
-  void mark_doubtful(const std::string& commit, std::string_view file) const;
+  /// A mirror may lack a file that the commit has. What is not sure is kept where other clients do not read
+  /// it.
+  void mark_absent(const std::string& commit, std::string_view file, bool is_sure) const;
 
  private:
   std::filesystem::path absence_path(const std::string& commit, std::string_view file) const;

@@ -83,11 +83,7 @@ bool HubRepository::is_known_absent(const std::string& file) const {
 std::optional<fs::path> HubRepository::fetch(const std::string& file) {
   RemoteFile remote = ask(file, true);
   if (remote.is_absent()) {
-    if (remote.response.header("x-error-code").empty()) {
-      cache_.mark_doubtful(commit_, file);
-    } else {
-      cache_.mark_absent(commit_, file);
-    }
+    cache_.mark_absent(commit_, file, !remote.response.header("x-error-code").empty());
     return std::nullopt;
   }
   if (!remote.exists()) fail_in(name_, "cannot get {}: {}", file, explain(remote.response));

@@ -36,7 +36,7 @@ class Objective {
   virtual std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer,
                                             io::Labels labels, CorpusWriter& corpus) const = 0;
   /// How a head of labels reads the states; nothing if the model predicts tokens.
-  virtual std::optional<std::string> pooling() const = 0;
+  virtual std::optional<std::string> pooling() const { return std::nullopt; }
   /// Throws unless the model can learn this honestly.
   virtual void prepare(const Task& /*task*/) {}
   virtual Cutting cutting(int64_t length) const = 0;

@@ -16,7 +16,6 @@ class TextObjective : public Objective {
   };
 
   TextSource text_of(const std::string& path) const override;
-  std::optional<std::string> pooling() const override { return std::nullopt; }
 
  protected:
   void tokenize_between(const std::string& path, const Tokenizer& tokenizer, const Around& around,
