@@ -211,11 +211,11 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
   const auto has_answer = [](const TaskItem& item) { return item.gold.has_value(); };
   const std::filesystem::path beside =
       path.parent_path() / (io::uncompressed_name(path).stem().string() + "-labels.lst");
-  std::error_code ignored;
-  if (!options.labels.empty() || (std::ranges::none_of(items, has_answer) && exists(beside, ignored)))
+  if (!options.labels.empty() ||
+      (std::ranges::none_of(items, has_answer) && exists(io::quiet_status(beside))))
     add_answers(items, options.labels.empty() ? beside.string() : options.labels,
                 task == "winogrande" ? 1 : 0, observer);
-  else if (exists(beside, ignored))
+  else if (exists(io::quiet_status(beside)))
     observer.warn(io::about(beside, "it is not read, since the rows have answers. To use it, pass {}.",
                             option("labels")));
   if (const auto first = std::ranges::find_if_not(items, has_answer); first != items.end()) {

@@ -38,9 +38,7 @@ int open_scratch_file() {
 Descriptor::Descriptor(const std::filesystem::path& path, int flags, const std::filesystem::path& name)
     : path_(name.empty() ? path : name) {
   if (path_.empty()) fail("a file name is empty");
-  std::error_code ignored;
-  if (path != "-" && std::filesystem::is_directory(path, ignored))
-    fail_in(path_, "this is a folder, not a file");
+  if (path != "-" && is_directory(quiet_status(path))) fail_in(path_, "this is a folder, not a file");
   // Opened anew, a redirected stream would have a position of its own and overwrite other output.
   const int stream = path == "-" && flags == O_RDONLY ? STDIN_FILENO : standard_stream(path);
   number_ = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), flags | O_CLOEXEC, 0666);

@@ -18,8 +18,7 @@ namespace fs = std::filesystem;
 
 /// Devices and pipes are written in place, since a rename would put a file where they were.
 bool is_stream(const fs::path& path) {
-  std::error_code ignored;
-  return standard_stream(path) >= 0 || fs::is_other(fs::status(path, ignored));
+  return standard_stream(path) >= 0 || is_other(quiet_status(path));
 }
 
 /// Where a symbolic link leads, so that writing keeps the link.
@@ -63,14 +62,13 @@ std::string extension_of(const std::filesystem::path& path) {
 void check_writable(const fs::path& path) {
   if (path.empty()) fail("a file name is empty");
   if (standard_stream(path) >= 0) return;
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) fail_in(path, "cannot write: this is a folder, not a file");
+  if (is_directory(quiet_status(path))) fail_in(path, "cannot write: this is a folder, not a file");
   if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) {
     fail_in(path, "cannot write: {}", system_cause(errno));
   }
   if (is_stream(path)) return;
   const fs::path folder = folder_of(destination_of(path));
-  if (!fs::is_directory(folder, ignored)) {
+  if (!is_directory(quiet_status(folder))) {
     fail_in(path, "cannot write: the folder {} does not exist", folder.string());
   }
   if (access(folder.c_str(), W_OK | X_OK) != 0) fail_in(path, "cannot write: {}", system_cause(errno));

@@ -53,6 +53,11 @@ std::string system_cause(int code) {
   return cause;
 }
 
+std::filesystem::file_status quiet_status(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::status(path, ignored);
+}
+
 void refuse_lfs_pointer(const std::filesystem::path& path, std::string_view contents) {
   if (contents.size() <= 1024 && contents.starts_with("version https://git-lfs.github.com/spec/")) {
     fail_in(path, "this is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.");

@@ -32,8 +32,7 @@ std::shared_ptr<HubRepository> open_repository(const std::string& name, Observer
   const std::string repository = name.substr(0, at);
   if (name.find("://") != std::string::npos) fail_in(name, "give a hub name such as owner/model, not a URL");
   if (!is_hub_name(repository)) fail_in(name, "no such file or folder");
-  std::error_code ignored;
-  if (at == std::string::npos && fs::is_directory(fs::path(name).parent_path(), ignored)) {
+  if (at == std::string::npos && is_directory(quiet_status(fs::path(name).parent_path()))) {
     fail_in(name, "no such file or folder. For the hub's model of this name, write {}@main.", name);
   }
   std::string revision = at == std::string::npos ? "main" : name.substr(at + 1);

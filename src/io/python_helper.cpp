@@ -26,9 +26,8 @@ std::map<std::string, Words>& helper_commands() {
 /// A bare name is looked for on the path.
 Words command_of(const PythonHelper& helper) {
   if (helper_commands().contains(helper.name)) return helper_commands().at(helper.name);
-  std::error_code ignored;
   const auto beside = platform::program_path().parent_path() / helper.name;
-  return {exists(beside, ignored) ? beside.string() : helper.name};
+  return {exists(quiet_status(beside)) ? beside.string() : helper.name};
 }
 
 std::vector<char*> pointers_to(Words& words) {

@@ -6,7 +6,7 @@
 
 #include "grille/io/checkpoint.h"
 #include "model/adapters/adapter_config.h"
-#include "offered/core/fail.h"
+#include "offered/io/message.h"
 
 namespace grille {
 namespace {
@@ -41,9 +41,8 @@ void check_pair(const LanguageModel& pair, const std::string& tokenizer_name, co
 std::string tokenizer_beside(const std::filesystem::path& checkpoint, int64_t vocab_size) {
   const std::string sized = fmt::format("tok{}.bin", vocab_size);
   for (const char* name : {sized.c_str(), "tokenizer.model", "tokenizer.bin", "tokenizer.json"}) {
-    std::error_code ignored;
     const std::filesystem::path path = checkpoint.parent_path() / name;
-    if (std::filesystem::exists(path, ignored)) return path;
+    if (exists(io::quiet_status(path))) return path;
   }
   fail("{}: no {}, tokenizer.model, tokenizer.bin or tokenizer.json lies beside it. Name one with {}.",
        checkpoint.string(), sized, option("tokenizer"));
@@ -62,8 +61,7 @@ LanguageModel with_tokenizer(Model model, const std::string& source, std::string
   if (name.empty()) {
     const bool borrows = !config.adapted.empty() && !has_tokenizer(io::ModelFiles(source, observer));
     name = borrows ? config.adapted : source;
-    std::error_code ignored;
-    if (std::filesystem::is_regular_file(name, ignored)) name = tokenizer_beside(name, config.vocab_size);
+    if (is_regular_file(io::quiet_status(name))) name = tokenizer_beside(name, config.vocab_size);
   }
   LanguageModel pair{std::move(model), Tokenizer::load(name, observer)};
   check_pair(pair, name, observer);
@@ -73,21 +71,20 @@ LanguageModel with_tokenizer(Model model, const std::string& source, std::string
 }  // namespace
 
 std::string find_tokenizer(const std::string& source, const Observer& observer) {
-  std::error_code ignored;
   const std::filesystem::path path = source;
   const bool is_named_as_tokenizer = path.extension() == ".json" || path.extension() == ".model";
-  if (is_regular_file(path, ignored)) {
+  if (is_regular_file(io::quiet_status(path))) {
     if (is_named_as_tokenizer || path.filename().string().starts_with("tok")) return source;
     return tokenizer_beside(source, io::read_llama2c(source).args.vocab_size);
   }
-  if (!is_directory(path, ignored) &&
-      (source.empty() || exists(path, ignored) || is_named_as_tokenizer || path.extension() == ".bin"))
+  if (!is_directory(io::quiet_status(path)) && (source.empty() || exists(io::quiet_status(path)) ||
+                                                is_named_as_tokenizer || path.extension() == ".bin"))
     return source;
   const io::ModelFiles files(source, observer);
   const auto adapter = has_tokenizer(files) ? std::nullopt : files.find("adapter_config.json");
   const std::string base = adapter ? AdapterConfig(*adapter).base : "";
   if (base.empty()) return source;
-  return std::filesystem::is_regular_file(base, ignored) ? find_tokenizer(base) : base;
+  return is_regular_file(io::quiet_status(base)) ? find_tokenizer(base) : base;
 }
 
 LanguageModel LanguageModel::load(const std::string& source, const std::string& tokenizer,

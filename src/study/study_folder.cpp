@@ -30,7 +30,7 @@ constexpr const char* study_file = "study.json";
 
 void StudyFolder::check(const std::filesystem::path& path) {
   if (path.empty()) fail("compare: the name of the output folder is empty.");
-  if (std::error_code ignored; !exists(path, ignored)) return;
+  if (!exists(io::quiet_status(path))) return;
   if (!is_directory(path)) io::fail_in(path, "this is a file. Name a new folder for the study.");
   if (exists(path / study_file)) {
     const nlohmann::json stored = io::read_json(path / study_file);
@@ -65,9 +65,8 @@ Measurement kept_or_measured(const std::filesystem::path& run, const std::string
 }
 
 std::string stamp_of(const std::string& source, bool is_model) {
-  std::error_code ignored;
   if (!is_model) return io::names_data(source) ? io::fingerprint_data(source) : source;
-  if (!std::filesystem::exists(source, ignored)) return source;
+  if (!exists(io::quiet_status(source))) return source;
   std::set<std::filesystem::path> files{source};
   if (std::filesystem::is_directory(source)) files = {std::filesystem::directory_iterator(source), {}};
   std::string stamp;

@@ -3,6 +3,7 @@
 #include "grille/io/file.h"
 #include "grille/text/tokenizer_files.h"
 #include "offered/io/json_file.h"
+#include "offered/io/message.h"
 #include "text/formats/formats.h"
 
 namespace grille {
@@ -43,8 +44,7 @@ TokenizerFiles text::files_for_one(const std::filesystem::path& path, const std:
 
 TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observer) {
   const text::Pipeline pipeline = text::load_pipeline(source, observer);
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(source, ignored))
+  if (is_regular_file(io::quiet_status(source)))
     return text::files_for_one(source, io::read_file(source), pipeline);
   const io::ModelFiles folder(source, observer);
   TokenizerFiles files;

@@ -52,8 +52,7 @@ Names names_in_json(std::string_view text, const std::string& origin) {
 }
 
 bool is_path(const std::string& text) {
-  std::error_code ignored;
-  return std::filesystem::exists(text, ignored) || lower_case(text).ends_with(".json") ||
+  return exists(quiet_status(text)) || lower_case(text).ends_with(".json") ||
          (text.find(',') == std::string::npos && text.find_first_of("/.") != std::string::npos);
 }
 

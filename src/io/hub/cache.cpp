@@ -30,8 +30,7 @@ void try_to_write(const fs::path& path, std::string_view contents) {
 }
 
 bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
+  return is_regular_file(quiet_status(path));
 }
 
 }  // namespace

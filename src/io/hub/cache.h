@@ -32,8 +32,7 @@ class HubCache {
 
   /// These only save requests, so they do nothing in a cache that is read-only.
   void set_commit(const std::string& revision, const std::string& commit) const;
-  /// A mirror may lack a file that the commit has. What is not sure is kept where other clients do not read
-  /// it.
+  /// A mirror may lack what the commit has, so its word is not sure, and is kept where no other client reads.
   void mark_absent(const std::string& commit, std::string_view file, bool is_sure) const;
 
  private:

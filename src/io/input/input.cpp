@@ -143,7 +143,7 @@ std::filesystem::path uncompressed_name(const std::filesystem::path& path) {
 std::string fingerprint_data(const std::filesystem::path& name, bool with_extensions) {
   std::string all;
   for (const std::filesystem::path& path : shards_of(name)) {
-    if (std::error_code ignored; !is_standard_input(path) && is_other(path, ignored))
+    if (!is_standard_input(path) && is_other(quiet_status(path)))
       fail_in(path, "it would be read more than once, so it must be a file, or - for standard input");
     all += sha256_of_file(*open_seekable(path, INT64_MAX));
     if (with_extensions) all += extension_of(uncompressed_name(path));

@@ -98,7 +98,7 @@ std::string shard_list(std::span<const std::string> names) {
 }
 
 bool names_data(const fs::path& name) {
-  if (std::error_code ignored; name == "-" || exists(name, ignored)) return true;
+  if (name == "-" || exists(quiet_status(name))) return true;
   const std::vector<std::string> names = names_in(name);
   return !names.empty() &&
          std::ranges::all_of(names, [&](const std::string& own) { return own != name && names_data(own); });

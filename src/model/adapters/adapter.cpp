@@ -7,6 +7,7 @@
 #include "grille/ops/tape.h"
 #include "offered/io/digest.h"
 #include "offered/io/json_file.h"
+#include "offered/io/message.h"
 #include "offered/io/weight_files.h"
 #include "offered/kernels/product.h"
 
@@ -73,8 +74,7 @@ void write_adapter(const std::filesystem::path& folder, const Adapter& adapter) 
   io::write_safetensors(folder / "adapter_model.safetensors", tensors, adapter.fingerprint);
   const bool classifies = !adapter.labels.is_null();
   if (classifies) io::write_json(folder / "labels.json", adapter.labels);
-  std::error_code ignored;
-  const bool is_local = std::filesystem::exists(adapter.base, ignored);
+  const bool is_local = exists(io::quiet_status(adapter.base));
   const std::string base = is_local ? std::filesystem::canonical(adapter.base).string() : adapter.base;
   const size_t at = is_local ? std::string::npos : base.find('@');
   io::write_json(folder / "adapter_config.json",

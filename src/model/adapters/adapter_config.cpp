@@ -55,9 +55,8 @@ AdapterConfig::AdapterConfig(const std::filesystem::path& path) {
   const io::KeyReader options(path);
   check_kind(options);
   base = options["base_model_name_or_path"].text("");
-  std::error_code ignored;
   if (const std::string revision(options["revision"].text(""));
-      !revision.empty() && !base.empty() && !std::filesystem::exists(base, ignored))
+      !revision.empty() && !base.empty() && !exists(io::quiet_status(base)))
     base += "@" + revision;
   const std::string_view made_as =
       options["auto_mapping"].is_given() ? options["auto_mapping"]["base_model_class"].text("") : "";

@@ -251,8 +251,7 @@ AdapterWeights read_adapter_weights(const io::ModelFiles& files) {
 }
 
 Blueprint read_base(const io::ModelFiles& files, const std::string& base, const Observer& observer) try {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(base, ignored)) io::ModelFiles(base, observer).require("config.json");
+  if (!is_regular_file(io::quiet_status(base))) io::ModelFiles(base, observer).require("config.json");
   return read_blueprint(base, observer);
 } catch (const Error& error) {
   fail("{}: cannot load the base model of its adapter_config.json. {}", files.name(), error.message());

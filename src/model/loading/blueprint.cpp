@@ -2,7 +2,7 @@
 
 #include "model/adapters/adapter.h"
 #include "model/families/families.h"
-#include "offered/core/fail.h"
+#include "offered/io/message.h"
 #include "offered/io/weight_files.h"
 
 namespace grille {
@@ -56,8 +56,7 @@ void add_root(Map& tensors, std::string_view root) {
 }  // namespace
 
 Blueprint read_blueprint(const std::string& source, const Observer& observer) {
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(source, ignored)) {
+  if (is_regular_file(io::quiet_status(source))) {
     if (source.ends_with(".safetensors") || source.ends_with(".json"))
       fail("{}: this is one part of a model. Name the folder that holds it and config.json.", source);
     return read_llama2c_blueprint(source);

@@ -36,6 +36,9 @@ template <class... Args>
   throw Error(about(path, pattern, std::forward<Args>(args)...));
 }
 
+/// Without an error: a path that cannot be looked at is no file or folder, and opening it says why.
+std::filesystem::file_status quiet_status(const std::filesystem::path& path);
+
 /// Throws if `contents` is the Git LFS pointer that a clone leaves in place of a large file.
 void refuse_lfs_pointer(const std::filesystem::path& path, std::string_view contents);
 

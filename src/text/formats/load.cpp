@@ -50,8 +50,7 @@ Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observe
 /// names come from its folder.
 Pipeline load_file(const fs::path& path, const Observer& observer) {
   TokenizerConfig config{.names_only = true};
-  std::error_code ignored;
-  if (path.filename() == "tokenizer.json" && fs::is_regular_file(path, ignored)) {
+  if (path.filename() == "tokenizer.json" && is_regular_file(io::quiet_status(path))) {
     const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
     const TokenizerConfig beside = read_tokenizer_config(io::ModelFiles(folder));
     config.named = beside.named;
@@ -70,9 +69,8 @@ std::string_view extension_for(const fs::path& path, std::string_view contents) 
 
 Pipeline load_pipeline(const std::string& source, const Observer& observer) {
   if (source.empty()) fail("tokenizer: the name is empty. Give a hub name, a folder or a file.");
-  std::error_code ignored;
-  const bool is_named_as_file = fs::exists(source, ignored) || reader_by_extension(source) != nullptr;
-  if (is_named_as_file && !fs::is_directory(source, ignored)) return load_file(source, observer);
+  const bool is_named_as_file = exists(io::quiet_status(source)) || reader_by_extension(source) != nullptr;
+  if (is_named_as_file && !is_directory(io::quiet_status(source))) return load_file(source, observer);
   const io::ModelFiles files(source, observer);
   for (const auto& format : formats) {
     if (const auto path = files.find(fmt::format("tokenizer{}", format.first))) {

@@ -46,7 +46,6 @@ std::string nearest_key(const std::string& name, std::span<const Key> keys,
 }
 
 void resolve_paths(Recipe& recipe, const Settings& settings) {
-  std::error_code ignored;
   const auto located = [&](const char* key, const std::string& given) { return settings.locate(key, given); };
   if (Text& cache = recipe.data.cache) cache = located("data.cache", *cache);
   // These may also be names on the hub.
@@ -55,7 +54,8 @@ void resolve_paths(Recipe& recipe, const Settings& settings) {
     if (!*field || (field == &recipe.data.tokenizer && io::is_one_of(**field, "bytes words sentencepiece")))
       continue;
     const std::string path = located(key, **field);
-    if (fs::exists(path, ignored) || (!settings.overridden.contains(key) && fs::exists(**field, ignored)))
+    if (exists(io::quiet_status(path)) ||
+        (!settings.overridden.contains(key) && exists(io::quiet_status(**field))))
       *field = path;
   }
   for (const auto& [key, field] :

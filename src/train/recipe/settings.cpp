@@ -76,7 +76,7 @@ Settings::Settings(const std::filesystem::path& file, std::span<const std::strin
     : path(file), folder(file.parent_path()) {
   PlacedTables placed;
   try {
-    if (std::error_code ignored; is_regular_file(path, ignored) && file_size(path) > most_bytes)
+    if (is_regular_file(io::quiet_status(path)) && file_size(path) > most_bytes)
       io::fail_in(path, "it is larger than the limit of {} bytes", most_bytes);
     text = io::read_text(path);
     check_dots(text, origin_of(""));

@@ -29,8 +29,7 @@ void check_format(const nlohmann::json& stored, const std::filesystem::path& pat
 
 void RunFolder::check(const std::filesystem::path& path, bool resume) {
   if (path.empty()) fail("train: the name of the output folder is empty.");
-  std::error_code ignored;
-  if (!exists(path, ignored)) return;
+  if (!exists(io::quiet_status(path))) return;
   if (!is_directory(path)) io::fail_in(path, "this is a file. Name a new folder for the run.");
   if (exists(path / run_file)) {
     if (!resume)
