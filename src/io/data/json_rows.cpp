@@ -39,8 +39,8 @@ std::optional<size_t> copy_value(std::string_view text, bool keeps_spelling, std
   return std::nullopt;
 }
 
-}  // namespace
-
+/// Calls `visit(object, line)` on each row of JSON Lines, or of one JSON array. Python's NaN is null. With
+/// `keeps_spelling`, a number that is no integer comes as the string that spells it.
 void for_each_json_row(Source& source, bool keeps_spelling,
                        const std::function<void(const nlohmann::json&, int64_t)>& visit) {
   std::string& text = source.text;
@@ -84,8 +84,8 @@ void for_each_json_row(Source& source, bool keeps_spelling,
   if (is_in_array) fail_in(source.path, "line {}: the JSON array that opens here never closes", first_line);
 }
 
-// The first row settles the columns. A key that first comes later may add the labels, but take no other's
-// place.
+}  // namespace
+
 void for_each_json_object(
     const std::filesystem::path& name, const std::string& encoding, const Observer& observer,
     const std::function<void(const nlohmann::json&, const std::filesystem::path&, int64_t)>& visit) {
@@ -98,6 +98,8 @@ void for_each_json_object(
   });
 }
 
+// The first row settles the columns. A key that first comes later may add the labels, but take no other's
+// place.
 void for_each_json_pair(Source& source,
                         const std::function<void(const JsonCell&, const JsonCell&, int64_t)>& visit) {
   static const nlohmann::json null;

@@ -6,11 +6,6 @@
 
 namespace grille::io {
 
-/// Calls `visit(object, line)` on each row of JSON Lines, or of one JSON array. Python's NaN is null. With
-/// `keeps_spelling`, a number that is no integer comes as the string that spells it.
-void for_each_json_row(Source& source, bool keeps_spelling,
-                       const std::function<void(const nlohmann::json&, int64_t)>& visit);
-
 struct JsonCell {
   std::string_view key;
   const nlohmann::json& value;

@@ -12,9 +12,10 @@ namespace fs = std::filesystem;
 constexpr int64_t max_file_bytes = int64_t{256} << 20;
 
 using Reader = Pipeline (*)(const TokenizerFile&);
+using Format = std::pair<std::string_view, Reader>;
 
 /// In order of preference.
-constexpr std::pair<std::string_view, Reader> formats[] = {
+constexpr Format formats[] = {
     {".json", read_tokenizer_json}, {".model", read_sentencepiece}, {".bin", read_llama2c_tokenizer}};
 
 Reader reader_by_extension(const fs::path& path) {
@@ -62,9 +63,7 @@ Pipeline load_file(const fs::path& path, const Observer& observer) {
 }  // namespace
 
 std::string_view extension_for(const fs::path& path, std::string_view contents) {
-  return std::ranges::find(formats, reader_for(path, contents),
-                           [](const auto& format) { return format.second; })
-      ->first;
+  return std::ranges::find(formats, reader_for(path, contents), &Format::second)->first;
 }
 
 Pipeline load_pipeline(const std::string& source, const Observer& observer) {

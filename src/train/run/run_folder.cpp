@@ -61,9 +61,8 @@ RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::js
   check(path_, resume);
   description_ = {{"format", run_format}, {"recipe", recipe}, {"identity", identity}};
   // A run that saved nothing may start again as another.
-  bool has_saved = false;
-  for (const auto& entry : std::filesystem::directory_iterator(path_))
-    has_saved = has_saved || entry.path().extension() == ".safetensors";
+  const auto holds_weights = [](const auto& entry) { return entry.path().extension() == ".safetensors"; };
+  const bool has_saved = std::ranges::any_of(std::filesystem::directory_iterator(path_), holds_weights);
   if (has_saved) {
     const nlohmann::json stored = description_in(path_);
     check_same();
