@@ -10,7 +10,6 @@
 #include "train/adamw.h"
 #include "train/run/exchange.h"
 #include "train/run/run_folder.h"
-#include "train/run/same_run.h"
 #include "train/setup.h"
 
 namespace grille::train {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
-#include <optional>
 #include "offered/io/descriptor.h"
 
 namespace grille::io {

@@ -1,5 +1,3 @@
-#include "train/run/same_run.h"
-
 #include "offered/infer/layer_masks.h"
 #include "offered/io/digest.h"
 #include "offered/io/message.h"
@@ -7,6 +5,7 @@
 #include "train/adamw.h"
 #include "train/recipe/keys.h"
 #include "train/run/run_folder.h"
+#include "train/setup.h"
 
 namespace grille::train {
 namespace {
