@@ -94,11 +94,8 @@ void backward(const Plan& plan, const Terms& terms, const std::array<Array4<cons
 
 nb::tuple token_terms(const Plan& plan, const Terms& terms) {
   TokenTerms tokens(terms.terms, plan.mask(), plan.extent());
-  const auto flat = [](auto& values) {
-    const int64_t size = std::ssize(values);
-    return to_numpy<std::remove_reference_t<decltype(values[0])>>(std::move(values), {size});
-  };
-  return nb::make_tuple(flat(tokens.query_positions), flat(tokens.key_positions), flat(tokens.log_z));
+  return nb::make_tuple(take_flat(tokens.query_positions), take_flat(tokens.key_positions),
+                        take_flat(tokens.log_z));
 }
 
 }  // namespace

@@ -79,6 +79,12 @@ nb::ndarray<nb::numpy, T> to_numpy(std::vector<Stored> values, const Shape& shap
   return {owned.release()->data(), extents.size(), extents.data(), owner};
 }
 
+template <class T>
+nb::ndarray<nb::numpy, T> take_flat(std::vector<T>& values) {
+  const Shape shape{std::ssize(values)};
+  return to_numpy<T>(std::move(values), shape);
+}
+
 inline nb::ndarray<nb::numpy, bool> to_numpy(BoolArray array) {
   return to_numpy<bool>(std::move(array.values), array.shape);
 }

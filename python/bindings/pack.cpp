@@ -6,11 +6,6 @@
 namespace grille::python {
 namespace {
 
-auto array_of(std::vector<int64_t>& values) {
-  const Shape shape{std::ssize(values)};
-  return to_numpy<int64_t>(std::move(values), shape);
-}
-
 // Sequences come, and slots go, one after another in one array: a million small ones would take longer than
 // the packing.
 nb::list pack_joined(const Contiguous<const int64_t>& ids, const std::vector<int64_t>& lengths,
@@ -35,8 +30,8 @@ nb::list pack_joined(const Contiguous<const int64_t>& ids, const std::vector<int
   for (Packed& own : tries) {
     std::vector<int64_t> slots;
     for (const std::vector<int64_t>& path : own.index) slots.insert(slots.end(), path.begin(), path.end());
-    all.append(nb::make_tuple(array_of(own.ids), array_of(own.positions), array_of(own.parents),
-                              array_of(own.sequences), array_of(slots)));
+    all.append(nb::make_tuple(take_flat(own.ids), take_flat(own.positions), take_flat(own.parents),
+                              take_flat(own.sequences), take_flat(slots)));
   }
   return all;
 }

@@ -134,8 +134,7 @@ Test classify_test(const io::KeyReader& keys, const EvaluationOptions& common, c
                           .mask = common.mask,
                           .batch_size = keys["batch_size"].optional<int64_t>()};
   options.prompt_template = keys["template"].text(options.prompt_template);
-  if (keys["padding"].is_given())
-    options.padding = static_cast<Padding>(keys["padding"].choice("removed masked attended"));
+  options.padding = keys["padding"].choice("removed masked attended", options.padding);
   if (keys["pad_side"].is_given())
     options.pad_side = static_cast<Side>(keys["pad_side"].choice("left right"));
   const io::DataOptions data{common.format, common.text_column, std::string(keys["label_column"].text("")),

@@ -28,8 +28,7 @@ void change_norm(NormSpec& norm, const io::KeyReader& changes) {
 void change_blocks(LayerSpec& layer, const ModelConfig& config, const io::KeyReader& changes) {
   for (ResidualSpec* residual : {&layer.attention_residual, &layer.feed_forward_residual}) {
     change_norm(residual->norm, changes);
-    if (changes["norm_place"].is_given())
-      residual->place = static_cast<NormPlace>(changes["norm_place"].choice("before after"));
+    residual->place = changes["norm_place"].choice("before after", residual->place);
     residual->adds = changes["residual"].flag(true);
   }
   FeedForwardSpec& ffn = layer.feed_forward;
@@ -109,21 +108,16 @@ void apply_changes(Architecture& model, const io::KeyReader& changes) {
     fit_positions(layer.attention, model.config, changes);
   }
   change_masks(model, changes);
-  if (changes["objective"].is_given())
-    model.config.predicts =
-        static_cast<Predicts>(changes["objective"].choice("next_token masked permutation"));
+  model.config.predicts = changes["objective"].choice("next_token masked permutation", model.config.predicts);
   if (changes["mask_token"].is_given()) model.config.mask_token = changes["mask_token"].count({}, 0);
-  model.config.orders_context =
-      changes["context"].is_given() && changes["context"].choice("tied ordered") == 1;
-  model.queries_read_final =
-      changes["query_reads"].is_given() && changes["query_reads"].choice("previous final") == 1;
+  model.config.orders_context = changes["context"].choice("tied ordered", false);
+  model.queries_read_final = changes["query_reads"].choice("previous final", false);
   model.config.labels = changes["labels"].list<std::string>();
   if (const size_t values = model.config.label_values.size();
       values > 0 && values != model.config.labels.size())
     fail("{}: there are {} label_values for {} labels.", changes.source(), values,
          model.config.labels.size());
-  if (changes["pooling"].is_given())
-    model.config.pooling = static_cast<Pooling>(changes["pooling"].choice("last first mean none"));
+  model.config.pooling = changes["pooling"].choice("last first mean none", model.config.pooling);
   refuse_unread(changes);
 }
 

@@ -82,6 +82,11 @@ class KeyReader {
 
   /// The place of this text among `names`, which has a space between each two.
   size_t choice(std::string_view names) const;
+  /// The same as an enum, or as false and true.
+  template <class Enum>
+  Enum choice(std::string_view names, Enum fallback) const {
+    return is_given() ? static_cast<Enum>(choice(names)) : fallback;
+  }
   /// What this text stands for in `choices`.
   template <class Choice, size_t size>
   Choice choose(const std::pair<std::string_view, Choice> (&choices)[size]) const {
