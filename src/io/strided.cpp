@@ -1,4 +1,3 @@
-
 #include <cstring>
 
 #include "offered/io/bytes.h"

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "grille/core/random.h"
-#include "offered/core/fail.h"
 #include "offered/io/message.h"
 #include "train/adamw.h"
 #include "train/run/exchange.h"

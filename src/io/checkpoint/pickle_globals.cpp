@@ -1,4 +1,3 @@
-
 #include "io/checkpoint/element_type.h"
 #include "io/checkpoint/pickle.h"
 #include "offered/io/strings.h"

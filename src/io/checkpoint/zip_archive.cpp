@@ -1,4 +1,3 @@
-
 #include <zip.h>
 
 #include "io/checkpoint/archive.h"

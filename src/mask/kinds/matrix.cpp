@@ -1,4 +1,5 @@
 #include <fmt/ostream.h>
+
 #include <iomanip>
 
 #include "mask/kinds/positional.h"

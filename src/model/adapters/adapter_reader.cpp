@@ -6,7 +6,6 @@
 #include "model/adapters/adapter.h"
 #include "model/adapters/adapter_config.h"
 #include "model/loading/config_options.h"
-#include "offered/core/fail.h"
 #include "offered/io/message.h"
 #include "offered/io/weight_files.h"
 

@@ -1,4 +1,3 @@
-
 #include "offered/io/message.h"
 #include "offered/text/unicode.h"
 #include "text/patterns/pattern.h"

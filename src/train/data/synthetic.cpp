@@ -1,4 +1,3 @@
-
 #include <algorithm>
 
 #include "grille/core/limits.h"

@@ -1,4 +1,3 @@
-
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
 #include "train/recipe/keys.h"
