@@ -62,6 +62,12 @@ class Unlocked {
   InterruptScope interrupts_;
 };
 
+template <class Work>
+auto unlocked_result(Work work, std::optional<int64_t> threads = std::nullopt) {
+  const Unlocked unlocked(threads);
+  return work();
+}
+
 /// A NumPy array that takes over `values`.
 template <class T, class Stored>
 nb::ndarray<nb::numpy, T> to_numpy(std::vector<Stored> values, const Shape& shape) {
@@ -71,6 +77,12 @@ nb::ndarray<nb::numpy, T> to_numpy(std::vector<Stored> values, const Shape& shap
                           [](void* held) noexcept { delete static_cast<std::vector<Stored>*>(held); });
   const std::vector<size_t> extents(shape.begin(), shape.end());
   return {owned.release()->data(), extents.size(), extents.data(), owner};
+}
+
+template <class T>
+nb::ndarray<nb::numpy, T> take_flat(std::vector<T>& values) {
+  const Shape shape{std::ssize(values)};
+  return to_numpy<T>(std::move(values), shape);
 }
 
 inline nb::ndarray<nb::numpy, bool> to_numpy(BoolArray array) {

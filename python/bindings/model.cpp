@@ -5,6 +5,7 @@
 #include "grille/infer/classify.h"
 #include "grille/infer/generate.h"
 #include "grille/report/evaluation.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/infer/blanks.h"
 
 namespace grille::python {
@@ -44,40 +45,26 @@ nb::tuple logits(const LanguageModel& self, std::vector<Token> tokens, const std
     sequence.memory = remembered ? &memory : nullptr;
     result = self.model.head(self.model.hidden({&sequence, 1}));
   }
-  nb::list layers;
-  for (const Tensor& layer : memory.layers) layers.append(to_array(layer));
-  return nb::make_tuple(to_array(result), layers);
+  return nb::make_tuple(to_array(result), map_to_vector(memory.layers, to_array));
 }
 
 nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t top_k,
                     std::optional<Mask> mask, Threads threads) {
-  Filling result;
-  {
-    const Unlocked unlocked(threads);
-    result = fill(self, text, {top_k, std::move(mask)}, python_observer());
-  }
-  nb::list blanks;
-  for (const std::vector<Filling::Candidate>& candidates : result.blanks) {
-    nb::list own;
-    for (const auto& [id, token, probability] : candidates)
-      own.append(nb::make_tuple(token, id, probability));
-    blanks.append(own);
-  }
-  return nb::make_tuple(blanks, result.text);
+  const Filling result =
+      unlocked_result([&] { return fill(self, text, {top_k, std::move(mask)}, python_observer()); }, threads);
+  const auto as_tuple = [](const auto& one) { return nb::make_tuple(one.token, one.id, one.probability); };
+  const auto as_list = [&](const auto& candidates) { return map_to_vector(candidates, as_tuple); };
+  return nb::make_tuple(map_to_vector(result.blanks, as_list), result.text);
 }
 
 nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::string>& texts,
                          std::vector<std::string> labels, std::string prompt_template,
                          std::optional<Mask> mask, Padding padding, std::optional<int64_t> batch_size,
                          std::optional<Side> pad_side, Threads threads) {
-  Classification result;
-  {
-    const Unlocked unlocked(threads);
-    result = classify(
-        self, texts,
-        {std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side},
-        python_observer());
-  }
+  const ClassifyOptions options{
+      std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side};
+  const Classification result =
+      unlocked_result([&] { return classify(self, texts, options, python_observer()); }, threads);
   return nb::make_tuple(result.predictions, result.scores, result.cut, result.labels);
 }
 
@@ -100,13 +87,9 @@ std::vector<std::vector<std::pair<double, bool>>> score_ids(
     for (const auto& [tokens, first_scored] : given[index])
       questions[index].push_back({tokens, first_scored});
   }
-  std::vector<std::vector<std::pair<double, bool>>> results;
-  for (const std::vector<ChoiceScore>& choices :
-       score_tokens(self.model, questions, {std::move(mask)}, python_observer())) {
-    results.emplace_back();
-    for (const ChoiceScore& choice : choices) results.back().emplace_back(choice.total(), choice.is_greedy);
-  }
-  return results;
+  const auto as_pair = [](const ChoiceScore& choice) { return std::pair(choice.total(), choice.is_greedy); };
+  return map_to_vector(score_tokens(self.model, questions, {std::move(mask)}, python_observer()),
+                       [&](const auto& choices) { return map_to_vector(choices, as_pair); });
 }
 
 std::string evaluate_task(const LanguageModel& self, const nb::dict& given, std::optional<Mask> mask,
@@ -151,15 +134,13 @@ nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64
       (*on_text)(std::string(piece));
     };
   }
-  std::vector<Generation> results;
-  {
-    const Unlocked unlocked(threads);
-    results = prompts.index() == 0
-                  ? generate(self, std::get<0>(prompts), options, python_observer())
-                  : generate_from_tokens(self, std::get<1>(prompts), options, python_observer());
-  }
+  const auto run = [&] {
+    return prompts.index() == 0
+               ? generate(self, std::get<0>(prompts), options, python_observer())
+               : generate_from_tokens(self, std::get<1>(prompts), options, python_observer());
+  };
   nb::list list;
-  for (const Generation& result : results)
+  for (const Generation& result : unlocked_result(run, threads))
     list.append(nb::make_tuple(
         result.text, result.tokens, std::string(to_string(result.stop)),
         sampling.temperature > 0 ? std::optional(sampling_of(options, static_cast<int64_t>(list.size())).seed)

@@ -1,7 +1,7 @@
-#include "cli/signals.h"
-
 #include <csignal>
 #include <initializer_list>
+
+#include "cli/shared.h"
 
 namespace grille::cli {
 namespace {

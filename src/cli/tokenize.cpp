@@ -35,11 +35,7 @@ int tokenize(const TokenizeFlags& flags, const Observer& observer) {
     return 0;
   }
   std::string lines;
-  for (const std::vector<Token>& row : ids) {
-    for (size_t index = 0; index < row.size(); ++index)
-      lines += (index > 0 ? " " : "") + std::to_string(row[index]);
-    lines += '\n';
-  }
+  for (const std::vector<Token>& row : ids) lines += fmt::format("{}\n", fmt::join(row, " "));
   print(lines);
   return 0;
 }
@@ -57,9 +53,9 @@ Command tokenize_command() {
        {"--tokenizer", &flags->tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"}},
       [flags](const Observer& observer) { return tokenize(*flags, observer); }};
   flags->data.add_to(command);
-  command.flags.push_back({"--no-special-tokens", &flags->no_special_tokens, "Add no BOS or EOS"});
-  command.flags.push_back(literal_flag(flags->literal));
-  command.flags.push_back(json_flag(flags->json));
+  command.add({{"--no-special-tokens", &flags->no_special_tokens, "Add no BOS or EOS"},
+               literal_flag(flags->literal),
+               json_flag(flags->json)});
   return command;
 }
 

@@ -1,7 +1,6 @@
 #include "grille/infer/score.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "grille/core/threads.h"
@@ -10,6 +9,7 @@
 #include "infer/passes.h"
 #include "infer/shared_passes.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/core/numbers.h"
 #include "offered/ops/row_blocks.h"
 
@@ -63,10 +63,9 @@ class Runner {
 
   void add(std::span<ChoiceScore> scores, ScoringPass pass) {
     if (tokens_ + std::ssize(pass.sequence.tokens) > tokens_per_run) run();
-    const size_t first_output = reads_.size();
-    reads_.resize(first_output + pass.sequence.outputs->size());
-    for (const ScoringPass::Read& read : pass.reads) {
-      reads_[first_output + read.output].push_back({read.token, &scores[read.choice], read.index});
+    for (const std::vector<ScoringPass::Read>& reads : pass.reads) {
+      reads_.push_back(map_to_vector(
+          reads, [&](const auto& read) { return Read{read.token, &scores[read.choice], read.index}; }));
     }
     tokens_ += std::ssize(pass.sequence.tokens);
     pass.sequence.masks = pass.masks.of_each_layer();
@@ -181,10 +180,8 @@ double ChoiceScore::total() const {
 
 std::vector<std::vector<double>> score(const Model& model, std::span<const Question> questions,
                                        const ScoreOptions& options, const Observer& observer) {
-  std::vector<std::vector<double>> totals;
-  for (const std::vector<ChoiceScore>& choices : score_tokens(model, questions, options, observer))
-    std::ranges::transform(choices, std::back_inserter(totals.emplace_back()), &ChoiceScore::total);
-  return totals;
+  return map_to_vector(score_tokens(model, questions, options, observer),
+                       [](const auto& choices) { return map_to_vector(choices, &ChoiceScore::total); });
 }
 
 std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span<const Question> questions,

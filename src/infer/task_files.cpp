@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "grille/infer/tasks.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/core/nearest.h"
 #include "offered/io/data_input.h"
 #include "offered/io/json_file.h"
@@ -91,9 +92,7 @@ class TaskRow {
 
   std::vector<std::string> texts(const json& list) const {
     if (!list.is_array()) refuse(io::quote(list.dump()) + " is not a list");
-    std::vector<std::string> all;
-    for (const json& value : list) all.push_back(spelling(value));
-    return all;
+    return map_to_vector(list, [&](const json& value) { return spelling(value); });
   }
 
   std::optional<int> answer(std::span<const std::string> spellings, std::span<const std::string> letters,
@@ -212,11 +211,11 @@ std::vector<TaskItem> read_task(std::string_view task, const std::filesystem::pa
   const auto has_answer = [](const TaskItem& item) { return item.gold.has_value(); };
   const std::filesystem::path beside =
       path.parent_path() / (io::uncompressed_name(path).stem().string() + "-labels.lst");
-  std::error_code ignored;
-  if (!options.labels.empty() || (std::ranges::none_of(items, has_answer) && exists(beside, ignored)))
+  if (!options.labels.empty() ||
+      (std::ranges::none_of(items, has_answer) && exists(io::quiet_status(beside))))
     add_answers(items, options.labels.empty() ? beside.string() : options.labels,
                 task == "winogrande" ? 1 : 0, observer);
-  else if (exists(beside, ignored))
+  else if (exists(io::quiet_status(beside)))
     observer.warn(io::about(beside, "it is not read, since the rows have answers. To use it, pass {}.",
                             option("labels")));
   if (const auto first = std::ranges::find_if_not(items, has_answer); first != items.end()) {

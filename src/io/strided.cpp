@@ -1,6 +1,6 @@
-#include "io/strided.h"
-
 #include <cstring>
+
+#include "offered/io/bytes.h"
 
 namespace grille::io {
 

@@ -2,6 +2,7 @@
 
 #include "grille/core/threads.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/mask/rows.h"
 
 namespace grille::masks {
@@ -49,10 +50,7 @@ Traits traits_of(std::string_view mask, const Lists& lists, std::span<const int6
 }
 
 Traits traits_of(std::string_view mask, const Lists& lists) {
-  std::vector<int64_t> lengths;
-  lengths.reserve(lists.rows.size());
-  for (const auto& row : lists.rows) lengths.push_back(std::ssize(row));
-  return traits_of(mask, lists, lengths);
+  return traits_of(mask, lists, map_to_vector(lists.rows, std::ranges::ssize));
 }
 
 Runs keys_between(int64_t begin, int64_t end) {
@@ -62,16 +60,11 @@ Runs keys_between(int64_t begin, int64_t end) {
 }
 
 std::string print_list(std::span<const int64_t> values) {
-  std::string text = "[";
-  for (const int64_t value : values) text += (text.size() > 1 ? ", " : "") + std::to_string(value);
-  return text + "]";
+  return fmt::format("{}", values);
 }
 
 std::string print_lists(const Lists& lists) {
-  if (!lists.per_row) return print_list(lists.rows[0]);
-  std::string text = "[";
-  for (const auto& row : lists.rows) text += (text.size() > 1 ? ", " : "") + print_list(row);
-  return text + "]";
+  return lists.per_row ? fmt::format("{}", lists.rows) : print_list(lists.rows[0]);
 }
 
 void for_each_row(const Mask& mask, const Extent& extent, int64_t batch_row, int64_t head,

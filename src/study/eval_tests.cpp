@@ -1,16 +1,15 @@
-#include <cmath>
 #include <set>
 
 #include "grille/infer/classify.h"
 #include "grille/infer/evaluation.h"
 #include "grille/io/data_file.h"
 #include "grille/mask/parse.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/data_input.h"
 #include "offered/io/digest.h"
 #include "offered/io/key_reader.h"
 #include "offered/io/labels.h"
 #include "offered/io/message.h"
-#include "offered/io/strings.h"
 #include "study/eval_table.h"
 
 namespace grille::study {
@@ -135,8 +134,7 @@ Test classify_test(const io::KeyReader& keys, const EvaluationOptions& common, c
                           .mask = common.mask,
                           .batch_size = keys["batch_size"].optional<int64_t>()};
   options.prompt_template = keys["template"].text(options.prompt_template);
-  if (keys["padding"].is_given())
-    options.padding = static_cast<Padding>(keys["padding"].choice("removed masked attended"));
+  options.padding = keys["padding"].choice("removed masked attended", options.padding);
   if (keys["pad_side"].is_given())
     options.pad_side = static_cast<Side>(keys["pad_side"].choice("left right"));
   const io::DataOptions data{common.format, common.text_column, std::string(keys["label_column"].text("")),
@@ -150,8 +148,7 @@ Test classify_test(const io::KeyReader& keys, const EvaluationOptions& common, c
     io::gold_labels(rows, labels_for(*planned, options.labels, values), common.data, observer);
 
   return [options, values, rows = std::move(rows), path = common.data, observer](const LanguageModel* model) {
-    std::vector<std::string> texts(rows.size());
-    std::ranges::transform(rows, texts.begin(), &io::Example::text);
+    const std::vector<std::string> texts = map_to_vector(rows, &io::Example::text);
     const std::vector<std::optional<int>> golds =
         io::gold_labels(rows, labels_for(model->model.config(), options.labels, values), path, observer);
     const Classification result = classify(*model, texts, options, observer);

@@ -3,24 +3,19 @@
 #include "grille/io/file.h"
 #include "grille/text/tokenizer_files.h"
 #include "offered/io/json_file.h"
+#include "offered/io/message.h"
 #include "text/formats/formats.h"
 
 namespace grille {
 namespace {
 
 std::string class_to_store(const text::TokenizerConfig& config, bool has_json) {
-  switch (config.tokenizer_class) {
-    case text::TokenizerClass::generic:
-      return has_json ? "PreTrainedTokenizerFast" : "LlamaTokenizer";
-    case text::TokenizerClass::gpt2:
-      return "GPT2Tokenizer";
-    case text::TokenizerClass::llama:
-      return "LlamaTokenizer";
-    case text::TokenizerClass::qwen2:
-      return "Qwen2Tokenizer";
-    default:
-      return config.class_name;
-  }
+  using enum text::TokenizerClass;
+  const text::TokenizerClass kind = config.tokenizer_class;
+  if (kind == generic && has_json) return "PreTrainedTokenizerFast";
+  if (kind == generic || kind == llama) return "LlamaTokenizer";
+  if (kind == gpt2) return "GPT2Tokenizer";
+  return kind == qwen2 ? "Qwen2Tokenizer" : config.class_name;
 }
 
 }  // namespace
@@ -49,8 +44,7 @@ TokenizerFiles text::files_for_one(const std::filesystem::path& path, const std:
 
 TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observer) {
   const text::Pipeline pipeline = text::load_pipeline(source, observer);
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(source, ignored))
+  if (is_regular_file(io::quiet_status(source)))
     return text::files_for_one(source, io::read_file(source), pipeline);
   const io::ModelFiles folder(source, observer);
   TokenizerFiles files;

@@ -30,8 +30,7 @@ void try_to_write(const fs::path& path, std::string_view contents) {
 }
 
 bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
+  return is_regular_file(quiet_status(path));
 }
 
 }  // namespace
@@ -102,12 +101,8 @@ void HubCache::set_commit(const std::string& revision, const std::string& commit
   if (revision != commit && commit_of(revision) != commit) try_to_write(folder_ / "refs" / revision, commit);
 }
 
-void HubCache::mark_absent(const std::string& commit, std::string_view file) const {
-  try_to_write(absence_path(commit, file), "");
-}
-
-void HubCache::mark_doubtful(const std::string& commit, std::string_view file) const {
-  try_to_write(doubt_path(commit, file), "");
+void HubCache::mark_absent(const std::string& commit, std::string_view file, bool is_sure) const {
+  try_to_write(is_sure ? absence_path(commit, file) : doubt_path(commit, file), "");
 }
 
 }  // namespace grille::io

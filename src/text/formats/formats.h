@@ -26,11 +26,17 @@ Pipeline read_tokenizer_json(const TokenizerFile& file);
 Pipeline read_sentencepiece(const TokenizerFile& file);
 Pipeline read_llama2c_tokenizer(const TokenizerFile& file);
 
+/// One of the "added_tokens" of a tokenizer.json.
+nlohmann::ordered_json special_token_json(int64_t id, std::string_view content);
+
 /// A SentencePiece model like Llama's as a tokenizer.json; nothing for any other kind.
 std::optional<std::string> sentencepiece_to_json(std::string_view model, const std::filesystem::path& path);
 
 /// What a model's folder holds for a tokenizer that came as one file.
 TokenizerFiles files_for_one(const std::filesystem::path& path, const std::string& contents,
                              const Pipeline& pipeline);
+
+/// Reads the "post_processor" of tokenizer.json, which may be null, into `special`'s prefix and suffix.
+void read_post_processor(const io::KeyReader& description, int64_t vocab_size, SpecialTokens& special);
 
 }  // namespace grille::text

@@ -2,7 +2,6 @@
 
 #include "grille/io/file.h"
 #include "offered/io/message.h"
-#include "offered/io/placeholder.h"
 #include "text/formats/formats.h"
 
 namespace grille::text {
@@ -13,9 +12,10 @@ namespace fs = std::filesystem;
 constexpr int64_t max_file_bytes = int64_t{256} << 20;
 
 using Reader = Pipeline (*)(const TokenizerFile&);
+using Format = std::pair<std::string_view, Reader>;
 
 /// In order of preference.
-constexpr std::pair<std::string_view, Reader> formats[] = {
+constexpr Format formats[] = {
     {".json", read_tokenizer_json}, {".model", read_sentencepiece}, {".bin", read_llama2c_tokenizer}};
 
 Reader reader_by_extension(const fs::path& path) {
@@ -51,8 +51,7 @@ Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observe
 /// names come from its folder.
 Pipeline load_file(const fs::path& path, const Observer& observer) {
   TokenizerConfig config{.names_only = true};
-  std::error_code ignored;
-  if (path.filename() == "tokenizer.json" && fs::is_regular_file(path, ignored)) {
+  if (path.filename() == "tokenizer.json" && is_regular_file(io::quiet_status(path))) {
     const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
     const TokenizerConfig beside = read_tokenizer_config(io::ModelFiles(folder));
     config.named = beside.named;
@@ -64,16 +63,13 @@ Pipeline load_file(const fs::path& path, const Observer& observer) {
 }  // namespace
 
 std::string_view extension_for(const fs::path& path, std::string_view contents) {
-  return std::ranges::find(formats, reader_for(path, contents),
-                           [](const auto& format) { return format.second; })
-      ->first;
+  return std::ranges::find(formats, reader_for(path, contents), &Format::second)->first;
 }
 
 Pipeline load_pipeline(const std::string& source, const Observer& observer) {
   if (source.empty()) fail("tokenizer: the name is empty. Give a hub name, a folder or a file.");
-  std::error_code ignored;
-  const bool is_named_as_file = fs::exists(source, ignored) || reader_by_extension(source) != nullptr;
-  if (is_named_as_file && !fs::is_directory(source, ignored)) return load_file(source, observer);
+  const bool is_named_as_file = exists(io::quiet_status(source)) || reader_by_extension(source) != nullptr;
+  if (is_named_as_file && !is_directory(io::quiet_status(source))) return load_file(source, observer);
   const io::ModelFiles files(source, observer);
   for (const auto& format : formats) {
     if (const auto path = files.find(fmt::format("tokenizer{}", format.first))) {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "grille/io/file.h"
 #include "offered/io/json_file.h"
@@ -30,8 +29,7 @@ void check_format(const nlohmann::json& stored, const std::filesystem::path& pat
 
 void RunFolder::check(const std::filesystem::path& path, bool resume) {
   if (path.empty()) fail("train: the name of the output folder is empty.");
-  std::error_code ignored;
-  if (!exists(path, ignored)) return;
+  if (!exists(io::quiet_status(path))) return;
   if (!is_directory(path)) io::fail_in(path, "this is a file. Name a new folder for the run.");
   if (exists(path / run_file)) {
     if (!resume)
@@ -63,9 +61,8 @@ RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::js
   check(path_, resume);
   description_ = {{"format", run_format}, {"recipe", recipe}, {"identity", identity}};
   // A run that saved nothing may start again as another.
-  bool has_saved = false;
-  for (const auto& entry : std::filesystem::directory_iterator(path_))
-    has_saved = has_saved || entry.path().extension() == ".safetensors";
+  const auto holds_weights = [](const auto& entry) { return entry.path().extension() == ".safetensors"; };
+  const bool has_saved = std::ranges::any_of(std::filesystem::directory_iterator(path_), holds_weights);
   if (has_saved) {
     const nlohmann::json stored = description_in(path_);
     check_same();

@@ -1,7 +1,3 @@
-#include "train/run/same_run.h"
-
-#include <algorithm>
-
 #include "offered/infer/layer_masks.h"
 #include "offered/io/digest.h"
 #include "offered/io/message.h"
@@ -9,6 +5,7 @@
 #include "train/adamw.h"
 #include "train/recipe/keys.h"
 #include "train/run/run_folder.h"
+#include "train/setup.h"
 
 namespace grille::train {
 namespace {
