@@ -31,6 +31,9 @@ void bind_check(nb::module_& module);
 void bind_data(nb::module_& module);
 void bind_train(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_encoders(nb::module_& module);
+/// It shares the memory.
+nb::ndarray<nb::numpy, float> matrix_as_array(const Tensor& matrix);
 
 /// Warnings become Python's. Downloads show their progress on standard error, and other jobs if asked to.
 Observer python_observer(bool show_progress = false);

@@ -16,6 +16,7 @@ NB_MODULE(_engine, module) {
   python::bind_check(module);
   python::bind_data(module);
   python::bind_model(module);
+  python::bind_encoders(module);
   python::bind_audit(module);
   python::bind_train(module);
 }

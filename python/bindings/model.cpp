@@ -13,14 +13,6 @@ namespace {
 
 using Threads = std::optional<int64_t>;
 
-nb::ndarray<nb::numpy, float> to_array(const Tensor& matrix) {
-  auto held = std::make_unique<Tensor>(matrix);
-  const nb::capsule owner(held.get(), [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
-  return {held.release()->floats().data(),
-          {static_cast<size_t>(matrix.extent(0)), static_cast<size_t>(matrix.extent(1))},
-          owner};
-}
-
 using Indices = std::vector<int64_t>;
 
 nb::tuple logits(const LanguageModel& self, std::vector<Token> tokens, const std::optional<Mask>& mask,
@@ -45,7 +37,7 @@ nb::tuple logits(const LanguageModel& self, std::vector<Token> tokens, const std
     sequence.memory = remembered ? &memory : nullptr;
     result = self.model.head(self.model.hidden({&sequence, 1}));
   }
-  return nb::make_tuple(to_array(result), map_to_vector(memory.layers, to_array));
+  return nb::make_tuple(matrix_as_array(result), map_to_vector(memory.layers, to_array));
 }
 
 nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t top_k,
@@ -60,12 +52,15 @@ nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t 
 nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::string>& texts,
                          std::vector<std::string> labels, std::string prompt_template,
                          std::optional<Mask> mask, Padding padding, std::optional<int64_t> batch_size,
-                         std::optional<Side> pad_side, Threads threads) {
+                         std::optional<Side> pad_side, std::vector<std::string> pairs, Threads threads) {
   const ClassifyOptions options{
       std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side};
   const Classification result =
       unlocked_result([&] { return classify(self, texts, options, python_observer()); }, threads);
-  return nb::make_tuple(result.predictions, result.scores, result.cut, result.labels);
+  std::vector<std::vector<int>> chosen;
+  while (chosen.size() < texts.size()) chosen.push_back(result.chosen(chosen.size()));
+  return nb::make_tuple(result.predictions, result.scores, result.cut, result.labels,
+                        static_cast<int>(result.problem), chosen);
 }
 
 std::vector<double> score_texts(const LanguageModel& self, const std::string& context,
@@ -151,6 +146,14 @@ nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64
 
 }  // namespace
 
+nb::ndarray<nb::numpy, float> matrix_as_array(const Tensor& matrix) {
+  auto held = std::make_unique<Tensor>(matrix);
+  const nb::capsule owner(held.get(), [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
+  return {held.release()->floats().data(),
+          {static_cast<size_t>(matrix.extent(0)), static_cast<size_t>(matrix.extent(1))},
+          owner};
+}
+
 void bind_model(nb::module_& module) {
   nb::enum_<Padding>(module, "Padding")
       .value("removed", Padding::removed)
@@ -184,7 +187,7 @@ void bind_model(nb::module_& module) {
            "targets"_a.none(), "segments"_a, "memory"_a.none(), "memory_length"_a, "threads"_a.none())
       .def("score", score_texts, "context"_a, "continuations"_a, "mask"_a.none(), "threads"_a.none())
       .def("classify", classify_texts, "texts"_a, "labels"_a, "template"_a, "mask"_a.none(), "padding"_a,
-           "batch_size"_a.none(), "pad_side"_a.none(), "threads"_a.none())
+           "batch_size"_a.none(), "pad_side"_a.none(), "pairs"_a, "threads"_a.none())
       .def("max_length", [](const LanguageModel& self) { return self.model.config().max_length; })
       .def("start_token", start_token)
       .def("bos_and_eos",

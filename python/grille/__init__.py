@@ -14,7 +14,7 @@ from .masks._pack import Packed, pack
 if TYPE_CHECKING:
     from ._audit import AuditFinding, AuditReport, audit, audit_training
     from .engine._check import Comparison, Finding, MaskFacts, MaskReport, check, compare_masks
-    from .engine._model import Classification, Filling, Generation, Memory, Model
+    from .engine._model import Classification, Filling, Generation, Memory, Model, Tagging
     from .engine._train import compare, train
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "Model",
     "Packed",
     "StableMask",
+    "Tagging",
     "Work",
     "__version__",
     "attention",

@@ -30,7 +30,7 @@ class Sampling:
 
 def set_helper_command(name: str, command: Sequence[str], /) -> None: ...
 def shard_list(names: Sequence[str], /) -> str: ...
-def read_texts(path: str, text_column: str, /) -> list[str]: ...
+def read_texts(path: str, text_column: str, pair_column: str, /) -> tuple[list[str], list[str]]: ...
 
 class Model:
     def __init__(self, source: str, tokenizer: str, threads: int | None, base: str = "") -> None: ...
@@ -63,8 +63,9 @@ class Model:
         padding: Padding,
         batch_size: int | None,
         pad_side: Side | None,
+        pairs: Sequence[str],
         threads: int | None,
-    ) -> tuple[list[int], list[list[float]], list[int], list[str]]: ...
+    ) -> tuple[list[int], list[list[float]], list[int], list[str], int, list[list[int]]]: ...
     def max_length(self) -> int: ...
     def start_token(self) -> int: ...
     def bos_and_eos(self) -> tuple[int | None, int | None]: ...
@@ -144,3 +145,37 @@ def check(
     query_mask: Mask | None,
 ) -> tuple[str, str]: ...
 def compare(first: Mask, second: Mask, length: int, /) -> str: ...
+
+class Embedder:
+    def __init__(self, model: Model, source: str, /) -> None: ...
+    def embed(
+        self,
+        texts: Sequence[str],
+        prompt: str | None,
+        prompt_name: str | None,
+        length: int | None,
+        width: int | None,
+        normalize: bool,
+        literal: bool,
+        mask: Mask | None,
+        progress: bool,
+        threads: int | None,
+    ) -> _Array: ...
+
+def rerank(
+    model: Model,
+    queries: Sequence[str],
+    texts: Sequence[str],
+    length: int | None,
+    literal: bool,
+    mask: Mask | None,
+    progress: bool,
+    threads: int | None,
+) -> list[float]: ...
+def tag(
+    model: Model,
+    sentences: Sequence[str | Sequence[str]],
+    mask: Mask | None,
+    progress: bool,
+    threads: int | None,
+) -> tuple[list[tuple[list[str], list[int], list[tuple[int, int, str, float]]]], list[str]]: ...

@@ -34,7 +34,7 @@ class ModelSubject : public Subject {
         .masks = setting_.declared ? std::vector{*setting_.declared} : masks_.of_each_layer(),
         .layers = config.layers,
         .is_large = (12 * config.layers * config.width + config.vocab_size) * config.width > 50'000'000};
-    if (config.labels.empty()) description_.predicts = config.predicts;
+    if (config.labels.empty() && config.has_head) description_.predicts = config.predicts;
     description_.targets_read_all = masks_.distinct() == std::vector{masks::full()};
     description_.has_cache = config.predicts == Predicts::next_token && config.family != "xlnet";
     if (description_.has_cache && config.labels.empty()) description_.generating_modes = description_.modes;
@@ -62,9 +62,10 @@ class ModelSubject : public Subject {
   Outputs run(const Input& input) override {
     if (input.gradient) throw Refusal("a model that is loaded to run has none.");
     Outputs outputs;
-    const Tensor logits = model_.head(input.prompt > 0       ? run_generating(input)
-                                      : input.chunks.empty() ? run_whole(input, outputs)
-                                                             : run_cached(input, outputs));
+    const Tensor states = input.prompt > 0       ? run_generating(input)
+                          : input.chunks.empty() ? run_whole(input, outputs)
+                                                 : run_cached(input, outputs);
+    const Tensor logits = model_.config().has_head ? model_.head(states) : states;
     outputs.tokens = logits.reshaped({input.batch, input.length, logits.extent(1)});
     return outputs;
   }

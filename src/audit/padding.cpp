@@ -84,6 +84,8 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
           true, needs_token);
     }
     if (!by_presence) continue;
+    if (lab.description().promises_masks && sees_the_future(lab))
+      return true;  // one cause, and found already
     by_presence->token = {0, left ? pads - 1 : real};
     return report(*by_presence, fmt::format("adding {} pads on the {}", pads, side),
                   call.reads_pad_token && !left);

@@ -1,5 +1,7 @@
 #include "grille/infer/classify.h"
 
+#include <algorithm>
+
 #include "cli/shared.h"
 #include "grille/io/file.h"
 #include "grille/report/classification.h"
@@ -39,31 +41,71 @@ ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer)
   return options;
 }
 
+/// Reads the gold numbers or sets of labels, to hold a result against them.
+std::function<Measures(const Classification&)> measurer(std::span<const io::Example> rows,
+                                                        const io::Labels& labels, Problem problem,
+                                                        const std::string& path, const Observer& observer) {
+  if (problem == Problem::multi_label) {
+    const io::SplitLabels split = io::split_labels(rows);
+    std::vector<std::vector<int>> gold(rows.size());
+    for (size_t index = 0;
+         const std::optional<int> label : io::gold_labels(split.labels, labels, path, observer)) {
+      if (label) gold[split.rows[index]].push_back(*label);
+      ++index;
+    }
+    return [gold](const Classification& result) {
+      std::vector<std::vector<int>> chosen;
+      while (chosen.size() < gold.size()) chosen.push_back(result.chosen(chosen.size()));
+      return measure_label_sets(chosen, gold);
+    };
+  }
+  if (problem == Problem::regression && labels.names.size() == 1) {
+    return [gold = io::gold_numbers(rows, path)](const Classification& result) {
+      return measure_regression(
+          map_to_vector(result.scores, [](const std::vector<double>& row) { return row[0]; }), gold);
+    };
+  }
+  if (problem == Problem::regression &&
+      std::ranges::any_of(rows, [](const io::Example& row) { return row.label.has_value(); }))
+    observer.warn(
+        "the head gives several numbers for a text, so the file's one label is not compared with them.");
+  return [](const Classification&) { return Measures(); };
+}
+
 int run(const ClassifyFlags& flags, const Observer& observer) {
   ClassifyOptions options = options_of(flags, observer);
   const std::string kind = flags.out == "-" && flags.json ? ".json" : io::extension_of(flags.out);
   if (io::is_one_of(kind, ".xlsx .xls .ods .parquet .arrow .npy .pkl .html .xml .gz .zst .xz .bz2 .zip"))
     fail("classify: --out cannot write {}. Use .csv, .tsv, .jsonl, .json or .txt.", kind);
   check_out(flags.out, {flags.labels, flags.model.model, flags.model.tokenizer}, flags.data.path);
-  const std::vector<io::Example> rows = io::read_examples(flags.data.path, flags.data.options, observer);
+  io::DataOptions reading = flags.data.options;
+  reading.has_label_lists = true;
+  io::read_examples(flags.data.path, reading);  // its faults are said before the model is fetched
   const std::vector<std::string> values = flags.gold.read();
   const LanguageModel model = flags.model.load(observer);
+  const Problem problem = model.model.config().problem;
+  reading.has_label_lists = problem == Problem::multi_label;
+  const std::vector<io::Example> rows = io::read_examples(flags.data.path, reading, observer);
   const io::Labels labels = labels_for(model.model.config(), options.labels, values);
-  options.labels = labels.names;
-  const std::vector<std::optional<int>> gold = io::gold_labels(rows, labels, flags.data.path, observer);
+  const std::vector<std::optional<int>> gold = problem == Problem::single_label
+                                                   ? io::gold_labels(rows, labels, flags.data.path, observer)
+                                                   : std::vector<std::optional<int>>(rows.size());
+  const auto measure = measurer(rows, labels, problem, flags.data.path, observer);
+  if (!reading.pair_column.empty()) options.pairs = map_to_vector(rows, &io::Example::pair);
   const std::vector<std::string> texts = map_to_vector(rows, &io::Example::text);
 
   const Classification result = classify(model, texts, options, observer);
   const std::optional<Accuracy> accuracy =
-      measure_accuracy(result.predictions, gold, static_cast<int>(options.labels.size()), observer);
-  const report::Predictions predictions{result, options.labels, texts, gold};
+      measure_accuracy(result.predictions, gold, static_cast<int>(result.labels.size()), observer);
+  const report::Predictions predictions{result, result.labels, texts, gold, measure(result)};
+  const std::string measures = accuracy ? report::accuracy_as_text(*accuracy, result.labels)
+                                        : report::measures_as_text(predictions.measures);
   constexpr size_t screenful = 20;
   std::string printed = flags.json ? report::predictions_as_json(predictions, accuracy) + '\n' : "";
-  if (!flags.json && (texts.size() <= screenful || (!accuracy && flags.out.empty())))
-    printed = report::predictions_as_table(predictions) + (accuracy ? "\n" : "");
-  if (!flags.json && accuracy) printed += report::accuracy_as_text(*accuracy, options.labels);
-  if (flags.out == "-" && !flags.json && accuracy)
-    std::fputs(report::accuracy_as_text(*accuracy, options.labels).c_str(), stderr);
+  if (!flags.json && (texts.size() <= screenful || (measures.empty() && flags.out.empty())))
+    printed = report::predictions_as_table(predictions) + (measures.empty() ? "" : "\n");
+  if (!flags.json) printed += measures;
+  if (flags.out == "-" && !flags.json) std::fputs(measures.c_str(), stderr);
   deliver(printed, flags.out, [&] { return report::predictions_as_file(predictions, accuracy, kind); });
   return 0;
 }
@@ -80,6 +122,8 @@ Command classify_command() {
                   [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
   flags->data.add_to(command);
+  flags->data.add_pair_to(command,
+                          "The column or JSON key that holds a second text, for a model with a head");
   flags->gold.add_to(command);
   command.add(
       {{"--labels", &flags->labels,

@@ -151,10 +151,10 @@ std::string as_flag(const NamedOption& named) {
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Command> commands = {show_command(),     check_command(),  tokenize_command(),
-                                         classify_command(), tag_command(),    generate_command(),
-                                         fill_command(),     eval_command(),   train_command(),
-                                         audit_command(),    compare_command()};
+  const std::vector<Command> commands = {
+      show_command(),  check_command(),  tokenize_command(), classify_command(), tag_command(),
+      embed_command(), rerank_command(), generate_command(), fill_command(),     eval_command(),
+      train_command(), audit_command(),  compare_command()};
   CLI::App app("Draw and check attention masks, and run or train language models under them.", "grille");
   app.set_version_flag("--version", "grille " GRILLE_VERSION);
   app.require_subcommand(0, 1);

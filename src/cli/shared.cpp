@@ -52,6 +52,12 @@ void DataFlags::add_to(Command& command, bool is_required) {
        {"--encoding", &options.encoding, "The file's encoding (default: detected)"}});
 }
 
+void DataFlags::add_texts_to(Command& command) {
+  add_to(command);
+  std::erase_if(command.flags, [](const Flag& flag) { return flag.name == "--label-column"; });
+  options.uses_labels = false;
+}
+
 void GoldFlags::add_to(Command& command) {
   command.flags.push_back({"--label-values", &values,
                            "What the file calls each label, such as 1,2 (default: as in training, its name, "

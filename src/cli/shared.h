@@ -29,6 +29,11 @@ struct DataFlags {
   io::DataOptions options;
 
   void add_to(Command& command, bool is_required = true);
+  /// For a command that reads no labels.
+  void add_texts_to(Command& command);
+  void add_pair_to(Command& command, const std::string& help) {
+    command.add({{"--pair-column", &options.pair_column, help}});
+  }
   std::vector<std::string> read_texts(const Observer& observer) const;
 };
 

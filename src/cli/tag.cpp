@@ -1,12 +1,16 @@
 #include "grille/infer/tag.h"
 
-#include <nlohmann/json.hpp>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 
 #include "cli/shared.h"
 #include "grille/infer/classify.h"
 #include "grille/io/corpus_file.h"
-#include "grille/report/classification.h"
-#include "grille/report/console.h"
+#include "grille/io/file.h"
+#include "grille/report/tagging.h"
+#include "offered/core/fail.h"
+#include "offered/io/strings.h"
 
 namespace grille::cli {
 namespace {
@@ -15,41 +19,81 @@ struct TagFlags {
   ModelFlags model;
   DataFlags data;
   GoldFlags gold;
+  std::string label_names;
+  std::string out;
   bool json = false;
 };
 
-int run(const TagFlags& flags, const Observer& observer) {
-  std::vector<std::vector<std::string>> sentences;
+// A data set and a model that was trained on it elsewhere often number the same labels differently.
+std::vector<std::optional<int>> gold_tags(const TagFlags& flags, std::span<const io::TaggedWords> rows,
+                                          std::span<const Tagging> taggings, const ModelConfig& config,
+                                          const Observer& observer) {
+  const std::vector<std::string> names = flags.label_names.empty()
+                                             ? std::vector<std::string>()
+                                             : io::read_label_names(flags.label_names, "--label-names");
+  const bool has_names = std::ranges::none_of(config.labels, [](const std::string& label) {
+    return io::parse_whole_number(label) || label.starts_with("LABEL_");
+  });
+  const bool reads_names = has_names && flags.gold.values.empty() && config.label_values.empty();
   std::vector<io::Example> gold;  // for each word
+  bool has_numbers = false;
+  for (size_t index = 0; index < rows.size(); ++index) {
+    const io::TaggedWords& row = rows[index];
+    for (size_t word = 0; word < taggings[index].words.size(); ++word) {
+      std::optional<std::string>& label =
+          gold
+              .emplace_back(io::Example{
+                  .label = row.text ? std::nullopt : row.labels[word], .line = row.line, .shard = row.shard})
+              .label;
+      const int64_t number = label ? io::parse_whole_number(*label).value_or(-1) : -1;
+      if (number < 0) continue;
+      if (!names.empty() && number >= std::ssize(names))
+        fail("{}: line {}: --label-names has no name for the label {}.", flags.data.path, row.line, number);
+      if (!names.empty())
+        label = names[number];
+      else if (reads_names && word < row.label_names.size())
+        label = row.label_names[word];
+      else
+        has_numbers = true;
+    }
+  }
+  if (has_numbers && reads_names)
+    observer.warn(
+        fmt::format("the gold labels are numbers, and are read as the model's own: {} from 0. If the data "
+                    "numbers them otherwise, as CoNLL-2003 may, list its names with --label-names.",
+                    fmt::join(config.labels, ", ")));
+  return io::gold_labels(gold, labels_for(config, {}, flags.gold.read()), flags.data.path, observer);
+}
+
+int run(const TagFlags& flags, const Observer& observer) {
+  if (!flags.label_names.empty() && !flags.gold.values.empty())
+    fail("tag: give --label-names or --label-values, not both.");
+  const std::string kind = flags.out == "-" ? flags.json ? ".json" : ".jsonl" : io::extension_of(flags.out);
+  if (!flags.out.empty() && !io::is_one_of(kind, ".jsonl .ndjson .json"))
+    fail("tag: --out must end in .jsonl or .json, not '{}'.", kind);
+  check_out(flags.out, {flags.model.model, flags.model.tokenizer}, flags.data.path);
+  std::vector<io::TaggedWords> rows;
+  std::vector<Sentence> sentences;
   const auto add = [&](const io::TaggedWords& row) {
-    sentences.push_back(row.words);
-    for (const std::optional<std::string>& label : row.labels)
-      gold.push_back({.label = label, .line = row.line, .shard = row.shard});
+    sentences.push_back(row.text ? Sentence(*row.text) : Sentence(row.words));
+    rows.push_back(row);
   };
   io::for_each_tagged(flags.data.path, flags.data.options, observer, add, false);
   const LanguageModel model = flags.model.load(observer);
-  const std::vector<std::vector<int>> predictions =
-      tag(model, sentences, flags.model.chosen_mask(), observer);
-  const std::vector<std::string>& labels = model.model.config().labels;
+  const ModelConfig& config = model.model.config();
+  const std::vector<Tagging> taggings = find_entities(model, sentences, flags.model.chosen_mask(), observer);
   std::vector<int> all;
-  for (const std::vector<int>& row : predictions) all.insert(all.end(), row.begin(), row.end());
-  const io::Labels reading = labels_for(model.model.config(), {}, flags.gold.read());
-  const std::optional<Accuracy> accuracy = measure_accuracy(
-      all, io::gold_labels(gold, reading, flags.data.path, observer), static_cast<int>(labels.size()));
-  if (flags.json) {
-    print_json({{"labels", labels},
-                {"words", sentences},
-                {"predictions", predictions},
-                {"accuracy", accuracy ? nlohmann::json(accuracy->value) : nlohmann::json()}});
-    return 0;
-  }
-  for (size_t row = 0; row < sentences.size(); ++row) {
-    std::string line;
-    for (size_t word = 0; word < sentences[row].size(); ++word)
-      line += (word > 0 ? " " : "") + sentences[row][word] + "/" + labels[predictions[row][word]];
-    print(report::printable(line) + '\n');
-  }
-  if (accuracy) print('\n' + report::accuracy_as_text(*accuracy, labels));
+  for (const Tagging& tagging : taggings)
+    all.insert(all.end(), tagging.predictions.begin(), tagging.predictions.end());
+  const std::vector<std::optional<int>> gold = gold_tags(flags, rows, taggings, config, observer);
+  const report::TagResults results{taggings, config.labels,
+                                   measure_accuracy(all, gold, static_cast<int>(config.labels.size())),
+                                   count_entities(taggings, gold, config.labels)};
+  deliver(
+      flags.json ? report::tags_as_json(results) + '\n' : report::tags_as_text(results, flags.out.empty()),
+      flags.out, [&] {
+        return kind == ".json" ? report::tags_as_json(results) + '\n' : report::tags_as_json_lines(results);
+      });
   return 0;
 }
 
@@ -58,14 +102,18 @@ int run(const TagFlags& flags, const Observer& observer) {
 Command tag_command() {
   const auto flags = std::make_shared<TagFlags>();
   Command command{"tag",
-                  "Label each word, with a model that was trained to",
-                  "grille tag --model runs/tagger --data examples/tagged.jsonl",
+                  "Label each word and find entities, with a model that was trained to",
+                  "grille tag --model dslim/bert-base-NER --data examples/passages.txt",
                   {},
                   [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
   flags->data.add_to(command);
+  std::ranges::find(command.flags, "--format", &Flag::name)->choices.emplace_back("conll");
   flags->gold.add_to(command);
-  command.flags.push_back(json_flag(flags->json));
+  command.add({{"--label-names", &flags->label_names,
+                "The names of the file's numbers from 0, such as O,B-PER,I-PER, or a file of them"},
+               {"--out", &flags->out, "Write the words, labels and entities: .jsonl or .json"},
+               json_flag(flags->json)});
   return command;
 }
 

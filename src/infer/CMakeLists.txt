@@ -1,3 +1,3 @@
 grille_layer(infer USES core mask ops io text model LINKS nlohmann_json::nlohmann_json SOURCES
-  accuracy.cpp blanks.cpp classify.cpp cloze.cpp fill.cpp decoder.cpp evaluation.cpp generate.cpp label_head.cpp layer_masks.cpp passes.cpp
-  perplexity.cpp prefill.cpp prefix_walk.cpp prompt.cpp sampler.cpp score.cpp shared_passes.cpp task_files.cpp tasks.cpp)
+  accuracy.cpp blanks.cpp classify.cpp cloze.cpp fill.cpp decoder.cpp embed.cpp evaluation.cpp generate.cpp label_head.cpp layer_masks.cpp passes.cpp
+  perplexity.cpp prefill.cpp prefix_walk.cpp prompt.cpp runs.cpp sampler.cpp score.cpp shared_passes.cpp tag.cpp task_files.cpp tasks.cpp)

@@ -1,10 +1,14 @@
 #include "grille/infer/accuracy.h"
 
 #include <algorithm>
+#include <boost/math/statistics/bivariate_statistics.hpp>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille {
 
@@ -75,6 +79,62 @@ std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
                     result.majority_label));
   }
   return result;
+}
+
+Measures measure_regression(std::span<const double> predicted, std::span<const std::optional<double>> gold) {
+  std::vector<double> given;
+  std::vector<double> wanted;
+  double squares = 0;
+  for (size_t row = 0; row < gold.size(); ++row) {
+    if (gold[row])
+      squares += std::pow(given.emplace_back(predicted[row]) - wanted.emplace_back(*gold[row]), 2);
+  }
+  if (wanted.empty()) return {};
+  // Equal numbers share the mean of their ranks.
+  const auto ranks_of = [](const std::vector<double>& values) {
+    std::vector<double> sorted = values;
+    std::ranges::sort(sorted);
+    return map_to_vector(values, [&](double value) {
+      const auto [first, end] = std::equal_range(sorted.begin(), sorted.end(), value);
+      return static_cast<double>((first - sorted.begin()) + (end - sorted.begin())) / 2;
+    });
+  };
+  const auto correlation = [](const std::vector<double>& one, const std::vector<double>& other) {
+    const auto is_constant = [](const std::vector<double>& values) {
+      return std::ranges::min(values) == std::ranges::max(values);
+    };
+    return is_constant(one) || is_constant(other)
+               ? std::nan("")
+               : boost::math::statistics::correlation_coefficient(one, other);
+  };
+  return {{"pearson", correlation(given, wanted)},
+          {"spearman", correlation(ranks_of(given), ranks_of(wanted))},
+          {"mean_squared_error", squares / static_cast<double>(wanted.size())}};
+}
+
+Measures measure_label_sets(std::span<const std::vector<int>> predicted,
+                            std::span<const std::vector<int>> gold) {
+  std::map<int, std::pair<double, double>> counts;  // of a label: twice its hits, and its uses on both sides
+  double exact = 0;
+  for (size_t row = 0; row < gold.size(); ++row) {
+    const std::set<int> wanted(gold[row].begin(), gold[row].end());
+    for (const int label : wanted) ++counts[label].second;
+    for (const int label : predicted[row])
+      counts[label] = {counts[label].first + (wanted.contains(label) ? 2 : 0), counts[label].second + 1};
+    exact += std::ranges::equal(wanted, predicted[row]) ? 1 : 0;
+  }
+  if (std::ranges::all_of(gold, &std::vector<int>::empty)) return {};
+  double hits = 0;
+  double uses = 0;
+  double macro = 0;
+  for (const auto& [label, own] : counts) {
+    hits += own.first;
+    uses += own.second;
+    macro += own.first / own.second / static_cast<double>(counts.size());
+  }
+  return {{"micro_f1", hits / uses},
+          {"macro_f1", macro},
+          {"exact_match", exact / static_cast<double>(gold.size())}};
 }
 
 }  // namespace grille

@@ -47,9 +47,12 @@ Sequence in_order(std::vector<Token> tokens, const std::vector<int64_t>& ranks, 
 }
 
 void check_fills(const ModelConfig& config, std::string_view job) {
-  if (!config.labels.empty() || config.predicts == Predicts::next_token)
-    fail("{}: this model predicts {}. It takes a masked or a permutation model.", job,
-         config.labels.empty() ? "the next token" : "labels");
+  if (!config.has_head || !config.labels.empty() || config.predicts == Predicts::next_token)
+    fail("{}: this model {}. It takes a masked or a permutation model. {}", job,
+         !config.has_head        ? "has no head"
+         : config.labels.empty() ? "predicts the next token"
+                                 : "predicts labels",
+         say_its_jobs(config));
 }
 
 Sequence asking_for(const LanguageModel& language_model, std::vector<Token> tokens,

@@ -1,6 +1,7 @@
 #include "grille/infer/classify.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "grille/core/threads.h"
@@ -92,6 +93,9 @@ void warn_of_placeholders(std::string_view prompt_template, const Observer& obse
 
 Classification classify_by_prompt(const LanguageModel& language_model, std::span<const std::string> texts,
                                   const ClassifyOptions& options, const Observer& observer) {
+  check_predicts_tokens(language_model.model.config(), "classify");
+  if (!options.pairs.empty())
+    fail("classify: only a model with a head of labels reads pairs. Join the two texts in one column.");
   if (options.labels.empty())
     fail("classify: this model has no head of labels, so name the labels to score.");
   warn_of_placeholders(options.prompt_template, observer);
@@ -120,6 +124,15 @@ Classification classify_by_prompt(const LanguageModel& language_model, std::span
 
 }  // namespace
 
+std::vector<int> Classification::chosen(size_t text) const {
+  if (problem != Problem::multi_label) return {predictions[text]};
+  std::vector<int> held;
+  for (int label = 0; label < std::ssize(labels); ++label) {
+    if (scores[text][label] > std::log(0.5)) held.push_back(label);
+  }
+  return held;
+}
+
 std::string fill_template(std::string_view prompt_template, std::string_view text) {
   return fill_prompt(prompt_template, text).text;
 }
@@ -147,9 +160,9 @@ Classification classify(const LanguageModel& language_model, std::span<const std
       (has_head ? classify_by_head : classify_by_prompt)(language_model, texts, options, observer);
   if (!result.cut.empty()) {
     observer.warn(fmt::format(
-        "{} of {} texts are too long for the model's {} tokens, first text {}. Their ends were cut; "
-        "the template is whole.",
-        result.cut.size(), texts.size(), language_model.model.config().max_length, result.cut[0] + 1));
+        "{} of {} texts are too long for the model's {} tokens, first text {}. Their ends were cut{}.",
+        result.cut.size(), texts.size(), length_for_head(language_model), result.cut[0] + 1,
+        has_head ? "" : "; the template is whole"));
   }
   for (const std::vector<double>& row : result.scores) {
     result.predictions.push_back(static_cast<int>(std::ranges::max_element(row) - row.begin()));

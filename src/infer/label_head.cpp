@@ -4,10 +4,11 @@
 #include <map>
 #include <numeric>
 
-#include "grille/infer/tag.h"
+#include "grille/core/threads.h"
 #include "grille/ops/rowwise.h"
 #include "infer/logits.h"
 #include "infer/passes.h"
+#include "infer/runs.h"
 #include "infer/shared_passes.h"
 #include "offered/core/fail.h"
 #include "offered/infer/prompt.h"
@@ -54,24 +55,23 @@ Tensor finite_logits(const Model& model, const Tensor& states) {
   return logits;
 }
 
-/// Calls `read(logits)` on each output in turn.
-template <class Read>
-void run_head(const Model& model, std::span<const Sequence> sequences, int64_t most_sequences,
-              const Observer& observer, Read read) {
-  const int64_t total = std::ssize(sequences);
-  for (int64_t first = 0, end = 0; first < total; first = end) {
-    observer.progress({"labelling", first, total});
-    for (int64_t tokens = 0; end < total && end - first < most_sequences && tokens < tokens_per_run; ++end)
-      tokens += std::ssize(sequences[end].tokens);
-    const Tensor logits = finite_logits(model, model.hidden(sequences.subspan(first, end - first)));
-    for (int64_t row = 0; row < logits.extent(0); ++row) read(logits_at(logits, row));
-  }
-  observer.progress({"labelling", total, total});
+Joined joined_for_head(const LanguageModel& language_model, const std::string& text,
+                       const std::string* pair) {
+  const Tokenizer& tokenizer = language_model.tokenizer;
+  const EncodeOptions bare{.add_special_tokens = false, .all_literal = true};
+  const std::vector<Token> second = pair == nullptr ? std::vector<Token>() : tokenizer.encode(*pair, bare);
+  return tokenizer.join(tokenizer.encode(text, bare),
+                        pair == nullptr ? std::nullopt : std::optional(std::span(second)),
+                        length_for_head(language_model));
 }
 
-Sequence pooled_sequence(std::vector<Token> tokens, int64_t width, const LanguageModel& language_model,
+Sequence pooled_sequence(Sequence given, int64_t width, const LanguageModel& language_model,
                          const LayerMasks& masks, const ClassifyOptions& options) {
   const Side side = options.pad_side.value_or(Side::right);
+  std::vector<Token>& tokens = given.tokens;
+  if (options.padding != Padding::removed && !given.segments.empty())
+    given.segments.insert(side == Side::left ? given.segments.begin() : given.segments.end(),
+                          width - tokens.size(), 0);
   if (options.padding == Padding::attended)
     tokens.insert(side == Side::left ? tokens.begin() : tokens.end(), width - tokens.size(),
                   pad_token(language_model.tokenizer));
@@ -79,7 +79,8 @@ Sequence pooled_sequence(std::vector<Token> tokens, int64_t width, const Languag
   ScoringPass pass{masks,
                    {.tokens = std::move(tokens),
                     .positions = masks.positions(count),
-                    .outputs = std::vector<int64_t>(count)}};
+                    .outputs = std::vector<int64_t>(count),
+                    .segments = std::move(given.segments)}};
   std::iota(pass.sequence.outputs->begin(), pass.sequence.outputs->end(), 0);
   pool_text(pass.sequence, language_model.model.config(), options.padding);
   if (options.padding == Padding::masked) pad_hidden(pass, width, side, pad_token(language_model.tokenizer));
@@ -93,6 +94,7 @@ io::Labels labels_for(const ModelConfig& model, std::vector<std::string> names,
                       std::vector<std::string> values) {
   if (names.empty()) names = model.labels;
   io::Labels labels{std::move(names), std::move(values)};
+  if (model.labels.empty()) check_predicts_tokens(model, "classify");
   if (labels.names.empty())
     fail("classify: {} is required, since the model has no head of labels.", option("labels"));
   if (model.labels.empty()) return labels;
@@ -112,6 +114,22 @@ std::vector<Token> encode_for_head(const Tokenizer& tokenizer, std::string_view 
   return tokens;
 }
 
+int64_t usual_length(const LanguageModel& language_model) {
+  return std::min(language_model.model.config().max_length,
+                  language_model.tokenizer.max_length().value_or(INT64_MAX));
+}
+
+int64_t length_for_head(const LanguageModel& language_model) {
+  const ModelConfig& config = language_model.model.config();
+  return config.has_family_head ? usual_length(language_model) : config.max_length;
+}
+
+Sequence sequence_of(Joined joined, const ModelConfig& config, const Tokenizer& tokenizer) {
+  if (config.segments < 2 || joined.tokens.empty()) joined.segments.clear();
+  if (joined.tokens.empty()) joined.tokens.push_back(pad_token(tokenizer));
+  return {.tokens = std::move(joined.tokens), .segments = std::move(joined.segments)};
+}
+
 bool cut_to(std::vector<Token>& tokens, int64_t length, const Tokenizer& tokenizer) {
   if (std::ssize(tokens) <= length) return false;
   const int64_t suffix = std::min(length, std::ssize(tokenizer.special().suffix));
@@ -129,6 +147,7 @@ EncodedWords encode_words(const Tokenizer& tokenizer, std::span<const std::strin
     const std::vector<Token> own =
         &word == words.data() ? encode_after(tokenizer, {}, word) : encode_after(tokenizer, "a", " " + word);
     if (own.empty()) fail("tag: the word '{}' has no tokens.", word);
+    encoded.first_tokens.push_back(std::ssize(encoded.tokens));
     encoded.tokens.insert(encoded.tokens.end(), own.begin(), own.end());
     encoded.last_tokens.push_back(std::ssize(encoded.tokens) - 1);
   }
@@ -145,7 +164,10 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
     fail("classify: this model's head reads the text alone. Leave out the template.");
   const bool padded = options.padding != Padding::removed;
   if (options.pad_side && !padded) observer.warn("the pad side has no effect, since padding is removed.");
-  Classification result{.labels = options.labels.empty() ? config.labels : options.labels};
+  Classification result{.labels = options.labels.empty() ? config.labels : options.labels,
+                        .problem = config.problem};
+  if (!options.pairs.empty() && options.pairs.size() != texts.size())
+    fail("classify: there are {} second texts for {} texts.", options.pairs.size(), texts.size());
   const std::vector<size_t> outputs = outputs_named(result.labels, config.labels);
   const LayerMasks masks(config, options.mask, observer);
   const int64_t batch_size = options.batch_size.value_or(padded ? default_padded_batch : tokens_per_run);
@@ -156,18 +178,22 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
   std::vector<size_t> shared_text_of;
   SharedPasses shared(language_model.model, masks);
   for (size_t first = 0; first < texts.size(); first += batch_size) {
-    std::vector<std::vector<Token>> batch;
-    int64_t width = 0;
-    for (const std::string& text : texts.subspan(first, std::min<size_t>(batch_size, texts.size() - first))) {
-      batch.push_back(encode_for_head(language_model.tokenizer, text));
-      if (cut_to(batch.back(), config.max_length, language_model.tokenizer))
-        result.cut.push_back(&text - texts.data());
-      width = std::max(width, std::ssize(batch.back()));
+    std::vector<Joined> batch(std::min<size_t>(batch_size, texts.size() - first));
+    parallel_for(std::ssize(batch), [&](int64_t index) {
+      batch[index] = joined_for_head(language_model, texts[first + index],
+                                     options.pairs.empty() ? nullptr : &options.pairs[first + index]);
+    });
+    int64_t width = 1;
+    for (const Joined& own : batch) {
+      if (own.is_cut) result.cut.push_back(static_cast<int64_t>(first) + (&own - batch.data()));
+      width = std::max(width, std::ssize(own.tokens));
     }
     for (size_t text = first; text < first + batch.size(); ++text) {
-      Sequence own = pooled_sequence(std::move(batch[text - first]), width, language_model, masks, options);
+      Sequence own =
+          pooled_sequence(sequence_of(std::move(batch[text - first]), config, language_model.tokenizer),
+                          width, language_model, masks, options);
       const int64_t count = std::ssize(own.tokens);
-      if (padded || config.pooling != Pooling::last || !shared.takes(count, count)) {
+      if (padded || config.pooling != Pooling::last || !own.segments.empty() || !shared.takes(count, count)) {
         sequences.push_back(std::move(own));
         text_of.push_back(text);
         continue;
@@ -180,8 +206,13 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
   }
   result.scores.resize(texts.size());
   const auto take = [&](size_t text, std::span<const float> logits) {
-    const double normaliser = log_sum_exp(logits);
-    for (const size_t output : outputs) result.scores[text].push_back(logits[output] - normaliser);
+    const double normaliser = config.problem == Problem::single_label ? log_sum_exp(logits) : 0;
+    for (const size_t output : outputs) {
+      const double logit = logits[output];
+      const double log_sigmoid = std::min(logit, 0.0) - std::log1p(std::exp(-std::abs(logit)));
+      result.scores[text].push_back(config.problem == Problem::multi_label ? log_sigmoid
+                                                                           : logit - normaliser);
+    }
   };
   const int64_t total = std::ssize(shared_text_of);
   shared.run(
@@ -196,39 +227,12 @@ Classification classify_by_head(const LanguageModel& language_model, std::span<c
             take(shared_text_of[reader.text], logits_at(logits, row));
         }
       });
-  auto text = text_of.begin();
-  run_head(language_model.model, sequences, batch_size, observer,
-           [&](std::span<const float> logits) { take(*text++, logits); });
-  return result;
-}
-
-std::vector<std::vector<int>> tag(const LanguageModel& language_model,
-                                  std::span<const std::vector<std::string>> sentences,
-                                  const std::optional<Mask>& mask, const Observer& observer) {
-  const ModelConfig& config = language_model.model.config();
-  if (config.labels.empty() || config.pooling != Pooling::none)
-    fail("tag: this model has no head that labels words. Train one with objective = \"tag\".");
-  const LayerMasks masks(config, mask, observer);
-  std::vector<Sequence> sequences;
-  for (const std::vector<std::string>& words : sentences) {
-    const EncodedWords encoded = encode_words(language_model.tokenizer, words);
-    const size_t first = sequences.size();
-    for (int64_t begin = 0, count = std::ssize(encoded.tokens); begin < count; begin += config.max_length) {
-      sequences.push_back({.tokens = {encoded.tokens.begin() + begin,
-                                      encoded.tokens.begin() + std::min(count, begin + config.max_length)},
-                           .masks = masks.of_each_layer(),
-                           .outputs = std::vector<int64_t>()});
-    }
-    for (const int64_t last : encoded.last_tokens)
-      sequences[first + last / config.max_length].outputs->push_back(last % config.max_length);
-  }
-  std::vector<std::vector<int>> labels(sentences.size());
-  size_t sentence = 0;
-  run_head(language_model.model, sequences, tokens_per_run, observer, [&](std::span<const float> logits) {
-    while (labels[sentence].size() == sentences[sentence].size()) ++sentence;
-    labels[sentence].push_back(static_cast<int>(std::ranges::max_element(logits) - logits.begin()));
+  const std::vector<float> logits = run_head(language_model.model, sequences, batch_size, [&](int64_t done) {
+    observer.progress({"labelling", done, std::ssize(sequences)});
   });
-  return labels;
+  for (size_t row = 0; row < text_of.size(); ++row)
+    take(text_of[row], std::span(logits).subspan(row * outputs.size(), outputs.size()));
+  return result;
 }
 
 }  // namespace grille

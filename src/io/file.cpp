@@ -79,11 +79,16 @@ void write_file(const fs::path& path, std::string_view contents) {
 }
 
 void write_file(const fs::path& path, std::span<const std::string_view> pieces) {
+  stream_file(path, [&](const WritePiece& write) {
+    for (const std::string_view piece : pieces) write(piece);
+  });
+}
+
+void stream_file(const fs::path& path, const std::function<void(const WritePiece&)>& produce) {
   check_writable(path);
   if (is_stream(path)) {
     Descriptor stream(path, O_WRONLY);
-    for (const std::string_view piece : pieces) stream.write(piece);
-    return;
+    return produce([&](std::string_view piece) { stream.write(piece); });
   }
   static std::atomic<int> serial = 0;
   const fs::path target = destination_of(path);
@@ -93,11 +98,11 @@ void write_file(const fs::path& path, std::span<const std::string_view> pieces) 
     Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC, path);
     const fs::file_status old = fs::status(target, error);
     if (!error) fs::permissions(draft, old.permissions(), error);
-    for (const std::string_view piece : pieces) file.write(piece);
+    produce([&](std::string_view piece) { file.write(piece); });
     file.flush();
     fs::rename(draft, target, error);
     if (error) fail_in(path, "cannot write: {}", system_cause(error.value()));
-  } catch (const Error&) {
+  } catch (...) {
     fs::remove(draft, error);
     throw;
   }

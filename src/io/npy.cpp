@@ -118,4 +118,12 @@ BoolArray read_npy_mask(const fs::path& path) {
   return {header.shape, header.fortran_order ? to_row_major(values, header.shape) : std::move(values)};
 }
 
+std::string npy_header(int64_t rows, int64_t columns) {
+  // Version 1.0, and the size of the rest, which makes 128 bytes in all.
+  return std::string("\x93NUMPY\x01\x00\x76\x00", 10) +
+         fmt::format(
+             "{:117}\n",
+             fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}", rows, columns));
+}
+
 }  // namespace grille::io

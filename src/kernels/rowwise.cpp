@@ -29,6 +29,8 @@ HWY_INLINE Vector activated(Vector x) {
     return hn::Mul(x, normal_cdf(x));
   } else if constexpr (activation == Activation::gelu_tanh) {
     return hn::Mul(x, gelu_sigmoid(x));
+  } else if constexpr (activation == Activation::tanh) {
+    return tanh(x);
   } else {
     return hn::IfThenZeroElse(hn::Lt(x, zero()), x);
   }
@@ -46,6 +48,8 @@ HWY_INLINE Vector slope_at(Vector x) {
     const Vector s = gelu_sigmoid(x);
     const Vector inner = hn::MulAdd(hn::Mul(x, x), splat(3 * gelu_cubic * gelu_slope), splat(gelu_slope));
     return hn::MulAdd(hn::Mul(hn::Mul(x, s), hn::Sub(splat(1), s)), inner, s);
+  } else if constexpr (activation == Activation::tanh) {
+    return hn::NegMulAdd(tanh(x), tanh(x), splat(1));
   } else {
     return hn::IfThenElseZero(hn::Gt(x, zero()), splat(1));
   }
@@ -154,16 +158,17 @@ void normalize_backward_rows(ConstMatrix in, const NormWeights& weights, const N
 }
 
 void activate_rows(Activation activation, ConstMatrix x, ConstMatrix gate, Matrix out) {
-  using enum Activation;
-  static constexpr std::array each = {activate_as<silu>, activate_as<gelu>, activate_as<gelu_tanh>,
-                                      activate_as<relu>};
+  static constexpr std::array each = {activate_as<Activation::silu>, activate_as<Activation::gelu>,
+                                      activate_as<Activation::gelu_tanh>, activate_as<Activation::relu>,
+                                      activate_as<Activation::tanh>};
   each[static_cast<size_t>(activation)](x, gate, out);
 }
 
 void activate_backward_rows(Activation activation, Matrix x, Matrix gate, ConstMatrix d_out) {
-  using enum Activation;
-  static constexpr std::array each = {activate_backward_as<silu>, activate_backward_as<gelu>,
-                                      activate_backward_as<gelu_tanh>, activate_backward_as<relu>};
+  static constexpr std::array each = {
+      activate_backward_as<Activation::silu>, activate_backward_as<Activation::gelu>,
+      activate_backward_as<Activation::gelu_tanh>, activate_backward_as<Activation::relu>,
+      activate_backward_as<Activation::tanh>};
   each[static_cast<size_t>(activation)](x, gate, d_out);
 }
 

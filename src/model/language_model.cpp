@@ -51,7 +51,7 @@ std::string tokenizer_beside(const std::filesystem::path& checkpoint, int64_t vo
 // A tokenizer_config.json alone marks one that cannot be read, and the base's must not stand in for that.
 bool has_tokenizer(const io::ModelFiles& files) {
   return std::ranges::any_of(
-      std::array{"tokenizer.json", "tokenizer.model", "tokenizer.bin", "tokenizer_config.json"},
+      std::array{"tokenizer.json", "tokenizer.model", "tokenizer.bin", "vocab.txt", "tokenizer_config.json"},
       [&](const char* name) { return files.find(name).has_value(); });
 }
 

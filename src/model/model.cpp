@@ -21,6 +21,16 @@ std::shared_ptr<const Network> frozen_network(Blueprint blueprint) {
   return std::make_shared<Network>(std::move(architecture), weights);
 }
 
+Tensor tensor_of(const Value& states) {
+  Tensor result = Tensor::empty({states->rows(), states->columns()});
+  copy_rows(matrix_of(result), states->value.view);
+  return result;
+}
+
+void check_has_head(const ModelConfig& config, std::string_view job) {
+  if (!config.has_head) fail("{}: this model has no head. {}", job, say_its_jobs(config));
+}
+
 }  // namespace
 
 Model Model::load(const std::string& source, const Observer& observer) {
@@ -37,16 +47,19 @@ const ModelConfig& Model::config() const {
 
 Tensor Model::hidden(std::span<const Sequence> batch) const {
   Tape tape;
-  const Value states = forward(tape, *network_, batch);
-  Tensor result = Tensor::empty({states->rows(), states->columns()});
-  copy_rows(matrix_of(result), states->value.view);
-  return result;
+  return tensor_of(network_->head.transform(tape, forward(tape, *network_, batch)));
+}
+
+Tensor Model::last_states(std::span<const Sequence> batch) const {
+  Tape tape;
+  return tensor_of(forward(tape, *network_, batch));
 }
 
 Tensor Model::head(const Tensor& states) const {
   if (states.rank() != 2 || states.extent(1) != config().width) {
     fail("model: the states are {} but must be [rows, {}].", to_string(states.shape()), config().width);
   }
+  check_has_head(config(), "model");
   Tensor in = states;
   Tensor logits = Tensor::empty({states.extent(0), network_->head.output->outputs()});
   head(matrix_of(in), matrix_of(logits));
@@ -54,6 +67,7 @@ Tensor Model::head(const Tensor& states) const {
 }
 
 void Model::head(ConstMatrix states, Matrix logits) const {
+  check_has_head(config(), "model");
   network_->head.logits(states, logits);
 }
 
@@ -63,15 +77,23 @@ Tensor Model::logits(std::span<const Token> tokens, const std::optional<Mask>& m
   return head(hidden({&sequence, 1}));
 }
 
-void check_predicts_tokens(const ModelConfig& config, std::string_view job) {
+std::string say_its_jobs(const ModelConfig& config) {
   if (!config.labels.empty())
-    fail("{}: this model gives labels, not tokens. Use it with {}.", job,
-         config.pooling == Pooling::none ? "tag" : "classify");
+    return config.pooling == Pooling::none ? "Use it with tag."
+           : config.labels.size() == 1     ? "Use it with rerank or classify."
+                                           : "Use it with classify.";
+  if (!config.has_head) return "Use it with embed, or fine-tune it with objective = \"classify\" or \"tag\".";
+  if (config.predicts == Predicts::next_token)
+    return "Use it with generate, eval or embed, or with classify and the labels to score.";
+  return "Use it with fill, evaluate it on the task cloze, or fine-tune it with objective = \"classify\". "
+         "embed takes it too.";
+}
+
+void check_predicts_tokens(const ModelConfig& config, std::string_view job) {
+  check_has_head(config, job);
+  if (!config.labels.empty()) fail("{}: this model gives labels, not tokens. {}", job, say_its_jobs(config));
   if (config.predicts != Predicts::next_token)
-    fail(
-        "{}: this model fills blanks, and does not predict the next token. Use it with fill, evaluate it on "
-        "the task cloze, or fine-tune it with objective = \"classify\".",
-        job);
+    fail("{}: this model fills blanks, and does not predict the next token. {}", job, say_its_jobs(config));
 }
 
 }  // namespace grille

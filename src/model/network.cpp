@@ -6,19 +6,24 @@ namespace grille {
 namespace {
 
 // Of two tied tensors a file may hold either or both. A head of its own is used even so, as in transformers.
-Architecture with_tie_settled(Architecture model, WeightReader& weights) {
+Architecture with_head_settled(Architecture model, WeightReader& weights) {
   const std::string table = fmt::format("{}{}.weight", model.names->root, model.names->token_embedding);
   const std::string head = fmt::format("{}.weight", model.names->head.output);
   if (model.head.tied && !weights.has(table)) weights.rename(head, table);
   if (model.head.tied && weights.are_twins(head, table)) weights.pass_over(head);
   model.head.tied = model.head.tied && !weights.has(head);
+  const bool is_there = model.head.activation
+                            ? weights.has(fmt::format("{}.weight", model.names->head.transform))
+                            : model.head.tied || weights.has(head);
+  model.config.has_head =
+      is_there || !model.may_lack_head || !model.config.labels.empty() || weights.is_for_training();
   return model;
 }
 
 }  // namespace
 
 Network::Network(Architecture architecture, WeightReader& weights)
-    : spec(with_tie_settled(std::move(architecture), weights)),
+    : spec(with_head_settled(std::move(architecture), weights)),
       embedding({spec, weights, std::string(spec.names->root)}) {
   const Loader root{spec, weights, std::string(spec.names->root)};
   const AttentionSetting tables = Attention::shared_tables(root);
@@ -29,8 +34,10 @@ Network::Network(Architecture architecture, WeightReader& weights)
   }
   if (spec.layers.back().feed_forward_residual.place != NormPlace::after)
     final_norm = root.norm(spec.norm, root.names.final_norm, spec.config.width);
-  head = spec.config.labels.empty() ? load_token_head({spec, weights}, embedding.tokens)
-                                    : load_label_head({spec, weights});
+  if (!spec.config.labels.empty())
+    head = load_label_head({spec, weights});
+  else if (spec.config.has_head)
+    head = load_token_head({spec, weights}, embedding.tokens);
   for (const std::string_view suffix : root.names.buffers) weights.pass_over(suffix);
   weights.finish();
 }

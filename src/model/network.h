@@ -30,7 +30,7 @@ struct Network {
   Head head;
 };
 
-/// `Model::hidden`, on a tape.
+/// `Model::last_states`, on a tape.
 Value forward(Tape& tape, const Network& network, std::span<const Sequence> batch,
               const Dropout& dropout = {});
 /// The query stream's states after the last layer.

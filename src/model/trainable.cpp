@@ -5,6 +5,7 @@
 #include "model/network.h"
 #include "offered/core/fail.h"
 #include "offered/io/json_file.h"
+#include "offered/io/strings.h"
 #include "offered/io/weight_files.h"
 
 namespace grille {
@@ -73,18 +74,25 @@ Weight TrainableModel::prefix_tokens() const {
 }
 
 Value TrainableModel::states(Tape& tape, std::span<const Sequence> batch, const Dropout& dropout) const {
-  return forward(tape, *network_, batch, dropout);
+  return network_->head.transform(tape, forward(tape, *network_, batch, dropout));
 }
 
 Losses TrainableModel::losses(Tape& tape, const Value& states, std::span<const int32_t> targets,
                               float weight) const {
+  if (config().problem != Problem::single_label)
+    return output_losses(tape, states, *network_->head.output, targets, weight,
+                         config().problem == Problem::regression);
   return cross_entropy(tape, states, *network_->head.output, targets, weight, network_->head.softcap);
 }
 
 // transformers' classifiers of causal models pool as `last` does.
 bool TrainableModel::is_plain(const ModelConfig& config) const {
-  return blueprint_.changes.size() ==
-         (config.predicts == Predicts::next_token ? blueprint_.changes.count("labels") : 0);
+  json others = blueprint_.changes;
+  if (config.has_family_head || config.predicts == Predicts::next_token) {
+    for (const char* key : {"labels", "problem", "family_head"}) others.erase(key);
+  }
+  if (config.has_family_head) others.erase("pooling");
+  return others.empty();
 }
 
 void TrainableModel::read_pads() {
@@ -104,9 +112,13 @@ json TrainableModel::config_json() const {
         {"model_type", "grille"}, {"format", model_format}, {"base", base}, {"changes", blueprint_.changes}};
   const std::vector<std::string>& labels = config().labels;
   const auto& [prefix, language_model, infix] = network_->spec.classes;
-  base["architectures"] = {labels.empty() ? fmt::format("{}{}", prefix, language_model)
-                                          : fmt::format("{}{}ForSequenceClassification", prefix, infix)};
+  base["architectures"] = {labels.empty()
+                               ? fmt::format("{}{}", prefix, language_model)
+                               : fmt::format("{}{}For{}Classification", prefix, infix,
+                                             config().pooling == Pooling::none ? "Token" : "Sequence")};
   if (!labels.empty()) base.update(label_tables(config()));
+  if (config().problem != Problem::single_label)
+    base["problem_type"] = io::split(problem_types, ' ')[static_cast<size_t>(config().problem)];
   return base;
 }
 
@@ -128,11 +140,12 @@ void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
 
 // The config comes last, so a folder that has one is whole.
 void TrainableModel::save(const std::filesystem::path& folder) const {
-  if (lora_ && is_plain() && blueprint_.is_adapter_base && config().predicts == Predicts::next_token)
+  if (lora_ && is_plain() && blueprint_.is_adapter_base && config().predicts == Predicts::next_token &&
+      config().problem == Problem::single_label)
     return save_adapter(folder);
   io::write_safetensors(folder / (is_plain() ? "model.safetensors" : own_weights_file), merged_tensors());
   json stored = config_json();
-  if (is_plain() && !config().labels.empty()) {
+  if (is_plain() && !config().labels.empty() && !config().has_family_head) {
     stored[skips_pads_key] = true;
     // Without a pad token, transformers too reads the very last.
     if (!blueprint_.skips_pads) stored["pad_token_id"] = nullptr;

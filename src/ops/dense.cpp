@@ -1,6 +1,8 @@
 #include "offered/ops/dense.h"
 
 #include <atomic>
+#include <bit>
+#include <cmath>
 
 #include "offered/kernels/rowwise.h"
 #include "offered/ops/row_blocks.h"
@@ -100,6 +102,35 @@ Losses cross_entropy(Tape& tape, const Value& states, const Dense& head, std::sp
                     {logits, d_states ? d_states.view.slice_rows(first, logits.rows) : Matrix()});
   }
   losses.correct = correct;
+  if (d_states) tape.add_gradient(*states, std::move(d_states));
+  return losses;
+}
+
+Losses output_losses(Tape& tape, const Value& states, const Dense& head, std::span<const int32_t> targets,
+                     float weight, bool is_squared_error) {
+  check_input("loss", *states, head);
+  const int64_t outputs = head.outputs();
+  if (std::ssize(targets) != states->rows() * outputs)
+    fail("loss: it takes {} targets for each of {} rows.", outputs, states->rows());
+  const ConstMatrix in = tape.value_of(*states);
+  const Buffer logits = tape.buffer(in.rows, outputs);
+  const Buffer saved = head.forward(tape, in, {}, logits.view);
+  Losses losses;
+  for (const int32_t target : targets) {
+    const int64_t index = std::ssize(losses.each);
+    float& logit = logits.view.row(index / outputs)[index % outputs];
+    const double x = logit;
+    const double error =
+        is_squared_error ? x - std::bit_cast<float>(target) : 1 / (1 + std::exp(-x)) - target;
+    losses.each.push_back(is_squared_error
+                              ? error * error
+                              : std::max(x, 0.0) - x * target + std::log1p(std::exp(-std::abs(x))));
+    if (!is_squared_error && std::abs(error) < 0.5) ++losses.correct;
+    logit = weight * static_cast<float>(is_squared_error ? 2 * error : error);
+  }
+  if (!tape.records()) return losses;
+  Buffer d_states = states->tracked ? tape.buffer(in.rows, in.columns) : Buffer();
+  head.backward(tape, [&] { return in; }, saved, {logits.view, d_states.view});
   if (d_states) tape.add_gradient(*states, std::move(d_states));
   return losses;
 }

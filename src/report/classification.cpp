@@ -1,12 +1,13 @@
 #include "grille/report/classification.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "grille/report/console.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/core/utf8.h"
 #include "offered/io/strings.h"
 #include "report/table.h"
@@ -17,6 +18,14 @@ namespace {
 const std::string* gold_label(const Predictions& predictions, size_t row) {
   return row < predictions.gold.size() && predictions.gold[row] ? &predictions.labels[*predictions.gold[row]]
                                                                 : nullptr;
+}
+
+/// Its label, its labels, or its numbers.
+std::string predicted(const Predictions& predictions, size_t row) {
+  const Classification& result = predictions.result;
+  if (result.problem == Problem::regression) return fmt::format("{:.6g}", fmt::join(result.scores[row], ","));
+  return fmt::to_string(fmt::join(
+      map_to_vector(result.chosen(row), [&](int label) { return predictions.labels[label]; }), ","));
 }
 
 std::string csv_field(std::string_view text) {
@@ -66,7 +75,20 @@ std::string accuracy_as_text(const Accuracy& accuracy, std::span<const std::stri
   return text + confusion_as_text(accuracy, labels);
 }
 
+std::string measures_as_text(const Measures& measures) {
+  std::string text;
+  for (const auto& [name, value] : measures)
+    text += fmt::format("{:20}{:.4f}\n", io::replaced(name, "_", " "), value);
+  return text;
+}
+
 std::string predictions_as_table(const Predictions& predictions) {
+  if (predictions.result.problem != Problem::single_label) {
+    Table rows = {{"prediction", "text"}};
+    for (size_t row = 0; row < predictions.texts.size(); ++row)
+      rows.push_back({predicted(predictions, row), shortened(predictions.texts[row], 80)});
+    return table_as_text(rows);
+  }
   size_t width = 0;
   for (const std::string& label : predictions.labels) width = std::max(width, label.size());
   std::string table;
@@ -86,7 +108,11 @@ std::string predictions_as_lines(const Predictions& predictions) {
   for (size_t row = 0; row < predictions.texts.size(); ++row) {
     std::string text = predictions.texts[row];
     std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
-    lines += fmt::format("{} ||| {}\n", predictions.result.predictions[row], text);
+    lines += fmt::format("{} ||| {}\n",
+                         predictions.result.problem == Problem::single_label
+                             ? std::to_string(predictions.result.predictions[row])
+                             : predicted(predictions, row),
+                         text);
   }
   return lines;
 }
@@ -97,7 +123,7 @@ std::string predictions_as_json_lines(const Predictions& predictions) {
     const int best = predictions.result.predictions[row];
     const std::string* gold = gold_label(predictions, row);
     const nlohmann::json record = {{"prediction", best},
-                                   {"predicted_label", predictions.labels[best]},
+                                   {"predicted_label", predicted(predictions, row)},
                                    {"gold_label", gold != nullptr ? nlohmann::json(*gold) : nlohmann::json()},
                                    {"scores", predictions.result.scores[row]},
                                    {"text", predictions.texts[row]}};
@@ -113,8 +139,10 @@ std::string predictions_as_csv(const Predictions& predictions, char separator) {
   for (size_t row = 0; row < predictions.texts.size(); ++row) {
     const int best = predictions.result.predictions[row];
     const std::string* gold = gold_label(predictions, row);
-    csv += fmt::format("{1}{0}{2}{0}{3}{0}", separator, best, csv_field(predictions.labels[best]),
-                       gold != nullptr ? csv_field(*gold) : "");
+    csv += fmt::format(
+        "{1}{0}{2}{0}{3}{0}", separator, best,
+        predictions.result.problem == Problem::regression ? "" : csv_field(predicted(predictions, row)),
+        gold != nullptr ? csv_field(*gold) : "");
     for (const double score : predictions.result.scores[row])
       csv += fmt::format("{:.6f}{}", score, separator);
     csv += csv_field(predictions.texts[row]) + '\n';
@@ -124,15 +152,21 @@ std::string predictions_as_csv(const Predictions& predictions, char separator) {
 
 std::string predictions_as_json(const Predictions& predictions, const std::optional<Accuracy>& accuracy) {
   using nlohmann::json;
-  return json{{"labels", std::vector(predictions.labels.begin(), predictions.labels.end())},
-              {"predictions", predictions.result.predictions},
-              {"scores", predictions.result.scores},
-              {"cut", predictions.result.cut},
-              {"accuracy", accuracy ? json(accuracy->value) : json()},
-              {"interval", accuracy ? json{accuracy->low, accuracy->high} : json()},
-              {"majority_baseline", accuracy ? json(accuracy->majority_baseline) : json()},
-              {"confusion", accuracy ? json(accuracy->confusion) : json()}}
-      .dump(-1, ' ', false, json::error_handler_t::replace);
+  json all{{"problem", std::array{"single_label", "multi_label",
+                                  "regression"}[static_cast<size_t>(predictions.result.problem)]},
+           {"labels", std::vector(predictions.labels.begin(), predictions.labels.end())},
+           {"predictions", predictions.result.predictions},
+           {"scores", predictions.result.scores},
+           {"cut", predictions.result.cut},
+           {"accuracy", accuracy ? json(accuracy->value) : json()},
+           {"interval", accuracy ? json{accuracy->low, accuracy->high} : json()},
+           {"majority_baseline", accuracy ? json(accuracy->majority_baseline) : json()},
+           {"confusion", accuracy ? json(accuracy->confusion) : json()}};
+  for (size_t row = 0; row < predictions.texts.size() && predictions.result.problem == Problem::multi_label;
+       ++row)
+    all["chosen"].push_back(predictions.result.chosen(row));
+  for (const auto& [name, value] : predictions.measures) all[name] = value;
+  return all.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 std::string predictions_as_file(const Predictions& predictions, const std::optional<Accuracy>& accuracy,

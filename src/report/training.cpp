@@ -21,9 +21,10 @@ std::string training_as_text(const train::Result& result, const std::string& fol
                         result.tokens_per_second());
   for (const auto& [name, one] : {std::pair{"valid", result.last}, {"best", result.best}}) {
     if (!one) continue;
-    text += fmt::format("{:12}loss {:.4f}, {} at step {}\n", name, one->loss,
-                        result.predicts_tokens ? fmt::format("perplexity {:.2f}", std::exp(one->loss))
-                                               : fmt::format("accuracy {:.3f}", one->accuracy),
+    text += fmt::format("{:12}loss {:.4f}{} at step {}\n", name, one->loss,
+                        result.predicts_tokens ? fmt::format(", perplexity {:.2f}", std::exp(one->loss))
+                        : result.has_accuracy  ? fmt::format(", accuracy {:.3f}", one->accuracy)
+                                               : "",
                         one->step);
   }
   return text + fmt::format("model       {}, from step {}\n", printable(folder), result.model_step);
@@ -35,7 +36,7 @@ std::string training_as_json(const train::Result& result) {
     if (!one) return json();
     return json{{"step", one->step},
                 {"loss", one->loss},
-                {"accuracy", one->accuracy},
+                {"accuracy", result.has_accuracy ? json(one->accuracy) : json()},
                 {"perplexity", result.predicts_tokens ? json(std::exp(one->loss)) : json()}};
   };
   return json{{"loss", or_null(result.loss)},

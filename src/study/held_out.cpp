@@ -167,7 +167,8 @@ class HeldOut {
 
 Measurement measure_held_out(const LanguageModel& language_model, const train::Recipe& recipe,
                              const Observer& observer) {
-  const train::PreparedRun run = train::prepare_run(recipe, observer);
+  const train::PreparedRun run =
+      train::prepare_run(recipe, observer, !language_model.model.config().has_family_head);
   const std::string objective = *train::FullRecipe(recipe).objective;
   const ModelConfig& wanted = run.model;
   const ModelConfig& config = language_model.model.config();

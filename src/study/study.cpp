@@ -115,6 +115,8 @@ class Runner {
     std::optional<train::PreparedRun> prepared;
     if (job.variant->trains || job.variant->has_held_out())
       prepared = train::prepare_run(job.recipe, observer_);
+    if (prepared && prepared->model.problem != Problem::single_label)
+      fail("a study compares models that give one label or token, and not those of another model.problem.");
     std::optional<ModelConfig> planned;
     if (job.variant->trains) {
       planned = prepared->model;

@@ -5,7 +5,7 @@ grille_layer(text
     formats/added_vocabulary.cpp formats/llama2c_tokenizer.cpp formats/load.cpp
     formats/sentencepiece_model.cpp formats/sentencepiece_outline.cpp formats/sentencepiece_to_json.cpp
     formats/tokenizer_config.cpp
-    formats/tokenizer_json.cpp
+    formats/tokenizer_json.cpp formats/vocab_txt.cpp
     models/bpe.cpp models/bpe_json.cpp models/merge_table.cpp models/subword_model.cpp models/unigram.cpp
     models/word_level.cpp models/word_piece.cpp
     normalizers/bert.cpp normalizers/lowercase.cpp normalizers/precompiled.cpp

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "grille/io/file.h"
@@ -44,6 +45,12 @@ TokenizerFiles text::files_for_one(const std::filesystem::path& path, const std:
 
 TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observer) {
   const text::Pipeline pipeline = text::load_pipeline(source, observer);
+  const auto json_of_vocab = [&](const std::filesystem::path& path, const text::TokenizerConfig& config) {
+    return text::vocab_txt_to_json({path, io::read_file(path), config, {}});
+  };
+  if (text::is_vocab_txt(source))
+    return text::files_for_one("tokenizer.json", json_of_vocab(source, text::config_beside(source)),
+                               pipeline);
   if (is_regular_file(io::quiet_status(source)))
     return text::files_for_one(source, io::read_file(source), pipeline);
   const io::ModelFiles folder(source, observer);
@@ -56,6 +63,8 @@ TokenizerFiles copy_tokenizer(const std::string& source, const Observer& observe
   const std::optional<std::filesystem::path> path = folder.find("tokenizer_config.json");
   nlohmann::json config = path ? io::read_json(*path) : nlohmann::json::object();
   const text::TokenizerConfig known = text::read_tokenizer_config(folder);
+  if (std::ranges::none_of(files, [](const auto& file) { return file.first.starts_with("tokenizer."); }))
+    files["tokenizer.json"] = json_of_vocab(folder.require("vocab.txt"), known);
   if (known.path.empty() && files.size() == 1)
     return text::files_for_one(files.begin()->first, files.begin()->second, pipeline);
   config["tokenizer_class"] = class_to_store(known, files.contains("tokenizer.json"));

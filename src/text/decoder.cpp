@@ -97,6 +97,15 @@ void read_step(const io::KeyReader& description, Stage& stage, Decoder& decoder)
     description.allow_only({"prefix", "cleanup"});
     advance(Stage::pieces, Stage::pieces);
     decoder.push_back(word_piece(description["prefix"].text(), description["cleanup"].flag()));
+  } else if (name == "BPEDecoder") {
+    description.allow_only({"suffix"});
+    advance(Stage::pieces, Stage::pieces);
+    decoder.emplace_back(
+        [suffix = std::string(description["suffix"].text())](std::string& piece, DecodeState& state) {
+          const bool ends_word = piece.ends_with(suffix);
+          if (ends_word) piece.resize(piece.size() - suffix.size());
+          if (std::exchange(state.owes_space, ends_word)) piece.insert(0, " ");
+        });
   } else if (name == "Replace") {
     description.allow_only({"pattern", "content"});
     description["pattern"].allow_only({"String"});

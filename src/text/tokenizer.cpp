@@ -1,5 +1,8 @@
 #include "grille/text/tokenizer.h"
 
+#include <algorithm>
+#include <array>
+
 #include "offered/core/fail.h"
 #include "offered/io/strings.h"
 #include "text/formats/formats.h"
@@ -48,6 +51,52 @@ std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions&
   pipeline_->encode(text, literal, tokens);
   add_special(special().suffix);
   return tokens;
+}
+
+std::vector<PlacedToken> Tokenizer::encode_with_offsets(std::string_view text) const {
+  check(text, {});
+  if (!pipeline_->has_offsets)
+    fail(
+        "tokenizer: only a tokenizer.json or a vocab.txt tells where each token lies. transformers' "
+        "save_pretrained writes one.");
+  const ByteRange all{0, text.size()};
+  return pipeline_->place(text, std::span(&all, reads_special_tokens_ ? 0 : 1));
+}
+
+Joined Tokenizer::join(std::span<const Token> first, std::optional<std::span<const Token>> second,
+                       int64_t length) const {
+  using text::PairPart;
+  std::vector<PairPart> parts = second ? pipeline_->pair : std::vector<PairPart>();
+  for (int64_t segment = 0, count = !parts.empty() ? 0 : second ? 2 : 1; segment < count; ++segment) {
+    for (const Token token : special().prefix) parts.push_back({token, segment});
+    parts.push_back({segment == 0 ? PairPart::first : PairPart::second, segment});
+    for (const Token token : special().suffix) parts.push_back({token, segment});
+  }
+  const int64_t added = std::ranges::count_if(parts, [](PairPart part) { return part.token >= 0; });
+  if (length <= added)
+    fail("tokenizer: a length of {} leaves no room beside its {} special tokens.", length, added);
+  const auto room = static_cast<size_t>(length - added);
+  std::array texts = {first, second.value_or(std::span<const Token>())};
+  Joined joined{.is_cut = texts[0].size() + texts[1].size() > room};
+  if (joined.is_cut) {
+    const size_t shorter = texts[0].size() > texts[1].size() ? 1 : 0;
+    const size_t kept = std::min(texts[shorter].size(), room / 2);
+    for (const size_t own : {0, 1}) {
+      const size_t count = own == shorter ? kept : room - kept;
+      texts[own] = pipeline_->cuts_left ? texts[own].last(count) : texts[own].first(count);
+    }
+  }
+  for (const PairPart& part : parts) {
+    const std::span<const Token> own =
+        part.token >= 0 ? std::span(&part.token, 1) : texts[part.token == PairPart::first ? 0 : 1];
+    joined.tokens.insert(joined.tokens.end(), own.begin(), own.end());
+    if (second) joined.segments.resize(joined.tokens.size(), part.segment);
+  }
+  return joined;
+}
+
+std::optional<int64_t> Tokenizer::max_length() const {
+  return pipeline_->max_length;
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens, bool keep_special) const {

@@ -126,7 +126,7 @@ TokenizerFiles words_tokenizer(const TextSource& corpus, int64_t most_tokens, bo
   const text::Pipeline steps = text::read_tokenizer_json({"words", files()["tokenizer.json"], {}, {}});
   std::unordered_map<std::string, int64_t> counts;
   corpus([&](std::string_view passage) {
-    const std::string normal = steps.normalizer ? steps.normalizer(passage) : std::string(passage);
+    const std::string normal = steps.normalizer ? steps.normalizer(passage, nullptr) : std::string(passage);
     if (!normal.empty())
       steps.pre_tokenizer({normal}, [&](const text::Word& word) { ++counts[std::string(word.text)]; });
   });

@@ -9,6 +9,7 @@
 #include "grille/ops/score_terms.h"
 #include "offered/io/digest.h"
 #include "offered/io/message.h"
+#include "offered/io/strings.h"
 #include "train/data/cached_text.h"
 #include "train/data/corpus.h"
 #include "train/recipe/keys.h"
@@ -35,10 +36,22 @@ std::set<std::string> loose_forms(const std::vector<std::string>& labels) {
   return forms;
 }
 
+// Stored under the generic class, a tokenizer would not give transformers the segments of a pair.
+void pass_segments(TokenizerFiles& files) {
+  const auto file = files.find("tokenizer_config.json");
+  if (file == files.end()) return;
+  json config = json::parse(file->second);
+  config["model_input_names"] = {"input_ids", "token_type_ids", "attention_mask"};
+  file->second = config.dump(2) + '\n';
+}
+
 /// Those of the recipe, else of a pretrained head that knows all that are `in_data`, else those.
-io::Labels choose_labels(const Recipe& recipe, const ModelConfig& model,
+io::Labels choose_labels(const Recipe& recipe, const ModelConfig& model, Problem problem,
                          const std::function<std::vector<std::string>()>& in_data) {
   if (!has_labels(recipe)) return {};
+  if (problem == Problem::regression)
+    return {model.problem == problem && model.labels.size() == 1 ? model.labels
+                                                                 : std::vector<std::string>{"score"}};
   io::Labels labels{recipe.data.labels, recipe.data.label_values};
   if (labels.names.empty() && !labels.values.empty()) {
     if (model.labels.empty())
@@ -58,8 +71,8 @@ io::Labels choose_labels(const Recipe& recipe, const ModelConfig& model,
 
 }  // namespace
 
-Setup::Setup(const Recipe& given, const Observer& observer, Numerals numerals)
-    : recipe(given), objective(objective_of(recipe, observer)) {
+Setup::Setup(const Recipe& given, const Observer& observer, Past own_past)
+    : recipe(given), objective(objective_of(recipe, observer)), past(own_past) {
   const Cache cache(recipe.data.cache);
   const std::string train_path = recipe.data.train.value_or("train");
   const auto seed = static_cast<uint64_t>(*recipe.seed);
@@ -109,6 +122,16 @@ Setup::Setup(const Recipe& given, const Observer& observer, Numerals numerals)
       blueprint->changes["t5_bidirectional"] = true;
   }
 
+  const std::optional<LabelHead> head =
+      choose_head(recipe, objective->pooling(), planned, past.has_linear_head);
+  objective->head = head.value_or(LabelHead());
+  if (recipe.data.pair_column && config.segments > 1) pass_segments(tokenizer_files);
+  // What the head changes in a corpus.
+  std::string head_key = recipe.data.pair_column.value_or("");
+  if (head && head->problem != Problem::single_label)
+    head_key += io::split(problem_types, ' ')[static_cast<size_t>(head->problem)];
+  if (head && head->is_familys && head->pooling == Pooling::none) head_key += "first tokens";
+
   std::set<std::string> said;
   const Observer once{observer.on_progress,
                       [&](const std::string& message) {
@@ -117,29 +140,27 @@ Setup::Setup(const Recipe& given, const Observer& observer, Numerals numerals)
                       observer.spelling};
   const auto corpus_of = [&](const std::string& path, const std::string& key, const io::Labels& labels) {
     const auto write = [&](CorpusWriter& writer, const Observer& reading) {
-      if (!recipe.data.synthetic)
-        return objective_of(recipe, reading)->tokenize(path, *tokenizer, labels, writer);
+      const std::unique_ptr<Objective> reader = objective_of(recipe, reading);
+      reader->head = objective->head;
+      if (!recipe.data.synthetic) return reader->tokenize(path, *tokenizer, labels, writer);
       return write_synthetic(*recipe.data.synthetic, length,
                              path == valid_path ? std::optional(seed) : std::nullopt, writer);
     };
     return cached_corpus(cache,
-                         key + folder.filename().string() + settings_of(recipe, "data.eos") +
+                         key + head_key + folder.filename().string() + settings_of(recipe, "data.eos") +
                              json::array({labels.names, labels.trained_values}).dump(),
                          path, write, once);
   };
-  const io::Labels labels = choose_labels(recipe, config, [&] {
+  const io::Labels labels = choose_labels(recipe, config, objective->head.problem, [&] {
     std::vector<std::string>& names = train.emplace(corpus_of(train_path, train_key, {})).label_names;
-    if (numerals == Numerals::plain) std::ranges::transform(names, names.begin(), io::loose_form);
+    if (past.has_plain_numerals) std::ranges::transform(names, names.begin(), io::loose_form);
     return names;
   });
   if (!train || train->label_names != labels.names || !labels.trained_values.empty())
     train = corpus_of(train_path, train_key, labels);
   warn_of_like_labels(labels.names, observer);
   if (valid_path) valid = corpus_of(*valid_path, valid_key, labels);
-  std::optional<std::string> pooling = objective->pooling();
-  if (pooling == "last" && !recipe.model.pooling && config.pooling != Pooling::none)
-    pooling = blueprint->changes.value("pooling", config.predicts == Predicts::masked ? "first" : "last");
-  change_head(*blueprint, pooling, labels, observer);
+  change_head(*blueprint, head, labels, observer);
   // A head that is kept goes on reading the token that it learned on.
   const bool reads_pads = !blueprint->skips_pads && blueprint->weights.tensors.contains("score.weight");
   blueprint->skips_pads = true;
@@ -207,6 +228,7 @@ json Setup::identity() const {
   }
   keys["the training data or its tokenizer"] = train->key;
   keys["the validation data"] = valid ? valid->key : "";
+  if (model->config().has_family_head) keys["the head"] = "its family's";
   if (!recipe.model.from) return keys;
   std::string start = model->config_json().dump();
   for (const Weight& weight : model->parameters()) {

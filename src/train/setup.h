@@ -10,9 +10,12 @@ namespace grille::train {
 
 /// All that a recipe names, made ready and checked against each other.
 struct Setup {
-  /// Some stored runs named a file's label 1.0 or 01 plainly 1, and that went into their identity.
-  enum class Numerals { spelled, plain };
-  Setup(const Recipe& given, const Observer& observer, Numerals numerals = Numerals::spelled);
+  /// How stored runs may differ from new ones. Both went into their identity.
+  struct Past {
+    bool has_plain_numerals = false;  // it named a file's label 1.0 or 01 plainly 1
+    bool has_linear_head = false;     // on an encoder too, in place of its family's
+  };
+  Setup(const Recipe& given, const Observer& observer, Past past);
   Setup(const Setup&) = delete;
 
   int64_t steps() const;
@@ -36,12 +39,16 @@ struct Setup {
   std::optional<Tokenizer> tokenizer;
   std::optional<Corpus> train;
   std::optional<Corpus> valid;
+  Past past;
   int64_t length = 0;
   std::optional<TrainableModel> model;
 
  private:
   void read_pads();
 };
+
+/// Whether `folder` holds a run whose head, if it has one, is not its family's.
+bool began_with_linear_head(const std::filesystem::path& folder);
 
 /// Throws CannotResume unless the run in `folder` began with a recipe that means what `setup`'s does, on the
 /// same data. With `rate_may_change`, the learning rate, its warm-up and the clipping are not compared.

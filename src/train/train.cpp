@@ -68,8 +68,9 @@ std::vector<std::span<Example>> even_parts(std::span<Example> examples, int64_t 
 template <class Action>
 auto with_recipe_keys(const Observer& observer, Action action) {
   Observer own = observer;
-  own.spelling = io::as_keys_of("data", "encoding format text_column label_column label_values tokenizer",
-                                observer.spelling);
+  own.spelling =
+      io::as_keys_of("data", "encoding format text_column label_column pair_column label_values tokenizer",
+                     observer.spelling);
   try {
     return action(own);
   } catch (const CannotResume&) {
@@ -86,13 +87,14 @@ class Trainer {
   Trainer(const Recipe& recipe, const Options& options, const Observer& observer)
       : options_(options),
         observer_(observer),
-        setup_(recipe, observer),
+        setup_(recipe, observer, {.has_linear_head = began_with_linear_head(options.out)}),
         batches_(setup_.batches(Setup::Part::training)),
         optimiser_(setup_.learning(), recipe_) {
     result_.steps = setup_.steps();
     if (recipe.train.warmup >= result_.steps)
       observer.warn(fmt::format("all {} steps are warm-up.", result_.steps));
     result_.predicts_tokens = setup_.model->config().labels.empty();
+    result_.has_accuracy = setup_.model->config().problem != Problem::regression;
     for (const Weight& weight : setup_.model->parameters()) {
       result_.parameters += weight->value.size();
       result_.learning_parameters += weight->learns() ? weight->value.size() : 0;
@@ -324,6 +326,7 @@ class Trainer {
     if (!folder_) return;
     nlohmann::ordered_json metrics = {
         {"step", now.step}, {"valid_loss", now.loss}, {"valid_accuracy", now.accuracy}};
+    if (!result_.has_accuracy) metrics.erase("valid_accuracy");
     if (result_.predicts_tokens) metrics["valid_perplexity"] = std::exp(now.loss);
     folder_->log(metrics);
     if (is_best && recipe_.train.keep != "last") write_model();
@@ -385,9 +388,10 @@ Result run(const Recipe& recipe, const Options& options, const Observer& observe
   return with_recipe_keys(observer, [&](const Observer& own) { return Trainer(recipe, options, own).run(); });
 }
 
-PreparedRun prepare_run(const Recipe& recipe, const Observer& observer) {
-  const auto setup =
-      with_recipe_keys(observer, [&](const Observer& own) { return std::make_shared<Setup>(recipe, own); });
+PreparedRun prepare_run(const Recipe& recipe, const Observer& observer, bool has_linear_head) {
+  const auto setup = with_recipe_keys(observer, [&](const Observer& own) {
+    return std::make_shared<Setup>(recipe, own, Setup::Past{.has_linear_head = has_linear_head});
+  });
   PreparedRun prepared{setup->model->config(), 0, setup->train->key, setup->valid.has_value(),
                        [setup](const VisitBatch& visit) { setup->for_each_valid(visit); }};
   for (const Weight& weight : setup->model->parameters()) prepared.parameters += weight->value.size();
@@ -395,7 +399,9 @@ PreparedRun prepare_run(const Recipe& recipe, const Observer& observer) {
 }
 
 void check_same_run(const std::filesystem::path& folder, const Recipe& recipe, const Observer& observer) {
-  with_recipe_keys(observer, [&](const Observer& own) { check_same_run(folder, Setup(recipe, own)); });
+  with_recipe_keys(observer, [&](const Observer& own) {
+    check_same_run(folder, Setup(recipe, own, {.has_linear_head = began_with_linear_head(folder)}));
+  });
 }
 
 }  // namespace grille::train

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "grille/core/observer.h"
@@ -38,5 +39,15 @@ struct Accuracy {
 std::optional<Accuracy> measure_accuracy(std::span<const int> predictions,
                                          std::span<const std::optional<int>> gold, int label_count,
                                          const Observer& observer = {});
+
+/// Measures by name, such as "pearson", in the order in which to show them.
+using Measures = std::vector<std::pair<std::string, double>>;
+
+/// "pearson", "spearman" and "mean_squared_error" over the rows that have a gold number. A correlation with a
+/// constant is NaN.
+Measures measure_regression(std::span<const double> predicted, std::span<const std::optional<double>> gold);
+/// "micro_f1", "macro_f1" over the labels that occur, and "exact_match".
+Measures measure_label_sets(std::span<const std::vector<int>> predicted,
+                            std::span<const std::vector<int>> gold);
 
 }  // namespace grille

@@ -23,13 +23,19 @@ struct ClassifyOptions {
   Padding padding = Padding::removed;
   std::optional<int64_t> batch_size;
   std::optional<Side> pad_side;
+  /// For a model with a head: the second text of each row, or none.
+  std::vector<std::string> pairs = {};
 };
 
 struct Classification {
   std::vector<int> predictions;             // indices into the labels; the first wins a tie
-  std::vector<std::vector<double>> scores;  // [texts, labels]: log-probabilities
+  std::vector<std::vector<double>> scores;  // [texts, labels]: log-probabilities, or a regression's numbers
   std::vector<int64_t> cut;                 // the texts whose end was dropped to fit the model
   std::vector<std::string> labels;
+  Problem problem = Problem::single_label;
+
+  /// The labels that hold: of several, those with a probability above a half.
+  std::vector<int> chosen(size_t text) const;
 };
 
 /// Throws what `classify` would about these options, without a model.

@@ -29,11 +29,14 @@ struct TaggedWords {
   std::vector<std::string> words;
   std::vector<std::optional<std::string>> labels;  // for each word
   int64_t line = 0;
-  std::string shard;  // as an Example's
+  std::string shard;                     // as an Example's
+  std::optional<std::string> text = {};  // that the words were cut from, if the row has no labels
+  std::vector<std::string> label_names =
+      {};  // of each word's number, if a Parquet file's ClassLabel has them
 };
 
-/// JSON Lines such as {"tokens": ["a", "cat"], "labels": ["DET", null]}. Unless it `needs_labels`, any other
-/// rows too.
+/// JSON Lines such as {"tokens": ["a", "cat"], "labels": ["DET", null]}, or CoNLL's columns: a word on each
+/// line, and a blank line after each sentence. Unless it `needs_labels`, any other rows too.
 void for_each_tagged(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
                      const std::function<void(const TaggedWords&)>& visit, bool needs_labels = true);
 

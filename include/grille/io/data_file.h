@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,14 +17,17 @@ struct Example {
   std::optional<std::string> label;  // as the file spells it
   int64_t line = 0;                  // where the row starts, from 1
   std::string shard;                 // the file that it is from, if the data has several
+  std::string pair = {};             // its second text
 };
 
 struct DataOptions {
-  std::string format;        // "pipes", "jsonl", "csv", "tsv" or "lines"; empty to detect it
-  std::string text_column;   // a header, a JSON key or a number from 1; empty to look for the usual names
-  std::string label_column;  // likewise
-  std::string encoding;      // empty to detect it
-  bool uses_labels = true;   // else columns that could hold them raise no error or warning
+  std::string format;            // "pipes", "jsonl", "csv", "tsv" or "lines"; empty to detect it
+  std::string text_column;       // a header, a JSON key or a number from 1; empty to look for the usual names
+  std::string label_column;      // likewise
+  std::string encoding;          // empty to detect it
+  bool uses_labels = true;       // else columns that could hold them raise no error or warning
+  std::string pair_column = {};  // of a second text; empty for none
+  bool has_label_lists = false;  // a JSON list of labels comes with a comma between each two
 };
 
 /// Every row of a data file, or of several (shards.h); blank lines are not rows. Plain lines and JSON strings
@@ -31,6 +35,10 @@ struct DataOptions {
 /// guessed is a warning.
 std::vector<Example> read_examples(const std::filesystem::path& path, const DataOptions& options = {},
                                    const Observer& observer = {});
+
+/// The same rows, one at a time. The file is read a block at a time, and its first block settles its format.
+void for_each_example(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
+                      const std::function<void(Example)>& visit);
 
 /// Label names from a list ("bad,good") or from a file: JSON, or one on each line. Messages call a list
 /// `what`.
@@ -51,5 +59,18 @@ struct Labels {
 /// indices. `path` is for messages.
 std::vector<std::optional<int>> gold_labels(std::span<const Example> examples, const Labels& labels,
                                             const std::filesystem::path& path, const Observer& observer = {});
+
+/// Each example's label as a number, or nothing where it has none.
+std::vector<std::optional<double>> gold_numbers(std::span<const Example> examples,
+                                                const std::filesystem::path& path);
+
+/// The labels of rows that may have several, each as an example of its own.
+struct SplitLabels {
+  std::vector<Example> labels;
+  std::vector<size_t> rows;  // that each is from
+};
+/// A row lists its labels with commas, semicolons or bars between them. Where all rows have equally many 0s
+/// and 1s, those say which labels hold.
+SplitLabels split_labels(std::span<const Example> examples);
 
 }  // namespace grille::io

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,10 @@ std::string read_file(const std::filesystem::path& path, int64_t max_bytes = int
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
 void write_file(const std::filesystem::path& path, std::span<const std::string_view> pieces);
+
+/// The same for contents that `produce` hands to its argument piece by piece.
+using WritePiece = std::function<void(std::string_view)>;
+void stream_file(const std::filesystem::path& path, const std::function<void(const WritePiece&)>& produce);
 
 /// The extension of a file's name, with its dot, in lower case.
 std::string extension_of(const std::filesystem::path& path);

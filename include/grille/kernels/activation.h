@@ -2,6 +2,6 @@
 
 namespace grille {
 
-enum class Activation { silu, gelu, gelu_tanh, relu };
+enum class Activation { silu, gelu, gelu_tanh, relu, tanh };
 
 }  // namespace grille

@@ -16,6 +16,9 @@ enum class Pooling { last, first, mean, none };
 /// What a language model was trained on.
 enum class Predicts { next_token, masked, permutation };
 
+/// What the outputs of a head of labels mean: one label holds, each holds on its own, or each is a number.
+enum class Problem { single_label, multi_label, regression };
+
 struct ModelConfig {
   std::string family;  // its config's model_type, or "llama2.c"
   int64_t vocab_size = 0;
@@ -41,6 +44,11 @@ struct ModelConfig {
   std::optional<Token> skipped_pad;  // `Pooling::last` reads the last token that is not this one
   std::string adapted;               // the base model, if this is an adapter merged into it
   bool shares_prefixes = false;      // texts may run as one tree, on one cache
+  bool has_head = true;              // or else it only gives states, as a model for embeddings does
+  Problem problem = Problem::single_label;
+  /// Its head of labels is that of its family's class in transformers. A tagger then reads a word's first
+  /// token, and not its last.
+  bool has_family_head = false;
 
   bool operator==(const ModelConfig&) const = default;
 };

@@ -60,6 +60,8 @@ void pool(Sequence& sequence, Pooling pooling);
 /// Those that this model's head reads, which passes over its `skipped_pad`.
 void pool(Sequence& sequence, const ModelConfig& config);
 
+/// A sentence that names the commands which the model has the head for.
+std::string say_its_jobs(const ModelConfig& config);
 /// Throws unless the model predicts the next token.
 void check_predicts_tokens(const ModelConfig& config, std::string_view job);
 
@@ -76,6 +78,8 @@ class Model {
 
   /// The final states of the wanted tokens, one sequence after another: [outputs, width].
   Tensor hidden(std::span<const Sequence> batch) const;
+  /// The same before the layers that some heads start with: transformers' `last_hidden_state`.
+  Tensor last_states(std::span<const Sequence> batch) const;
   /// States to logits: [rows, width] -> [rows, vocab_size], or [rows, labels].
   Tensor head(const Tensor& states) const;
   /// The same into memory of the caller's.

@@ -16,7 +16,10 @@ struct Predictions {
   std::span<const std::string> labels;
   std::span<const std::string> texts;
   std::span<const std::optional<int>> gold;  // may be empty
+  Measures measures = {};                    // of a regression, or of several labels
 };
+
+std::string measures_as_text(const Measures& measures);
 
 /// For a person: each text, shortened, with its label and that label's share of the labels' probability.
 std::string predictions_as_table(const Predictions& predictions);

@@ -41,14 +41,39 @@ struct SpecialTokens {
   std::optional<Token> mask;
 };
 
+/// A token of a text, and where it came from.
+struct PlacedToken {
+  Token token = 0;
+  ByteRange range;
+  bool continues_word = false;  // by WordPiece's prefix, or else if no space comes before it
+};
+
+/// One text or two with their special tokens, as a model reads them.
+struct Joined {
+  std::vector<Token> tokens;
+  std::vector<int64_t> segments;  // of each token of a pair
+  bool is_cut = false;
+};
+
 /// Text to tokens and back. Copies share their tables, and any number of threads may use one.
 class Tokenizer {
  public:
-  /// `source` is a hub name, a folder, or a file: tokenizer.json, a SentencePiece model or llama2.c's .bin.
+  /// `source` is a hub name, a folder, or a file: tokenizer.json, a SentencePiece model, BERT's vocab.txt or
+  /// llama2.c's .bin.
   static Tokenizer load(const std::string& source, const Observer& observer = {});
 
   /// Throws unless `text` is valid UTF-8.
   std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
+
+  /// The tokens of `text` alone, with the offsets that the `tokenizers` library gives, but in bytes. A
+  /// special token's spelling stays text. It throws unless this is a tokenizer.json or a vocab.txt.
+  std::vector<PlacedToken> encode_with_offsets(std::string_view text) const;
+  /// Adds the special tokens to a text that has none, within `length` in all. Of a pair, the longer text is
+  /// cut first.
+  Joined join(std::span<const Token> first, std::optional<std::span<const Token>> second,
+              int64_t length) const;
+  /// The length that its configuration states for its model.
+  std::optional<int64_t> max_length() const;
 
   /// The bytes that `tokens` spell as a whole text, special tokens left out unless `keep_special`. They may
   /// hold part of a character. The result for a prefix of `tokens` is always a prefix of this one.

@@ -49,6 +49,7 @@ struct ModelRecipe {
   Number dropout;
   Number attention_dropout;
   Number init_std;
+  Text problem = {};
 };
 
 struct LoraRecipe {
@@ -90,6 +91,7 @@ struct DataRecipe {
   Text padding;
   Text cache;
   Switch special_tokens;
+  Text pair_column = {};
 };
 
 struct TrainRecipe {

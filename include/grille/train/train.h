@@ -51,7 +51,8 @@ struct Result {
   bool predicts_tokens = true;
   std::optional<Validation> last;
   std::optional<Validation> best;
-  int64_t model_step = 0;  // that the folder's model is from
+  int64_t model_step = 0;    // that the folder's model is from
+  bool has_accuracy = true;  // a regression has none
 
   bool finished() const { return step >= steps; }
   double tokens_per_second() const { return seconds > 0 ? static_cast<double>(tokens) / seconds : 0; }

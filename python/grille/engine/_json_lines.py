@@ -1,6 +1,7 @@
 """Rows as JSON Lines, whichever library made them. It needs nothing of the engine's extension."""
 
 import contextlib
+import itertools
 import json
 import os
 import sys
@@ -36,6 +37,18 @@ def batches_in(pyarrow: Any, file: Any) -> Iterator[Any]:
         yield from pyarrow.ipc.open_stream(file)
 
 
+def tag_names(schema: Any) -> dict[str, list[str]]:
+    """Of each column that `datasets` stored as a list of ClassLabels."""
+    stored = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = stored.get("info", {}).get("features", {})
+    inner = {name: own[0] if isinstance(own, list) else own.get("feature") for name, own in features.items()}
+    return {
+        name: own["names"]
+        for name, own in inner.items()
+        if isinstance(own, dict) and own.get("_type") == "ClassLabel" and "names" in own
+    }
+
+
 def convert() -> str:
     """Returns what went wrong, if anything."""
     try:
@@ -53,7 +66,11 @@ def convert() -> str:
                     batch = batch.set_column(
                         index, batch.schema.names[index], column.cast("string").cast("float64")
                     )
-            sys.stdout.buffer.write("".join(map(as_json_line, batch.to_pylist())).encode())
+            rows, names = batch.to_pylist(), tag_names(batch.schema)
+            for row, (column, own) in itertools.product(rows, names.items()):
+                tags = row.get(column) or []
+                row[f"__names_of_{column}"] = [own[tag] if tag in range(len(own)) else None for tag in tags]
+            sys.stdout.buffer.write("".join(map(as_json_line, rows)).encode())
     except (pyarrow.ArrowException, OSError) as error:
         return "pyarrow cannot read it: " + " ".join(str(error).split())
     return ""

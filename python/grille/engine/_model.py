@@ -6,7 +6,8 @@ import secrets
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, overload
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
@@ -14,15 +15,32 @@ from .. import _core, _engine
 from .._arrays import Array, to_integers, to_numpy
 from .._core import Error
 from ..masks._mask import as_mask
-from ._rows import Data, as_path, texts_of
+from ._rows import Data, as_path, checked_strings, pairs_of, texts_of
 
 
 @dataclass(frozen=True)
 class Classification:
     predictions: list[int]  # indices into the labels
-    scores: Array  # [texts, labels]: log-probabilities
+    scores: Array  # [texts, labels]: log-probabilities, or a regression's numbers
     cut: list[int]  # the texts whose end was dropped to fit the model
     labels: list[str]
+    problem: str = "single_label"  # or "multi_label", or "regression"
+    chosen: list[list[int]] = field(default_factory=list)  # for each text; of several labels, all that hold
+
+
+class Entity(TypedDict):
+    start: int  # in characters
+    end: int
+    label: str  # "PER", without "B-"
+    score: float
+
+
+@dataclass(frozen=True)
+class Tagging:
+    words: list[str]
+    predictions: list[int]  # for each word, an index into the labels
+    entities: list[Entity]
+    labels: list[str] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -171,19 +189,96 @@ class Model:
         batch_size: int | None = None,
         pad_side: Literal["left", "right"] | None = None,
         text_column: str | None = None,
+        pair_column: str | None = None,
     ) -> Classification:
-        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them, for texts or rows."""
-        predictions, scores, cut, names = self._model.classify(
-            texts_of("texts", texts, text_column),
+        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them, for texts or rows. A head
+        takes pairs of texts too."""
+        firsts, seconds = pairs_of("texts", texts, text_column, pair_column)
+        predictions, scores, cut, names, problem, chosen = self._model.classify(
+            firsts,
             strings("labels", labels),
             template,
             engine_mask(mask),
             choose("padding", _engine.Padding, padding),
             batch_size,
             None if pad_side is None else choose("pad_side", _engine.Side, pad_side),
+            seconds,
             self._threads,
         )
-        return Classification(predictions, np.array(scores).reshape(len(scores), len(names)), cut, names)
+        table = np.array(scores).reshape(len(scores), len(names))
+        return Classification(
+            predictions, table, cut, names, ("single_label", "multi_label", "regression")[problem], chosen
+        )
+
+    @cached_property
+    def _embedder(self) -> _engine.Embedder:
+        return _engine.Embedder(self._model, self._source)
+
+    def embed(
+        self,
+        texts: Iterable[Any],
+        *,
+        prompt: str | None = None,
+        prompt_name: str | None = None,
+        length: int | None = None,
+        width: int | None = None,
+        normalize: bool = False,
+        literal: bool = False,
+        mask: Any = None,
+        text_column: str | None = None,
+        progress: bool = False,
+    ) -> Array:
+        """float32 [texts, width], as sentence-transformers gives. The keywords are the flags of `grille embed`.
+
+        A text's vector has the same bits alone and in any batch.
+        """
+        own = checked_strings("texts", texts_of("texts", texts, text_column))
+        options = (prompt, prompt_name, length, width, normalize, literal, engine_mask(mask))
+        return self._embedder.embed(own, *options, progress, self._threads)
+
+    def rerank(
+        self,
+        query: str | Sequence[str],
+        texts: Iterable[Any],
+        *,
+        length: int | None = None,
+        literal: bool = False,
+        mask: Any = None,
+        text_column: str | None = None,
+        progress: bool = False,
+    ) -> Array:
+        """A cross-encoder's raw score for each text, in their order. `query` is one, or one for each text."""
+        queries = checked_strings("query", [query] if isinstance(query, str) else list(query))
+        own = checked_strings("texts", texts_of("texts", texts, text_column))
+        scores = _engine.rerank(
+            self._model, queries, own, length, literal, engine_mask(mask), progress, self._threads
+        )
+        return np.array(scores, np.float32)
+
+    def tag(
+        self,
+        texts: Iterable[Any],
+        *,
+        mask: Any = None,
+        text_column: str | None = None,
+        progress: bool = False,
+    ) -> list[Tagging]:
+        """The words, their labels and the entities of each text. A list of words counts as joined by spaces."""
+        given: list[Any] = texts_of("texts", texts, text_column)
+        checked_strings("texts", ["" if isinstance(own, (list, tuple)) else own for own in given])
+        found, labels = _engine.tag(self._model, given, engine_mask(mask), progress, self._threads)
+        return [
+            Tagging(
+                words,
+                predictions,
+                [
+                    Entity(start=start, end=end, label=label, score=score)
+                    for start, end, label, score in entities
+                ],
+                labels,
+            )
+            for words, predictions, entities in found
+        ]
 
     def evaluate(
         self,

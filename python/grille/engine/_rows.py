@@ -93,4 +93,26 @@ def texts_of(name: str, data: Any, text_column: str | None) -> list[str]:
             raise Error(f"{name} has no columns, so text_column does not apply.")
         return rows
     with as_path(name, rows) as path:
-        return _engine.read_texts(path, text_column or "")
+        return _engine.read_texts(path, text_column or "", "")[0]
+
+
+def pairs_of(
+    name: str, data: Any, text_column: str | None, pair_column: str | None
+) -> tuple[list[str], list[str]]:
+    """The texts, and their second texts or none. `data` may also be pairs of texts."""
+    if pair_column is not None:
+        with as_path(name, rows_of(name, data)) as path:
+            return _engine.read_texts(path, text_column or "", pair_column)
+    rows = texts_of(name, data, text_column)
+    if not any(isinstance(row, (tuple, list)) for row in rows):
+        return rows, []
+    if not all(isinstance(row, (tuple, list)) and len(row) == 2 for row in rows):
+        raise Error(f"{name}: either each row is a pair of two texts, or none is.")
+    return [row[0] for row in rows], [row[1] for row in rows]
+
+
+def checked_strings(name: str, values: list[Any]) -> list[str]:
+    for index, value in enumerate(values):
+        if not isinstance(value, str):
+            raise TypeError(f"{name}[{index}] must be a string, not {type(value).__name__}.")
+    return values

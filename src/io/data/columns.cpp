@@ -40,14 +40,14 @@ Role role_of(std::string_view name, const DataOptions& options) {
   const auto is_option = [&](const std::string& option) {
     return !option.empty() && !parse_integer(option) && word == canonical(option);
   };
-  if (is_option(options.text_column)) return Role::text;
+  if (is_option(options.text_column) || is_option(options.pair_column)) return Role::text;
   if (is_option(options.label_column)) return Role::label;
   if (is_one_of(word,
                 "text sentence review review_text content body document comment tweet message prompt input"))
     return Role::text;
   if (is_one_of(word, "label labels gold gold_label class category sentiment polarity target"))
     return Role::label;
-  const bool is_id = word.empty() || word.ends_with("_id") ||
+  const bool is_id = word.empty() || word.ends_with("_id") || word.starts_with(class_names_key) ||
                      is_one_of(word, "id idx index row # unnamed:_0 __index_level_0__");
   return is_id ? Role::id : Role::unknown;
 }
@@ -58,6 +58,7 @@ Columns::Columns(std::vector<std::string> own_names, const Source& source, int64
   const bool are_words = source.purpose == Purpose::tagged_words;
   std::optional<size_t> chosen = take_given(source.options.text_column, "text", numbered);
   label = take_given(source.options.label_column, "label", numbered);
+  pair = take_given(source.options.pair_column, "pair", numbered);
   for (const std::string_view name : split(are_words ? "tokens words text" : "text", ' '))
     chosen = chosen ? chosen : take_one(where(called(name)), "text");
   const bool is_named = chosen.has_value();

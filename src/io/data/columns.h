@@ -6,6 +6,9 @@ namespace grille::io {
 
 constexpr std::string_view pandas_advice = R"( pandas writes rows with orient="records".)";
 
+/// With a column's name after it: where the reader of Parquet puts the names of that column's numbers.
+constexpr std::string_view class_names_key = "__names_of_";
+
 enum class Role { text, label, id, unknown };
 
 /// What a header or JSON key stands for, by the options or by the usual names, in any case.
@@ -30,6 +33,7 @@ class Columns {
   std::vector<std::string> names;
   size_t text = 0;
   std::optional<size_t> label;
+  std::optional<size_t> pair;
   std::vector<std::string> unread;
 
  private:

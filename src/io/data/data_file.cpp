@@ -1,10 +1,13 @@
 #include "grille/io/data_file.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "grille/io/corpus_file.h"
 #include "io/data/columns.h"
 #include "io/data/json_rows.h"
+#include "offered/core/map_to_vector.h"
 #include "offered/io/labels.h"
 #include "offered/io/strings.h"
 
@@ -12,14 +15,20 @@ namespace grille::io {
 namespace {
 
 void read_json_examples(Source& source, const VisitExample& visit) {
-  for_each_json_pair(source, [&](const JsonCell& text, const JsonCell& label, int64_t line) {
-    for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}}) {
-      if (cell.value.is_structured())
+  for_each_json_cells(source, [&](const JsonCells& row) {
+    const auto& [text, label, pair, all, line] = row;
+    const bool is_list = source.options.has_label_lists && label.value.is_array() &&
+                         std::ranges::none_of(label.value, &nlohmann::json::is_structured);
+    for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}, {"pair", pair}}) {
+      if (cell.value.is_structured() && !(is_list && &cell.value == &label.value))
         fail_in(source.path, "line {}: {} is an {}, not one {}. Choose another key with {}.{}", line,
                 quote(cell.key), cell.value.type_name(), what, option(fmt::format("{}_column", what)),
                 cell.value.is_object() ? pandas_advice : "");
     }
-    visit({spelling_of(text.value), label_of(spelling_of(label.value)), line});
+    const std::string labels = is_list
+                                   ? fmt::to_string(fmt::join(map_to_vector(label.value, spelling_of), ","))
+                                   : spelling_of(label.value);
+    visit({spelling_of(text.value), label_of(labels), line, {}, spelling_of(pair.value)});
   });
 }
 
@@ -56,11 +65,13 @@ void read_rows(Source& source, std::string_view format, const VisitExample& visi
   struct Gap {
     int64_t count = 0;
     int64_t first_line = 0;
-  } texts, labels;
+  } texts, labels, pairs;
   int64_t rows = 0;
   const VisitExample count = [&](Example row) {
     if (row.text.empty() && texts.count++ == 0) texts.first_line = row.line;
     if (!row.label && labels.count++ == 0) labels.first_line = row.line;
+    if (row.pair.empty() && !source.options.pair_column.empty() && pairs.count++ == 0)
+      pairs.first_line = row.line;
     ++rows;
     row.shard = source.shard;
     visit(std::move(row));
@@ -73,14 +84,15 @@ void read_rows(Source& source, std::string_view format, const VisitExample& visi
         count({.text = std::string(line.text), .line = line.number});
     });
   } else {
-    source.read_rest();
+    if (source.purpose != Purpose::streamed_examples) source.read_rest();
     read_table(source, format, count);
   }
   if (rows == 0 && source.shard.empty()) fail_in(source.path, "the file has no rows");
   if (rows == 0) source.warn("it has no rows.");
-  if (!source.options.uses_labels || (labels.count == rows && source.options.label_column.empty()))
+  if (!source.options.uses_labels || source.options.has_label_lists ||
+      (labels.count == rows && source.options.label_column.empty()))
     labels = {};
-  for (const auto& [part, gap] : {std::pair{"text", texts}, {"label", labels}}) {
+  for (const auto& [part, gap] : {std::pair{"text", texts}, {"label", labels}, {"second text", pairs}}) {
     if (gap.count > 0)
       source.warn("no {} in {} of the {} rows, first on line {}", part, gap.count, rows, gap.first_line);
   }
@@ -94,6 +106,12 @@ std::vector<Example> read_examples(const std::filesystem::path& path, const Data
   });
   if (examples.empty()) fail_in(path, "no shard has rows");
   return examples;
+}
+
+void for_each_example(const std::filesystem::path& path, const DataOptions& options, const Observer& observer,
+                      const VisitExample& visit) {
+  for_each_source(path, options, observer, Purpose::streamed_examples,
+                  [&](Source& source) { read_rows(source, format_of(source), visit); });
 }
 
 void for_each_passage(const std::filesystem::path& path, const CorpusOptions& options,

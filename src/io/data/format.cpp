@@ -77,7 +77,8 @@ std::string_view format_by_contents(const Source& source) {
       header->names >= (is_corpus ? KnownNames::text_and_label : KnownNames::one_and_id))
     return has_pipes(source.lines[header->index]) ? "pipes" : "csv";
   if (in_half_of_lines(source, is_pipes_row)) return "pipes";
-  if (!(source.options.text_column + source.options.label_column).empty()) return "csv";
+  if (!(source.options.text_column + source.options.label_column + source.options.pair_column).empty())
+    return "csv";
   if (!is_corpus && declared_delimiter(source)) return "csv";
   const std::optional<Doubt> doubt = doubt_about(source, header);
   if (doubt && is_corpus) {
@@ -115,6 +116,8 @@ std::string_view format_of(const Source& source) {
   if (is_one_of(format, "text lines pipes") && !(options.text_column + options.label_column).empty())
     fail_in(source.path, "{} and {} do not apply to the format '{}'. Drop them, or pass {}.",
             option("text_column"), option("label_column"), format, option("format"));
+  if (is_one_of(format, "text lines pipes") && !options.pair_column.empty())
+    fail_in(source.path, "the format '{}' has no column for {}.", format, option("pair_column"));
   return format;
 }
 

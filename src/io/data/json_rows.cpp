@@ -100,8 +100,7 @@ void for_each_json_object(
 
 // The first row settles the columns. A key that first comes later may add the labels, but take no other's
 // place.
-void for_each_json_pair(Source& source,
-                        const std::function<void(const JsonCell&, const JsonCell&, int64_t)>& visit) {
+void for_each_json_cells(Source& source, const std::function<void(const JsonCells&)>& visit) {
   static const nlohmann::json null;
   std::set<std::string> keys;
   std::optional<Columns> columns;
@@ -143,7 +142,7 @@ void for_each_json_pair(Source& source,
           return value.is_boolean() ? "" : spelling_of(value);
         },
         line);
-    visit(text, cell(columns->label), line);
+    visit({text, cell(columns->label), cell(columns->pair), row, line});
   });
   if (columns) columns->finish();
 }

@@ -11,9 +11,15 @@ struct JsonCell {
   const nlohmann::json& value;
 };
 
-/// Calls `visit(text, label, line)` on each row.
-void for_each_json_pair(Source& source,
-                        const std::function<void(const JsonCell&, const JsonCell&, int64_t)>& visit);
+struct JsonCells {
+  JsonCell text;
+  JsonCell label;
+  JsonCell pair;
+  const nlohmann::json& all;
+  int64_t line = 0;
+};
+
+void for_each_json_cells(Source& source, const std::function<void(const JsonCells&)>& visit);
 
 /// Empty for null.
 inline std::string spelling_of(const nlohmann::json& value) {

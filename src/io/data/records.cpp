@@ -35,7 +35,8 @@ class Parser {
       feed_line(line);
       text.remove_prefix(line.size());
     }
-    if (csv_fini(&parser_, on_cell, on_row, this) != 0) stop("a quote opens in this row and never closes");
+    result_.is_open = csv_fini(&parser_, on_cell, on_row, this) != 0 && result_.fault.empty();
+    if (result_.is_open) stop("a quote opens in this row and never closes");
     return std::move(result_);
   }
 

@@ -18,6 +18,7 @@ struct Record {
 struct Records {
   std::vector<Record> rows;  // without those whose cells are all empty
   std::string fault;         // "line 3: ...", if parsing stopped there
+  bool is_open = false;      // the text ends inside a quoted cell
 };
 
 struct Dialect {

@@ -1,5 +1,7 @@
 #include "io/data/source.h"
 
+#include <algorithm>
+
 #include "grille/io/shards.h"
 #include "offered/io/strings.h"
 
@@ -32,6 +34,23 @@ void Source::read_rest() {
   const size_t old = text.size();
   reader.append_rest(text);
   if (text.size() > old) lines = lines_with_text(text);
+}
+
+bool Source::next_block() {
+  do {
+    first_line += std::ranges::count(text, '\n');
+    text.clear();
+    lines.clear();
+  } while (extend() && lines.empty());
+  return !lines.empty();
+}
+
+bool Source::extend() {
+  if (std::ssize(text) > max_data_bytes)
+    fail_in(path, "line {}: a quoted cell after it is longer than the limit of 1 GiB", first_line);
+  const bool has_more = reader.append_block(text);
+  if (has_more) lines = lines_with_text(text, first_line);
+  return has_more;
 }
 
 void for_each_source(const std::filesystem::path& name, const DataOptions& options, const Observer& observer,

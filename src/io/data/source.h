@@ -19,7 +19,7 @@ struct Line {
 std::vector<Line> lines_with_text(std::string_view text, int64_t first_number = 1);
 
 /// What a file is read for. The last two may be running text; the last has a separator between documents.
-enum class Purpose { examples, tagged_words, corpus, parted_text };
+enum class Purpose { examples, streamed_examples, tagged_words, corpus, parted_text };
 
 /// One data file, and what the caller asked for.
 struct Source {
@@ -27,6 +27,10 @@ struct Source {
 
   /// Puts all that is left of the file into `text` and `lines`.
   void read_rest();
+  /// Puts the next block in their place. Returns false at the end.
+  bool next_block();
+  /// Adds the next block to them, likewise.
+  bool extend();
   /// The text from the start of `line` on.
   std::string_view from(const Line& line) const { return {line.text.begin(), std::string_view(text).end()}; }
 
@@ -43,6 +47,7 @@ struct Source {
   TextReader reader;
   std::string text;         // but for examples, at first only its start
   std::vector<Line> lines;  // of that; none if the file is empty
+  int64_t first_line = 1;   // of `text`
 };
 
 /// Calls `visit` on each shard of `name` that is not empty.
@@ -54,7 +59,7 @@ std::string_view format_of(const Source& source);
 
 using VisitExample = std::function<void(Example)>;
 /// The formats "csv", "tsv" and "pipes".
-void read_table(const Source& source, std::string_view format, const VisitExample& visit);
+void read_table(Source& source, std::string_view format, const VisitExample& visit);
 /// Any format but "text".
 void read_rows(Source& source, std::string_view format, const VisitExample& visit);
 

@@ -13,11 +13,16 @@ size_t used_width(const Record& row) {
          row.cells.begin();
 }
 
-/// Also a fault is a row whose cells do not line up with the first row's.
-Records parse_even(const Source& source, const Line& start, Dialect dialect) {
+/// The rows of a table's next block; none at its end.
+using MoreRows = std::function<std::vector<Record>()>;
+
+/// Also a fault is a row whose cells do not line up with the first row's, which may lie in an `earlier`
+/// block.
+Records parse_even(const Source& source, const Line& start, Dialect dialect,
+                   const Record* earlier = nullptr) {
   Records records = parse_records(source.from(start), dialect, start.number);
   if (!records.fault.empty() || records.rows.empty()) return records;
-  const Record& first = records.rows[0];
+  const Record& first = earlier != nullptr ? *earlier : records.rows[0];
   const size_t width = used_width(first);
   for (const Record& row : records.rows) {
     const bool too_long = used_width(row) > first.cells.size();
@@ -32,10 +37,10 @@ Records parse_even(const Source& source, const Line& start, Dialect dialect) {
 }
 
 /// Some programs quote the cells of a tab-separated file, and others take every quote for text.
-Records parse_tabs(const Source& source, const Line& start) {
-  Records quoted = parse_even(source, start, {'\t'});
+Records parse_tabs(const Source& source, const Line& start, const Record* earlier) {
+  Records quoted = parse_even(source, start, {'\t'}, earlier);
   if (source.text.find('"') == std::string_view::npos) return quoted;
-  Records bare = parse_even(source, start, {.delimiter = '\t', .quotes = false});
+  Records bare = parse_even(source, start, {.delimiter = '\t', .quotes = false}, earlier);
   if (!bare.fault.empty()) return quoted;
   if (!quoted.fault.empty()) {
     source.warn("quotes are kept as text, since they do not pair up on {}",
@@ -52,12 +57,18 @@ Records parse_tabs(const Source& source, const Line& start) {
           option("format", "tsv"));
 }
 
-std::vector<Record> rows_from(const Source& source, const Line& start, char delimiter) {
-  Records records = delimiter == '\t' ? parse_tabs(source, start) : parse_even(source, start, {delimiter});
+std::vector<Record> rows_from(Source& source, size_t first, char delimiter, const Record* earlier = nullptr) {
+  // A block may end inside a quoted cell.
+  while (source.purpose == Purpose::streamed_examples &&
+         parse_records(source.from(source.lines[first]), {delimiter}, 1).is_open && source.extend()) {
+  }
+  const Line& start = source.lines[first];
+  Records records = delimiter == '\t' ? parse_tabs(source, start, earlier)
+                                      : parse_even(source, start, {delimiter}, earlier);
   if (!records.fault.empty()) {
     fail_in(source.path, "{}. If this is not a table, pass {}.", records.fault, option("format", "lines"));
   }
-  if (records.rows.empty()) fail_in(source.path, "the file has no rows");
+  if (records.rows.empty() && earlier == nullptr) fail_in(source.path, "the file has no rows");
   return std::move(records.rows);
 }
 
@@ -68,29 +79,35 @@ char likeliest_delimiter(const Source& source, const Line& start, std::string_vi
   int best_score = 1;
   for (const char delimiter : delimiters) {
     const Records records = parse_even(source, start, {.delimiter = delimiter, .quotes = delimiter != '\t'});
-    if (!records.fault.empty() || records.rows.empty() || records.rows[0].cells.size() < 2) continue;
+    if ((!records.fault.empty() && !(records.is_open && source.purpose == Purpose::streamed_examples)) ||
+        records.rows.empty() || records.rows[0].cells.size() < 2)
+      continue;
     const int score = evident_labels(records.rows) ? 2 : 1;
     if (score >= best_score) std::tie(best, best_score) = std::pair(delimiter, score);
   }
   return best;
 }
 
-void visit_rows(std::span<const Record> rows, Columns columns, const VisitExample& visit) {
-  for (const Record& row : rows) {
-    const auto cell = [&](std::optional<size_t> column) {
-      return column && *column < row.cells.size() ? row.cells[*column] : "";
-    };
-    columns.see(cell, row.line);
-    visit({cell(columns.text), label_of(cell(columns.label)), row.line});
+void visit_rows(std::vector<Record> rows, const MoreRows& more, Columns columns, const VisitExample& visit) {
+  if (rows.empty()) rows = more();
+  for (; !rows.empty(); rows = more()) {
+    for (const Record& row : rows) {
+      const auto cell = [&](std::optional<size_t> column) {
+        return column && *column < row.cells.size() ? row.cells[*column] : "";
+      };
+      columns.see(cell, row.line);
+      visit({cell(columns.text), label_of(cell(columns.label)), row.line, {}, cell(columns.pair)});
+    }
   }
   columns.finish();
 }
 
-void read_with_header(const Source& source, std::vector<Record> rows, const VisitExample& visit) {
+void read_with_header(const Source& source, std::vector<Record> rows, const MoreRows& more,
+                      const VisitExample& visit) {
   const Record header = std::move(rows[0]);
   rows.erase(rows.begin());
   bool has_warned = false;
-  std::erase_if(rows, [&](const Record& row) {
+  const auto repeats_header = [&](const Record& row) {
     // In a single column, a row that equals the header may just be that word.
     if (used_width(row) < 2 || std::ranges::count(header.cells, row.cells[0]) == 0 ||
         !std::ranges::is_permutation(row.cells, header.cells))
@@ -101,14 +118,22 @@ void read_with_header(const Source& source, std::vector<Record> rows, const Visi
     if (!std::exchange(has_warned, true))
       source.warn("skipped repeats of the header, the first on line {}", row.line);
     return true;
-  });
-  visit_rows(rows, {header.cells, source, header.line}, visit);
+  };
+  std::erase_if(rows, repeats_header);
+  const MoreRows without_repeats = [&] {
+    std::vector<Record> next = more();
+    while (std::erase_if(next, repeats_header) > 0 && next.empty()) next = more();
+    return next;
+  };
+  visit_rows(std::move(rows), without_repeats, {header.cells, source, header.line}, visit);
 }
 
-void read_without_header(const Source& source, std::vector<Record> rows, const VisitExample& visit) {
-  const std::string given = source.options.text_column + source.options.label_column;
+void read_without_header(const Source& source, std::vector<Record> rows, const MoreRows& more,
+                         const VisitExample& visit) {
+  const std::string given =
+      source.options.text_column + source.options.label_column + source.options.pair_column;
   if (given.find_first_not_of("0123456789") != std::string::npos)
-    return read_with_header(source, std::move(rows), visit);
+    return read_with_header(source, std::move(rows), more, visit);
   std::vector<std::string> names;
   for (int number = rows[0].cells[0].empty() ? -1 : 0; names.size() < rows[0].cells.size(); ++number)
     names.push_back(number < 0 ? "" : std::to_string(number));
@@ -128,15 +153,13 @@ void read_without_header(const Source& source, std::vector<Record> rows, const V
   } else if (may_be_header(rows)) {
     source.warn("line {} is read as a row. If it is a header, give the columns by name.", rows[0].line);
   }
-  visit_rows(rows, {names, source, rows[0].line}, visit);
+  Columns columns(names, source, rows[0].line);
+  visit_rows(std::move(rows), more, std::move(columns), visit);
 }
 
 /// The text may hold the separator too, so the cut is the one nearest to the label.
-std::vector<Record> pipes_from(const Source& source, size_t first, bool has_header) {
-  const std::string_view start = source.lines[first].text;
-  const bool label_first = !has_header || role_of(start.substr(0, start.find(pipes))) == Role::label;
+std::vector<Record> pipes_from(const Source& source, size_t first, bool label_first) {
   std::vector<Record> rows;
-  if (!has_header) rows.push_back({{"label", "text"}});
   for (const auto& [text, number] : std::span(source.lines).subspan(first)) {
     const size_t at = label_first ? text.find(pipes) : text.rfind(pipes);
     if (at == std::string_view::npos)
@@ -146,6 +169,14 @@ std::vector<Record> pipes_from(const Source& source, size_t first, bool has_head
       rows.push_back(
           {{std::string(trim(text.substr(0, at))), std::string(trim(text.substr(at + 3)))}, number});
   }
+  return rows;
+}
+
+void read_pipes(Source& source, size_t first, bool has_header, const VisitExample& visit) {
+  const std::string_view start = source.lines[first].text;
+  const bool label_first = !has_header || role_of(start.substr(0, start.find(pipes))) == Role::label;
+  std::vector<Record> rows = pipes_from(source, first, label_first);
+  if (!has_header) rows.insert(rows.begin(), Record{{"label", "text"}});
   const auto is_phrase = [](const Record& row) { return row.cells[0].find(' ') != std::string::npos; };
   if (!has_header && source.purpose == Purpose::corpus && std::ranges::any_of(rows, is_phrase))
     source.warn("what stands before ||| is taken for a label, and not read. {} keeps it.",
@@ -159,12 +190,17 @@ std::vector<Record> pipes_from(const Source& source, size_t first, bool has_head
             "line {}: the labels seem to follow the texts. Add the header 'text ||| label', or pass {} if "
             "they do not.",
             rows[1].line, option("format", "pipes"));
-  return rows;
+  const MoreRows more = [&] {
+    std::vector<Record> next;
+    while (next.empty() && source.next_block()) next = pipes_from(source, 0, label_first);
+    return next;
+  };
+  read_with_header(source, std::move(rows), more, visit);
 }
 
 }  // namespace
 
-void read_table(const Source& source, std::string_view format, const VisitExample& visit) {
+void read_table(Source& source, std::string_view format, const VisitExample& visit) {
   const std::optional<char> declared = format == "pipes" ? std::nullopt : declared_delimiter(source);
   const std::string_view delimiters = declared            ? std::string_view(&*declared, 1)
                                       : format == "pipes" ? "|"
@@ -182,10 +218,15 @@ void read_table(const Source& source, std::string_view format, const VisitExampl
   if (header && header->is_doubtful)
     source.warn("line {}: {} is read as the header. If it is a row, put one such as text,label above it.",
                 start.number, quote(start.text));
-  if (format == "pipes")
-    return read_with_header(source, pipes_from(source, first, header.has_value()), visit);
+  if (format == "pipes") return read_pipes(source, first, header.has_value(), visit);
   const char delimiter = header ? header->delimiter : likeliest_delimiter(source, start, delimiters);
-  (header ? read_with_header : read_without_header)(source, rows_from(source, start, delimiter), visit);
+  std::vector<Record> rows = rows_from(source, first, delimiter);
+  const MoreRows more = [&, earlier = rows[0]] {
+    std::vector<Record> next;
+    while (next.empty() && source.next_block()) next = rows_from(source, 0, delimiter, &earlier);
+    return next;
+  };
+  (header ? read_with_header : read_without_header)(source, std::move(rows), more, visit);
 }
 
 }  // namespace grille::io

@@ -1,4 +1,6 @@
 #include "grille/io/corpus_file.h"
+#include "io/data/columns.h"
+#include "io/data/conll.h"
 #include "io/data/json_rows.h"
 #include "offered/core/map_to_vector.h"
 #include "offered/io/labels.h"
@@ -7,7 +9,10 @@
 namespace grille::io {
 namespace {
 
-TaggedWords tagged_words(const JsonCell& words, const JsonCell& labels, const Source& source, int64_t line) {
+TaggedWords tagged_words(const JsonCells& row, const Source& source) {
+  const JsonCell& words = row.text;
+  const JsonCell& labels = row.label;
+  const int64_t line = row.line;
   const auto items_of = [&](const nlohmann::json& list) {
     if (list.is_string()) return words_of(list.get_ref<const std::string&>());
     if (!list.is_array() || std::ranges::any_of(list, &nlohmann::json::is_structured))
@@ -22,6 +27,10 @@ TaggedWords tagged_words(const JsonCell& words, const JsonCell& labels, const So
   if (tagged.words.size() != tagged.labels.size())
     fail_in(source.path, "line {}: there are {} labels for {} words", line, tagged.labels.size(),
             tagged.words.size());
+  if (words.value.is_string() && labels.value.is_null()) tagged.text = spelling_of(words.value);
+  if (const auto names = row.all.find(fmt::format("{}{}", class_names_key, labels.key));
+      names != row.all.end())
+    tagged.label_names = items_of(*names);
   return tagged;
 }
 
@@ -31,23 +40,25 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
                      const std::function<void(const TaggedWords&)>& visit, bool needs_labels) {
   DataOptions reading = options;
   for_each_source(path, reading, observer, Purpose::tagged_words, [&](Source& source) {
+    if (is_conll(source)) return read_conll(source, visit);
     const std::string_view format = format_of(source);
     reading.uses_labels = format == "jsonl";
     if (format == "jsonl") {
-      return for_each_json_pair(source, [&](const JsonCell& words, const JsonCell& labels, int64_t line) {
-        if (needs_labels && labels.value.is_null())
-          fail_in(source.path, "line {}: the key {} is missing. Mend the row, or pass {}.", line,
-                  quote(labels.key.empty() ? "labels" : labels.key), option("label_column"));
-        visit(tagged_words(words, labels, source, line));
+      return for_each_json_cells(source, [&](const JsonCells& row) {
+        if (needs_labels && row.label.value.is_null())
+          fail_in(source.path, "line {}: the key {} is missing. Mend the row, or pass {}.", row.line,
+                  quote(row.label.key.empty() ? "labels" : row.label.key), option("label_column"));
+        visit(tagged_words(row, source));
       });
     }
     if (needs_labels || !options.label_column.empty())
       fail_in(
           source.path,
-          R"(words' labels are read from JSON Lines such as {{"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]}})");
+          R"(words' labels are read from JSON Lines such as {{"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]}}, or with {} from CoNLL's columns.)",
+          option("format", "conll"));
     read_rows(source, format, [&](const Example& row) {
       const std::vector<std::string> words = words_of(row.text);
-      visit({words, std::vector<std::optional<std::string>>(words.size()), row.line, row.shard});
+      visit({words, std::vector<std::optional<std::string>>(words.size()), row.line, row.shard, row.text});
     });
   });
 }

@@ -66,7 +66,7 @@ AttentionSetting Attention::shared_tables(const Loader& loader) {
   const AttentionSpec& first = loader.model.layers[0].attention;
   AttentionSetting tables{loader.config.heads, loader.config.kv_heads};
   if (first.positions == RelativePositions::t5) {
-    tables.bucket_bias = loader.weights.small(loader.named("relative_attention_bias.weight"),
+    tables.bucket_bias = loader.weights.small(loader.named(loader.names.relative_bias) + ".weight",
                                               {t5_bucket_count, tables.heads}, {.deviation = 1});
     tables.buckets = t5_buckets(first.t5_bidirectional);
   }

@@ -9,9 +9,14 @@ FeedForward::FeedForward(const Loader& loader, const LayerSpec& layer)
       residual_(loader, layer.feed_forward_residual, loader.names.ffn_norm) {
   const ModelConfig& config = loader.config;
   const bool bias = layer.feed_forward.bias;
-  if (layer.feed_forward.gated)
-    gate_ = loader.weights.dense(loader.module(loader.names.gate, config.ffn, config.width, bias));
-  up_ = loader.weights.dense(loader.module(loader.names.up, config.ffn, config.width, bias));
+  const auto load = [&](std::string_view name, int64_t half) {
+    if (loader.names.gate != loader.names.up)
+      return loader.weights.dense(loader.module(name, config.ffn, config.width, bias));
+    return loader.weights.dense(loader.module(name, 2 * config.ffn, config.width, bias),
+                                {{half * config.ffn, config.ffn}});
+  };
+  if (layer.feed_forward.gated) gate_ = load(loader.names.gate, 0);
+  up_ = load(loader.names.up, 1);
   residual_.load_end(loader, loader.module(loader.names.down, config.width, config.ffn, bias),
                      loader.names.ffn_out_norm);
 }

@@ -17,11 +17,12 @@ struct Loader {
   std::string named(std::string_view name) const { return prefix + std::string(name); }
 
   /// Empty if the spec has no kind.
-  Norm norm(const NormSpec& spec, std::string_view name, int64_t width) const {
+  Norm norm(const NormSpec& spec, std::string_view name, int64_t width, bool is_extra = false) const {
     if (!spec.kind) return {};
     Norm made{*spec.kind, static_cast<float>(spec.epsilon),
-              weights.small(named(name) + ".weight", {width}, {.mean = 1})};
-    if (made.kind == NormKind::layer) made.bias = weights.small(named(name) + ".bias", {width}, {});
+              weights.small(named(name) + ".weight", {width}, {.mean = 1, .is_extra = is_extra})};
+    if (made.kind == NormKind::layer && spec.has_bias)
+      made.bias = weights.small(named(name) + ".bias", {width}, {.is_extra = is_extra});
     return made;
   }
 

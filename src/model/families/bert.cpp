@@ -1,3 +1,5 @@
+#include <array>
+
 #include "model/families/families.h"
 
 namespace grille {
@@ -15,22 +17,7 @@ std::string modern_bert_name(std::string name) {
 // A head has two names for its bias. Where it is not tied, transformers uses only the decoder's.
 constexpr const char* bert_heads[] = {"cls.predictions.", "lm_head."};
 
-void modernise_bert(io::TensorMap& tensors, const ModelConfig& /*config*/) {
-  io::TensorMap renamed;
-  for (auto& [name, tensor] : tensors) renamed[modern_bert_name(name)] = std::move(tensor);
-  tensors = std::move(renamed);
-  for (const std::string head : bert_heads) {
-    if (auto own = tensors.extract(head + "decoder.bias")) tensors[head + "bias"] = std::move(own.mapped());
-  }
-}
-
-void store_bert(io::TensorMap& tensors, const ModelConfig& /*config*/) {
-  for (const std::string head : bert_heads) {
-    if (tensors.contains(head + "decoder.weight")) tensors[head + "decoder.bias"] = tensors.at(head + "bias");
-  }
-}
-
-TensorNames bert_names_with(std::string_view root, const HeadNames& head) {
+TensorNames bert_names_with(std::string_view root, const HeadNames& head, const HeadNames& classifier) {
   return {.root = root,
           .token_embedding = "embeddings.word_embeddings",
           .position_embedding = "embeddings.position_embeddings",
@@ -47,7 +34,8 @@ TensorNames bert_names_with(std::string_view root, const HeadNames& head) {
           .down = "output.dense",
           .final_norm = "encoder.LayerNorm",
           .head = head,
-          // The pooler and its head only served next-sentence prediction.
+          .classifier = classifier,
+          // Outside BERT's classifier, the pooler and its head only served next-sentence prediction.
           .buffers = {"position_ids", "token_type_ids", "pooler.dense.weight", "pooler.dense.bias",
                       "seq_relationship.weight", "seq_relationship.bias"},
           .from_stored = modernise_bert,
@@ -55,10 +43,13 @@ TensorNames bert_names_with(std::string_view root, const HeadNames& head) {
 }
 
 const TensorNames bert_names =
-    bert_names_with("bert.", {"cls.predictions.decoder", "cls.predictions.bias",
-                              "cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm"});
+    bert_names_with("bert.",
+                    {"cls.predictions.decoder", "cls.predictions.bias", "cls.predictions.transform.dense",
+                     "cls.predictions.transform.LayerNorm"},
+                    {.output = "classifier", .transform = "bert.pooler.dense"});
 const TensorNames roberta_names =
-    bert_names_with("roberta.", {"lm_head.decoder", "lm_head.bias", "lm_head.dense", "lm_head.layer_norm"});
+    bert_names_with("roberta.", {"lm_head.decoder", "lm_head.bias", "lm_head.dense", "lm_head.layer_norm"},
+                    {.output = "classifier.out_proj", .transform = "classifier.dense"});
 
 constexpr ConfigKey bert_keys[] = {{"width", "hidden_size"},
                                    {"layers", "num_hidden_layers"},
@@ -70,10 +61,11 @@ constexpr ConfigKey bert_keys[] = {{"width", "hidden_size"},
                                    {"attention_dropout", "attention_probs_dropout_prob"}};
 
 Architecture read_bert(const io::KeyReader& options, const Observer& /*observer*/) {
-  const bool roberta = options["model_type"].text() == "roberta";
+  const size_t type = options["model_type"].choice("bert roberta xlm-roberta camembert");
+  const bool roberta = type > 0;
   const int64_t first_position = roberta ? options["pad_token_id"].count(1, 0) + 1 : 0;
   ModelConfig config{
-      .vocab_size = options["vocab_size"].count(roberta ? 50265 : 30522),
+      .vocab_size = options["vocab_size"].count(type == 1 ? 50265 : 30522),
       .width = options["hidden_size"].count(768),
       .layers = options["num_hidden_layers"].count(12),
       .heads = options["num_attention_heads"].count(12),
@@ -94,17 +86,33 @@ Architecture read_bert(const io::KeyReader& options, const Observer& /*observer*
   const FeedForwardSpec ffn{.activation = activation, .bias = true};
   return {.config = config,
           .names = roberta ? &roberta_names : &bert_names,
-          .classes = {roberta ? "Roberta" : "Bert", "ForMaskedLM"},
+          .classes = {std::array{"Bert", "Roberta", "XLMRoberta", "Camembert"}[type], "ForMaskedLM"},
           .norm = residual.norm,
           .embedding = {.positions = AbsolutePositions::learned,
                         .first_position = first_position,
                         .has_norm = true},
           .layers = std::vector(config.layers, LayerSpec{attention, residual, ffn, residual}),
-          .head = {options["tie_word_embeddings"].flag(true), roberta ? Activation::gelu : activation}};
+          .head = {options["tie_word_embeddings"].flag(true), roberta ? Activation::gelu : activation},
+          .classifier = ClassifierSpec()};
 }
 
 }  // namespace
 
-constinit const Family bert_family{"bert roberta", read_bert, bert_keys};
+void modernise_bert(io::TensorMap& tensors, const ModelConfig& /*config*/) {
+  io::TensorMap renamed;
+  for (auto& [name, tensor] : tensors) renamed[modern_bert_name(name)] = std::move(tensor);
+  tensors = std::move(renamed);
+  for (const std::string head : bert_heads) {
+    if (auto own = tensors.extract(head + "decoder.bias")) tensors[head + "bias"] = std::move(own.mapped());
+  }
+}
+
+void store_bert(io::TensorMap& tensors, const ModelConfig& /*config*/) {
+  for (const std::string head : bert_heads) {
+    if (tensors.contains(head + "decoder.weight")) tensors[head + "decoder.bias"] = tensors.at(head + "bias");
+  }
+}
+
+constinit const Family bert_family{"bert roberta xlm-roberta camembert", read_bert, bert_keys};
 
 }  // namespace grille

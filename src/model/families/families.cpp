@@ -15,17 +15,22 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::array families = {&llama_family, &gemma_family, &gpt2_family,
-                                 &bloom_family, &bert_family,  &xlnet_family};
+constexpr std::array families = {&llama_family, &gemma_family,      &gpt2_family,
+                                 &bloom_family, &bert_family,       &distilbert_family,
+                                 &mpnet_family, &modernbert_family, &xlnet_family};
 
 void read_common_options(const io::KeyReader& options, Architecture& model) {
   model.config.family = options["model_type"].text();
   model.config.label_values = options["label_values"].list<std::string>();
+  model.may_lack_head = model.config.predicts == Predicts::masked;
   for (const std::string& name : options["architectures"].list<std::string>()) {
     const std::string_view kind = std::string_view(name).substr(
         std::min(name.size(), model.classes.prefix.size() + model.classes.infix.size()));
     if (!name.ends_with(model.classes.language_model) && kind != "Model" && kind != "ForPreTraining")
-      options["architectures"].refuse_value("Only language models, and the classifiers of causal ones, are.");
+      options["architectures"].refuse_value(
+          "Only language models, models without a head, classifiers of texts, and encoders' classifiers of "
+          "tokens are.");
+    model.may_lack_head = model.may_lack_head || kind == "Model";
   }
   if (!options["is_causal"].flag(true))
     options["is_causal"].refuse_value("Remove it, and run the model under the mask full.");
@@ -44,6 +49,10 @@ void read_common_options(const io::KeyReader& options, Architecture& model) {
                      "id2label",
                      "label2id",
                      "problem_type",
+                     "num_labels",
+                     "finetuning_task",
+                     "sentence_transformers",
+                     "sbert_ce_default_activation_function",
                      "task_specific_params",
                      "initializer_range",
                      "gradient_checkpointing",

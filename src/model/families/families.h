@@ -23,7 +23,12 @@ struct Family {
   std::span<const ConfigKey> keys;  // of the first type; empty if no recipe can start one
 };
 
-extern const Family bert_family, bloom_family, gemma_family, gpt2_family, llama_family, xlnet_family;
+extern const Family bert_family, bloom_family, distilbert_family, gemma_family, gpt2_family, llama_family,
+    modernbert_family, mpnet_family, xlnet_family;
+
+/// For `TensorNames`, where a head over the vocabulary has two names for its bias, as BERT's has.
+void modernise_bert(io::TensorMap& tensors, const ModelConfig& config);
+void store_bert(io::TensorMap& tensors, const ModelConfig& config);
 
 /// By the family that the config names.
 Architecture read_family(const io::KeyReader& options, const Observer& observer);

@@ -43,12 +43,9 @@ float softcap_of(const io::KeyReader& cap, double usual) {
 
 /// Gemma 3's, for one type of layer. The older rope_scaling applies to the global ones alone.
 std::vector<float> gemma3_rope(const io::KeyReader& options, bool slides, const ModelConfig& config) {
-  const io::KeyReader all = options["rope_parameters"];
-  const io::KeyReader own = all.is_given() ? all[slides ? "sliding_attention" : "full_attention"] : all;
-  double theta = slides ? options["rope_local_base_freq"].positive(1e4) : options["rope_theta"].positive(1e6);
-  if (own.is_given()) theta = own["rope_theta"].positive(theta);
-  return scaled_rope(!slides && options["rope_scaling"].is_given() ? options["rope_scaling"] : own, theta,
-                     config);
+  const double theta =
+      slides ? options["rope_local_base_freq"].positive(1e4) : options["rope_theta"].positive(1e6);
+  return rope_of_layer_type(options, slides, !slides, theta, config);
 }
 
 Architecture read_gemma(const io::KeyReader& options, const Observer& observer) {
@@ -62,13 +59,14 @@ Architecture read_gemma(const io::KeyReader& options, const Observer& observer) 
                            .ffn = options["intermediate_size"].count(9216),
                            .max_length = options["max_position_embeddings"].count(gemma3 ? 131072 : 8192)};
   check_sizes(config, options.source());
-  if (options["use_bidirectional_attention"].flag(false))
-    options["use_bidirectional_attention"].refuse_value();
+  const bool sees_ahead = options["use_bidirectional_attention"].flag(false);
+  if (sees_ahead && !gemma3) options["use_bidirectional_attention"].refuse_value();
   // Published configs repeat the activation and the window under names that transformers does not read.
   options.pass_over({"attention_dropout", "cache_implementation", "hidden_act", "sliding_window_size"});
 
   const bool bias = options["attention_bias"].flag(false);
   AttentionSpec global{
+      .mask = sees_ahead ? masks::full() : masks::causal(),
       .positions = RelativePositions::rope,
       .rope_frequencies = gemma3 ? gemma3_rope(options, false, config) : read_rope(options, config),
       .qkv_bias = bias,
@@ -80,7 +78,8 @@ Architecture read_gemma(const io::KeyReader& options, const Observer& observer) 
   if (softcap != 0 && gemma3)
     observer.warn(options.source() + ": Gemma 3 does not apply attn_logit_softcapping, as in transformers.");
   AttentionSpec local = global;
-  local.mask = masks::window(options["sliding_window"].count(4096));
+  const int64_t window = options["sliding_window"].count(4096);
+  local.mask = sees_ahead ? masks::band(window / 2, window / 2) : masks::window(window);
   if (gemma3) local.rope_frequencies = gemma3_rope(options, true, config);
   if (gemma3 && options["rope_parameters"].is_given()) refuse_unread(options["rope_parameters"]);
 

@@ -37,12 +37,15 @@ struct TensorNames {
   std::string_view attention_out;
   std::string_view attention_out_norm;  // with NormPlace::around
   std::string_view ffn_norm;
-  std::string_view gate = "mlp.gate_proj";
+  std::string_view gate = "mlp.gate_proj";  // if it is `up`, the first half of that
   std::string_view up;
   std::string_view down;
   std::string_view ffn_out_norm;  // likewise
   std::string_view final_norm;
+  std::string_view relative_bias = "relative_attention_bias";
   HeadNames head;
+  HeadNames classifier = {"classifier"};  // see ClassifierSpec
+  HeadNames tagger = {"classifier"};
   bool qkv_transposed = false;            // only those are [inputs, outputs]
   bool transposed = false;                // a layer's weights are [inputs, outputs]
   std::vector<std::string_view> buffers;  // the ends of the names of tensors that hold nothing learned

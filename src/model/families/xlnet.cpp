@@ -37,22 +37,24 @@ void convert_xlnet(io::TensorMap& tensors, const ModelConfig& config) {
   tensors = std::move(converted);
 }
 
-const TensorNames xlnet_names{.root = "transformer.",
-                              .token_embedding = "word_embedding",
-                              .layers = "layer.",
-                              .attention_norm = "rel_attn.layer_norm",
-                              .query = "rel_attn.q",
-                              .key = "rel_attn.k",
-                              .value = "rel_attn.v",
-                              .attention_out = "rel_attn.o",
-                              .ffn_norm = "ff.layer_norm",
-                              .up = "ff.layer_1",
-                              .down = "ff.layer_2",
-                              .final_norm = "layer_norm",
-                              .head = {"lm_loss", "lm_loss.bias"},
-                              .qkv_transposed = true,
-                              .from_stored = convert_xlnet<false>,
-                              .to_stored = convert_xlnet<true>};
+const TensorNames xlnet_names{
+    .root = "transformer.",
+    .token_embedding = "word_embedding",
+    .layers = "layer.",
+    .attention_norm = "rel_attn.layer_norm",
+    .query = "rel_attn.q",
+    .key = "rel_attn.k",
+    .value = "rel_attn.v",
+    .attention_out = "rel_attn.o",
+    .ffn_norm = "ff.layer_norm",
+    .up = "ff.layer_1",
+    .down = "ff.layer_2",
+    .final_norm = "layer_norm",
+    .head = {"lm_loss", "lm_loss.bias"},
+    .classifier = {.output = "logits_proj", .transform = "sequence_summary.summary"},
+    .qkv_transposed = true,
+    .from_stored = convert_xlnet<false>,
+    .to_stored = convert_xlnet<true>};
 
 constexpr ConfigKey xlnet_keys[] = {
     {"width", "d_model"}, {"layers", "n_layer"},           {"heads", "n_head"},
@@ -77,6 +79,9 @@ Architecture read_xlnet(const io::KeyReader& options, const Observer& /*observer
   options.pass_over({"dropout", "mem_len", "same_length", "untie_r", "use_mems_eval", "use_mems_train",
                      "start_n_top", "end_n_top", "summary_type", "summary_use_proj", "summary_activation",
                      "summary_last_dropout"});
+  const bool has_usual_summary = options["summary_type"].text("last") == "last" &&
+                                 options["summary_use_proj"].flag(true) &&
+                                 options["summary_activation"].text("tanh") == "tanh";
   const ResidualSpec residual{{NormKind::layer, options["layer_norm_eps"].positive(1e-12)}, NormPlace::after};
   const AttentionSpec attention{.mask = masks::full(),
                                 .positions = RelativePositions::transformer_xl,
@@ -88,6 +93,7 @@ Architecture read_xlnet(const io::KeyReader& options, const Observer& /*observer
           .norm = residual.norm,
           .layers = std::vector(config.layers, LayerSpec{attention, residual, ffn, residual}),
           .head = {.tied = options["tie_word_embeddings"].flag(true)},
+          .classifier = has_usual_summary ? std::optional(ClassifierSpec{Pooling::last}) : std::nullopt,
           .remembers_part = options["reuse_len"].count(0, 0) > 0};
 }
 

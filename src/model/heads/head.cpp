@@ -3,6 +3,29 @@
 #include "offered/ops/row_blocks.h"
 
 namespace grille {
+namespace {
+
+/// No pretrained model need have an extra one.
+Head load_transform(const Loader& loader, const HeadNames& names, Activation activation, bool is_extra) {
+  if (names.transform.empty()) return {};
+  const int64_t width = loader.config.width;
+  return {.dense = loader.weights.dense({.name = loader.named(names.transform),
+                                         .outputs = width,
+                                         .inputs = width,
+                                         .biased = loader.model.head.transform_bias,
+                                         .start = {0, 1, is_extra}}),
+          .activation = activation,
+          .norm = names.norm.empty() ? Norm() : loader.norm(loader.model.norm, names.norm, width, is_extra)};
+}
+
+void drop_head(const Loader& loader, const HeadNames& names) {
+  for (const std::string_view part : {names.output, names.transform, names.norm}) {
+    for (const char* end : {".weight", ".bias"}) loader.weights.drop(std::string(part) + end);
+  }
+  loader.weights.drop(std::string(names.bias));
+}
+
+}  // namespace
 
 Value Head::transform(Tape& tape, const Value& states) const {
   return dense ? normalize(tape, activate(tape, activation, project(tape, states, dense)), norm) : states;
@@ -18,26 +41,33 @@ Head load_token_head(const Loader& loader, const DensePtr& embedding) {
   const HeadSpec& spec = loader.model.head;
   const HeadNames& names = loader.names.head;
   const ModelConfig& config = loader.config;
-  Head head{.softcap = spec.softcap};
-  if (spec.activation) {
-    head.dense = loader.weights.dense({loader.named(names.transform), config.width, config.width, true});
-    head.activation = *spec.activation;
-    head.norm = loader.norm(loader.model.norm, names.norm, config.width);
-  }
+  Head head = spec.activation ? load_transform(loader, names, *spec.activation, false) : Head();
+  head.softcap = spec.softcap;
   head.output = spec.tied ? embedding : loader.table(names.output, config.vocab_size);
-  if (!names.bias.empty())
+  if (!names.bias.empty() && spec.output_bias)
     head.output =
         head.output->with_bias(loader.weights.small(loader.named(names.bias), {config.vocab_size}, {}));
   return head;
 }
 
 Head load_label_head(const Loader& loader) {
-  const HeadNames& names = loader.names.head;
-  for (const std::string_view part : {names.output, names.transform, names.norm}) {
-    for (const char* end : {".weight", ".bias"}) loader.weights.drop(std::string(part) + end);
+  const ModelConfig& config = loader.config;
+  const HeadNames& names = config.pooling == Pooling::none ? loader.names.tagger : loader.names.classifier;
+  Head head;
+  if (config.has_family_head) {
+    head = load_transform(loader, names, loader.model.classifier->activation, true);
+    head.output = loader.weights.dense({.name = std::string(names.output),
+                                        .outputs = std::ssize(config.labels),
+                                        .inputs = config.width,
+                                        .biased = true,
+                                        .start = {0, 1, true}});
+  } else {
+    head.output = loader.table("score", std::ssize(config.labels), true);
   }
-  loader.weights.drop(std::string(names.bias));
-  return {.output = loader.table("score", std::ssize(loader.config.labels), true)};
+  drop_head(loader, loader.names.head);
+  // A classifier that is trained on as a tagger has no use for its transform.
+  if (loader.weights.is_for_training()) drop_head(loader, loader.names.classifier);
+  return head;
 }
 
 }  // namespace grille

@@ -7,7 +7,7 @@ namespace grille {
 
 /// Final states to logits: an optional transform, and a projection.
 struct Head {
-  /// The forward pass ends with this, so it is part of `Model::hidden`.
+  /// It is part of `Model::hidden`.
   Value transform(Tape& tape, const Value& states) const;
   void logits(ConstMatrix transformed, Matrix out) const;
 

@@ -3,6 +3,7 @@
 #include "model/adapters/adapter.h"
 #include "model/families/families.h"
 #include "offered/io/message.h"
+#include "offered/io/strings.h"
 #include "offered/io/weight_files.h"
 
 namespace grille {
@@ -12,6 +13,25 @@ namespace {
 bool is_written_by_grille(const nlohmann::json& config) {
   return !config.contains("transformers_version") && config.contains("eos_token_id") &&
          config.contains("tie_word_embeddings") && config.value("dtype", nlohmann::json()) == "float32";
+}
+
+// A class that is not implemented stays in the config, which is then refused by its name.
+void read_label_head(const io::KeyReader& options, const std::string& class_name, Blueprint& model) {
+  const Architecture family = read_family(options, {});
+  const std::optional<ClassifierSpec>& classifier = family.classifier;
+  const bool tags = class_name.ends_with("ForTokenClassification");
+  if (!tags && !class_name.ends_with("ForSequenceClassification")) return;
+  if (!classifier && (tags || family.config.predicts != Predicts::next_token)) return;
+  model.changes["labels"] = labels_of(options);
+  if (!tags && options["problem_type"].choice(problem_types, Problem::single_label) != Problem::single_label)
+    model.changes["problem"] = options["problem_type"].text();
+  if (classifier)
+    model.changes.update(
+        {{"family_head", true}, {"pooling", name_of(tags ? Pooling::none : classifier->pooling)}});
+  model.skips_pads = options[skips_pads_key].flag(!is_written_by_grille(model.base));
+  for (const char* key : {"architectures", "id2label", "label2id", "num_labels", skips_pads_key})
+    model.base.erase(key);
+  if (model.changes.contains("problem")) model.base.erase("problem_type");
 }
 
 void read_config(const io::ModelFiles& files, Blueprint& model) {
@@ -29,13 +49,8 @@ void read_config(const io::ModelFiles& files, Blueprint& model) {
     }
     refuse_unread(options);
     model.skips_pads = false;
-  } else if (classes.size() == 1 && classes[0].ends_with("ForSequenceClassification") &&
-             read_family(options, {}).config.predicts == Predicts::next_token) {
-    model.changes["labels"] = labels_of(options);
-    if (options["problem_type"].text("single_label_classification") != "single_label_classification")
-      options["problem_type"].refuse_value();
-    model.skips_pads = options[skips_pads_key].flag(!is_written_by_grille(model.base));
-    for (const char* key : {"architectures", "id2label", "label2id", skips_pads_key}) model.base.erase(key);
+  } else if (classes.size() == 1 && classes[0].ends_with("Classification")) {
+    read_label_head(options, classes[0], model);
   }
   model.stop_tokens = tokens_of(io::KeyReader(model.base, model.config_file)["eos_token_id"]);
   if (const auto path = files.find("generation_config.json")) {
@@ -54,6 +69,19 @@ void add_root(Map& tensors, std::string_view root) {
 }
 
 }  // namespace
+
+std::string_view name_of(Pooling pooling) {
+  return io::split(poolings, ' ')[static_cast<size_t>(pooling)];
+}
+
+void drop_label_weights(Blueprint& blueprint) {
+  const Architecture model = architecture_of(blueprint);
+  const HeadNames& names =
+      model.config.pooling == Pooling::none ? model.names->tagger : model.names->classifier;
+  for (const char* end : {".weight", ".bias"})
+    blueprint.weights.tensors.erase(
+        fmt::format("{}{}", model.config.has_family_head ? names.output : "score", end));
+}
 
 Blueprint read_blueprint(const std::string& source, const Observer& observer) {
   if (is_regular_file(io::quiet_status(source))) {

@@ -6,6 +6,7 @@
 #include "model/families/families.h"
 #include "offered/core/fail.h"
 #include "offered/mask/placement.h"
+#include "offered/model/blueprint.h"
 
 namespace grille {
 namespace {
@@ -65,7 +66,7 @@ void choose_positions(Architecture& model, const io::KeyReader& name) {
 void fit_positions(AttentionSpec& attention, const ModelConfig& config, const io::KeyReader& changes) {
   if (attention.positions == RelativePositions::transformer_xl && config.kv_heads != config.heads)
     fail("{}: XLNet's relative positions take no grouped heads.", changes.source());
-  attention.t5_bidirectional = changes["t5_bidirectional"].flag(false);
+  attention.t5_bidirectional = changes["t5_bidirectional"].flag(attention.t5_bidirectional);
   if (attention.positions != RelativePositions::rope) return attention.rope_frequencies.clear();
   if (config.head_dim % 2 != 0)
     fail("{}: RoPE rotates pairs, so head_dim must be even, not {}.", changes.source(), config.head_dim);
@@ -117,7 +118,13 @@ void apply_changes(Architecture& model, const io::KeyReader& changes) {
       values > 0 && values != model.config.labels.size())
     fail("{}: there are {} label_values for {} labels.", changes.source(), values,
          model.config.labels.size());
-  model.config.pooling = changes["pooling"].choice("last first mean none", model.config.pooling);
+  model.config.pooling = changes["pooling"].choice(poolings, model.config.pooling);
+  model.config.problem = changes["problem"].choice(problem_types, Problem::single_label);
+  // As in transformers, one output is a number unless the config says more.
+  if (model.config.labels.size() == 1 && model.config.problem == Problem::single_label)
+    model.config.problem = Problem::regression;
+  model.config.has_family_head = changes["family_head"].flag(false);
+  if (model.config.has_family_head && !model.classifier) changes["family_head"].refuse_value();
   refuse_unread(changes);
 }
 

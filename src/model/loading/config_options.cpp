@@ -45,10 +45,10 @@ std::vector<Token> tokens_of(const io::KeyReader& ids) {
 
 std::vector<std::string> labels_of(const io::KeyReader& options) {
   const io::KeyReader table = options["id2label"];
-  if (!table.is_given()) return default_labels(2);
+  if (!table.is_given())
+    return default_labels(options["num_labels"].is_null() ? 2 : options["num_labels"].integer(1, 1 << 20));
   std::vector<std::string> names(table.members().size());
   for (size_t index = 0; index < names.size(); ++index) names[index] = table[std::to_string(index)].text();
-  if (names.size() < 2) table.refuse_value("A classifier has two labels or more.");
   return names;
 }
 

@@ -19,6 +19,10 @@ std::vector<std::string> default_labels(int64_t count);
 std::vector<float> read_rope(const io::KeyReader& options, const ModelConfig& config);
 /// The same from one such object, which may be null, and the base that holds unless it has its own.
 std::vector<float> scaled_rope(const io::KeyReader& scaling, double theta, const ModelConfig& config);
+/// Where rope_parameters has an object for each type of layer. The older rope_scaling applies if
+/// `takes_scaling`.
+std::vector<float> rope_of_layer_type(const io::KeyReader& options, bool slides, bool takes_scaling,
+                                      double theta, const ModelConfig& config);
 
 /// For each layer, whether layer_types has it slide; without that key, `usually(layer)`.
 std::vector<bool> sliding_layers(const io::KeyReader& options, int64_t layers,

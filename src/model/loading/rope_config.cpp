@@ -36,6 +36,15 @@ std::vector<float> read_rope(const io::KeyReader& options, const ModelConfig& co
                      options["rope_theta"].positive(10000), config);
 }
 
+std::vector<float> rope_of_layer_type(const io::KeyReader& options, bool slides, bool takes_scaling,
+                                      double theta, const ModelConfig& config) {
+  const io::KeyReader all = options["rope_parameters"];
+  const io::KeyReader own = all.is_given() ? all[slides ? "sliding_attention" : "full_attention"] : all;
+  if (own.is_given()) theta = own["rope_theta"].positive(theta);
+  return scaled_rope(takes_scaling && options["rope_scaling"].is_given() ? options["rope_scaling"] : own,
+                     theta, config);
+}
+
 std::vector<float> scaled_rope(const io::KeyReader& scaling, double theta, const ModelConfig& config) {
   if (!scaling.is_given()) return rope_frequencies(theta, config.head_dim);
   refuse_partial_rope(scaling);

@@ -30,6 +30,7 @@ class WeightReader {
       : weights_(std::move(weights)), source_(std::move(source)), training_(std::move(training)) {}
 
   bool has(const std::string& name) const;
+  bool is_for_training() const { return training_.has_value(); }
   bool are_twins(const std::string& one, const std::string& other) const {
     return grille::are_twins(weights_.tensors, one, other);
   }

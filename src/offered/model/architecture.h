@@ -14,6 +14,7 @@ namespace grille {
 struct NormSpec {
   std::optional<NormKind> kind;
   double epsilon = 0;
+  bool has_bias = true;  // if it is a LayerNorm
 
   bool operator==(const NormSpec&) const = default;
 };
@@ -84,11 +85,22 @@ struct HeadSpec {
   bool tied = false;
   std::optional<Activation> activation;  // of a transform before it
   float softcap = 0;                     // of the logits; 0 for none
+  bool transform_bias = true;
+  bool output_bias = true;  // if its names have one
 
   bool operator==(const HeadSpec&) const = default;
 };
 
-/// transformers' classes are prefix + language_model, and prefix + infix + "ForSequenceClassification".
+/// Of the heads that an encoder's family has in transformers, for a text and for its tokens.
+struct ClassifierSpec {
+  Pooling pooling = Pooling::first;
+  Activation activation = Activation::tanh;  // of a transform, if its names have one
+
+  bool operator==(const ClassifierSpec&) const = default;
+};
+
+/// transformers' classes are prefix + language_model, and prefix + infix + "ForSequenceClassification" and
+/// the like.
 struct ClassNames {
   std::string_view prefix;
   std::string_view language_model = "ForCausalLM";
@@ -107,6 +119,8 @@ struct Architecture {
   EmbeddingSpec embedding;
   std::vector<LayerSpec> layers;
   HeadSpec head;
+  std::optional<ClassifierSpec> classifier;
+  bool may_lack_head = false;   // its checkpoint, which then only gives states
   bool remembers_part = false;  // its config asks that only the start of a segment goes into memory
   bool queries_read_final =
       false;  // a query stream reads the content after the last layer, not before its own

@@ -28,6 +28,13 @@ struct Blueprint {
 /// grille writes this beside a head that skips pads. Version 0.1.0 wrote none, and its heads skip none.
 constexpr const char* skips_pads_key = "skips_pads";
 
+/// transformers' names for each `Problem`.
+constexpr std::string_view problem_types =
+    "single_label_classification multi_label_classification regression";
+
+constexpr std::string_view poolings = "last first mean none";
+std::string_view name_of(Pooling pooling);
+
 /// The version of config.json for a model that transformers cannot run.
 constexpr int64_t model_format = 1;
 /// Its weights have a name that transformers does not look for.
@@ -41,6 +48,9 @@ Blueprint read_llama2c_blueprint(const std::filesystem::path& path);
 /// A new model of a family. `keys` are those of a recipe's [model]; what the family's config cannot say
 /// becomes a change.
 Blueprint new_blueprint(const std::string& family, nlohmann::json keys, const std::string& source);
+
+/// Removes the weights of the projection that a head of labels ends with.
+void drop_label_weights(Blueprint& blueprint);
 
 Architecture architecture_of(const Blueprint& blueprint, const Observer& observer = {});
 

@@ -44,7 +44,7 @@ class TrainableModel {
 
   /// `Model::hidden`, on a tape.
   Value states(Tape& tape, std::span<const Sequence> batch, const Dropout& dropout = {}) const;
-  /// `cross_entropy` under its head.
+  /// `cross_entropy` under its head, or for another `Problem` its `output_losses`.
   Losses losses(Tape& tape, const Value& states, std::span<const int32_t> targets, float weight = 1) const;
 
   /// Makes a head of labels read the last token even if that is a pad.

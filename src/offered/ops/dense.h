@@ -59,5 +59,9 @@ void add_embeddings(Tape& tape, const Value& x, const Dense& table, std::vector<
 /// A `softcap` other than 0 bends each logit x to softcap * tanh(x / softcap).
 Losses cross_entropy(Tape& tape, const Value& states, const Dense& head, std::span<const int32_t> targets,
                      float weight, float softcap);
+/// The loss of each output against a target of its own: the binary cross-entropy for 0 or 1, or the squared
+/// error for an f32's bits.
+Losses output_losses(Tape& tape, const Value& states, const Dense& head, std::span<const int32_t> targets,
+                     float weight, bool is_squared_error);
 
 }  // namespace grille

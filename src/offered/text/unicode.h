@@ -38,6 +38,9 @@ bool is_punctuation(char32_t character);
 /// A general category such as "L" or "Nd" as a set in ICU's syntax, or nothing if `name` is not one.
 std::optional<std::string> category_set(std::string_view name, bool negated);
 
+/// Of valid UTF-8, one character at a time.
+std::string lowercase(std::string_view text);
+
 /// Where the white space before `position` begins, but not before `earliest`.
 size_t spaces_begin(std::string_view text, size_t position, size_t earliest);
 /// Where the white space from `position` on ends.

@@ -56,7 +56,8 @@ struct PreparedRun {
   std::function<void(const VisitBatch&)> for_each_valid;  // without validation data, on the training data
 };
 
-PreparedRun prepare_run(const Recipe& recipe, const Observer& observer);
+/// `has_linear_head` keeps an encoder from getting the head that its family has in transformers.
+PreparedRun prepare_run(const Recipe& recipe, const Observer& observer, bool has_linear_head = false);
 
 /// Throws CannotResume unless the run in `folder` began with a recipe that means the same, on the same data.
 void check_same_run(const std::filesystem::path& folder, const Recipe& recipe, const Observer& observer);

@@ -67,7 +67,7 @@ std::optional<Token> AddedVocabulary::find(const std::string& content) const {
 void AddedVocabulary::install(Pipeline& pipeline) const {
   for (const auto& [content, token] : tokens_) {
     const std::string spelling =
-        token.normalized && pipeline.normalizer ? pipeline.normalizer(content) : content;
+        token.normalized && pipeline.normalizer ? pipeline.normalizer(content, nullptr) : content;
     (token.normalized ? pipeline.normalized_matcher : pipeline.raw_matcher).add(spelling, token);
     pipeline.added_pieces[token.id] = spelling;
     if (token.special) pipeline.special_ids.insert(token.id);

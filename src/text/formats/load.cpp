@@ -41,7 +41,12 @@ Reader reader_for(const fs::path& path, std::string_view contents) {
 
 Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observer& observer) {
   const std::string contents = io::read_file(path, max_file_bytes);
-  Pipeline pipeline = reader_for(path, contents)({path, contents, config, observer});
+  const TokenizerFile file{path, contents, config, observer};
+  Pipeline pipeline = is_vocab_txt(path)
+                          ? read_tokenizer_json({path, vocab_txt_to_json(file), config, observer})
+                          : reader_for(path, contents)(file);
+  pipeline.max_length = config.max_length;
+  pipeline.cuts_left = config.cuts_left;
   pipeline.match_special_tokens = !config.split_special_tokens;
   pipeline.reads_special_tokens = config.reads_special_tokens;
   return pipeline;
@@ -50,10 +55,10 @@ Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observe
 /// A file is taken as it is. tokenizer.json does not say which tokens are bos, eos, pad and mask, so their
 /// names come from its folder.
 Pipeline load_file(const fs::path& path, const Observer& observer) {
+  if (is_vocab_txt(path)) return read(path, config_beside(path), observer);
   TokenizerConfig config{.names_only = true};
   if (path.filename() == "tokenizer.json" && is_regular_file(io::quiet_status(path))) {
-    const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
-    const TokenizerConfig beside = read_tokenizer_config(io::ModelFiles(folder));
+    const TokenizerConfig beside = config_beside(path);
     config.named = beside.named;
     config.reads_special_tokens = beside.reads_special_tokens;
   }
@@ -61,6 +66,10 @@ Pipeline load_file(const fs::path& path, const Observer& observer) {
 }
 
 }  // namespace
+
+TokenizerConfig config_beside(const fs::path& file) {
+  return read_tokenizer_config(io::ModelFiles(file.has_parent_path() ? file.parent_path() : "."));
+}
 
 std::string_view extension_for(const fs::path& path, std::string_view contents) {
   return std::ranges::find(formats, reader_for(path, contents), &Format::second)->first;
@@ -76,7 +85,8 @@ Pipeline load_pipeline(const std::string& source, const Observer& observer) {
       return read(*path, read_tokenizer_config(files), observer);
     }
   }
-  io::fail_in(source, "there is no tokenizer.json, tokenizer.model or tokenizer.bin here{}",
+  if (const auto path = files.find("vocab.txt")) return read(*path, read_tokenizer_config(files), observer);
+  io::fail_in(source, "there is no tokenizer.json, tokenizer.model or tokenizer.bin here, and no vocab.txt{}",
               files.find("merges.txt") ? ". transformers' save_pretrained writes one from merges.txt." : "");
 }
 

@@ -18,6 +18,8 @@ TokenizerClass class_for(std::string_view name, std::string_view model_type) {
   if (name == "Qwen2Tokenizer" || (name.empty() && model_type == "qwen3")) return TokenizerClass::qwen2;
   if (name == "GemmaTokenizer") return TokenizerClass::gemma;
   if (name == "LlamaTokenizer") return TokenizerClass::llama;
+  if (io::is_one_of(name, "DistilBertTokenizer MPNetTokenizer XLMRobertaTokenizer CamembertTokenizer"))
+    return TokenizerClass::encoder;
   const bool generic = name.empty() || io::is_one_of(name,
                                                      "PreTrainedTokenizer TokenizersBackend BloomTokenizer "
                                                      "BertTokenizer RobertaTokenizer XLNetTokenizer");
@@ -108,10 +110,20 @@ TokenizerConfig read_tokenizer_config(const io::ModelFiles& files) {
   const io::KeyReader settings = found ? io::KeyReader(*found) : io::KeyReader::parse("{}", {});
 
   if (!settings["tokenizer_class"].is_null()) config.class_name = settings["tokenizer_class"].text();
+  if (config.class_name.empty() && model_type == "mpnet") config.class_name = "MPNetTokenizer";
   config.tokenizer_class = class_for(config.class_name, model_type);
   config.add_bos = settings["add_bos_token"].optional<bool>();
   config.add_eos = settings["add_eos_token"].optional<bool>();
   config.add_prefix_space = settings["add_prefix_space"].optional<bool>();
+  // transformers writes 1e30 for none.
+  const io::KeyReader length =
+      settings[settings["model_max_length"].is_null() ? "max_len" : "model_max_length"];
+  if (!length.is_null() && length.real() >= 1 && length.real() < 1e9)
+    config.max_length = static_cast<int64_t>(length.real());
+  config.cuts_left = settings["truncation_side"].choice("right left", false);
+  config.lowercases = settings["do_lower_case"].optional<bool>();
+  config.strips_accents = settings["strip_accents"].optional<bool>();
+  config.parts_ideographs = settings["tokenize_chinese_chars"].flag(true);
   config.legacy = settings["legacy"].flag(false);
   config.split_special_tokens = settings["split_special_tokens"].flag(false);
   config.reads_special_tokens = settings[special_tokens_key].flag(false);

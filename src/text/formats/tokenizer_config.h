@@ -11,7 +11,7 @@
 namespace grille::text {
 
 /// The classes of transformers that have defaults of their own.
-enum class TokenizerClass { generic, gemma, gpt2, llama, qwen2, other };
+enum class TokenizerClass { generic, gemma, gpt2, llama, qwen2, encoder, other };
 
 /// A token that the configuration names by its spelling.
 struct NamedToken {
@@ -33,6 +33,12 @@ struct TokenizerConfig {
   bool reads_special_tokens = false;
   std::vector<AddedToken> added;  // in order of id
   std::vector<NamedToken> named;
+  std::optional<int64_t> max_length;
+  bool cuts_left = false;
+  // For a vocab.txt.
+  std::optional<bool> lowercases;
+  std::optional<bool> strips_accents;
+  bool parts_ideographs = true;
   bool names_only = false;  // the named tokens give bos, eos, pad and mask, and change no text's ids
 };
 

@@ -61,7 +61,8 @@ void guess_roles(const AddedVocabulary& added, Pipeline& pipeline) {
 void warn_of_unused_settings(const io::KeyReader& root, const TokenizerFile& file,
                              const SpecialTokens& special) {
   for (const char* setting : {"truncation", "padding"}) {
-    if (root[setting].is_null()) continue;
+    // In a model's folder they are only what its last call left behind.
+    if (root[setting].is_null() || !file.config.path.empty()) continue;
     file.observer.warn(io::about(file.path, "its {} is not applied, as in transformers", setting));
   }
   if (file.config.tokenizer_class == TokenizerClass::other) {
@@ -103,7 +104,8 @@ Pipeline read_tokenizer_json(const TokenizerFile& file) {
   added.install(pipeline);
   if (file.config.named.empty()) guess_roles(added, pipeline);
 
-  read_post_processor(root["post_processor"], pipeline.vocab_size, pipeline.special);
+  read_post_processor(root["post_processor"], pipeline);
+  pipeline.has_offsets = true;
   warn_of_unused_settings(root, file, pipeline.special);
   return pipeline;
 }

@@ -13,6 +13,8 @@ Bpe::Bpe(Vocabulary vocabulary, std::span<const BpeRule> rules, BpeOptions optio
       options_(std::move(options)),
       merges_(rules.size()),
       edges_(vocabulary_.id_limit()) {
+  prefix_ = options_.prefix;
+  suffix_ = options_.suffix;
   for (char32_t character = 0; character < character_tokens_.size(); ++character) {
     std::string piece;
     io::append_character(piece, character);
@@ -49,11 +51,18 @@ void Bpe::encode(const Word& word, std::vector<Token>& tokens) const {
   };
   // As in the reference, an unknown character's token waits for the next piece that is not a byte.
   bool owes_unknown = false;
+  const bool has_affixes = !prefix_.empty() || !suffix_.empty();
+  std::string affixed;
   for (size_t begin = 0, end = 0; begin < word.text.size(); begin = end) {
     const char32_t code = next_character(word.text, end);
-    const std::string_view character = word.text.substr(begin, end - begin);
-    const Token token = code < character_tokens_.size() ? character_tokens_[code]
-                                                        : vocabulary_.find(character).value_or(absent);
+    std::string_view character = word.text.substr(begin, end - begin);
+    if (has_affixes)
+      character = affixed.assign(begin > 0 ? prefix_ : "")
+                      .append(character)
+                      .append(end == word.text.size() ? suffix_ : "");
+    const Token token = !has_affixes && code < character_tokens_.size()
+                            ? character_tokens_[code]
+                            : vocabulary_.find(character).value_or(absent);
     if (token != absent) {
       if (std::exchange(owes_unknown, false)) add(unknown_token());
       add(token);

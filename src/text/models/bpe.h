@@ -18,9 +18,12 @@ struct BpeOptions {
   bool fuse_unknown = false;   // one such piece for a run of them
   bool byte_fallback = false;  // first try to spell the character as <0xNN> pieces
   bool ignore_merges = false;  // a word that is itself a piece is one token
+  std::string prefix = {};     // as a SubwordModel's
+  std::string suffix = {};
 };
 
-/// The piece of `merge.result` is that of `left` followed by that of `right`. Neither is empty.
+/// The piece of `merge.result` is that of `left` followed by that of `right` without its prefix. Neither is
+/// empty.
 struct BpeRule {
   Token left;
   Token right;

@@ -1,5 +1,8 @@
 #include "text/models/subword_model.h"
 
+#include <algorithm>
+
+#include "offered/core/utf8.h"
 #include "offered/io/message.h"
 
 namespace grille::text {
@@ -14,6 +17,37 @@ constexpr std::pair<std::string_view, std::unique_ptr<SubwordModel> (*)(const io
 };
 
 }  // namespace
+
+// The pieces spell the word, but for bytes and unknown characters.
+void SubwordModel::place(const Word& word, std::vector<PlacedToken>& placed) const {
+  std::vector<Token> tokens;
+  encode(word, tokens);
+  const auto spelling = [&](size_t index) {
+    std::string_view piece = vocabulary_.piece(tokens[index]).value_or("");
+    if (index > 0 && piece.starts_with(prefix_)) piece.remove_prefix(prefix_.size());
+    return piece;
+  };
+  const std::string_view text = word.text;
+  for (size_t index = 0, begin = 0; index < tokens.size(); ++index) {
+    const std::string_view piece = spelling(index);
+    size_t end = begin + piece.size();
+    if (index + 1 == tokens.size()) {
+      end = text.size();
+    } else if (!text.substr(begin).starts_with(piece)) {
+      end = begin;
+      next_character(text, end);
+      std::string_view next = spelling(index + 1);
+      if (next.ends_with(suffix_)) next.remove_suffix(suffix_.size());
+      if (piece == byte_piece(text[begin]))
+        end = begin + 1;
+      else if (tokens[index + 1] != tokens[index] && text.find(next, end) != text.npos)
+        end = text.find(next, end);
+    }
+    end = std::clamp(end, begin + 1, text.size());
+    placed.push_back({tokens[index], {word.origins[begin].begin, word.origins[end - 1].end}, index > 0});
+    begin = std::min(end, text.size() - 1);
+  }
+}
 
 std::unique_ptr<SubwordModel> read_subword_model(const io::KeyReader& description) {
   const io::KeyReader type = description["type"];

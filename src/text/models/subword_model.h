@@ -17,10 +17,15 @@ class SubwordModel {
 
   /// Appends to `tokens`. Any number of threads may call it at once.
   virtual void encode(const Word& word, std::vector<Token>& tokens) const = 0;
+  /// The same for a word that has its origins.
+  void place(const Word& word, std::vector<PlacedToken>& placed) const;
   const Vocabulary& vocabulary() const { return vocabulary_; }
+  bool marks_subwords() const { return !prefix_.empty(); }
 
  protected:
   Vocabulary vocabulary_;
+  std::string prefix_;  // of a piece that does not start its word
+  std::string suffix_;  // of one that ends it
 };
 
 /// Reads the "model" of tokenizer.json.

@@ -11,8 +11,7 @@ class Unigram final : public SubwordModel {
  public:
   explicit Unigram(const io::KeyReader& description) {
     description.allow_only({"vocab", "unk_id", "byte_fallback"});
-    if (description["byte_fallback"].flag(false))
-      description["byte_fallback"].refuse("is not supported in a Unigram model");
+    falls_back_ = description["byte_fallback"].flag(false);
     const std::vector<io::KeyReader> entries = description["vocab"].items();
     if (entries.empty()) description["vocab"].refuse("is empty");
     vocabulary_ = Vocabulary(entries.size());
@@ -47,9 +46,18 @@ class Unigram final : public SubwordModel {
       }
     }
     const auto first = std::ssize(tokens);
-    for (size_t end = text.size(); end > 0; end = best[end].begin) {
-      if (std::ssize(tokens) == first || best[end].token != unknown_ || tokens.back() != unknown_)
-        tokens.push_back(best[end].token);
+    for (size_t end = text.size(), begin = 0; end > 0; end = begin) {
+      const Token token = best[end].token;
+      for (begin = best[end].begin; token == unknown_ && begin > 0 && best[begin].token == unknown_;)
+        begin = best[begin].begin;
+      const auto byte_token = [&](char byte) { return vocabulary_.find(byte_piece(byte)); };
+      const std::string_view piece = text.substr(begin, end - begin);
+      if (token != unknown_ || !falls_back_ ||
+          !std::ranges::all_of(piece, [&](char byte) { return byte_token(byte).has_value(); })) {
+        tokens.push_back(token);
+        continue;
+      }
+      for (auto byte = piece.rbegin(); byte != piece.rend(); ++byte) tokens.push_back(*byte_token(*byte));
     }
     std::reverse(tokens.begin() + first, tokens.end());
   }
@@ -58,6 +66,7 @@ class Unigram final : public SubwordModel {
   std::vector<double> scores_;
   size_t longest_ = 0;
   Token unknown_ = 0;
+  bool falls_back_ = false;  // on bytes
   double unknown_score_ = 0;
 };
 

@@ -45,7 +45,6 @@ class WordPiece final : public SubwordModel {
   }
 
   Token unknown_;
-  std::string prefix_;
   int64_t most_characters_;
 };
 

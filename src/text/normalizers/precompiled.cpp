@@ -42,7 +42,7 @@ class Charsmap {
 };
 
 // The reference looks up each short grapheme whole, and then each character.
-std::string replace_graphemes(const Charsmap& map, std::string_view text) {
+std::string replace_graphemes(const Charsmap& map, std::string_view text, Origins* origins) {
   UErrorCode status = U_ZERO_ERROR;
   thread_local const icu::LocalUBreakIteratorPointer breaks(
       ubrk_open(UBRK_CHARACTER, "", nullptr, 0, &status));
@@ -56,10 +56,15 @@ std::string replace_graphemes(const Charsmap& map, std::string_view text) {
     const auto end = static_cast<size_t>(ubrk_next(breaks.getAlias()));
     const std::optional<std::string_view> whole =
         end - begin < 6 ? map.find(text.substr(begin, end - begin)) : std::nullopt;
-    if (whole) result += *whole;
+    if (whole) {
+      size_t first_end = begin;
+      next_character(text, first_end);
+      mark_origin(origins, result += *whole, {begin, first_end});
+    }
     for (size_t next = begin; !whole && next < end; begin = next) {
       next_character(text, next);
       result += map.find(text.substr(begin, next - begin)).value_or(text.substr(begin, next - begin));
+      mark_origin(origins, result, {begin, next});
     }
     begin = end;
   }
@@ -73,7 +78,9 @@ Normalizer read_precompiled(const io::KeyReader& description) {
   std::optional<std::string> table = io::from_base64(description["precompiled_charsmap"].text(""));
   if (!table || !is_sound_charsmap(*table)) description["precompiled_charsmap"].refuse("is damaged");
   if (table->empty()) return {};
-  return [map = Charsmap(std::move(*table))](std::string_view text) { return replace_graphemes(map, text); };
+  return [map = Charsmap(std::move(*table))](std::string_view text, Origins* origins) {
+    return replace_graphemes(map, text, origins);
+  };
 }
 
 }  // namespace grille::text

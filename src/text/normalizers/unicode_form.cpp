@@ -77,6 +77,26 @@ std::string normalize(const Form& form, std::string_view text) {
   return result;
 }
 
+// Characters that combine or change places all count as the first of them, as in the reference.
+std::string normalize_with_origins(const Form& form, std::string_view text, Origins& origins) {
+  std::string result;
+  for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
+    const size_t before = result.size();
+    for (size_t start = begin;
+         end < text.size() && (end == begin || !form.wanted->hasBoundaryBefore(character_at(text, end)));
+         start = end) {
+      next_character(text, end);
+      mark_origin(&origins, result += normalize(form, text.substr(start, end - start)), {start, end});
+    }
+    const std::string together = normalize(form, text.substr(begin, end - begin));
+    if (std::string_view(result).substr(before) == together) continue;
+    const ByteRange first = origins[before];
+    origins.resize(before);
+    mark_origin(&origins, result.erase(before) += together, first);
+  }
+  return result;
+}
+
 }  // namespace
 
 Normalizer read_unicode_form(const io::KeyReader& description) {
@@ -91,7 +111,9 @@ Normalizer unicode_form_normalizer(std::string_view name) {
   const Form form{.wanted = icu::Normalizer2::getInstance(nullptr, table, mode, status),
                   .decomposed = icu::Normalizer2::getInstance(nullptr, table, UNORM2_DECOMPOSE, status)};
   if (U_FAILURE(status)) fail("tokenizer: {} needs data that ICU lacks: {}", name, u_errorName(status));
-  return [form](std::string_view text) { return normalize(form, text); };
+  return [form](std::string_view text, Origins* origins) {
+    return origins == nullptr ? normalize(form, text) : normalize_with_origins(form, text, *origins);
+  };
 }
 
 }  // namespace grille::text

@@ -6,16 +6,17 @@ namespace grille::text {
 namespace {
 
 void respell(const Word& word, const WordSink& sink) {
-  std::string spelled;
-  for (const unsigned char byte : word.text) {
-    const char32_t character = byte_alphabet.characters[byte];
+  Respelled spelled(word);
+  for (size_t index = 0; index < word.text.size(); ++index) {
+    const char32_t character = byte_alphabet.characters[static_cast<unsigned char>(word.text[index])];
     if (character < 0x80) {
-      spelled += static_cast<char>(character);
+      spelled.text += static_cast<char>(character);
     } else {
-      io::append_character(spelled, character);
+      io::append_character(spelled.text, character);
     }
+    spelled.mark(index);
   }
-  sink({spelled, word.starts_input});
+  sink(spelled.word());
 }
 
 }  // namespace
@@ -28,9 +29,14 @@ PreTokenizer read_byte_level(const io::KeyReader& description, std::optional<boo
   if (description["use_regex"].flag(true)) {
     split = split_pre_tokenizer(gpt2_pattern(), SplitBehavior::isolated);
   }
-  return [add_space, split = std::move(split)](Word word, const WordSink& sink) {
-    std::string spaced;
-    if (add_space && !word.text.starts_with(' ')) word.text = spaced.append(" ").append(word.text);
+  return [add_space, split = std::move(split)](const Word& given, const WordSink& sink) {
+    Respelled spaced(given);
+    if (add_space && !given.text.starts_with(' ')) spaced.text = " ";
+    for (size_t index = 0; !spaced.text.empty() && index < given.text.size(); ++index) {
+      spaced.text += given.text[index];
+      spaced.mark(index);
+    }
+    const Word word = spaced.text.empty() ? given : spaced.word();
     if (!split) return respell(word, sink);
     split(word, [&](const Word& part) { respell(part, sink); });
   };

@@ -1,4 +1,3 @@
-#include "offered/io/strings.h"
 #include "text/patterns/pattern.h"
 #include "text/pre_tokenizers/pre_tokenizer.h"
 
@@ -29,11 +28,16 @@ Metaspace read_metaspace_settings(const io::KeyReader& description) {
 PreTokenizer metaspace_pre_tokenizer(const Metaspace& settings) {
   PreTokenizer split = split_pre_tokenizer(literal_pattern(settings.mark), SplitBehavior::merged_with_next);
   return [settings, split = std::move(split)](const Word& word, const WordSink& sink) {
-    std::string marked = io::replaced(word.text, " ", settings.mark);
+    Respelled marked(word);
     const bool prepend = settings.prepend == PrependScheme::always ||
                          (settings.prepend == PrependScheme::first && word.starts_input);
-    if (prepend && !marked.starts_with(settings.mark)) marked.insert(0, settings.mark);
-    const Word whole{marked, word.starts_input};
+    if (prepend && !word.text.starts_with(' ') && !word.text.starts_with(settings.mark))
+      marked.text = settings.mark;
+    for (size_t index = 0; index < word.text.size(); ++index) {
+      word.text[index] == ' ' ? marked.text += settings.mark : marked.text += word.text[index];
+      marked.mark(index);
+    }
+    const Word whole = marked.word();
     settings.split ? split(whole, sink) : sink(whole);
   };
 }

@@ -26,6 +26,10 @@ PreTokenizer read_pre_tokenizer_sequence(const io::KeyReader& description, std::
 
 constexpr std::pair<std::string_view, PreTokenizer (*)(const io::KeyReader&)> pre_tokenizer_readers[] = {
     {"BertPreTokenizer", read_bert_pre_tokenizer},
+    {"Whitespace", read_whitespace},
+    {"Punctuation", read_punctuation},
+    {"CharDelimiterSplit", read_char_delimiter_split},
+    {"FixedLength", read_fixed_length},
     {"WhitespaceSplit", read_whitespace_split},
     {"Digits", read_digits},
     {"Metaspace", read_metaspace},

@@ -27,6 +27,10 @@ PreTokenizer read_split(const io::KeyReader& description);
 PreTokenizer read_byte_level(const io::KeyReader& description, std::optional<bool> prefix_space);
 PreTokenizer read_whitespace_split(const io::KeyReader& description);
 PreTokenizer read_bert_pre_tokenizer(const io::KeyReader& description);
+PreTokenizer read_whitespace(const io::KeyReader& description);
+PreTokenizer read_punctuation(const io::KeyReader& description);
+PreTokenizer read_char_delimiter_split(const io::KeyReader& description);
+PreTokenizer read_fixed_length(const io::KeyReader& description);
 PreTokenizer read_digits(const io::KeyReader& description);
 
 /// Which words get a space before them: each, the one that starts the input, or none.

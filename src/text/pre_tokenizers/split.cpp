@@ -1,3 +1,4 @@
+#include "offered/core/utf8.h"
 #include "offered/text/unicode.h"
 #include "text/pre_tokenizers/pre_tokenizer.h"
 
@@ -47,7 +48,7 @@ class Splitter {
   }
 
   void flush() {
-    if (end_ > begin_) sink_({whole_.text.substr(begin_, end_ - begin_), whole_.starts_input && begin_ == 0});
+    if (end_ > begin_) sink_(whole_.part(begin_, end_));
     begin_ = end_;
   }
 
@@ -87,6 +88,39 @@ PreTokenizer read_whitespace_split(const io::KeyReader& description) {
   description.allow_only({});
   const auto is_white_space = [](char32_t character) { return class_of(character) == CharacterClass::space; };
   return split_pre_tokenizer(character_pattern(is_white_space), SplitBehavior::removed);
+}
+
+// \w+|[^\w\s]+
+PreTokenizer read_whitespace(const io::KeyReader& description) {
+  return [words = read_whitespace_split(description),
+          runs = split_pre_tokenizer(character_pattern(is_word_character), SplitBehavior::contiguous)](
+             const Word& text, const WordSink& sink) {
+    words(text, [&](const Word& word) { runs(word, sink); });
+  };
+}
+
+PreTokenizer read_punctuation(const io::KeyReader& description) {
+  description.allow_only({"behavior"});
+  const io::KeyReader behavior = description["behavior"];
+  return split_pre_tokenizer(character_pattern(is_punctuation),
+                             behavior.is_null() ? SplitBehavior::isolated : behavior.choose(behaviors));
+}
+
+PreTokenizer read_char_delimiter_split(const io::KeyReader& description) {
+  description.allow_only({"delimiter"});
+  return split_pre_tokenizer(literal_pattern(std::string(read_character(description["delimiter"]))),
+                             SplitBehavior::removed);
+}
+
+PreTokenizer read_fixed_length(const io::KeyReader& description) {
+  description.allow_only({"length"});
+  return [length = description["length"].count(5)](const Word& word, const WordSink& sink) {
+    for (size_t begin = 0, end = 0; begin < word.text.size(); begin = end) {
+      for (int64_t taken = 0; taken < length && end < word.text.size(); ++taken)
+        next_character(word.text, end);
+      sink(word.part(begin, end));
+    }
+  };
 }
 
 PreTokenizer read_bert_pre_tokenizer(const io::KeyReader& description) {

@@ -129,7 +129,9 @@ Corpus::Corpus(const std::filesystem::path& folder)
   if (starts.empty() || starts[0] != 0 || starts.back() != std::ssize(tokens) ||
       !std::ranges::is_sorted(starts))
     refuse();
-  if (!label_names.empty() && std::ssize(labels) != documents() && labels.size() != tokens.size()) refuse();
+  if (!label_names.empty() && labels.size() % std::max<size_t>(documents(), 1) != 0 &&
+      labels.size() != tokens.size())
+    refuse();
 }
 
 }  // namespace grille::train

@@ -68,7 +68,7 @@ class Corpus {
   std::string key;  // in the cache
   std::span<const Token> tokens;
   std::span<const int64_t> starts;  // of each document, and then the end
-  std::span<const int32_t> labels;  // for each document, for each token, or none; -1 is no label
+  std::span<const int32_t> labels;  // equally many for each document, for each token, or none; -1 is no label
   std::vector<std::string> label_names;
 
  private:

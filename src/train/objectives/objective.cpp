@@ -19,7 +19,13 @@ ExampleBatch::ExampleBatch(std::span<Example> examples) {
 
 io::DataOptions Objective::data_options() const {
   const DataRecipe& data = recipe_.data;
-  return {*data.format, *data.text_column, *data.label_column, *data.encoding};
+  return {*data.format,
+          *data.text_column,
+          *data.label_column,
+          *data.encoding,
+          true,
+          data.pair_column.value_or(""),
+          head.problem == Problem::multi_label};
 }
 
 std::unique_ptr<Objective> objective_of(const FullRecipe& recipe, const Observer& observer) {

@@ -23,6 +23,12 @@ struct Task {
   int64_t length = 0;
 };
 
+struct LabelHead {
+  Pooling pooling = Pooling::last;
+  bool is_familys = false;  // or else one projection
+  Problem problem = Problem::single_label;
+};
+
 /// What a model learns to predict, and from which files.
 class Objective {
  public:
@@ -43,6 +49,8 @@ class Objective {
   /// A piece with no target gives no example.
   virtual std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
                                         uint64_t seed) const = 0;
+
+  LabelHead head;  // if it has labels; it is set before they are read
 
  protected:
   io::DataOptions data_options() const;

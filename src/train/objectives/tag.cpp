@@ -50,7 +50,9 @@ class Tag : public Objective {
       std::vector<int32_t> targets(encoded.tokens.size(), -1);
       for (size_t word = 0; word < row.words.size(); ++word) {
         watch.see(row.words[word]);
-        if (row.labels[word]) targets[encoded.last_tokens[word]] = indices[*row.labels[word]];
+        if (row.labels[word])
+          targets[(head.is_familys ? encoded.first_tokens : encoded.last_tokens)[word]] =
+              indices[*row.labels[word]];
       }
       corpus.add(encoded.tokens);
       corpus.add_labels(targets);

@@ -88,7 +88,12 @@ class RecipeCheck {
             "permutation.orders permutation.context permutation.query_reads permutation.memory",
             "to the objective permutation");
 
-    only_if(objective == "classify", "model.pooling data.padding", "to the objective classify");
+    only_if(objective == "classify", "model.pooling model.problem data.padding data.pair_column",
+            "to the objective classify");
+    only_if(recipe_.model.problem != "regression", "data.labels data.label_values",
+            "to labels, not to a regression");
+    if (recipe_.data.format == "conll" && objective != "tag")
+      refuse("the format conll needs objective = \"tag\".");
     only_if(tokenizer == "words" || tokenizer == "sentencepiece", "data.vocab_size",
             "to the tokenizers words and sentencepiece");
     only_if(tokenizer == "words", "data.lowercase", "to the tokenizer words");

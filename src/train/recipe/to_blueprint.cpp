@@ -1,7 +1,9 @@
 #include "train/recipe/to_blueprint.h"
 
 #include "grille/mask/parse.h"
+#include "offered/io/key_reader.h"
 #include "offered/io/message.h"
+#include "offered/io/strings.h"
 
 namespace grille::train {
 
@@ -71,19 +73,50 @@ void change_attention(const FullRecipe& recipe, int64_t length, json& changes) {
   if (model.urpe == false) changes.erase("urpe_reach");
 }
 
-void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling, const io::Labels& labels,
+std::optional<LabelHead> choose_head(const FullRecipe& recipe, const std::optional<std::string>& pooling,
+                                     const Architecture& model, bool is_linear) {
+  if (!pooling) return std::nullopt;
+  const ModelConfig& config = model.config;
+  const auto read = [&](const std::string& name) { return io::KeyReader(json(name), recipe.source); };
+  LabelHead head{read(*pooling).choice(poolings, Pooling::last)};
+  const bool keeps_head =
+      !config.labels.empty() && (config.pooling == Pooling::none) == (head.pooling == Pooling::none);
+  if (keeps_head) head.problem = config.problem;
+  if (recipe.model.problem)
+    head.problem = read(*recipe.model.problem).choice("single_label multi_label regression", head.problem);
+  const bool has_family_head = model.classifier && !is_linear && (!keeps_head || config.has_family_head);
+  if (head.pooling == Pooling::last && !recipe.model.pooling &&
+      (config.pooling != Pooling::none || has_family_head))
+    head.pooling = keeps_head                            ? config.pooling
+                   : has_family_head                     ? model.classifier->pooling
+                   : config.predicts == Predicts::masked ? Pooling::first
+                                                         : Pooling::last;
+  head.is_familys =
+      has_family_head && (head.pooling == Pooling::none || head.pooling == model.classifier->pooling);
+  return head;
+}
+
+void change_head(Blueprint& blueprint, const std::optional<LabelHead>& head, const io::Labels& labels,
                  const Observer& observer) {
-  if (blueprint.changes.value("labels", labels.names) != labels.names) {
-    observer.warn(pooling
-                      ? "the pretrained head has other labels, or another order of them, so it starts anew."
-                      : "the pretrained head of labels is dropped.");
-    blueprint.weights.tensors.erase("score.weight");
+  const ModelConfig before = architecture_of(blueprint).config;
+  const bool is_other_kind = head && (head->is_familys != before.has_family_head ||
+                                      (head->is_familys && head->pooling != before.pooling));
+  if (!before.labels.empty() && (before.labels != labels.names || is_other_kind)) {
+    observer.warn(!head ? "the pretrained head of labels is dropped."
+                  : is_other_kind
+                      ? "the pretrained head reads other tokens, so it starts anew."
+                      : "the pretrained head has other labels, or another order of them, so it starts anew.");
+    drop_label_weights(blueprint);
   }
-  blueprint.changes.erase("labels");
-  blueprint.changes.erase("pooling");
+  for (const char* key : {"labels", "pooling", "family_head", "problem"}) blueprint.changes.erase(key);
   blueprint.base.erase("label_values");
-  if (!pooling) return;
-  blueprint.changes.update({{"labels", labels.names}, {"pooling", *pooling}});
+  if (!head) return;
+  blueprint.changes.update({{"labels", labels.names}, {"pooling", name_of(head->pooling)}});
+  if (head->is_familys) blueprint.changes["family_head"] = true;
+  if (head->problem != Problem::single_label) {
+    blueprint.changes["problem"] = io::split(problem_types, ' ')[static_cast<size_t>(head->problem)];
+    blueprint.base.erase("problem_type");
+  }
   const std::vector<std::string>& values = labels.values.empty() ? labels.trained_values : labels.values;
   if (!values.empty()) blueprint.base["label_values"] = values;
 }

@@ -3,7 +3,7 @@
 #include "grille/io/data_file.h"
 #include "grille/text/tokenizer.h"
 #include "offered/model/blueprint.h"
-#include "train/recipe/keys.h"
+#include "train/objectives/objective.h"
 
 /// What a recipe makes of a model's blueprint.
 namespace grille::train {
@@ -16,7 +16,11 @@ void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special);
 void change_objective(const FullRecipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint);
 void change_attention(const FullRecipe& recipe, int64_t length, nlohmann::json& changes);
 /// Without `pooling` the head predicts tokens.
-void change_head(Blueprint& blueprint, const std::optional<std::string>& pooling, const io::Labels& labels,
+/// An encoder gets the head that its family has in transformers, unless it pools otherwise or `is_linear`.
+/// Without a `pooling` there is none.
+std::optional<LabelHead> choose_head(const FullRecipe& recipe, const std::optional<std::string>& pooling,
+                                     const Architecture& model, bool is_linear);
+void change_head(Blueprint& blueprint, const std::optional<LabelHead>& head, const io::Labels& labels,
                  const Observer& observer);
 
 }  // namespace grille::train

@@ -66,7 +66,8 @@ std::vector<std::string> changed_keys(const json& then, const json& now) {
 }
 
 /// What the run's first recipe means, if the present files give it the identity that was stored.
-std::optional<json> first_meaning(const json& stored, Recipe recipe, const Architecture& wanted) try {
+std::optional<json> first_meaning(const json& stored, Recipe recipe, Setup::Past past,
+                                  const Architecture& wanted) try {
   json keys = stored.value("recipe", json::object());
   const json given = given_keys(recipe);
   for (const Key& key : keys_of(recipe)) {
@@ -77,8 +78,8 @@ std::optional<json> first_meaning(const json& stored, Recipe recipe, const Archi
   check_recipe(first);
   const json identity = stored.value("identity", json());
   const bool had_plain_numbers =
-      has_labels(first) && Setup(first, {}, Setup::Numerals::plain).identity() == identity;
-  const Setup setup(first, {});
+      has_labels(first) && Setup(first, {}, {true, past.has_linear_head}).identity() == identity;
+  const Setup setup(first, {}, past);
   return had_plain_numbers || setup.identity() == identity ? std::optional(meaning_of(setup, wanted))
                                                            : std::nullopt;
 } catch (const Error&) {
@@ -86,6 +87,11 @@ std::optional<json> first_meaning(const json& stored, Recipe recipe, const Archi
 }
 
 }  // namespace
+
+bool began_with_linear_head(const std::filesystem::path& folder) {
+  return exists(io::quiet_status(folder / run_file)) &&
+         !RunFolder::description_in(folder).value("identity", json::object()).contains("the head");
+}
 
 void check_same_run(const std::filesystem::path& folder, const Setup& setup, bool rate_may_change) {
   const json stored = RunFolder::description_in(folder);
@@ -95,7 +101,7 @@ void check_same_run(const std::filesystem::path& folder, const Setup& setup, boo
   if (changed.empty()) return;
   const auto is_fingerprint = [](const std::string& key) { return key.starts_with("the "); };
   const Architecture wanted = structure_of(setup);
-  if (const std::optional<json> first = first_meaning(stored, setup.recipe.given, wanted)) {
+  if (const std::optional<json> first = first_meaning(stored, setup.recipe.given, setup.past, wanted)) {
     const json meaning = meaning_of(setup, wanted);
     std::erase_if(changed, [&](const std::string& key) {
       return is_fingerprint(key) || first->value(key, json()) == meaning.value(key, json()) ||
