@@ -6,6 +6,7 @@
 #include "model/adapters/adapter.h"
 #include "model/adapters/adapter_config.h"
 #include "model/loading/config_options.h"
+#include "model/loading/weight_reader.h"
 #include "offered/io/message.h"
 #include "offered/io/weight_files.h"
 
