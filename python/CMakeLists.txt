@@ -19,7 +19,7 @@ endfunction()
 
 grille_module(_core attention.cpp core_module.cpp masks.cpp pack.cpp)
 target_compile_definitions(_core PRIVATE GRILLE_VERSION="${PROJECT_VERSION}")
-grille_module(_engine audit.cpp check.cpp data.cpp engine_module.cpp model.cpp observer.cpp train.cpp)
+grille_module(_engine audit.cpp check.cpp data.cpp encoders.cpp engine_module.cpp model.cpp observer.cpp train.cpp)
 target_link_libraries(_engine PRIVATE grille::grille)
 
 set(modules grille_attention _core _engine)

@@ -105,6 +105,17 @@ def hub_folder(name, optional=False, files=("generation_config.json", "model.saf
         missing(f"needs {name} from the hub: {error}", optional)
 
 
+def hub_model(name):
+    """Its name, if the hub has it."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(name, "model.safetensors")
+    except Exception as error:
+        missing(f"needs {name} from the hub: {error}", optional=name.startswith("answerdotai/"))
+    return name
+
+
 @pytest.fixture(scope="session")
 def gpt2():
     return hub_folder("openai-community/gpt2")

@@ -37,7 +37,7 @@ nb::tuple logits(const LanguageModel& self, std::vector<Token> tokens, const std
     sequence.memory = remembered ? &memory : nullptr;
     result = self.model.head(self.model.hidden({&sequence, 1}));
   }
-  return nb::make_tuple(matrix_as_array(result), map_to_vector(memory.layers, to_array));
+  return nb::make_tuple(matrix_as_array(result), map_to_vector(memory.layers, matrix_as_array));
 }
 
 nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t top_k,
@@ -54,7 +54,8 @@ nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::strin
                          std::optional<Mask> mask, Padding padding, std::optional<int64_t> batch_size,
                          std::optional<Side> pad_side, std::vector<std::string> pairs, Threads threads) {
   const ClassifyOptions options{
-      std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side};
+      std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side,
+      std::move(pairs)};
   const Classification result =
       unlocked_result([&] { return classify(self, texts, options, python_observer()); }, threads);
   std::vector<std::vector<int>> chosen;

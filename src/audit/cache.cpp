@@ -104,8 +104,11 @@ std::vector<Call> cache_calls(const Lab& lab) {
   return calls;
 }
 
+// A model that generates promises its cache only where it does so, and so not in training.
 bool is_promised_here(const Lab& lab, const Call& cache) {
-  return std::ranges::count(cache.unpromised_modes, lab.mode()) == 0;
+  const std::vector<std::string>& generating = lab.description().generating_modes;
+  return std::ranges::count(cache.unpromised_modes, lab.mode()) == 0 &&
+         (generating.empty() || std::ranges::count(generating, lab.mode()) > 0);
 }
 
 // Pads would move the tokens away from a mask that is tied to their places, as a prefix is.

@@ -67,6 +67,10 @@ void list_unprobed(const Description& model, const Options& options, Record& rec
   for (const auto& [key, has_run] : record.attempts) {
     const auto& [check, what] = key;
     if (what == "gradients") continue;  // a model need not have any
+    const auto is_unpromised = [&name = what](const Call& call) {
+      return !call.is_promised && name == "the call " + call.name;
+    };
+    if (std::ranges::any_of(model.calls, is_unpromised)) continue;
     const bool has_others = std::ranges::count(report.probes, check, &Probe::check) > 0;
     if (!has_run) add_once(report.unprobed, has_others ? fmt::format("{} ({})", check, what) : check);
   }

@@ -1,7 +1,6 @@
 #include "grille/infer/accuracy.h"
 
 #include <algorithm>
-#include <boost/math/statistics/bivariate_statistics.hpp>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -99,13 +98,15 @@ Measures measure_regression(std::span<const double> predicted, std::span<const s
       return static_cast<double>((first - sorted.begin()) + (end - sorted.begin())) / 2;
     });
   };
-  const auto correlation = [](const std::vector<double>& one, const std::vector<double>& other) {
-    const auto is_constant = [](const std::vector<double>& values) {
-      return std::ranges::min(values) == std::ranges::max(values);
+  const auto correlation = [](std::vector<double> one, std::vector<double> other) {
+    for (std::vector<double>* values : {&one, &other}) {
+      const double mean = mean_of(*values)->value;
+      for (double& value : *values) value -= mean;
+    }
+    const auto dot = [](const std::vector<double>& x, const std::vector<double>& y) {
+      return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
     };
-    return is_constant(one) || is_constant(other)
-               ? std::nan("")
-               : boost::math::statistics::correlation_coefficient(one, other);
+    return dot(one, other) / std::sqrt(dot(one, one) * dot(other, other));
   };
   return {{"pearson", correlation(given, wanted)},
           {"spearman", correlation(ranks_of(given), ranks_of(wanted))},

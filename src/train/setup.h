@@ -16,6 +16,7 @@ struct Setup {
     bool has_linear_head = false;     // on an encoder too, in place of its family's
   };
   Setup(const Recipe& given, const Observer& observer, Past past);
+  Setup(const Recipe& given, const Observer& observer) : Setup(given, observer, {false, false}) {}
   Setup(const Setup&) = delete;
 
   int64_t steps() const;

@@ -4,6 +4,7 @@ zoo_page.py PAGE RESULTS.jsonl ... takes a file for each version of transformers
 audit crashed, or if fewer than 95% of the errors are confirmed.
 """
 
+# ruff: noqa: E501 (the page's lines)
 import pathlib
 import sys
 

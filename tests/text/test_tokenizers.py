@@ -2,12 +2,20 @@
 
 import io
 import json
-import random
 import shutil
 import unicodedata
 
 import pytest
 import sentencepiece
+from tokenizer_checks import (
+    AWKWARD,
+    assert_agrees,
+    assert_agrees_with_auto,
+    assert_file_agrees,
+    assert_rows_equal,
+    probe,
+    save,
+)
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
 from transformers import AutoTokenizer, GemmaTokenizer, LlamaTokenizer
@@ -19,86 +27,7 @@ LLAMA3_SPLIT = (
 )
 QWEN_SPLIT = LLAMA3_SPLIT.replace("{1,3}", "")
 
-FRAGMENTS = [
-    *[
-        "the",
-        "The",
-        "cat",
-        "HELLO",
-        "a",
-        "x",
-        "_",
-        "-",
-        ".",
-        "!?",
-        "/",
-        "1",
-        "23",
-        "4567",
-        "½",
-        "²",
-        "٣",
-        "Ⅷ",
-    ],
-    *["'", "'s", "'S", "'ſ", "'ß", "'t", "'RE", "'re", "'ve", "'lL", "'ll", "'l", "'d", "'m", "’s", "İ", "ﬅ"],
-    *[" ", " ", " ", " ", "  ", "     ", "\n", "\n\n", "\r\n", "\r", "\t", "\v", "\f", "\0", "\x04", "\x1c"],
-    *["\x85", "\xa0", "\xad", "\u180e", "\u2003", "\u200b", "\u2028", "\u3000", "\ufeff", "\ufffd", "▁", "Ġ"],
-    *[
-        "é",
-        "e\u0301",
-        "\u0323\u0301",
-        "\u0f73",
-        "\u212b",
-        "\u1112\u1161\u11ab",
-        "한국어",
-        "ﬁ",
-        "㋿",
-        "\u08ca",
-    ],
-    *[
-        "你好世界",
-        "日本語です",
-        "。",
-        "𠮷",
-        "Привет",
-        "مرحبا",
-        "नमस्ते",
-        "ภาษา",
-        "😀",
-        "👩‍👩‍👧",
-        "🇫🇷",
-        "❤️",
-        "🫩",
-    ],
-    *["<s>", "</s>", "<unk>", "<0x41>", "<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|begin_of_text|>"],
-    *["<|eot_id|>", "<think>", "<|", "|>", "<left>", "<right>", "<both>", "word", "wordy", "two words"],
-]
-
-
-def awkward_texts():
-    rng = random.Random(1)
-
-    def fragment():
-        if rng.random() < 0.85:
-            return rng.choice(FRAGMENTS)
-        return chr(rng.choice([rng.randrange(0x300), rng.randrange(0xD800), rng.randrange(0xE000, 0x32000)]))
-
-    runs = [
-        f"a{unit * count}b" for unit in [" ", "\n", "=", "0", "\u0301\u0323"] for count in range(0, 200, 7)
-    ]
-    mixed = ["".join(fragment() for _ in range(rng.randrange(1, 12))) for _ in range(1200)]
-    return ["", *FRAGMENTS, *runs, *mixed]
-
-
-AWKWARD = awkward_texts()
 EVERY_CHARACTER = [chr(code) for code in range(1, 0x32400) if not 0xD800 <= code < 0xF900]
-
-
-@pytest.fixture(scope="module")
-def probe(program):
-    return lambda source, **request: json.loads(
-        program("tokenizer_probe").ok(source, input=json.dumps(request)).stdout
-    )
 
 
 @pytest.fixture(scope="module")
@@ -106,55 +35,6 @@ def corpus(data):
     """Each file whole, and each of its distinct lines."""
     files = [path.read_text(encoding="utf-8") for path in sorted((data / "text").iterdir())]
     return files + sorted({line for text in files for line in text.split("\n")})
-
-
-def assert_rows_equal(texts, ours, theirs):
-    # Comparing whole lists would make pytest print a difference of megabytes.
-    wrong = [row for row in zip(texts, ours, theirs, strict=True) if row[1] != row[2]]
-    shortest = [repr(part)[:300] for part in min(wrong, key=lambda row: len(row[0]), default=[])]
-    assert len(wrong) == 0, shortest
-
-
-def assert_agrees(probe, source, reference, more_texts=()):
-    """`reference` is a `tokenizers.Tokenizer`."""
-    texts = [*AWKWARD, *more_texts]
-    expected = [row.ids for row in reference.encode_batch_fast(texts)]
-    rows = expected[: len(AWKWARD)]
-    reply = probe(source, texts=texts, ids=rows)
-    assert_rows_equal(texts, reply["ids"], expected)
-    # The reference's own skipping misses a special token that its normalizer respells.
-    special = {id for id, token in reference.get_added_tokens_decoder().items() if token.special}
-    plain = [[id for id in row if id not in special] for row in rows]
-    assert_rows_equal(AWKWARD, reply["decoded"], reference.decode_batch(plain))
-    assert_rows_equal(AWKWARD, reply["decoded_with_special"], reference.decode_batch(rows, False))
-    assert_rows_equal(AWKWARD, reply["streamed"], reply["decoded"])
-    assert reply["vocab_size"] == reference.get_vocab_size()
-    return reply
-
-
-def assert_agrees_with_auto(probe, folder, more_texts=()):
-    auto = AutoTokenizer.from_pretrained(folder)
-    assert auto("a b").input_ids == auto.backend_tokenizer.encode("a b").ids
-    reply = assert_agrees(probe, folder, auto.backend_tokenizer, more_texts)
-    assert [reply["bos"], reply["eos"], reply["pad"]] == [
-        auto.bos_token_id,
-        auto.eos_token_id,
-        auto.pad_token_id,
-    ]
-    return reply
-
-
-def save(tokenizer, folder, **config):
-    path = folder / "tokenizer.json"
-    tokenizer.save(str(path))
-    if config:
-        (folder / "tokenizer_config.json").write_text(json.dumps(config))
-    return path
-
-
-def assert_file_agrees(probe, tokenizer, folder, more_texts=()):
-    path = save(tokenizer, folder)
-    assert_agrees(probe, path, Tokenizer.from_file(str(path)), more_texts)
 
 
 def byte_level(pattern, behavior="isolated", invert=False):
@@ -197,37 +77,37 @@ def in_older_form(tokenizer):
     return tokenizer
 
 
-def test_gpt2_agrees_with_autotokenizer(probe, gpt2, corpus):
-    assert assert_agrees_with_auto(probe, gpt2, corpus)["eos"] == 50256
+def test_gpt2_agrees_with_autotokenizer(gpt2, corpus):
+    assert assert_agrees_with_auto(gpt2, corpus)["eos"] == 50256
 
 
-def test_bert_agrees_with_autotokenizer_on_every_character(probe, bert, corpus):
+def test_bert_agrees_with_autotokenizer_on_every_character(bert, corpus):
     characters = ["a".join(EVERY_CHARACTER[start : start + 8]) for start in range(0, len(EVERY_CHARACTER), 8)]
-    assert assert_agrees_with_auto(probe, bert, [*corpus, *characters, "x" * 101])["warnings"] == []
+    assert assert_agrees_with_auto(bert, [*corpus, *characters, "x" * 101])["warnings"] == []
 
 
-def test_roberta_agrees_with_autotokenizer(probe, roberta):
-    assert assert_agrees_with_auto(probe, roberta, ["a <mask> b"])["warnings"] == []
+def test_roberta_agrees_with_autotokenizer(roberta):
+    assert assert_agrees_with_auto(roberta, ["a <mask> b"])["warnings"] == []
 
 
-def test_unigram_with_a_precompiled_normalizer_agrees_on_every_character(probe, t5_tokenizer, corpus):
+def test_unigram_with_a_precompiled_normalizer_agrees_on_every_character(t5_tokenizer, corpus):
     characters = [
         "a".join(EVERY_CHARACTER[start : start + 64]) for start in range(0, len(EVERY_CHARACTER), 64)
     ]
-    assert_agrees(probe, t5_tokenizer, Tokenizer.from_file(str(t5_tokenizer)), corpus + characters)
+    assert_agrees(t5_tokenizer, Tokenizer.from_file(str(t5_tokenizer)), corpus + characters)
 
 
-def test_unigram_with_xlnets_normalizers_agrees_on_every_character(probe, t5_tokenizer, tmp_path):
+def test_unigram_with_xlnets_normalizers_agrees_on_every_character(t5_tokenizer, tmp_path):
     tokenizer = Tokenizer.from_file(str(t5_tokenizer))
     quotes = [normalizers.Replace("``", '"'), normalizers.Replace("''", '"')]
     accents = [normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase(), normalizers.Strip()]
     tokenizer.normalizer = normalizers.Sequence([*quotes, *accents, normalizers.Replace(Regex(" {2,}"), " ")])
-    assert_file_agrees(probe, tokenizer, tmp_path, ["e" + "e".join(EVERY_CHARACTER)])
+    assert_file_agrees(tokenizer, tmp_path, ["e" + "e".join(EVERY_CHARACTER)])
 
 
-def test_smollm2_keeps_the_digit_split_that_autotokenizer_drops(probe, smollm2, corpus):
+def test_smollm2_keeps_the_digit_split_that_autotokenizer_drops(smollm2, corpus):
     reference = Tokenizer.from_file(str(smollm2 / "tokenizer.json"))
-    reply = assert_agrees(probe, smollm2, reference, corpus)
+    reply = assert_agrees(smollm2, reference, corpus)
     assert [reply["bos"], reply["eos"], reply["pad"], reply["warnings"]] == [1, 2, 2, []]
 
 
@@ -243,7 +123,7 @@ def llama2_corpus_ids(llama2, corpus):
 
 @pytest.mark.parametrize("suffix", [".model", ".bin"])
 def test_llama2_agrees_with_sentencepiece_from_either_file(
-    probe, llama2_model, llama2, corpus, llama2_corpus_ids, suffix
+    llama2_model, llama2, corpus, llama2_corpus_ids, suffix
 ):
     rows = llama2.encode(AWKWARD, add_bos=True)
     reply = probe(llama2_model.with_suffix(suffix), texts=AWKWARD + corpus, ids=rows)
@@ -253,13 +133,13 @@ def test_llama2_agrees_with_sentencepiece_from_either_file(
     assert [reply["bos"], reply["eos"], reply["pad"], reply["vocab_size"]] == [1, 2, None, 32000]
 
 
-def test_llama2_json_with_metaspace_agrees_with_autotokenizer(probe, llama2_json, corpus, tmp_path):
+def test_llama2_json_with_metaspace_agrees_with_autotokenizer(llama2_json, corpus, tmp_path):
     save(llama2_json(), tmp_path, tokenizer_class="LlamaTokenizer")
-    assert_agrees_with_auto(probe, tmp_path, corpus)
+    assert_agrees_with_auto(tmp_path, corpus)
 
 
 def test_llama2_json_in_its_older_form_gives_sentencepiece_ids(
-    probe, llama2_json, llama2, corpus, llama2_corpus_ids, tmp_path
+    llama2_json, llama2, corpus, llama2_corpus_ids, tmp_path
 ):
     tokenizer = in_older_form(llama2_json())
     # The published file orders its merges by score, and transformers 5 converts them in order of id.
@@ -267,12 +147,12 @@ def test_llama2_json_in_its_older_form_gives_sentencepiece_ids(
     merges.sort(key=lambda pair: -llama2.get_score(llama2.piece_to_id("".join(pair))))
     tokenizer.model = models.BPE(tokenizer.get_vocab(), merges, unk_token="<unk>", byte_fallback=True)
     save(tokenizer, tmp_path, tokenizer_class="LlamaTokenizer", legacy=False)
-    assert_agrees(probe, tmp_path, tokenizer)
+    assert_agrees(tmp_path, tokenizer)
     # AutoTokenizer would lose the space that starts each line of WikiText.
     assert_rows_equal(corpus, probe(tmp_path, texts=corpus)["ids"], llama2_corpus_ids)
 
 
-def test_llama3s_style_agrees_with_autotokenizer(probe, gpt2, corpus, tmp_path):
+def test_llama3s_style_agrees_with_autotokenizer(gpt2, corpus, tmp_path):
     description = json.loads((gpt2 / "tokenizer.json").read_text(encoding="utf-8"))["model"]
     # With half of the merges gone, many words are reached only through ignore_merges.
     merges = [tuple(merge.split(" ")) for merge in description["merges"][:25_000]]
@@ -286,20 +166,20 @@ def test_llama3s_style_agrees_with_autotokenizer(probe, gpt2, corpus, tmp_path):
     save(
         tokenizer, tmp_path, tokenizer_class="PreTrainedTokenizerFast", bos_token=bos, eos_token="<|eot_id|>"
     )
-    assert assert_agrees_with_auto(probe, tmp_path, corpus)["ids"][0] == [50257]
+    assert assert_agrees_with_auto(tmp_path, corpus)["ids"][0] == [50257]
 
 
-def test_qwens_style_agrees_with_autotokenizer(probe, trained, corpus, tmp_path):
+def test_qwens_style_agrees_with_autotokenizer(trained, corpus, tmp_path):
     tokenizer = trained()
     tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = byte_level(QWEN_SPLIT)
     tokenizer.add_special_tokens(["<|endoftext|>", "<|im_start|>", "<|im_end|>"])
     tokenizer.add_tokens([AddedToken("<think>", normalized=False)])
     save(tokenizer, tmp_path, tokenizer_class="Qwen2Tokenizer", bos_token=None, eos_token="<|im_end|>")
-    assert_agrees_with_auto(probe, tmp_path, corpus)
+    assert_agrees_with_auto(tmp_path, corpus)
 
 
-def test_gemmas_style_agrees_with_autotokenizer(probe, llama2_json, corpus, tmp_path):
+def test_gemmas_style_agrees_with_autotokenizer(llama2_json, corpus, tmp_path):
     model = json.loads(llama2_json().to_str())["model"]
     names = {"<s>": "<bos>", "</s>": "<eos>"}
     vocab = {names.get(piece, piece): number for piece, number in model["vocab"].items()}
@@ -308,17 +188,17 @@ def test_gemmas_style_agrees_with_autotokenizer(probe, llama2_json, corpus, tmp_
     GemmaTokenizer(
         vocab, merges, add_bos_token=True, extra_special_tokens=["<start_of_turn>"]
     ).save_pretrained(tmp_path)
-    assert assert_agrees_with_auto(probe, tmp_path, corpus)["ids"][0] == [1]
+    assert assert_agrees_with_auto(tmp_path, corpus)["ids"][0] == [1]
 
 
 @pytest.mark.parametrize("split", [False, True])
 @pytest.mark.parametrize("scheme", ["always", "first", "never"])
-def test_metaspace_agrees_under_every_prepend_scheme(probe, llama2_json, tmp_path, scheme, split):
+def test_metaspace_agrees_under_every_prepend_scheme(llama2_json, tmp_path, scheme, split):
     tokenizer = llama2_json()
     tokenizer.pre_tokenizer = pre.Metaspace(prepend_scheme=scheme, split=split)
     if split:
         tokenizer.decoder = decoders.Metaspace(prepend_scheme=scheme)
-    assert_file_agrees(probe, tokenizer, tmp_path)
+    assert_file_agrees(tokenizer, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -334,20 +214,20 @@ def test_metaspace_agrees_under_every_prepend_scheme(probe, llama2_json, tmp_pat
         r"\p{L}*",
     ],
 )
-def test_a_pattern_splits_as_in_the_reference(probe, trained, tmp_path, pattern):
+def test_a_pattern_splits_as_in_the_reference(trained, tmp_path, pattern):
     tokenizer = trained()
     tokenizer.pre_tokenizer = byte_level(pattern)
-    assert_file_agrees(probe, tokenizer, tmp_path)
+    assert_file_agrees(tokenizer, tmp_path)
 
 
 @pytest.mark.parametrize("invert", [False, True])
 @pytest.mark.parametrize(
     "behavior", ["isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous"]
 )
-def test_each_split_behavior_is_the_references(probe, trained, tmp_path, behavior, invert):
+def test_each_split_behavior_is_the_references(trained, tmp_path, behavior, invert):
     tokenizer = trained()
     tokenizer.pre_tokenizer = byte_level(r"[\se<]", behavior, invert)
-    assert_file_agrees(probe, tokenizer, tmp_path)
+    assert_file_agrees(tokenizer, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -355,7 +235,7 @@ def test_each_split_behavior_is_the_references(probe, trained, tmp_path, behavio
     [pre.Split(Regex(GPT2_SPLIT), "isolated"), pre.Split(Regex(r"\p{L}+|\p{N}+"), "isolated"), pre.Digits()],
     ids=["scanner", "icu", "digits"],
 )
-def test_every_character_has_the_class_that_the_reference_gives_it(probe, tmp_path, first_step):
+def test_every_character_has_the_class_that_the_reference_gives_it(tmp_path, first_step):
     # Each word gets a mark before it, and all else fuses into one unknown token, so ids count the words.
     tokenizer = Tokenizer(models.BPE({"?": 0, "▁": 1}, [], unk_token="?", fuse_unk=True))
     tokenizer.pre_tokenizer = pre.Sequence([first_step, pre.Metaspace(split=False)])
@@ -366,16 +246,16 @@ def test_every_character_has_the_class_that_the_reference_gives_it(probe, tmp_pa
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
-def test_each_unicode_form_normalizes_as_in_the_reference(probe, trained, tmp_path, form):
+def test_each_unicode_form_normalizes_as_in_the_reference(trained, tmp_path, form):
     tokenizer = trained()
     tokenizer.normalizer = getattr(normalizers, form)()
     changing = [c for c in EVERY_CHARACTER if unicodedata.decomposition(c) or unicodedata.combining(c)]
     texts = ["\u0345".join(changing), unicodedata.normalize("NFD", " ".join(changing))]
-    assert_file_agrees(probe, tokenizer, tmp_path, texts)
+    assert_file_agrees(tokenizer, tmp_path, texts)
 
 
 @pytest.mark.parametrize("normalized", [False, True])
-def test_added_tokens_follow_their_flags(probe, llama2_json, tmp_path, normalized):
+def test_added_tokens_follow_their_flags(llama2_json, tmp_path, normalized):
     tokenizer = in_older_form(llama2_json())
     flags = {
         "<left>": {"lstrip": True},
@@ -388,14 +268,14 @@ def test_added_tokens_follow_their_flags(probe, llama2_json, tmp_path, normalize
         "\n\n": {},
     }
     tokenizer.add_tokens([AddedToken(text, normalized=normalized, **more) for text, more in flags.items()])
-    assert_file_agrees(probe, tokenizer, tmp_path)
+    assert_file_agrees(tokenizer, tmp_path)
 
 
 @pytest.mark.parametrize("fuse", [False, True])
-def test_unknown_characters_without_a_decoder(probe, tmp_path, fuse):
+def test_unknown_characters_without_a_decoder(tmp_path, fuse):
     vocabulary = {piece: id for id, piece in enumerate(["?", "a", "t", "at", "<0xC3>", "<0xA9>"])}
     model = models.BPE(vocabulary, [("a", "t")], unk_token="?", fuse_unk=fuse, byte_fallback=True)
-    assert_file_agrees(probe, Tokenizer(model), tmp_path)
+    assert_file_agrees(Tokenizer(model), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -405,13 +285,13 @@ def test_unknown_characters_without_a_decoder(probe, tmp_path, fuse):
         processors.TemplateProcessing("a a $A b", special_tokens=[("a", 5), ("b", 7)]),
     ],
 )
-def test_tokens_after_the_text(probe, trained, tmp_path, processor):
+def test_tokens_after_the_text(trained, tmp_path, processor):
     tokenizer = trained()
     tokenizer.post_processor = processor
-    assert_file_agrees(probe, tokenizer, tmp_path)
+    assert_file_agrees(tokenizer, tmp_path)
 
 
-def test_special_tokens_in_a_users_text_stay_text(probe, gpt2):
+def test_special_tokens_in_a_users_text_stay_text(gpt2):
     expected = AutoTokenizer.from_pretrained(gpt2)(AWKWARD, split_special_tokens=True).input_ids
     assert_rows_equal(AWKWARD, probe(gpt2, texts=AWKWARD, literal=True)["ids"], expected)
 
@@ -426,11 +306,11 @@ def test_special_tokens_in_a_users_text_stay_text(probe, gpt2):
         {"split_special_tokens": True},
     ],
 )
-def test_settings_of_the_gpt2_class(probe, trained, tmp_path, config):
+def test_settings_of_the_gpt2_class(trained, tmp_path, config):
     tokenizer = trained()
     tokenizer.pre_tokenizer = pre.ByteLevel(add_prefix_space=False)
     save(tokenizer, tmp_path, tokenizer_class="GPT2TokenizerFast", **config)
-    assert assert_agrees_with_auto(probe, tmp_path)["warnings"] == []
+    assert assert_agrees_with_auto(tmp_path)["warnings"] == []
 
 
 @pytest.mark.parametrize(
@@ -441,23 +321,23 @@ def test_settings_of_the_gpt2_class(probe, trained, tmp_path, config):
         ("mistral", False, {"legacy": True, "bos_token": "<s>", "eos_token": "</s>"}),
     ],
 )
-def test_settings_of_the_llama_class(probe, llama2_json, tmp_path, model_type, older, config):
+def test_settings_of_the_llama_class(llama2_json, tmp_path, model_type, older, config):
     tokenizer = in_older_form(llama2_json()) if older else llama2_json()
     save(tokenizer, tmp_path, tokenizer_class="LlamaTokenizer", **config)
     (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
-    assert_agrees_with_auto(probe, tmp_path)
+    assert_agrees_with_auto(tmp_path)
 
 
-def test_the_post_processor_outranks_add_bos_token_with_a_warning(probe, trained, tmp_path):
+def test_the_post_processor_outranks_add_bos_token_with_a_warning(trained, tmp_path):
     save(trained(), tmp_path, bos_token="<s>", add_bos_token=True)
-    (warning,) = assert_agrees_with_auto(probe, tmp_path)["warnings"]
+    (warning,) = assert_agrees_with_auto(tmp_path)["warnings"]
     assert "add_bos_token" in warning
 
 
 @pytest.mark.parametrize(
     "config", [{"legacy": True}, {"add_eos_token": True, "pad_token": "<left>"}, {"add_prefix_space": False}]
 )
-def test_a_folder_with_a_sentencepiece_model(probe, llama2_model, tmp_path, config):
+def test_a_folder_with_a_sentencepiece_model(llama2_model, tmp_path, config):
     shutil.copy(llama2_model, tmp_path)
     config = {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True, **config}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
@@ -481,7 +361,7 @@ def unigram_model(data):
     return model.getvalue()
 
 
-def test_a_sentencepiece_model_with_its_own_normalization(probe, unigram_model, tmp_path):
+def test_a_sentencepiece_model_with_its_own_normalization(unigram_model, tmp_path):
     (tmp_path / "tokenizer.model").write_bytes(unigram_model)
     reference = sentencepiece.SentencePieceProcessor(model_proto=unigram_model)
     expected = reference.encode(AWKWARD, add_bos=True)

@@ -1,5 +1,6 @@
 // Shows a tokenizer to the Python tests: `tokenizer_probe SOURCE < request.json`.
-// The request may hold "texts" to encode, "literal" to take them all as a user's, and "ids" to decode.
+// The request may hold "texts" to encode, "literal" to take them all as a user's, "ids" to decode,
+// texts to be "placed", and "pairs" of two texts and a length.
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -25,6 +26,16 @@ json answer(const std::string& source, const json& request) {
   const grille::EncodeOptions options{.literal = {{0, request.value("literal", false) ? SIZE_MAX : 0}}};
   for (const json& text : request.value("texts", json::array())) {
     reply["ids"] += tokenizer.encode(text.get<std::string>(), options);
+  }
+  for (const json& text : request.value("placed", json::array())) {
+    json& offsets = reply["offsets"].emplace_back(json::array());
+    for (const grille::PlacedToken& own : tokenizer.encode_with_offsets(text.get<std::string>()))
+      offsets += json::array({own.token, own.range.begin, own.range.end});
+  }
+  for (const json& pair : request.value("pairs", json::array())) {
+    const auto tokens = [&](int index) { return tokenizer.encode(pair[index].get<std::string>(), {false}); };
+    const grille::Joined joined = tokenizer.join(tokens(0), tokens(1), pair[2]);
+    reply["joined"] += json::array({joined.tokens, joined.segments});
   }
   for (const json& row : request.value("ids", json::array())) {
     const auto tokens = row.get<std::vector<Token>>();

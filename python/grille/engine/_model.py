@@ -191,8 +191,8 @@ class Model:
         text_column: str | None = None,
         pair_column: str | None = None,
     ) -> Classification:
-        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them, for texts or rows. A head
-        takes pairs of texts too."""
+        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them, for texts or rows. A
+        head takes pairs of texts too."""
         firsts, seconds = pairs_of("texts", texts, text_column, pair_column)
         predictions, scores, cut, names, problem, chosen = self._model.classify(
             firsts,
@@ -228,7 +228,7 @@ class Model:
         text_column: str | None = None,
         progress: bool = False,
     ) -> Array:
-        """float32 [texts, width], as sentence-transformers gives. The keywords are the flags of `grille embed`.
+        """float32 [texts, width], as sentence-transformers gives. The keywords are `grille embed`'s flags.
 
         A text's vector has the same bits alone and in any batch.
         """
@@ -263,7 +263,7 @@ class Model:
         text_column: str | None = None,
         progress: bool = False,
     ) -> list[Tagging]:
-        """The words, their labels and the entities of each text. A list of words counts as joined by spaces."""
+        """The words, their labels and the entities of each text. A list of words is joined by spaces."""
         given: list[Any] = texts_of("texts", texts, text_column)
         checked_strings("texts", ["" if isinstance(own, (list, tuple)) else own for own in given])
         found, labels = _engine.tag(self._model, given, engine_mask(mask), progress, self._threads)

@@ -9,16 +9,16 @@
 namespace grille {
 namespace {
 
-/// `first` is the index of the first of `states` among the text's tokens.
-void pool_states(SentencePooling pooling, ConstMatrix states, int64_t first, float* out) {
+/// `offset` is the index of the first of `states` among the text's tokens.
+void pool_states(SentencePooling pooling, ConstMatrix states, int64_t offset, float* out) {
   using enum SentencePooling;
   std::copy_n(states.row(pooling == last ? states.rows - 1 : 0), states.columns, out);
-  if (pooling == SentencePooling::first || pooling == last) return;
+  if (pooling == first || pooling == last) return;
   std::vector<double> sums(states.columns);
   double total = 0;
   for (int64_t row = 0; row < states.rows; ++row) {
     const float* state = states.row(row);
-    const auto weight = static_cast<double>(pooling == weighted_mean ? first + row + 1 : 1);
+    const auto weight = static_cast<double>(pooling == weighted_mean ? offset + row + 1 : 1);
     total += weight;
     if (pooling == max) {
       for (int64_t column = 0; column < states.columns; ++column)

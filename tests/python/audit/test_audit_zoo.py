@@ -15,7 +15,7 @@ SAMPLE = {
     "gpt_neo": {"cache"},
     "mamba": {"cache"},
     "rwkv": {"padding"},
-    "roformer": {"future"},
+    "roformer": {"future", "padding"},
     "deepseek_v32": set(),  # its top-k ties
     "masked/fnet": {"padding"},
     "masked/convbert": {"padding"},

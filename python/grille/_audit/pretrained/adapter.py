@@ -2,8 +2,9 @@
 
 import importlib.util
 import inspect
+import operator
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,13 @@ def is_decoder(model: Any) -> bool:
     return model.can_generate() or any(getattr(part, "is_causal", None) is True for part in model.modules())
 
 
+def window_of(config: Any) -> int | None:
+    """Where the layers' windows differ, the attribute raises."""
+    with suppress(Exception):
+        return operator.index(config.sliding_window) or None
+    return None
+
+
 class TransformersAdapter(Adapter):
     CACHES = ("past_key_values", "cache_params", "state", "past_buckets_states")
 
@@ -87,16 +95,11 @@ class TransformersAdapter(Adapter):
     def choose_least_masks(self, config: Any, is_declared: bool) -> None:
         """Unless a mask is declared, a decoder promises the window that its config gives every layer."""
         layers = self.layers or getattr(config, "num_hidden_layers", None)
-        window = getattr(config, "sliding_window", None)
+        window = window_of(config)
         kinds = set(getattr(config, "layer_types", None) or ["sliding_attention"])
         if is_declared:
             self.least_masks = self.of_each_layer(self.masks, layers)
-        elif (
-            isinstance(window, int)
-            and window > 0
-            and kinds == {"sliding_attention"}
-            and is_decoder(self._inner)
-        ):
+        elif window and kinds == {"sliding_attention"} and is_decoder(self._inner):
             self.least_masks = self.of_each_layer([masks.window(window)], layers)
 
     def read_config(self, config: Any) -> None:
@@ -173,7 +176,7 @@ class TransformersAdapter(Adapter):
         """
         decodes = is_decoder(self._inner)
         self.promises_masks = decodes or self.runs_on_grille or self.setting.masks is not None
-        generates = decodes and self._inner.can_generate()
+        generates = decodes and self._inner.can_generate() and not self._prefix
         own = [call.name for call in self.calls if call.check == "padding"][-1:]
         for index, call in enumerate(self.calls):
             is_made = call.name in self.setting.calls
@@ -221,9 +224,8 @@ class TransformersAdapter(Adapter):
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
             if given.gradient:
                 # Any layer's NaN gets back to the embeddings, so the weights need no gradients.
-                stack.enter_context(
-                    on_model(self._inner.get_input_embeddings).register_forward_hook(self.mark_embeddings)
-                )
+                if isinstance(table := on_model(self._inner.get_input_embeddings), torch.nn.Module):
+                    stack.enter_context(table.register_forward_hook(self.mark_embeddings))
                 self._embedded: list[Any] = []
             yield
 

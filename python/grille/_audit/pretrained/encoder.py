@@ -18,7 +18,7 @@ class EncoderAdapter(DecodingAdapter):
         self.name = "the encoder's input"
         self._prefix = ""
         self.masks, self.least_masks, self.skipped = [full()], [], []
-        inner = self._inner.get_encoder().config
+        inner = getattr(self._inner.get_encoder(), "config", None)
         self.vocab_size = min(self.vocab_size, getattr(inner, "vocab_size", self.vocab_size))
 
     def choose_calls(self) -> None:

@@ -9,6 +9,7 @@ import torch
 from ... import masks
 from ..._arrays import Array
 from ..inputs import Argument, Input, Setting
+from .adapter import window_of
 from .decoding import DecodingAdapter
 
 TEXT = (5, 2, 6)  # the tokens before, between and after the images
@@ -38,7 +39,7 @@ class ImageTokensAdapter(DecodingAdapter):
             self.has_blocks = True
         causal = np.tri(len(image), dtype=bool)
         self.masks = [masks.matrix(causal | self._together)]
-        window = getattr(config.get_text_config(), "sliding_window", None) or len(image)
+        window = window_of(config.get_text_config()) or len(image)
         near = abs(np.subtract.outer(*[np.arange(len(image))] * 2)) < window
         self.least_masks = [masks.matrix(self._together & near)]
 
