@@ -2,10 +2,7 @@
 
 import copy
 import json
-import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +11,7 @@ import numpy as np
 import sentencepiece
 import torch
 import transformers
-from harness import data_file, rounds, row, table, verdict
+from harness import data_file, race, row, table, verdict
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from models import save_llama_42m, with_onednn
@@ -25,19 +22,6 @@ from grille.lm_eval import GrilleLM
 LABELS = ["awful", "bad", "average", "good", "excellent"]
 TEMPLATE = "Review: {text}\nThe movie is"
 ARC_MODEL, ARC_ITEMS = "openai-community/gpt2", 40
-
-
-def race(*arms: Callable[[], Any]) -> tuple[list[float], list[Any]]:
-    """Each arm's median time, and its result."""
-    seconds: list[list[float]] = [[] for _ in arms]
-    results: list[Any] = []
-    for _ in range(rounds()):
-        results.clear()
-        for arm, own in zip(arms, seconds, strict=True):
-            start = time.perf_counter()
-            results.append(arm())
-            own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in seconds], results
 
 
 def measure_packing() -> bool:

@@ -2,9 +2,11 @@
 
 import json
 import os
+import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -80,6 +82,20 @@ def run(
         if status != 0:
             raise RuntimeError(f"{command[0]} {command[1:2]} failed: {errors.read()[-2000:]}")
         return Finished(output.read(), seconds, megabytes_of(usage))
+
+
+def race(*arms: Callable[[], Any]) -> tuple[list[float], list[Any]]:
+    """Each arm's median time, and its result."""
+    seconds: list[list[float]] = [[] for _ in arms]
+    results: list[Any] = []
+    for _ in range(rounds()):
+        results.clear()
+        for arm, own in zip(arms, seconds, strict=True):
+            time.sleep(0.2)  # until the last arm's threads have stopped spinning
+            start = time.perf_counter()
+            results.append(arm())
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own) for own in seconds], results
 
 
 def json_of(command: list[Any]) -> Any:

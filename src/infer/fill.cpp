@@ -48,6 +48,20 @@ TextWithBlanks read_blanks(const Tokenizer& tokenizer, std::string_view given) {
     begin = end + blank.size();
   }
   read.tokens.insert(read.tokens.end(), tokenizer.special().suffix.begin(), tokenizer.special().suffix.end());
+  // A mask token that takes the spaces before it was made to stand in a text, and is tokenized there, as in
+  // transformers.
+  if (!own || spelling.empty() ||
+      tokenizer.encode(" " + spelling, {.add_special_tokens = false}) != std::vector{*own})
+    return read;
+  read.tokens = tokenizer.encode(io::replaced(text, blank, spelling));
+  std::vector<int64_t> blanks;
+  for (int64_t index = 0; index < std::ssize(read.tokens); ++index) {
+    if (read.tokens[index] == *own) blanks.push_back(index);
+  }
+  if (blanks.size() != read.blanks.size())
+    fail("fill: the tokenizer reads {} of the {} blanks. Put a space around each.", blanks.size(),
+         read.blanks.size());
+  read.blanks = std::move(blanks);
   return read;
 }
 

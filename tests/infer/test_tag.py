@@ -94,9 +94,7 @@ def test_numbered_tags(tagger, tmp_path):
         "ner_tags", datasets.List(datasets.ClassLabel(names=others))
     )
     table.to_parquet(tmp_path / "a.parquet")
-    assert COMMAND.json("tag", "--model", folder, "--data", tmp_path / "a.parquet", env=with_helpers)[
-        "f1"
-    ] == pytest.approx(f1)
+    assert COMMAND.json("tag", "--model", folder, "--data", tmp_path / "a.parquet")["f1"] == pytest.approx(f1)
 
 
 def test_prose_is_no_conll(tagger, tmp_path):

@@ -94,7 +94,12 @@ def test_home_made_tokenizers(name, tmp_path):
 def test_offsets(name, request):
     path = request.getfixturevalue(name)
     path = path if path.is_file() else path / "tokenizer.json"
-    assert_offsets_agree(path, Tokenizer.from_file(str(path)), [*PLAIN, "cafe\u0301 au lait", "नमस्ते"])
+    reference = Tokenizer.from_file(str(path))
+    # Where Precompiled removes a character, the reference may give its place to another.
+    texts = [
+        text for text in PLAIN if name != "t5_tokenizer" or all(map(reference.normalizer.normalize_str, text))
+    ]
+    assert_offsets_agree(path, reference, [*texts, "cafe\u0301 au lait", "नमस्ते"])
 
 
 @pytest.mark.parametrize("name", ["bert", "roberta", "gpt2"])
