@@ -82,7 +82,7 @@ def test_a_bad_command_line_gets_one_line(arguments, cause, grille):
 
 def test_every_command_has_an_example_and_suggests_flags(grille):
     commands = re.findall(r"^  ([a-z]+)  ", grille.ok("--help").stdout, re.MULTILINE)
-    assert len(commands) == 11
+    assert len(commands) == 13
     for command in commands:
         assert f"Example:\n  grille {command} " in grille.ok(command, "--help").stdout
         assert "Did you mean '--json'" in grille.error(command, "--jsno")

@@ -74,7 +74,7 @@ def test_what_is_not_applied_is_named(tmp_path):
     model = save(tmp_path / "cap", "gemma3_text", CAPS)
     with pytest.warns(UserWarning, match="does not apply attn_logit_softcapping"):
         assert_same_logits(tmp_path / "cap", model)
-    save(tmp_path / "both", "gemma3_text", {"use_bidirectional_attention": True})
+    save(tmp_path / "both", "gemma2", {"use_bidirectional_attention": True})
     with pytest.raises(library.Error, match="use_bidirectional_attention = true is not implemented"):
         library.Model(tmp_path / "both", BYTES)
 

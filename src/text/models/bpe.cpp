@@ -15,6 +15,7 @@ Bpe::Bpe(Vocabulary vocabulary, std::span<const BpeRule> rules, BpeOptions optio
       edges_(vocabulary_.id_limit()) {
   prefix_ = options_.prefix;
   suffix_ = options_.suffix;
+  if (options_.unknown) unknown_ = vocabulary_.find(*options_.unknown).value_or(absent);
   for (char32_t character = 0; character < character_tokens_.size(); ++character) {
     std::string piece;
     io::append_character(piece, character);

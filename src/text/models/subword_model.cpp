@@ -33,9 +33,8 @@ void SubwordModel::place(const Word& word, std::vector<PlacedToken>& placed) con
     size_t end = begin + piece.size();
     if (index + 1 == tokens.size()) {
       end = text.size();
-    } else if (!text.substr(begin).starts_with(piece)) {
-      end = begin;
-      next_character(text, end);
+    } else if (tokens[index] == unknown_ || !text.substr(begin).starts_with(piece)) {
+      if (!text.substr(begin).starts_with(piece)) next_character(text, end = begin);
       std::string_view next = spelling(index + 1);
       if (next.ends_with(suffix_)) next.remove_suffix(suffix_.size());
       if (piece == byte_piece(text[begin]))

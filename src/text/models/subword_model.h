@@ -24,6 +24,7 @@ class SubwordModel {
 
  protected:
   Vocabulary vocabulary_;
+  Token unknown_ = -1;  // if it has one
   std::string prefix_;  // of a piece that does not start its word
   std::string suffix_;  // of one that ends it
 };

@@ -65,7 +65,6 @@ class Unigram final : public SubwordModel {
  private:
   std::vector<double> scores_;
   size_t longest_ = 0;
-  Token unknown_ = 0;
   bool falls_back_ = false;  // on bytes
   double unknown_score_ = 0;
 };

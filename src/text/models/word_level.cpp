@@ -8,18 +8,15 @@ class WordLevel final : public SubwordModel {
  public:
   explicit WordLevel(const io::KeyReader& description) : SubwordModel(read_vocabulary(description["vocab"])) {
     description.allow_only({"vocab", "unk_token"});
-    unknown_ = vocabulary_.find(description["unk_token"].text());
+    unknown_ = vocabulary_.find(description["unk_token"].text()).value_or(-1);
   }
 
   void encode(const Word& word, std::vector<Token>& tokens) const override {
     const std::optional<Token> token = vocabulary_.find(word.text);
-    if (!token && !unknown_)
+    if (!token && unknown_ < 0)
       fail("tokenizer: it has no word {}, and no token for unknown ones.", io::quote(word.text));
-    tokens.push_back(token ? *token : *unknown_);
+    tokens.push_back(token.value_or(unknown_));
   }
-
- private:
-  std::optional<Token> unknown_;
 };
 
 }  // namespace

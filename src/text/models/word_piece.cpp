@@ -44,7 +44,6 @@ class WordPiece final : public SubwordModel {
     return true;
   }
 
-  Token unknown_;
   int64_t most_characters_;
 };
 
