@@ -70,13 +70,12 @@ TEST(Load, RefusesByNameWhatIsWrongOrNotImplemented) {
   };
   const Case cases[] = {
       {R"("BPE")", R"("Novel")", "model.type = \"Novel\" is not implemented"},
-      {R"("NFC")", R"("Nmt")", "normalizer.normalizers[0].type = \"Nmt\""},
+      {R"("NFC")", R"("Novel")", "normalizer.normalizers[0].type = \"Novel\""},
       {R"("Fuse")", R"("CTC")", "decoder.decoders[2].type = \"CTC\""},
       {R"("Fuse")", R"("ByteLevel")", "not supported at this place"},
       {R"("TemplateProcessing")", R"("Novel")", "post_processor.type = \"Novel\""},
       {R"("1.0")", R"("2.0")", "version = \"2.0\""},
       {R"("dropout": null)", R"("dropout": 0.1)", "model.dropout is not supported"},
-      {R"("dropout": null)", R"("end_of_word_suffix": "</w>")", "model.end_of_word_suffix"},
       {R"("dropout": null)", R"("novelty": 1)", "model.novelty is not supported"},
       {R"("stop": 0)", R"("stop": 1)", "stop is supported only as 0"},
       {R"("fuse_unk": true)", R"("fuse_unk": "yes")", "model.fuse_unk must be true or false"},
@@ -95,8 +94,7 @@ TEST(Load, RefusesByNameWhatIsWrongOrNotImplemented) {
       {R"({"String": " "})", R"({"String": ""})", "is empty"},
   };
   for (const auto& [from, to, message] : cases) expect_refusal(edited(sample_json(), from, to), message);
-  expect_refusal(sample_with_pre_tokenizer(R"({"type": "Whitespace"})"),
-                 "pre_tokenizer.type = \"Whitespace\"");
+  expect_refusal(sample_with_pre_tokenizer(R"({"type": "Novel"})"), "pre_tokenizer.type = \"Novel\"");
 }
 
 TEST(Load, RefusesARegexThatIcuWouldReadDifferently) {
@@ -124,6 +122,9 @@ TEST(Load, WarnsOfWhatItDoesNotApply) {
   EXPECT_EQ(Tokenizer::load(folder.path(), observer).encode("[x]"), (Tokens{1, 12}));
   EXPECT_NE(warnings.find("the id 40 but gets 12"), warnings.npos);
   EXPECT_NE(warnings.find("'NovelTokenizer' is not known"), warnings.npos);
+  EXPECT_EQ(warnings.find("truncation"), warnings.npos);
+  const ScratchFolder alone;
+  Tokenizer::load(alone.write("tokenizer.json", contents), observer);
   EXPECT_NE(warnings.find("truncation is not applied"), warnings.npos);
 }
 
