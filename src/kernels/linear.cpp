@@ -21,12 +21,6 @@ constexpr int64_t block_inputs = 512;
 // after one of those is rounded at its scale.
 constexpr int64_t run_inputs = 64;
 
-struct Place {
-  int64_t row;
-  int64_t column;
-  int64_t first_input;
-};
-
 template <class Weight>
 HWY_INLINE Vector load_weights(const Weight* from) {
   if constexpr (std::is_same_v<Weight, float>) {
@@ -36,82 +30,118 @@ HWY_INLINE Vector load_weights(const Weight* from) {
   }
 }
 
-void add_tile(const LinearJob& job, Place place, ConstMatrix tile) {
-  const bool first = place.first_input == 0;
-  const int64_t columns = std::min(tile.columns, job.out.columns - place.column);
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    float* out = job.out.row(place.row + row) + place.column;
-    for (int64_t column = 0; column < columns; column += lanes) {
-      Vector sum = load(tile.row(row) + column);
-      if (first && job.bias != nullptr) sum = hn::Add(sum, load(job.bias + place.column + column));
-      if (!first || job.add_to_out) sum = hn::Add(sum, load_first(out + column, columns - column));
-      store_first(sum, out + column, columns - column);
+/// The weights of a register tile's columns, for one block of the inputs.
+template <class Weight>
+class Panel {
+ public:
+  Panel(const LinearJob& job, int64_t column, int64_t first_input)
+      : job_(job),
+        column_(column),
+        first_input_(first_input),
+        inputs_(std::min(block_inputs, job.in.columns - first_input)) {
+    for (int n = 0; n < tile_vectors; ++n) {
+      const int64_t own = column + n * lanes;
+      const int64_t in_strip = own & (job.strip_width - 1);
+      weights_[n] = reinterpret_cast<const Weight*>(job.weights) + (own - in_strip) * job.in.columns +
+                    first_input * job.strip_width + in_strip;
     }
   }
-}
 
-template <class Weight, int rows>
-HWY_NOINLINE void multiply_tile(const LinearJob& job, Place place) {
-  const int64_t inputs = std::min(block_inputs, job.in.columns - place.first_input);
-  const int64_t strip_width = job.strip_width;
-  const Weight* weights[tile_vectors];
-  const float* in[rows];
-#pragma GCC unroll 4
-  for (int n = 0; n < tile_vectors; ++n) {
-    const int64_t column = place.column + n * lanes;
-    weights[n] = reinterpret_cast<const Weight*>(job.weights) +
-                 (column / strip_width * job.in.columns + place.first_input) * strip_width +
-                 column % strip_width;
+  void multiply(int64_t first_row, int64_t end_row) const {
+    using Multiply = void (Panel::*)(int64_t) const;
+    static constexpr Multiply by_rows[tile_rows] = {&Panel::tile<1>, &Panel::tile<2>, &Panel::tile<3>,
+                                                    &Panel::tile<4>, &Panel::tile<5>, &Panel::tile<6>};
+    for (int64_t row = first_row; row < end_row;) {
+      // A tile of under four rows cannot hide the latency of its sums, so 7 go as 4 + 3, and 8 as 4 + 4.
+      const int64_t left = end_row - row;
+      const int64_t rows = left > 9 ? tile_rows : left > tile_rows ? (left + 1) / 2 : left;
+      (this->*by_rows[rows - 1])(row);
+      row += rows;
+    }
   }
-#pragma GCC unroll 6
-  for (int row = 0; row < rows; ++row) in[row] = job.in.row(place.row + row) + place.first_input;
 
-  HWY_ALIGN float tile[rows][tile_columns];
-  for (int64_t first = 0; first < inputs; first += run_inputs) {
-    Vector sums[rows][tile_vectors];
-#pragma GCC unroll 24
-    for (int at = 0; at < rows * tile_vectors; ++at) sums[at / tile_vectors][at % tile_vectors] = zero();
-    for (int64_t input = first; input < std::min(inputs, first + run_inputs); ++input) {
-      Vector weight[tile_vectors];
-#pragma GCC unroll 4
-      for (int n = 0; n < tile_vectors; ++n) weight[n] = load_weights(weights[n] + input * strip_width);
+ private:
+  template <int rows>
+  HWY_NOINLINE void tile(int64_t first_row) const {
+    const int64_t strip_width = std::is_same_v<Weight, float> ? f32_strip_width : job_.strip_width;
+    const float* in[rows];
+    float* out[rows];
 #pragma GCC unroll 6
-      for (int row = 0; row < rows; ++row) {
-        const Vector factor = splat(in[row][input]);
+    for (int row = 0; row < rows; ++row) {
+      in[row] = job_.in.row(first_row + row) + first_input_;
+      out[row] = job_.out.row(first_row + row) + column_;
+      for (int column = 0; column < tile_columns; column += 16) __builtin_prefetch(out[row] + column, 1);
+    }
+    // The next panel comes from memory meanwhile: each tile asks for half of a strip.
+    const int64_t half = first_row / 4 % (2 * tile_vectors);
+    const Weight* ahead =
+        weights_[half / 2] + tile_columns * job_.in.columns + half % 2 * inputs_ * strip_width / 2;
+    HWY_ALIGN float totals[rows][tile_columns];
+    for (int64_t first = 0; first == 0 || first < inputs_; first += run_inputs) {
+      Vector sums[rows][tile_vectors];
+#pragma GCC unroll 24
+      for (int at = 0; at < rows * tile_vectors; ++at) sums[at / tile_vectors][at % tile_vectors] = zero();
+      const int64_t end = std::min(inputs_, first + run_inputs);
+      for (int64_t input = first; input < end; ++input) {
+        Vector weight[tile_vectors];
+        if constexpr (rows >= 4) __builtin_prefetch(ahead + input * (strip_width / 2), 0, 2);
 #pragma GCC unroll 4
-        for (int n = 0; n < tile_vectors; ++n) sums[row][n] = hn::MulAdd(factor, weight[n], sums[row][n]);
+        for (int n = 0; n < tile_vectors; ++n) weight[n] = load_weights(weights_[n] + input * strip_width);
+#pragma GCC unroll 6
+        for (int row = 0; row < rows; ++row) {
+          const Vector factor = splat(in[row][input]);
+#pragma GCC unroll 4
+          for (int n = 0; n < tile_vectors; ++n) sums[row][n] = hn::MulAdd(factor, weight[n], sums[row][n]);
+        }
+      }
+#pragma GCC unroll 24
+      for (int at = 0; at < rows * tile_vectors; ++at) {
+        const Vector sum = sums[at / tile_vectors][at % tile_vectors];
+        float* total = &totals[at / tile_vectors][at % tile_vectors * lanes];
+        store(first == 0 ? sum : hn::Add(sum, load(total)), total);
       }
     }
-#pragma GCC unroll 24
-    for (int at = 0; at < rows * tile_vectors; ++at) {
-      const Vector sum = sums[at / tile_vectors][at % tile_vectors];
-      float* total = &tile[at / tile_vectors][at % tile_vectors * lanes];
-      store(first == 0 ? sum : hn::Add(sum, load(total)), total);
+    const float* bias = first_input_ == 0 ? job_.bias : nullptr;
+    const bool adds = first_input_ > 0 || job_.add_to_out;
+    const auto finish = [&](int row, int64_t column, int64_t count) HWY_ATTR {
+      Vector sum = load(&totals[row][column]);
+      if (bias != nullptr) sum = hn::Add(sum, load(bias + column_ + column));
+      if (adds) sum = hn::Add(sum, load_first(out[row] + column, count));
+      store_first(sum, out[row] + column, count);
+    };
+    if (const int64_t columns = job_.out.columns - column_; columns < tile_columns) {
+      for (int row = 0; row < rows; ++row) {
+        for (int64_t column = 0; column < columns; column += lanes) finish(row, column, columns - column);
+      }
+      return;
     }
+#pragma GCC unroll 24
+    for (int at = 0; at < rows * tile_vectors; ++at)
+      finish(at / tile_vectors, at % tile_vectors * lanes, lanes);
   }
-  add_tile(job, place, {&tile[0][0], rows, tile_columns, tile_columns});
-}
+
+  const LinearJob& job_;
+  int64_t column_;
+  int64_t first_input_;
+  int64_t inputs_;
+  const Weight* weights_[tile_vectors];
+};
 
 template <class Weight>
 void multiply_block(const LinearJob& job, const LinearBlock& block) {
-  using Multiply = void (*)(const LinearJob&, Place);
-  static constexpr Multiply by_rows[tile_rows] = {multiply_tile<Weight, 1>, multiply_tile<Weight, 2>,
-                                                  multiply_tile<Weight, 3>, multiply_tile<Weight, 4>,
-                                                  multiply_tile<Weight, 5>, multiply_tile<Weight, 6>};
-  const int64_t rows = block.end_row - block.first_row;
-  if (rows <= tile_rows) {  // each weight is read once, so they go in the order of memory
+  const auto multiply = [&](int64_t column, int64_t input) {
+    Panel<Weight>(job, column, input).multiply(block.first_row, block.end_row);
+  };
+  if (block.end_row - block.first_row <=
+      tile_rows) {  // each weight is read once, so they go in the order of memory
     for (int64_t column = block.first_column; column < block.end_column; column += tile_columns) {
-      for (int64_t input = 0; input < job.in.columns; input += block_inputs)
-        by_rows[rows - 1](job, {block.first_row, column, input});
+      for (int64_t input = 0; input < job.in.columns; input += block_inputs) multiply(column, input);
     }
     return;
   }
   for (int64_t input = 0; input < job.in.columns; input += block_inputs) {
-    for (int64_t column = block.first_column; column < block.end_column; column += tile_columns) {
-      for (int64_t row = block.first_row; row < block.end_row; row += tile_rows) {
-        by_rows[std::min<int64_t>(tile_rows, block.end_row - row) - 1](job, {row, column, input});
-      }
-    }
+    for (int64_t column = block.first_column; column < block.end_column; column += tile_columns)
+      multiply(column, input);
   }
 }
 
@@ -137,7 +167,7 @@ HWY_EXPORT(linear_block);
 HWY_EXPORT(linear_strip_width);
 
 int64_t best_strip_width(DType dtype) {
-  return dtype == DType::f32 ? 16 : HWY_DYNAMIC_DISPATCH(linear_strip_width)();
+  return dtype == DType::f32 ? f32_strip_width : HWY_DYNAMIC_DISPATCH(linear_strip_width)();
 }
 
 void linear(const LinearJob& job) {

@@ -14,6 +14,7 @@ constexpr int64_t panel_width = 64;
 /// Memory gives f32 fastest as several streams of one cache line for each input, and 16-bit weights as one
 /// stream for the current target's whole register tile.
 int64_t best_strip_width(DType dtype);
+constexpr int64_t f32_strip_width = 16;
 
 struct LinearJob {
   ConstMatrix in;  // [rows, inputs]
