@@ -14,6 +14,11 @@ def by_name(module: Any, arguments: tuple[Any, ...], options: dict[str, Any]) ->
     return dict(zip(names, arguments, strict=True)) | options
 
 
+def cache_of(call: dict[str, Any]) -> Any:
+    """Newer versions of transformers call it `cache`, and take both names."""
+    return call.get("past_key_values") if call.get("cache") is None else call["cache"]
+
+
 def positional_names(module: Any) -> list[str]:
     parameters = inspect.signature(type(module).forward).parameters.values()
     return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD][1:]

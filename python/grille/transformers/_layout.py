@@ -52,7 +52,7 @@ class LazyMask(torch.Tensor):
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(getattr(function, "__self__", function), "__name__", "")
-        if name == "detach":  # as checkpointing does to its arguments
+        if name in ("detach", "contiguous"):  # as checkpointing and `generate` do
             return args[0]
         with torch._C.DisableTorchFunctionSubclass():
             if name not in METADATA:
@@ -98,7 +98,10 @@ def layout_of(request: dict[str, Any]) -> Layout:
     padding = masking_utils.prepare_padding_mask(request.get("attention_mask"), keys, kv_offset)
     real = np.ones((batch, kv_offset + keys), bool) if padding is None else to_numpy(padding).astype(bool)
     keep = real[:, kv_offset : kv_offset + keys]
-    structure, packing = translate(request.get("mask_function", masking_utils.causal_mask_function))
+    structure, packing = translate(
+        request.get("mask_function", masking_utils.causal_mask_function),
+        from_start=kv_offset == 0 and bool(keep.all()),
+    )
     is_translated = structure is not None
     if structure is None:
         structure = masks.matrix(masking_utils.sdpa_mask(**{**request, "allow_is_causal_skip": False}))

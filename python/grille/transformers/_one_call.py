@@ -8,7 +8,7 @@ import torch
 from .._attention.pytorch import outside_graph
 from .._core import Error
 from ..masks._mask import Mask
-from ._arguments import by_name, has_hook
+from ._arguments import by_name, cache_of, has_hook
 from ._choice import Choice, check_count, check_one_attention, choice_of, choose
 from ._layout import LazyMask, lazy_mask
 from ._notes import carrier, may_have_note, note_on
@@ -52,7 +52,7 @@ def replace_mask(model: Any, arguments: tuple[Any, ...], options: dict[str, Any]
     tokens = call.get("inputs_embeds") if call.get("input_ids") is None else call["input_ids"]
     if not isinstance(tokens, torch.Tensor) or tokens.ndim < 2:
         raise Error("attention_mask is a grille mask, which needs input_ids or inputs_embeds in a batch.")
-    cache = call.get("past_key_values")
+    cache = cache_of(call)
     keys = tokens.shape[1] + (0 if cache is None else int(cache.get_seq_length()))
     note = ChosenForCall(choose(call["attention_mask"], choice_of(model).stablemask), model)
     check_count("attention_mask", note.choice, model.config)

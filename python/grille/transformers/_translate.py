@@ -23,6 +23,8 @@ KINDS = {
     known.chunked_overlay(1, None).__code__: "chunks",
     known.packed_sequence_mask_function(None).__code__: "packed",
 }
+if hasattr(known, "remap_positions_for_packed_sequence"):
+    KINDS[known.remap_positions_for_packed_sequence(None, None).__code__] = "by positions"
 FAR = 2**40  # a window has no limit ahead; that is the causal factor's job
 
 
@@ -41,6 +43,10 @@ def translate(function: Any, *, from_start: bool = False) -> tuple[Mask | None, 
         held = inspect.getclosurevars(part).nonlocals
         if kind == "and":
             waiting += reversed(held["mask_functions"])
+        elif kind == "by positions":
+            # transformers ends a document wherever positions do not rise by 1, so i - j stays as it is.
+            waiting.append(held["mask_function"])
+            from_start = False
         elif kind == "causal":
             factors.append(masks.causal())
         elif kind == "window":

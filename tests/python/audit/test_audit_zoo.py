@@ -5,6 +5,7 @@ import torch
 import zoo
 from audit_sweep import confirm, findings_of
 from planted import reproduced
+from versions import IS_PINNED
 
 import grille
 
@@ -15,13 +16,15 @@ SAMPLE = {
     "gpt_neo": {"cache"},
     "mamba": {"cache"},
     "rwkv": {"padding"},
-    "roformer": {"future", "padding"},
+    "roformer": {"future"},
     "deepseek_v32": set(),  # its top-k ties
     "masked/fnet": {"padding"},
     "masked/convbert": {"padding"},
     "masked/bert": set(),
     "seq2seq/t5": set(),
 }
+if not IS_PINNED:
+    SAMPLE["roformer"] = {"padding"}
 
 
 @pytest.mark.parametrize("name", SAMPLE)

@@ -6,6 +6,7 @@ import pytest
 import transformers
 from model_pairs import IDS, RIGHT, assert_same
 from tiny_models import random_model
+from versions import mended_later
 
 import grille
 from grille.transformers import use_mask
@@ -41,6 +42,7 @@ def test_a_layer_that_uses_a_window_of_no_keys_is_refused():
 
 
 @pytest.mark.parametrize("family", ["falcon", "gptj"])
+@mended_later
 def test_a_model_with_attention_classes_of_its_own_is_refused(family, tmp_path):
     with pytest.raises(ValueError, match=f'"grille".*{family}'):
         random_model(family, attn_implementation="grille")
@@ -64,6 +66,7 @@ def test_a_model_that_never_calls_the_back_end_warns_once(family, tmp_path):
         use_mask(model, "window(3)")
 
 
+@mended_later
 def test_a_switch_that_reaches_no_layer_warns():
     config = transformers.T5Config(vocab_size=131, d_model=32, d_kv=8, d_ff=40, num_layers=1, num_heads=4)
     with pytest.warns(UserWarning, match="keep the back end that they were made with"):

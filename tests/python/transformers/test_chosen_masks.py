@@ -9,6 +9,7 @@ from definition import assert_agree
 from model_pairs import IDS, RIGHT, as_4d, logits_and_gradients, pair
 from sharing import ROWS
 from tiny_models import random_model
+from versions import IS_PINNED
 
 import grille
 from grille import Mask, masks
@@ -50,7 +51,9 @@ def test_it_joins_padding_a_cache_checkpointing_and_compiling():
     expected = eager(IDS, attention_mask=as_4d(STREAMING)).logits
     assert_agree([ours(IDS, attention_mask=mask).logits[real]], [expected[real]], 2e-5)
     cache = ours(IDS[:, :30], attention_mask=STREAMING, use_cache=True).past_key_values
-    rest = ours(IDS[:, 30:], attention_mask=STREAMING, past_key_values=cache).logits
+    rest = ours(
+        IDS[:, 30:], attention_mask=STREAMING, **{"past_key_values" if IS_PINNED else "cache": cache}
+    ).logits
     compiled = torch.compile(copy.deepcopy(ours), backend="eager")(IDS, attention_mask=STREAMING).logits
     assert_agree([rest, compiled], [expected[:, 30:], expected], 2e-5)
     ours.train().gradient_checkpointing_enable()

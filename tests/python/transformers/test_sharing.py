@@ -10,6 +10,7 @@ import zoo
 from definition import assert_agree
 from sharing import ROWS, assert_shares, distinct_prefixes, padded, results, tokens_into, twins, with_labels
 from tiny_models import SIZES, random_model
+from versions import IS_PINNED
 
 from grille import StableMask
 from grille.transformers import savings, share_prefixes, use_mask
@@ -25,6 +26,8 @@ def llamas(back_end="grille", **options):
 @pytest.mark.parametrize("family", ["llama", "gpt2", "opt", "mistral", "gemma2", "llama4_text", "granite"])
 def test_logits_states_loss_and_gradients_agree_under_any_padding(family, back_end):
     """Rotary and learned positions; windows, chunks, soft caps and scaled logits."""
+    if (family, back_end) == ("gemma2", "sdpa") and not IS_PINNED:
+        pytest.skip("transformers refuses SDPA, which has no soft cap")
     models = twins(zoo.build(family, back_end))
     for side in ("right", "both"):
         assert_shares(models, with_labels(padded(side=side)))

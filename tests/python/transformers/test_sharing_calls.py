@@ -7,6 +7,7 @@ import zoo
 from definition import assert_agree
 from sharing import assert_shares, padded, twins, with_labels
 from tiny_models import random_model
+from versions import mended_later
 
 import grille
 from grille.transformers import savings, share_prefixes, use_mask
@@ -87,7 +88,7 @@ def test_nothing_is_shared_under_a_mask_that_a_path_cannot_follow(mask):
         ("llama:bidirectional", "not causal"),
         ("gpt_neo", "window_size=6"),
         ("rwkv", r"tokens mix in blocks\.0\.attention"),
-        ("moshi", "without an attention mask"),
+        pytest.param("moshi", "without an attention mask", marks=mended_later),
     ],
 )
 def test_a_model_that_cannot_share_is_refused_and_left_as_it_was(name, cause):

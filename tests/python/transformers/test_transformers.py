@@ -158,7 +158,7 @@ def test_a_mask_function_that_is_not_known_is_evaluated(kernel_calls):
     positions = (torch.arange(45) % 20)[None]
     assert_agree(
         [ours(IDS[:1], position_ids=positions, cu_seq_lens_q=torch.tensor([0, 20, 40, 45])).logits],
-        [eager(IDS[:1], position_ids=positions, use_cache=False).logits],
+        [torch.cat([eager(document).logits for document in IDS[:1].split(20, 1)], 1)],
         2e-5,
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers.masking_utils import create_causal_mask
 from transformers.utils import logging
 
 from ... import masks
@@ -62,8 +63,12 @@ def window_of(config: Any) -> int | None:
     return None
 
 
+# The keyword of a `transformers.Cache`, which newer versions have renamed.
+CACHE = "cache" if "cache" in inspect.signature(create_causal_mask).parameters else "past_key_values"
+
+
 class TransformersAdapter(Adapter):
-    CACHES = ("past_key_values", "cache_params", "state", "past_buckets_states")
+    CACHES = (CACHE, "past_key_values", "cache_params", "state", "past_buckets_states")
 
     def __init__(self, model: Any, setting: Setting) -> None:
         self._inner = inner = model.get_base_model() if hasattr(model, "get_base_model") else model

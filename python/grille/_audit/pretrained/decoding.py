@@ -10,7 +10,7 @@ from ..._arrays import Array
 from ..blame import RefusalError, on_model, unless_refused
 from ..inputs import Argument, Call, Input
 from ..outputs import Path, flattened
-from .adapter import TransformersAdapter, is_decoder
+from .adapter import CACHE, TransformersAdapter, is_decoder
 
 GREEDY = {"do_sample": False, "num_beams": 1, "num_return_sequences": 1}
 WITH_LOGITS = {"output_logits": True, "return_dict_in_generate": True}
@@ -31,16 +31,17 @@ class DecodingAdapter(TransformersAdapter):
         self.has_cache = bool(self._cache)  # if it raises, the probe will meet the same error, and list it
         with unless_refused(), self.running(given):
             self.has_cache = bool(self._cache) and self.step(self.ids(given).value, None, {})[1] is not None
-        if not self.has_cache and self._cache == "past_key_values" and self.can_generate():
+        if not self.has_cache and self._cache in (CACHE, "past_key_values") and self.can_generate():
             self.has_cache = self._fills_cache = True
         if not self.has_cache:
             self.skipped.append(("cache", "", "it returns no cache."))
-            self.unprobed += ["cache"] if self._cache and self.can_generate() else []
+            if (self._cache or "use_cache" in self._takes) and self.can_generate():
+                self.unprobed.append("cache")
             self.calls = [call for call in self.calls if call.name != "positions+cache"]
         self.cache_takes_pads = self.can_generate() and not self._prefix
         if (
             self.has_cache
-            and self._cache == "past_key_values"
+            and self._cache in (CACHE, "past_key_values")
             and self.can_generate()
             and self.takes_static()
         ):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ..._arrays import Array, to_numpy
+from .._arguments import cache_of
 from .._choice import choice_of
 from .._notes import note_on
 from .callers import Callers
@@ -32,7 +33,7 @@ class Batch:
 
 
 def check_options(backbone: Any, call: dict[str, Any]) -> None:
-    if call.get("past_key_values") is not None or call.get("use_cache"):
+    if cache_of(call) is not None or call.get("use_cache"):
         raise CannotShare("a cache")
     if not call.get("is_causal", True) or not getattr(backbone.config, "is_causal", True):
         raise CannotShare("is_causal=False")
