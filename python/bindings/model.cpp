@@ -167,12 +167,12 @@ void bind_model(nb::module_& module) {
   nb::class_<Sampling>(module, "Sampling").def(nb::init<double, int64_t, double, double, uint64_t>());
   nb::class_<LanguageModel>(module, "Model")
       .def(nb::new_([](const std::string& source, const std::string& tokenizer, Threads threads,
-                       const std::string& base) {
+                       const std::string& base, const std::string& precision) {
              const Unlocked unlocked(threads);
-             return base.empty() ? LanguageModel::load(source, tokenizer, python_observer())
-                                 : LanguageModel::load_adapter(source, base, tokenizer, python_observer());
+             return LanguageModel::load_with(source, {tokenizer, base, parse_precision(precision)},
+                                             python_observer());
            }),
-           "source"_a, "tokenizer"_a, "threads"_a.none(), "base"_a = "")
+           "source"_a, "tokenizer"_a, "threads"_a.none(), "base"_a = "", "precision"_a = "f32")
       .def("encode",
            [](const LanguageModel& self, const std::string& text, bool special) {
              const Unlocked unlocked;

@@ -14,10 +14,12 @@
 namespace grille::cli {
 
 void ModelFlags::add_to(Command& command) {
-  command.add({{"--model", &model, "A hub name, a folder or a checkpoint file", true},
-               {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
-               {"--mask", &mask, "Run under this mask instead of the model's own"},
-               {"--threads", &threads, "Threads to use (default: one for each core)"}});
+  command.add(
+      {{"--model", &model, "A hub name, a folder or a checkpoint file", true},
+       {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
+       {"--mask", &mask, "Run under this mask instead of the model's own"},
+       {"--precision", &precision, "Of the matrix products' inputs (default: f32)", false, {"f32", "int8"}},
+       {"--threads", &threads, "Threads to use (default: one for each core)"}});
 }
 
 std::optional<Mask> ModelFlags::chosen_mask() const {
@@ -27,7 +29,8 @@ std::optional<Mask> ModelFlags::chosen_mask() const {
 
 LanguageModel ModelFlags::load(const Observer& observer) const {
   if (threads) set_thread_count(*threads);
-  return LanguageModel::load(model, tokenizer, observer);
+  return LanguageModel::load_with(model, {.tokenizer = tokenizer, .precision = parse_precision(precision)},
+                                  observer);
 }
 
 std::vector<std::string> DataFlags::read_texts(const Observer& observer) const {

@@ -17,6 +17,7 @@ struct ModelFlags {
   std::string tokenizer;
   std::optional<std::string> mask;
   std::optional<int64_t> threads;
+  std::string precision = "f32";
 
   void add_to(Command& command);
   std::optional<Mask> chosen_mask() const;

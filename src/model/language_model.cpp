@@ -97,4 +97,9 @@ LanguageModel LanguageModel::load_adapter(const std::string& adapter, const std:
   return with_tokenizer(Model::load_adapter(adapter, base, observer), adapter, tokenizer, observer);
 }
 
+LanguageModel LanguageModel::load_with(const std::string& source, const LoadOptions& options,
+                                       const Observer& observer) {
+  return with_tokenizer(Model::load_with(source, options, observer), source, options.tokenizer, observer);
+}
+
 }  // namespace grille

@@ -10,13 +10,14 @@
 namespace grille {
 namespace {
 
-std::shared_ptr<const Network> frozen_network(Blueprint blueprint) {
+std::shared_ptr<const Network> frozen_network(Blueprint blueprint, Precision precision = Precision::f32) {
   double bytes = 0;
   for (const auto& [name, tensor] : blueprint.weights.tensors)
     bytes += static_cast<double>(tensor.bytes().size());
   check_fits(bytes, blueprint.source);
   WeightReader weights(std::move(blueprint.weights), blueprint.source);
   Architecture architecture = architecture_of(blueprint);
+  architecture.config.precision = precision;
   if (blueprint.is_llama2c) architecture.config.family = "llama2.c";
   return std::make_shared<Network>(std::move(architecture), weights);
 }
@@ -39,6 +40,15 @@ Model Model::load(const std::string& source, const Observer& observer) {
 
 Model Model::load_adapter(const std::string& adapter, const std::string& base, const Observer& observer) {
   return Model(frozen_network(read_adapter_blueprint(io::ModelFiles(adapter, observer), base, observer)));
+}
+
+Model Model::load_with(const std::string& source, const LoadOptions& options, const Observer& observer) {
+  if (!has_instructions_for(options.precision))
+    observer.warn("grille has no int8 kernel for this processor, so int8 saves memory here, and no time.");
+  return Model(frozen_network(
+      options.base.empty() ? read_blueprint(source, observer)
+                           : read_adapter_blueprint(io::ModelFiles(source, observer), options.base, observer),
+      options.precision));
 }
 
 const ModelConfig& Model::config() const {

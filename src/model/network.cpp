@@ -37,7 +37,7 @@ Network::Network(Architecture architecture, WeightReader& weights)
   if (!spec.config.labels.empty())
     head = load_label_head({spec, weights});
   else if (spec.config.has_head)
-    head = load_token_head({spec, weights}, embedding.tokens);
+    head = load_token_head({spec, weights}, embedding.tokens, final_norm);
   for (const std::string_view suffix : root.names.buffers) weights.pass_over(suffix);
   weights.finish();
 }

@@ -9,7 +9,9 @@
 
 namespace grille {
 
-Linear::Linear(std::span<const Part> parts) {
+Linear::Linear(std::span<const Part> parts) : Linear(parts, Precision::f32) {}
+
+Linear::Linear(std::span<const Part> parts, Precision precision) {
   if (parts.empty()) fail("linear: there are no weights.");
   const bool mixed = std::ranges::any_of(
       parts, [&](const Part& part) { return part.weight.dtype() != parts[0].weight.dtype(); });
@@ -48,7 +50,8 @@ Linear::Linear(std::span<const Part> parts) {
   }
 
   outputs_ = std::ssize(sources);
-  packed_ = pack_for_f32(std::move(sources), inputs_, dtype);
+  packed_ = precision == Precision::int8 ? pack_for_int8(sources, inputs_, dtype)
+                                         : pack_for_f32(std::move(sources), inputs_, dtype);
   if (bias.empty()) return;
   bias.resize(outputs_);
   *this = with_bias(bias);

@@ -40,7 +40,7 @@ DensePtr packed_dense(Linear linear) {
   return std::make_shared<PackedDense>(std::move(linear));
 }
 
-Linear pack(const DenseWeights& weights) {
+Linear pack(const DenseWeights& weights, Precision precision) {
   if (weights.lora_a) fail("projection: merge LoRA into the weights before freezing them.");
   const Linear::Part whole{weights.weight->value, weights.bias ? weights.bias->value : Tensor(),
                            weights.transposed};
@@ -48,7 +48,7 @@ Linear pack(const DenseWeights& weights) {
   parts.reserve(weights.ranges.size());
   for (const auto& [first, count] : weights.ranges)
     parts.push_back({whole.weight, whole.bias, whole.transposed, first, count});
-  return parts.empty() ? Linear(whole) : Linear(parts);
+  return {parts.empty() ? std::span(&whole, 1) : parts, precision};
 }
 
 }  // namespace grille

@@ -1,6 +1,5 @@
 #include <array>
 #include <cstring>
-#include <utility>
 
 #include "grille/core/threads.h"
 #include "offered/core/numbers.h"
@@ -20,21 +19,6 @@ void pack_strip(std::span<const StoredRow> sources, int64_t inputs, std::byte* s
   }
 }
 
-/// Only large tensors get huge pages, so smaller ones share a large one. That makes decoding a tenth faster.
-Tensor on_huge_pages(Shape shape, DType dtype) {
-  constexpr int64_t block_bytes = int64_t{32} << 20;
-  const int64_t bytes = round_up(element_count(shape) * size_of(dtype), 64);
-  if (bytes < block_bytes / 512 || bytes >= block_bytes / 8) return Tensor::empty(std::move(shape), dtype);
-  thread_local std::weak_ptr<Tensor> open;
-  thread_local int64_t used = 0;
-  std::shared_ptr<Tensor> block = open.lock();
-  if (!block || used + bytes > block_bytes) {
-    open = block = std::make_shared<Tensor>(Tensor::empty({block_bytes / 4}));
-    used = 0;
-  }
-  return Tensor::borrow(std::move(shape), dtype, &block->bytes()[std::exchange(used, used + bytes)], block);
-}
-
 class PackedF32 final : public PackedWeights {
  public:
   PackedF32(std::vector<StoredRow> rows, int64_t inputs, DType dtype)
@@ -44,8 +28,8 @@ class PackedF32 final : public PackedWeights {
     strips_ = on_huge_pages({std::ssize(rows) / width_, inputs, width_}, dtype);
     parallel_ranges(strips_.extent(0), kernels::panel_width / width_, [&](int64_t begin, int64_t end) {
       for (int64_t strip = begin; strip < end; ++strip)
-        pack(std::span(rows).subspan(strip * width_, width_),
-             &strips_.bytes()[strip * inputs * width_ * size_]);
+        (size_ == 4 ? pack_strip<4> : pack_strip<2>)(std::span(rows).subspan(strip * width_, width_), inputs,
+                                                     &strips_.bytes()[strip * inputs * width_ * size_]);
     });
   }
 
@@ -56,16 +40,10 @@ class PackedF32 final : public PackedWeights {
   void read_row(int64_t output, std::span<float> out) const override {
     const StoredRow row{&strips_.bytes()[(output / width_ * inputs_ * width_ + output % width_) * size_],
                         width_ * size_};
-    std::vector<std::byte> stored(inputs_ * size_);
-    pack({&row, 1}, stored.data());
-    widen(strips_.dtype(), stored.data(), out);
+    row.read(strips_.dtype(), out);
   }
 
  private:
-  void pack(std::span<const StoredRow> rows, std::byte* strip) const {
-    (size_ == 4 ? pack_strip<4> : pack_strip<2>)(rows, inputs_, strip);
-  }
-
   int64_t inputs_;
   int64_t width_;  // of a strip
   int64_t size_;   // of a weight

@@ -23,9 +23,16 @@ class PackedWeights {
 struct StoredRow {
   const std::byte* first = nullptr;
   int64_t step = 0;  // bytes from one input's weight to the next
+
+  void read(DType dtype, std::span<float> out) const;
 };
+
+/// Only large tensors get huge pages, so smaller ones share a large one. That makes decoding a tenth faster.
+Tensor on_huge_pages(Shape shape, DType dtype);
 
 /// For products in f32. The weights keep their stored type.
 std::shared_ptr<const PackedWeights> pack_for_f32(std::vector<StoredRow> rows, int64_t inputs, DType dtype);
+std::shared_ptr<const PackedWeights> pack_for_int8(std::span<const StoredRow> rows, int64_t inputs,
+                                                   DType dtype);
 
 }  // namespace grille

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "grille/core/token.h"
+#include "grille/kernels/precision.h"
 #include "grille/mask/mask.h"
 
 namespace grille {
@@ -49,6 +50,7 @@ struct ModelConfig {
   /// Its head of labels is that of its family's class in transformers. A tagger then reads a word's first
   /// token, and not its last.
   bool has_family_head = false;
+  Precision precision = Precision::f32;  // as it was loaded
 
   bool operator==(const ModelConfig&) const = default;
 };

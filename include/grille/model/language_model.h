@@ -18,6 +18,8 @@ struct LanguageModel {
   /// A PEFT adapter on `base`, in place of the model that it names.
   static LanguageModel load_adapter(const std::string& adapter, const std::string& base,
                                     const std::string& tokenizer = {}, const Observer& observer = {});
+  static LanguageModel load_with(const std::string& source, const LoadOptions& options,
+                                 const Observer& observer = {});
 };
 
 /// Where the tokenizer of `source` lies. For a checkpoint file that is beside it: tokN.bin for a vocabulary

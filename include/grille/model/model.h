@@ -65,6 +65,12 @@ std::string say_its_jobs(const ModelConfig& config);
 /// Throws unless the model predicts the next token.
 void check_predicts_tokens(const ModelConfig& config, std::string_view job);
 
+struct LoadOptions {
+  std::string tokenizer;  // for a `LanguageModel`: one that lies elsewhere
+  std::string base;       // the source is a PEFT adapter, and this stands in for the model that it names
+  Precision precision = Precision::f32;
+};
+
 /// A transformer with frozen weights. Copies share them, and any number of threads may use one.
 class Model {
  public:
@@ -73,6 +79,8 @@ class Model {
   /// A PEFT adapter on `base`, in place of the model that it names.
   static Model load_adapter(const std::string& adapter, const std::string& base,
                             const Observer& observer = {});
+  static Model load_with(const std::string& source, const LoadOptions& options,
+                         const Observer& observer = {});
 
   const ModelConfig& config() const;
 

@@ -7,12 +7,13 @@
 
 #include "grille/core/tensor.h"
 #include "grille/core/view.h"
+#include "grille/kernels/precision.h"
 
 namespace grille {
 
 class PackedWeights;
 
-/// Frozen weights, packed once for the product kernel. They keep their stored type; arithmetic is f32.
+/// Frozen weights, packed once for the product kernel. For f32 they keep their stored type.
 class Linear {
  public:
   struct Part {
@@ -26,6 +27,7 @@ class Linear {
   Linear() = default;
   /// The parts' outputs lie side by side, so that one product serves them all.
   explicit Linear(std::span<const Part> parts);
+  Linear(std::span<const Part> parts, Precision precision);
   explicit Linear(const Part& part) : Linear({&part, 1}) {}
 
   int64_t inputs() const { return inputs_; }

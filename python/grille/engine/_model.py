@@ -101,12 +101,16 @@ class Model:
         *,
         threads: int | None = None,
         base: str | os.PathLike[str] | None = None,
+        precision: str = "f32",
     ) -> None:
-        """If `source` is a PEFT adapter, `base` stands in for the model that it names."""
+        """If `source` is a PEFT adapter, `base` stands in for the model that it names.
+
+        `precision` is that of the matrix products' inputs: "f32" or "int8".
+        """
         self._threads = threads
         self._source = os.fspath(source)
         tokenizer = "" if tokenizer is None else os.fspath(tokenizer)
-        self._model = _engine.Model(self._source, tokenizer, threads, os.fspath(base or ""))
+        self._model = _engine.Model(self._source, tokenizer, threads, os.fspath(base or ""), precision)
 
     @property
     def max_length(self) -> int:

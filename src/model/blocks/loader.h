@@ -34,7 +34,7 @@ struct Loader {
 
   /// A layer's projection, which LoRA may adapt.
   WeightReader::Module module(std::string_view name, int64_t outputs, int64_t inputs, bool biased) const {
-    return {named(name), outputs, inputs, biased, names.transposed, {.deviation = 1}, true};
+    return {named(name), outputs, inputs, biased, names.transposed, {.deviation = 1}, true, config.precision};
   }
 };
 

@@ -18,6 +18,19 @@ Head load_transform(const Loader& loader, const HeadNames& names, Activation act
           .norm = names.norm.empty() ? Norm() : loader.norm(loader.model.norm, names.norm, width, is_extra)};
 }
 
+// A huge gain makes a huge input to the head, which multiplies the rounding of its weights. GPT-2's largest
+// is nine times their root mean square, and a head in int8 raises its perplexity by several percent.
+bool has_outliers(const Norm& norm) {
+  if (!norm.gain) return true;  // nothing bounds the input
+  double squares = 0;
+  double largest = 0;
+  for (const double gain : norm.gain->value.floats()) {
+    squares += gain * gain;
+    largest = std::max(largest, gain * gain);
+  }
+  return largest > 16 * squares / static_cast<double>(norm.gain->value.size());
+}
+
 void drop_head(const Loader& loader, const HeadNames& names) {
   for (const std::string_view part : {names.output, names.transform, names.norm}) {
     for (const char* end : {".weight", ".bias"}) loader.weights.drop(std::string(part) + end);
@@ -37,13 +50,23 @@ void Head::logits(ConstMatrix transformed, Matrix out) const {
   if (softcap != 0) for_rows(out, [&](int64_t row) { kernels::soft_cap(row_of(out, row), softcap); });
 }
 
-Head load_token_head(const Loader& loader, const DensePtr& embedding) {
+Head load_token_head(const Loader& loader, const DensePtr& embedding, const Norm& final_norm) {
   const HeadSpec& spec = loader.model.head;
   const HeadNames& names = loader.names.head;
   const ModelConfig& config = loader.config;
   Head head = spec.activation ? load_transform(loader, names, *spec.activation, false) : Head();
   head.softcap = spec.softcap;
-  head.output = spec.tied ? embedding : loader.table(names.output, config.vocab_size);
+  const Precision precision =
+      has_outliers(head.norm.gain ? head.norm : final_norm) ? Precision::f32 : config.precision;
+  head.output =
+      spec.tied && precision == Precision::f32
+          ? embedding
+          : loader.weights.dense(
+                {.name = spec.tied ? std::string(loader.names.root).append(loader.names.token_embedding)
+                                   : loader.named(names.output),
+                 .outputs = config.vocab_size,
+                 .inputs = config.width,
+                 .precision = precision});
   if (!names.bias.empty() && spec.output_bias)
     head.output =
         head.output->with_bias(loader.weights.small(loader.named(names.bias), {config.vocab_size}, {}));

@@ -19,7 +19,7 @@ struct Head {
 };
 
 /// Over the vocabulary. If the spec is tied, it shares `embedding`.
-Head load_token_head(const Loader& loader, const DensePtr& embedding);
+Head load_token_head(const Loader& loader, const DensePtr& embedding, const Norm& final_norm);
 /// Over the config's labels. It drops what a checkpoint has of a head over the vocabulary.
 Head load_label_head(const Loader& loader);
 

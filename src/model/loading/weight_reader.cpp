@@ -99,7 +99,7 @@ DensePtr WeightReader::dense(const Module& module, std::vector<Projection::Range
                                           : nullptr,
                     .transposed = module.transposed,
                     .ranges = std::move(ranges)};
-  if (!training_) return packed_dense(pack(made));
+  if (!training_) return packed_dense(pack(made, module.precision));
   made.weight->decays = true;
   if (training_->lora && module.adaptable) adapt(module, made);
   return learning_dense(std::move(made));

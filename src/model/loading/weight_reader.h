@@ -46,6 +46,7 @@ class WeightReader {
     bool transposed = false;
     Start start{.deviation = 1};
     bool adaptable = false;
+    Precision precision = Precision::f32;
   };
   /// For inference it is packed. A module may be taken several times, with other `ranges`.
   DensePtr dense(const Module& module, std::vector<Projection::Range> ranges = {});

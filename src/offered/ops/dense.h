@@ -50,7 +50,7 @@ struct DenseWeights {
 
 DensePtr learning_dense(DenseWeights weights);
 DensePtr packed_dense(Linear linear);
-Linear pack(const DenseWeights& weights);
+Linear pack(const DenseWeights& weights, Precision precision = Precision::f32);
 
 // As in projection.h.
 Value project(Tape& tape, const Value& in, const DensePtr& dense, const Value& residual = {});
