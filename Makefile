@@ -80,6 +80,7 @@ lint: build/release/python-ready
 .venv/bench-ready: benchmarks/requirements.txt .venv/ready
 	@echo "setup: compiling llama.cpp, a peer, for this processor. That takes minutes."
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) CMAKE_ARGS=-DLLAVA_BUILD=OFF .venv/bin/pip install --quiet -r $<
+	.venv/bin/pip uninstall --quiet --yes openvino-telemetry
 	@touch $@
 
 bench: build/release/python-ready .venv/bench-ready

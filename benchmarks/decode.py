@@ -60,9 +60,9 @@ def memory_bandwidth() -> float:
     return float(values.nbytes / min(seconds))
 
 
-def run_grille(folder: Path, prompt: str) -> list[float]:
+def run_grille(folder: Path, prompt: str, precision: str) -> list[float]:
     """Tokens a second. As in llama-bench, a first prompt warms up, and decoding starts from nothing."""
-    command = [GRILLE, "generate", "--model", folder, "--json", "--ignore-eos"]
+    command = [GRILLE, "generate", "--model", folder, "--json", "--ignore-eos", "--precision", precision]
     _, second = json_of([*command, "--batch-size", 1, "--max-tokens", 1, *["--prompt", prompt] * 2])[
         "results"
     ]
@@ -75,10 +75,12 @@ def run_llama_cpp(path: Path) -> list[float]:
     return list(json_of([sys.executable, peer, path, PROMPT_TOKENS, NEW_TOKENS]))
 
 
-def race(folder: Path) -> list[list[float]]:
+def race(folder: Path, precision: str = "f32") -> list[list[float]]:
     """Median speeds as [prompt, decoding][grille, llama.cpp]."""
     prompt = " the" * (PROMPT_TOKENS - len(grille.Model(folder).encode(" the")) + 1)
-    turns = [(run_grille(folder, prompt), run_llama_cpp(folder / "model.gguf")) for _ in range(rounds())]
+    turns = [
+        (run_grille(folder, prompt, precision), run_llama_cpp(folder / "model.gguf")) for _ in range(rounds())
+    ]
     return [[statistics.median(turn[arm][part] for turn in turns) for arm in (0, 1)] for part in (0, 1)]
 
 

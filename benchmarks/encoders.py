@@ -31,18 +31,29 @@ def seconds_of(job: Callable[[], Any]) -> float:
 def best_setting(peers: list[Peer], rows: list[Any], sizes: list[int]) -> tuple[Peer, int]:
     """Tried on a run of rows of like length, since that is what a sorted batch holds."""
     ordered = sorted(rows, key=lambda own: len("".join(own)))
-    sample = ordered[len(rows) // 2 :][: 2 * max(sizes)]
+    sample = ordered[len(rows) // 2 :][: max(sizes)]
     settings = [(peer, size) for peer in peers for size in sizes]
     return min(settings, key=lambda own: min(seconds_of(partial(own[0], sample, own[1])) for _ in range(2)))
+
+
+def reviews(name: str) -> list[str]:
+    lines = data_file(f"reviews/{name}.txt").read_text(encoding="utf-8").splitlines()
+    return [line.partition("|||")[2].strip() for line in lines]
+
+
+def data_sets() -> list[tuple[str, list[str], list[int]]]:
+    """Each with the batch sizes that a peer may choose from. Short turns even out a machine's wandering."""
+    return [
+        ("sst", reviews("sst-dev")[:512], [8, 16, 32, 64]),
+        ("cfimdb", reviews("cfimdb-dev")[:48], [1, 2, 4, 8]),
+    ]
 
 
 def compare(
     job: str, ours: Callable[[list[str]], Any], as_rows: Callable[[list[str]], list[Any]], *peers: list[Peer]
 ) -> bool:
     is_met = True
-    for name, sizes in [("sst", [8, 16, 32, 64, 128]), ("cfimdb", [1, 2, 4, 8])]:
-        lines = data_file(f"reviews/{name}-dev.txt").read_text(encoding="utf-8").splitlines()
-        texts = [line.partition("|||")[2].strip() for line in lines]
+    for name, texts, sizes in data_sets():
         settings = [best_setting(own, as_rows(texts), sizes) for own in peers]
         seconds, results = race(
             partial(ours, texts), *(partial(peer, as_rows(texts), size) for peer, size in settings)

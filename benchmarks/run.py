@@ -15,7 +15,7 @@ from harness import CORES, ROOT, Skipped, row, start_pytorch, table
 WITHOUT_PYTORCH = ["kernel", "planner", "check", "growth", "train", "ranks", "study", "busy"]
 WITH_PYTORCH = ["permutation", "audit", "attention", "shapes", "block_masks", "classify", "tasks", "decode"]
 WITHOUT_PYTORCH += ["sharing_trl", "long_encoder"]
-WITH_PYTORCH += ["sharing", "engine_sharing", "encoders"]
+WITH_PYTORCH += ["sharing", "engine_sharing", "encoders", "int8_encoders", "int8_decoder", "int8_accuracy"]
 PARTS = WITHOUT_PYTORCH + WITH_PYTORCH
 MET, MISSED, SKIPPED = 0, 3, 4
 

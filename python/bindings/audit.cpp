@@ -48,6 +48,7 @@ class PythonSubject : public audit::Subject {
     read("promises_masks", description_.promises_masks);
     read("unprobed", description_.unprobed);
     read("generating_modes", description_.generating_modes);
+    read("pooled_is_decoders", description_.pooled_is_decoders);
     read("cache_takes_pads", description_.cache_takes_pads);
     for (const nb::handle mask : adapter_.attr("masks"))
       description_.masks.push_back(nb::cast<Mask>(mask.attr("_native")));

@@ -60,6 +60,7 @@ class GrilleLM(TemplateLM):
         mask: Any = None,
         max_length: int | None = None,
         threads: int | None = None,
+        precision: str | None = None,
         batch_size: int | str | None = None,
         max_batch_size: int | None = None,
         device: str | None = None,
@@ -82,10 +83,11 @@ class GrilleLM(TemplateLM):
             raise Error(f"GrilleLM: add_bos_token must be True or False, not {add_bos_token!r}.")
         revision = None if revision in (None, "main") else str(revision)
         if not isinstance(pretrained, Model):
-            self.model = load(pretrained, tokenizer, peft, revision, subfolder, threads)
-        elif any((tokenizer, threads, revision, subfolder, peft)):
+            self.model = load(pretrained, tokenizer, peft, revision, subfolder, threads, precision or "f32")
+        elif any((tokenizer, threads, precision, revision, subfolder, peft)):
             raise Error(
-                "GrilleLM: a grille.Model has its tokenizer, threads, revision, subfolder and peft already."
+                "GrilleLM: a grille.Model has its tokenizer, threads, precision, revision, subfolder and "
+                "peft already."
             )
         else:
             self.model = pretrained
@@ -216,6 +218,7 @@ def load(
     revision: str | None,
     subfolder: str,
     threads: int | None,
+    precision: str,
 ) -> Model:
     """`revision` holds for each name on the hub, and `subfolder` for the model and its tokenizer."""
 
@@ -234,8 +237,8 @@ def load(
     base = located(pretrained, subfolder)
     words = located(tokenizer, subfolder) if tokenizer else None
     if peft is None:
-        return Model(base, words, threads=threads)
-    return Model(located(peft), words or base, threads=threads, base=base)
+        return Model(base, words, threads=threads, precision=precision)
+    return Model(located(peft), words or base, threads=threads, base=base, precision=precision)
 
 
 def generation_options(settings: dict[str, Any]) -> dict[str, Any]:

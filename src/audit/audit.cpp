@@ -123,6 +123,7 @@ void probe_mode(Lab& lab, const std::function<void()>& step) {
 
 void name_safe_calls(const Description& model, Report& report) {
   for (Finding& finding : report.findings) {
+    if (says_mask_is_ignored(finding)) continue;
     std::vector<std::string> descriptions;
     for (const Call& call : model.calls) {
       const auto is_its = [&](const Probe& probe) {

@@ -52,7 +52,7 @@ bool probe_chunks(Lab& lab, const Call& call, const char* what, const std::vecto
       : chunks[chunk] == 1
           ? "Positions may not count the cached tokens, or the causal mask "
             "is aligned top-left, so that a new token sees "
-            "only the first key."
+            "only the first key. Or a recurrent state is lost."
           : "With a cache the causal mask may be missing or aligned top-left (as `is_causal=True` does), "
             "positions may not count the cached tokens, or a recurrent state may be lost.";
   lab.find(*fault, call.name,
@@ -112,7 +112,7 @@ bool is_promised_here(const Lab& lab, const Call& cache) {
 }
 
 // Pads would move the tokens away from a mask that is tied to their places, as a prefix is.
-bool decodes_after_pads(const Lab& lab, const Call& call) {
+bool decodes_after_pads(Lab& lab, const Call& call) {
   return call.takes_pads && lab.can_resize() && lab.lengths()[0] >= 8 && pads_are_safe(lab, true) &&
          std::ranges::count(declared_cuts(lab.description(), lab.lengths()[0]), false) == 0;
 }

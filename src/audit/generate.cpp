@@ -68,7 +68,8 @@ void probe_generate(Lab& lab) {
     // From a short prompt it grows past a small window.
     for (const int64_t length : lab.few_lengths()) probe(length, length - (length == shortest ? 16 : 4), 0);
     const int64_t pads = shortest / 4;
-    if (decodes_after_pads(lab, call) && !lab.has_failed("cache", call.name, steps_after_pads))
+    if (decodes_after_pads(lab, call) && !lab.has_failed("cache", call.name, steps_after_pads) &&
+        !lab.has_failed("cache", {}, steps_after_pads))
       probe(shortest, shortest - pads - 4, pads);
   }
 }

@@ -110,11 +110,13 @@ constexpr const char* steps_after_pads = "left pads, then single tokens";
 /// The model's own cache, as a call without a name, and then the others.
 std::vector<Call> cache_calls(const Lab& lab);
 bool is_promised_here(const Lab& lab, const Call& cache);
-bool decodes_after_pads(const Lab& lab, const Call& call);
+bool decodes_after_pads(Lab& lab, const Call& call);
 bool sees_the_future(Lab& lab);
 
 /// Whether pads on this side passed under the fullest call for them.
-bool pads_are_safe(const Lab& lab, bool left);
+bool pads_are_safe(Lab& lab, bool left);
+/// No call makes pads safe then: with `position_ids` they only pass for documents, while there is no cache.
+bool says_mask_is_ignored(const Finding& finding);
 
 std::string why_not_resized(const Lab& lab);
 

@@ -5,6 +5,9 @@
 namespace grille::audit {
 namespace {
 
+constexpr const char* mask_is_ignored =
+    "The padding mask is accepted, and reaches no layer: a mask of ones gives the same outputs.";
+
 const char* padding_cause(bool pooled, bool by_contents, bool left) {
   if (pooled && by_contents)
     return "The pooling reads a pad, or finds the pads by their token instead of by the mask.";
@@ -43,9 +46,13 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
   const auto report = [&](const Fault& fault, const std::string& change, bool by_contents,
                           bool needs_token = false) {
     const Place output = fault.difference.match.first;
+    const bool is_decoders = output.position == Place::pooled && lab.description().pooled_is_decoders;
     lab.find(fault, call.name + side,
-             fmt::format("Called with {}, {} moves {}", call.description, change, name_of(output, padded)),
-             padding_cause(output.position == Place::pooled, by_contents, left),
+             fmt::format("Called with {}, {} moves {}", call.description, change,
+                         is_decoders ? "the decoder's outputs" : name_of(output, padded)),
+             is_decoders
+                 ? "The decoder reads the encoder's pads: its cross-attention does not get their mask."
+                 : padding_cause(output.position == Place::pooled, by_contents, left),
              call.is_promised && (!left || call.promises_left_pads) && !needs_token);
     return true;
   };
@@ -70,7 +77,7 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
           *by_contents, call.name + side,
           fmt::format("It takes an attention_mask and ignores it: changing the {} pad at {} moves {}", side,
                       by_contents->token.position, name_of(by_contents->difference.match.first, padded)),
-          "The padding mask is accepted, and reaches no layer: a mask of ones gives the same outputs.");
+          mask_is_ignored);
       return true;
     }
     if (by_contents) {
@@ -95,10 +102,15 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
 
 }  // namespace
 
-bool pads_are_safe(const Lab& lab, bool left) {
+bool says_mask_is_ignored(const Finding& finding) {
+  return finding.cause.starts_with(mask_is_ignored);
+}
+
+bool pads_are_safe(Lab& lab, bool left) {
   const char* side = left ? "left" : "right";
   const std::vector<Call> calls = lab.calls("padding");
   return lab.pads_on(side) && !calls.empty() &&
+         std::ranges::none_of(lab.report().findings, says_mask_is_ignored) &&
          !lab.has_failed("padding", calls.back().name, fmt::format("{} pads against", side));
 }
 

@@ -37,6 +37,7 @@ std::vector<std::optional<int>> gold_tags(const TagFlags& flags, std::span<const
   const bool reads_names = has_names && flags.gold.values.empty() && config.label_values.empty();
   std::vector<io::Example> gold;  // for each word
   bool has_numbers = false;
+  bool has_named = false;
   for (size_t index = 0; index < rows.size(); ++index) {
     const io::TaggedWords& row = rows[index];
     for (size_t word = 0; word < taggings[index].words.size(); ++word) {
@@ -49,7 +50,8 @@ std::vector<std::optional<int>> gold_tags(const TagFlags& flags, std::span<const
       if (number < 0) continue;
       if (!names.empty() && number >= std::ssize(names))
         fail("{}: line {}: --label-names has no name for the label {}.", flags.data.path, row.line, number);
-      if (!names.empty())
+      has_named = !names.empty();
+      if (has_named)
         label = names[number];
       else if (reads_names && word < row.label_names.size())
         label = row.label_names[word];
@@ -57,6 +59,7 @@ std::vector<std::optional<int>> gold_tags(const TagFlags& flags, std::span<const
         has_numbers = true;
     }
   }
+  if (!names.empty() && !has_named) observer.warn("--label-names has no effect: no gold label is a number.");
   if (has_numbers && reads_names)
     observer.warn(
         fmt::format("the gold labels are numbers, and are read as the model's own: {} from 0. If the data "

@@ -110,6 +110,10 @@ Embeddings Embedder::embed(std::span<const std::string> texts, const EmbedOption
   if (const std::vector<Token> own = prompt.empty() ? std::vector<Token>() : encode({}).tokens; !own.empty())
     prompt_tokens = std::ssize(own) - (tokenizer.is_special(own.back()) ? 1 : 0);
 
+  if (!prompt.empty() && std::ssize(encode({}).tokens) >= most)
+    fail("embed: the prompt alone fills the {} tokens that a text is cut to. Shorten it, or raise {}.", most,
+         option("length"));
+
   Embeddings result{Tensor::empty({total, columns})};
   const auto run_part = [&](int64_t first, std::span<const Sequence> part) {
     const Tensor vectors = head_->vectors(part, language_model_.model.last_states(part));

@@ -1,5 +1,7 @@
 #include "offered/infer/label_head.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -12,6 +14,7 @@
 #include "infer/shared_passes.h"
 #include "offered/core/fail.h"
 #include "offered/infer/prompt.h"
+#include "offered/io/message.h"
 #include "offered/io/strings.h"
 
 namespace grille {
@@ -146,7 +149,10 @@ EncodedWords encode_words(const Tokenizer& tokenizer, std::span<const std::strin
   for (const std::string& word : words) {
     const std::vector<Token> own =
         &word == words.data() ? encode_after(tokenizer, {}, word) : encode_after(tokenizer, "a", " " + word);
-    if (own.empty()) fail("tag: the word '{}' has no tokens.", word);
+    if (own.empty())
+      fail("tag: the word {} has no tokens. Its bytes are {:02x}, and it is word {} of {}.", io::quote(word),
+           fmt::join(std::vector<uint8_t>(word.begin(), word.end()), " "), &word - words.data() + 1,
+           io::quote(fmt::to_string(fmt::join(words, " "))));
     encoded.first_tokens.push_back(std::ssize(encoded.tokens));
     encoded.tokens.insert(encoded.tokens.end(), own.begin(), own.end());
     encoded.last_tokens.push_back(std::ssize(encoded.tokens) - 1);

@@ -145,8 +145,8 @@ std::vector<Tagging> find_entities(const LanguageModel& language_model, std::spa
                                    const std::optional<Mask>& mask, const Observer& observer) {
   const ModelConfig& config = language_model.model.config();
   if (config.labels.empty() || config.pooling != Pooling::none)
-    fail("tag: this model has no head that labels words. Train one with objective = \"tag\". {}",
-         say_its_jobs(config));
+    fail("tag: this model has no head that labels words. {}{}",
+         config.has_head ? "Train one with objective = \"tag\". " : "", say_its_jobs(config));
   const std::vector<Mask> masks = LayerMasks(config, mask, observer).of_each_layer();
   std::vector<ReadSentence> all(sentences.size());
   parallel_for(std::ssize(all),

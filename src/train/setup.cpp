@@ -36,12 +36,15 @@ std::set<std::string> loose_forms(const std::vector<std::string>& labels) {
   return forms;
 }
 
-// Stored under the generic class, a tokenizer would not give transformers the segments of a pair.
-void pass_segments(TokenizerFiles& files) {
+// Stored under the generic class, a tokenizer would not give transformers the segments of a pair, nor cut a
+// text.
+void fit_to_encoder(TokenizerFiles& files, const ModelConfig& model) {
   const auto file = files.find("tokenizer_config.json");
   if (file == files.end()) return;
   json config = json::parse(file->second);
-  config["model_input_names"] = {"input_ids", "token_type_ids", "attention_mask"};
+  if (model.bounded && config.value("model_max_length", 1e30) > static_cast<double>(model.max_length))
+    config["model_max_length"] = model.max_length;
+  if (model.segments > 1) config["model_input_names"] = {"input_ids", "token_type_ids", "attention_mask"};
   file->second = config.dump(2) + '\n';
 }
 
@@ -125,7 +128,7 @@ Setup::Setup(const Recipe& given, const Observer& observer, Past own_past)
   const std::optional<LabelHead> head =
       choose_head(recipe, objective->pooling(), planned, past.has_linear_head);
   objective->head = head.value_or(LabelHead());
-  if (recipe.data.pair_column && config.segments > 1) pass_segments(tokenizer_files);
+  if (recipe.data.pair_column || (head && head->is_familys)) fit_to_encoder(tokenizer_files, config);
   // What the head changes in a corpus.
   std::string head_key = recipe.data.pair_column.value_or("");
   if (head && head->problem != Problem::single_label)
@@ -159,6 +162,11 @@ Setup::Setup(const Recipe& given, const Observer& observer, Past own_past)
   if (!train || train->label_names != labels.names || !labels.trained_values.empty())
     train = corpus_of(train_path, train_key, labels);
   warn_of_like_labels(labels.names, observer);
+  if (*recipe.objective == "tag" && recipe.data.labels.empty() &&
+      std::ranges::all_of(labels.names,
+                          [](const std::string& name) { return io::parse_whole_number(name).has_value(); }))
+    observer.warn(
+        "the tags are numbers, so the model will find no entities. Name them in data.labels, from 0 on.");
   if (valid_path) valid = corpus_of(*valid_path, valid_key, labels);
   change_head(*blueprint, head, labels, observer);
   // A head that is kept goes on reading the token that it learned on.

@@ -97,6 +97,13 @@ def test_numbered_tags(tagger, tmp_path):
     assert COMMAND.json("tag", "--model", folder, "--data", tmp_path / "a.parquet")["f1"] == pytest.approx(f1)
 
 
+def test_a_column_that_counts_the_words_is_not_taken_for_them(tagger, tmp_path):
+    (tmp_path / "a.conll").write_text("1\tThe\tO\n2\tcat\tO\n")
+    command = ["tag", "--model", tagger[0], "--data", tmp_path / "a.conll"]
+    assert "--text-column 2" in COMMAND.error(*command)
+    assert COMMAND.json(*command, "--text-column", 2)["words"] == [["The", "cat"]]
+
+
 def test_prose_is_no_conll(tagger, tmp_path):
     texts = ["The cat sat.", "A dog ran, far.", "café A"]
     (tmp_path / "a.txt").write_text("\n\n".join(texts))

@@ -56,6 +56,7 @@ def test_classifiers_of_texts_and_of_pairs(family, options, tmp_path):
         given = [row if len(row) == 2 else row[0] for row in rows[: len(theirs)]]
         assert_close(ours.classify(given).scores, torch.stack(theirs))
         assert_close(ours.classify(given, padding="masked", pad_side="left").scores, torch.stack(theirs))
+    assert_close(ours.classify([{"text": given[0][0], "text_pair": given[0][1]}]).scores, theirs[0][None])
 
 
 @pytest.mark.parametrize(

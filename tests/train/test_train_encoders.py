@@ -2,6 +2,7 @@
 
 import json
 
+import datasets
 import numpy as np
 import pytest
 import torch
@@ -131,6 +132,23 @@ def test_a_tagger_from_conll_learns_at_first_tokens(family, grille, tmp_path):
     model, _ = opened(transformers.AutoModelForTokenClassification, run)
     predicted = [label for own in package.Model(run).tag(words) for label in own.predictions]
     assert predicted == model(**batch).logits.argmax(-1)[labels >= 0].tolist()
+
+
+def test_a_tagger_takes_a_parquet_files_names(grille, tmp_path):
+    model, _ = save_encoder(tmp_path / "base", "bert", "ForTokenClassification", id2label={0: "O", 1: "B-X"})
+    rows = [
+        {"tokens": text.split(), "ner_tags": [int(word != "cat") for word in text.split()]} for text in TEXTS
+    ]
+    table = datasets.Dataset.from_list(rows)
+    table.cast_column("ner_tags", datasets.List(datasets.ClassLabel(names=["B-X", "O"]))).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    run = train(grille, tmp_path, rows, objective="tag", data__train="a.parquet", train__steps=40)
+    trained, tokenizer = opened(transformers.AutoModelForTokenClassification, run)
+    assert trained.config.id2label == model.config.id2label
+    assert grille.json("tag", "--model", run, "--data", tmp_path / "a.parquet")["f1"] == 1
+    assert "token_type_ids" in tokenizer("a", "b")
+    assert tokenizer.model_max_length <= model.config.max_position_embeddings
 
 
 def test_a_masked_model_of_each_new_family_opens_in_transformers(grille, tmp_path):

@@ -120,6 +120,7 @@ struct Description {
   std::vector<Mask> least_masks = {};
   std::vector<std::string> generating_modes = {};
   bool cache_takes_pads = false;
+  bool pooled_is_decoders = false;  // it is an encoder, and its decoder's outputs stand as the pooled one
 };
 
 /// Two outputs that should be equal: one of the first input, and one of the second.

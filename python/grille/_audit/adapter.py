@@ -42,7 +42,7 @@ class Adapter(ABC):
         self.unprobed: list[str] = []
         self.promises_masks = True
         self.has_cache = False
-        self.cache_takes_pads = False
+        self.cache_takes_pads = self.pooled_is_decoders = False
         self.generating_modes: list[str] = []
         self.parts: list[Adapter] = []
         self.epsilon = 2.0**-23

@@ -199,7 +199,7 @@ class Model:
         head takes pairs of texts too."""
         firsts, seconds = pairs_of("texts", texts, text_column, pair_column)
         predictions, scores, cut, names, problem, chosen = self._model.classify(
-            firsts,
+            checked_strings("texts", firsts),
             strings("labels", labels),
             template,
             engine_mask(mask),
@@ -254,6 +254,10 @@ class Model:
         """A cross-encoder's raw score for each text, in their order. `query` is one, or one for each text."""
         queries = checked_strings("query", [query] if isinstance(query, str) else list(query))
         own = checked_strings("texts", texts_of("texts", texts, text_column))
+        if not isinstance(query, str) and len(queries) != len(own):
+            raise Error(
+                f"rerank: {len(queries)} queries for {len(own)} texts. Give a string, or one query for each."
+            )
         scores = _engine.rerank(
             self._model, queries, own, length, literal, engine_mask(mask), progress, self._threads
         )

@@ -100,6 +100,12 @@ def pairs_of(
     name: str, data: Any, text_column: str | None, pair_column: str | None
 ) -> tuple[list[str], list[str]]:
     """The texts, and their second texts or none. `data` may also be pairs of texts."""
+    if pair_column is None and not isinstance(data, str):
+        data = list(rows_of(name, data))
+        if any(
+            isinstance(row, Mapping) and "text_pair" in row for row in data
+        ):  # as in transformers' pipeline
+            pair_column = "text_pair"
     if pair_column is not None:
         with as_path(name, rows_of(name, data)) as path:
             return _engine.read_texts(path, text_column or "", pair_column)
@@ -115,4 +121,8 @@ def checked_strings(name: str, values: list[Any]) -> list[str]:
     for index, value in enumerate(values):
         if not isinstance(value, str):
             raise TypeError(f"{name}[{index}] must be a string, not {type(value).__name__}.")
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            raise Error(f"{name}[{index}] is not valid Unicode: {error}") from None
     return values

@@ -40,6 +40,10 @@ bool is_chunk_tag(std::string_view tag) {
          (tag.size() > 2 && tag[1] == '-' && std::string_view("BIESLU").find(tag[0]) != tag.npos);
 }
 
+bool counts_up(const std::vector<std::string>& words) {
+  return words.size() > 1 && ((words[0] == "0" && words[1] == "1") || (words[0] == "1" && words[1] == "2"));
+}
+
 size_t column_numbered(const Source& source, const std::string& given, const char* name, size_t usual,
                        size_t count) {
   const int64_t number = given.empty() ? static_cast<int64_t>(usual) + 1 : parse_integer(given).value_or(0);
@@ -75,11 +79,17 @@ bool is_conll(const Source& source) {
 
 void read_conll(Source& source, const std::function<void(const TaggedWords&)>& visit) {
   TaggedWords sentence;
-  const auto finish = [&] {
-    if (!sentence.words.empty()) visit(std::exchange(sentence, {}));
-  };
   std::optional<int64_t> first;  // line that has a word
   size_t width = 0;
+  bool has_visited = false;
+  const auto finish = [&] {
+    if (!has_visited && width > 2 && source.options.text_column.empty() && counts_up(sentence.words))
+      fail_in(source.path,
+              "line {}: the first column counts the words. Pass {} for the words, or {} if these are they.",
+              sentence.line, option("text_column", "2"), option("text_column", "1"));
+    has_visited |= sentence.words.size() > 1;
+    if (!sentence.words.empty()) visit(std::exchange(sentence, {}));
+  };
   int64_t last = 0;
   do {
     for (const auto& [text, number] : source.lines) {
@@ -88,8 +98,8 @@ void read_conll(Source& source, const std::function<void(const TaggedWords&)>& v
       if (is_conll_comment(text) || (!first && is_conll_header(cells))) continue;
       if (!first) std::tie(first, width) = std::pair(number, cells.size());
       if (cells.size() != width)
-        fail_in(source.path, "line {}: {} has {} columns, but line {} has {}.", number, quote(text),
-                cells.size(), *first, width);
+        fail_in(source.path, "line {}: {} has {} column{}, but line {} has {}.", number, quote(text),
+                cells.size(), cells.size() == 1 ? "" : "s", *first, width);
       const bool is_conllu = is_conllu_row(cells);
       if (is_conllu && !parse_integer(cells[0]))
         continue;  // a contraction, whose words follow, or an empty node

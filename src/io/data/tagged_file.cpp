@@ -52,10 +52,9 @@ void for_each_tagged(const std::filesystem::path& path, const DataOptions& optio
       });
     }
     if (needs_labels || !options.label_column.empty())
-      fail_in(
-          source.path,
-          R"(words' labels are read from JSON Lines such as {{"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]}}, or with {} from CoNLL's columns.)",
-          option("format", "conll"));
+      fail_in(source.path,
+              "words' labels are read from JSON Lines such as {}, or with {} from CoNLL's columns.",
+              R"({"tokens": ["a", "cat"], "labels": ["DET", "NOUN"]})", option("format", "conll"));
     read_rows(source, format, [&](const Example& row) {
       const std::vector<std::string> words = words_of(row.text);
       visit({words, std::vector<std::optional<std::string>>(words.size()), row.line, row.shard, row.text});

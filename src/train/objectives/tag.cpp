@@ -29,7 +29,8 @@ class Tag : public Objective {
     std::map<std::string, int32_t> indices;
     std::vector<io::Example> distinct;  // each spelling, where it first stands
     io::for_each_tagged(path, data_options(), {}, [&](const io::TaggedWords& row) {
-      for (const std::optional<std::string>& label : row.labels) {
+      for (size_t word = 0; word < row.words.size(); ++word) {
+        const std::optional<std::string> label = label_at(row, word);
         if (!label || !indices.emplace(*label, 0).second) continue;
         distinct.push_back({.label = label, .line = row.line, .shard = row.shard});
       }
@@ -50,9 +51,8 @@ class Tag : public Objective {
       std::vector<int32_t> targets(encoded.tokens.size(), -1);
       for (size_t word = 0; word < row.words.size(); ++word) {
         watch.see(row.words[word]);
-        if (row.labels[word])
-          targets[(head.is_familys ? encoded.first_tokens : encoded.last_tokens)[word]] =
-              indices[*row.labels[word]];
+        if (const std::optional<std::string> label = label_at(row, word))
+          targets[(head.is_familys ? encoded.first_tokens : encoded.last_tokens)[word]] = indices[*label];
       }
       corpus.add(encoded.tokens);
       corpus.add_labels(targets);
@@ -78,6 +78,14 @@ class Tag : public Objective {
       if (!example.targets.empty()) made.push_back(std::move(example));
     }
     return made;
+  }
+
+ private:
+  /// A Parquet file names its numbers, unless the recipe does.
+  std::optional<std::string> label_at(const io::TaggedWords& row, size_t word) const {
+    const bool is_named = row.labels[word] && word < row.label_names.size() && recipe_.data.labels.empty() &&
+                          recipe_.data.label_values.empty();
+    return is_named ? row.label_names[word] : row.labels[word];
   }
 };
 

@@ -86,6 +86,7 @@ RIGHT = {
     "to a multiple": ([], ROWS, ForLanguage(words(), mlm=False, pad_to_multiple_of=8)),
     "no mask for right pads": ([], ROWS, changed(PLAIN, attention_mask=None)),
     "answers, padded with the end marker": ([], ANSWERS, ForSeq2Seq(words("</s>"))),
+    "padded with the start marker": ([], ANSWERS, ForSeq2Seq(words("<s>"))),
     "left pads under RoPE": ([], ANSWERS, LEFT),
     "left pads with positions": (
         ["gpt2"],
@@ -164,6 +165,26 @@ WRONG = {
         PAIRS,
         ForSeq2Seq(words(), label_pad_token_id=0),
     ),
+    "are the labels themselves": (
+        "labels",
+        ["t5", "Seq2SeqLM"],
+        PAIRS,
+        changed(ForSeq2Seq(words()), decoder_input_ids=lambda b: b["labels"].clamp(0)),
+    ),
+    "reads pads before its targets": (
+        "labels",
+        ["t5", "Seq2SeqLM"],
+        PAIRS,
+        changed(ForSeq2Seq(words()), labels=lambda b: b["labels"].flip(1)),
+    ),
+    "depend on the other rows": (
+        "labels",
+        [],
+        [row | {"labels": [-100] + ids(row)[1:]} for row in ROWS],
+        changed(LEFT, labels=lambda b: b["labels"].index_fill(1, torch.arange(4), -100)),
+    ),
+    "leaves their tokens": ("labels", ["bert", "MaskedLM"], ROWS, PLAIN),
+    "is not causal": ("future", ["bert"], ROWS, PLAIN),
 }
 
 
@@ -258,6 +279,13 @@ def test_trls_trainer_gets_no_finding_and_trains_as_if_never_audited(data, optio
     grille.audit_training(audited).raise_if_failed(strict=True)
     assert audited.train().training_loss == other.train().training_loss
     assert audited.state.log_history[-1]["num_tokens"] == other.state.log_history[-1]["num_tokens"]
+
+
+def test_another_loss_is_a_gap_and_a_trainers_own_cut_is_found(tmp_path):
+    report = grille.audit_training(sft(tmp_path, TEXT, loss_type="dft"))
+    assert (report.ok, report.unprobed) == (True, ["the loss itself"])
+    (finding,) = grille.audit_training(sft(tmp_path, TEXT, max_length=3)).findings
+    assert "is cut off" in finding.cause
 
 
 def test_accumulation_of_means_is_found(tmp_path, capsys):

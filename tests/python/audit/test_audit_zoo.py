@@ -64,6 +64,12 @@ def test_a_recurrent_state_that_is_lost():
     assert "state=cache" in only_finding(model, checks=["cache"]).reproduce
 
 
+def test_a_dropped_mask_is_one_error_and_no_call_is_safe():
+    model = zoo.build("llama")
+    changing_keywords(model.model, lambda _: {"attention_mask": None})
+    assert only_finding(model, checks=["padding", "cache", "generate"]).safe_calls == []
+
+
 def test_a_window_shorter_than_its_config_says():
     model = zoo.build("mistral")
     assert grille.audit(model, checks=["missing"], lengths=[19], modes=["eager"]).ok
@@ -86,6 +92,7 @@ def test_the_pads_of_an_encoder_are_read(half, keyword):
     changing_keywords(getattr(model, half), lambda _: {keyword: None})
     finding = only_finding(model, checks=["padding"])
     assert finding.part == "the encoder's input"
+    assert ("cross-attention" in finding.cause) == (half == "decoder")
     assert (finding.output.position is None) == (half == "decoder")
 
 

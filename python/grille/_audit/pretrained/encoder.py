@@ -16,7 +16,7 @@ class EncoderAdapter(DecodingAdapter):
     def __init__(self, model: Any, setting: Setting) -> None:
         super().__init__(model, replace(setting, masks=None))
         self.name = "the encoder's input"
-        self._prefix = ""
+        self._prefix, self.pooled_is_decoders = "", True
         self.masks, self.least_masks, self.skipped = [full()], [], []
         inner = getattr(self._inner.get_encoder(), "config", None)
         self.vocab_size = min(self.vocab_size, getattr(inner, "vocab_size", self.vocab_size))

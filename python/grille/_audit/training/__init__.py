@@ -13,7 +13,8 @@ from .setups import Setup
 def run(setup: Setup, tolerance: float | None) -> AuditReport:
     with setup.training():
         batches = Batches(setup)
-        record = Record(setup, f"{len(setup.examples)} examples in batches of {setup.batch_size}.")
+        count = len(setup.examples)
+        record = Record(setup, f"{count} example{'s' * (count != 1)} in batches of {setup.batch_size}.")
         chosen = batches.for_the_model()
         try:
             loss = losses.LossProbe(setup, chosen[0], record, tolerance)
@@ -23,6 +24,7 @@ def run(setup: Setup, tolerance: float | None) -> AuditReport:
             raise Error(f"audit_training: the model failed on a batch. {cause_of(error)}") from error
         every = batches.in_order(loss.objective)
         labels.probe(setup, every, loss.objective, record)
+        labels.probe_as_alone(setup, batches, every, loss.objective, record)
         for batch in chosen:
             loss.probe(batches.laid_out(batch, loss.objective))
         accumulation.probe(setup, batches, loss.objective, record)

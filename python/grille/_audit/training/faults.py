@@ -68,6 +68,11 @@ NOT_CAUSAL = Fault(
     "The 4D mask replaces the causal one, and lets a token see its target.",
     "Hide the later tokens too, with tril.",
 )
+SEES_TARGET = Fault(
+    "future",
+    "The model is not causal under this call, so it sees its targets.",
+    "Make it a decoder, as with is_decoder=True in an encoder's config, and run grille.audit.",
+)
 
 
 def fault_of_mask(call: Inputs, batch: Batch, document: Document, objective: Objective) -> Fault | None:

@@ -2,63 +2,12 @@
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._arrays import Array, to_numpy
 from ..report import Place
-from .batches import IGNORED, Batch, Objective, column, own_tokens, shifted
+from . import label_faults as faults
+from .batches import IGNORED, Batch, Batches, Objective, column, own_tokens, shifted
 from .record import Fault, Record
 from .setups import Setup
-
-ON_PADS = Fault(
-    "labels",
-    "The labels are a copy of the ids, or are padded with the pad token.",
-    "Set the labels of pads to -100.",
-)
-FROM_A_PAD = Fault(
-    "labels",
-    "The pads are on the left, and the first token of an example keeps its label.",
-    "Pad on the right, or set the label of each example's first token to -100.",
-)
-FROM_ANOTHER = Fault(
-    "labels",
-    "The first token of a packed document keeps its label.",
-    "Set the label of each document's first token to -100.",
-)
-SHIFTED_TWICE = Fault(
-    "labels",
-    "The collator shifts the labels, and so does the model's loss.",
-    "Give labels that line up with input_ids.",
-)
-NOT_SHIFTED = Fault(
-    "labels",
-    "Neither the collator nor the model's loss shifts the labels, so the model learns to copy its input.",
-    "Score the output at t against the token at t + 1.",
-)
-OTHER_TOKENS = Fault(
-    "labels",
-    "The labels do not line up with the ids: they are padded on another side, or cut otherwise.",
-    "Pad and cut the labels as the ids are.",
-)
-NO_END = Fault(
-    "labels",
-    "The pad token is the end marker, and labels are hidden by token. The model never learns to stop.",
-    "Hide pads by the attention mask, or give the tokenizer a pad token of its own.",
-)
-END_LOST = Fault(
-    "labels",
-    "The end marker is cut off, or lies outside the part that has labels. The model never learns to stop.",
-    "Raise the greatest length, or give the end marker its label: in a chat template, put it inside "
-    "{% generation %}.",
-)
-OVERWRITTEN = Fault(
-    "labels",
-    "The collator makes labels of its own, and drops the example's.",
-    "Use one that pads the examples' labels, such as DataCollatorForSeq2Seq.",
-)
-NO_TARGET = Fault(
-    "labels",
-    "Truncation cut off the answer, or a chat template's mask marks no token as the assistant's.",
-    "Raise the greatest length or drop such examples, or put {% generation %} around the template's answers.",
-)
 
 
 def first_of(flags: Array) -> Place | None:
@@ -74,11 +23,9 @@ class LabelProbe:
         # By the slot of the token that is predicted.
         self.scored = shifted(self.targets, 1 if objective.kind == "next token" else 0) != IGNORED
 
-    def check(self, what: str, faults: Array, fault: Fault, effect: str) -> bool:
+    def check(self, what: str, flags: Array, fault: Fault, effect: str) -> bool:
         """Returns whether no slot has the fault."""
-        if self.record.count("labels", what, self.batch, int(faults.sum())) or not (
-            place := first_of(faults)
-        ):
+        if self.record.count("labels", what, self.batch, int(flags.sum())) or not (place := first_of(flags)):
             return True
         row, slot = place.row, place.position or 0
         token = self.setup.name_of(self.batch.ids[row, slot])
@@ -94,10 +41,10 @@ class LabelProbe:
         for document in self.batch.documents:
             both[document.row, document.end - 1] = False
         wrong = both & (targets != np.roll(ids, -1, 1))
-        fault, effect = OTHER_TOKENS, "a target that is not the next token"
+        fault, effect = faults.OTHER_TOKENS, "a target that is not the next token"
         for offset, own, words in (
-            (2, SHIFTED_TWICE, "the token after the next"),
-            (0, NOT_SHIFTED, "itself"),
+            (2, faults.SHIFTED_TWICE, "the token after the next"),
+            (0, faults.NOT_SHIFTED, "itself"),
         ):
             if wrong.any() and (targets == np.roll(ids, -offset, 1))[wrong].mean() > 0.7:
                 fault, effect = own, f"{words} as its target"
@@ -109,7 +56,7 @@ class LabelProbe:
             # A collator may end a text with the marker that it also pads with.
             if end < ids.shape[1] and ids[row, end] in self.setup.ends and ids[row, end - 1] != ids[row, end]:
                 on_pads[row, end] = False
-        self.check("no pad is a target", on_pads, ON_PADS, "is a pad, and has a loss")
+        self.check("no pad is a target", on_pads, faults.ON_PADS, "is a pad, and has a loss")
 
     def starts(self) -> None:
         starts = np.zeros_like(self.real)
@@ -117,9 +64,11 @@ class LabelProbe:
             starts[document.row, document.begin] = True
         starts &= self.scored
         after_token = np.roll(self.real, 1, 1)
-        self.check("no target follows a pad", starts & ~after_token, FROM_A_PAD, "is predicted from a pad")
+        self.check(
+            "no target follows a pad", starts & ~after_token, faults.FROM_A_PAD, "is predicted from a pad"
+        )
         effect = "is predicted from the last token of another document"
-        self.check("no target follows another document", starts & after_token, FROM_ANOTHER, effect)
+        self.check("no target follows another document", starts & after_token, faults.FROM_ANOTHER, effect)
 
     def own_labels(self) -> None:
         dropped = np.zeros_like(self.real)
@@ -139,7 +88,10 @@ class LabelProbe:
                 dropped[document.slots] = (own[: len(real)] == IGNORED) & self.scored[document.slots]
                 dropped[document.row, document.begin] = False  # that one is the matter of `starts`
         self.check(
-            "an example's own labels are kept", dropped, OVERWRITTEN, "is a target, though its label was -100"
+            "an example's own labels are kept",
+            dropped,
+            faults.OVERWRITTEN,
+            "is a target, though its label was -100",
         )
 
     def some_target(self) -> None:
@@ -149,7 +101,9 @@ class LabelProbe:
             is_scrap = own[-1].end - own[0].begin == 1  # as packing may leave at the end
             if not is_scrap and all((self.targets[document.slots] == IGNORED).all() for document in own):
                 ends[own[-1].row, own[-1].end - 1] = True
-        self.check("each example has a target", ends, NO_TARGET, "is the last, and none up to it is a target")
+        self.check(
+            "each example has a target", ends, faults.NO_TARGET, "is the last, and none up to it is a target"
+        )
 
 
 def probe_ends(setup: Setup, probes: list[LabelProbe]) -> None:
@@ -168,17 +122,19 @@ def probe_ends(setup: Setup, probes: list[LabelProbe]) -> None:
                 np.flatnonzero(np.isin(ids[row, begin + 1 : end], setup.ends)),
             )
             markers[row, begin + 1 + found[-1:]] = True  # in a chat, the last is the assistant's
-            cuts[row, end - 1] = not len(found) and own is not None and own[-1] in setup.ends
+            cuts[row, end - 1] = (
+                not len(found) and own is not None and (own[-1] in setup.ends or len(own) == setup.cut_at)
+            )
         what, never = "an end marker is a target", "and no end marker in any batch is a target"
         if markers.any():
             probe.check(
                 what,
                 markers,
-                NO_END if np.isin(ids[markers], pads).any() else END_LOST,
+                faults.NO_END if np.isin(ids[markers], pads).any() else faults.END_LOST,
                 f"ends its text, {never}",
             )
         else:
-            probe.check(what, cuts, END_LOST, f"is the last that is kept, {never}")
+            probe.check(what, cuts, faults.END_LOST, f"is the last that is kept, {never}")
     return None
 
 
@@ -196,7 +152,72 @@ def probe_decoder(setup: Setup, batch: Batch, record: Record) -> None:
         place := first_of(is_pad)
     ):
         message = f"the label at [{place.row}, {place.position}] is a pad, and has a loss."
-        record.find(ON_PADS, batch, Place(place.row, None), message, [f"print(batch['labels'][{place.row}])"])
+        record.find(
+            faults.ON_PADS, batch, Place(place.row, None), message, [f"print(batch['labels'][{place.row}])"]
+        )
+
+
+def probe_decoder_inputs(setup: Setup, batch: Batch, record: Record) -> None:
+    labels, given = batch.targets(Objective("decoder")), batch.inputs.get("decoder_input_ids")
+    scored = labels != IGNORED
+    copies = np.zeros_like(scored)
+    after_pads = ~scored[:, :1] & scored & (scored.cumsum(1) == 1)
+    if given is not None and given.shape == labels.shape:
+        copies = scored & (to_numpy(given) == labels)
+        copies &= copies.sum() > 0.7 * scored.sum()
+        after_pads &= np.isin(to_numpy(given), setup.pads)
+    for what, flags, fault, effect in (
+        (
+            "no target is the decoder's input",
+            copies,
+            faults.DECODER_NOT_SHIFTED,
+            "is also the decoder's input there",
+        ),
+        ("no target follows a pad", after_pads, faults.DECODER_PADS, "is predicted from a pad"),
+    ):
+        if not record.count("labels", what, batch, int(flags.sum())) and (place := first_of(flags)):
+            message = f"the label at [{place.row}, {place.position}] {effect}."
+            lines = [f"print(batch['labels'][{place.row}], batch.get('decoder_input_ids'))"]
+            record.find(fault, batch, Place(place.row, None), message, lines)
+
+
+def probe_masking(probes: list[LabelProbe]) -> None:
+    """A tenth of the targets usually stay as they are, so eight that all do are no chance."""
+    hidden = sum(int((own.scored & (own.targets != own.batch.ids)).sum()) for own in probes)
+    is_copying = not hidden and sum(int(own.scored.sum()) for own in probes) >= 8
+    for own in probes:
+        own.check(
+            "some targets are masked",
+            own.scored & is_copying,
+            faults.NEVER_MASKED,
+            "is its own target, like all the others",
+        )
+
+
+def probe_as_alone(
+    setup: Setup, batches: Batches, every: list[Batch], objective: Objective, record: Record
+) -> None:
+    """An example must have the targets that its collator gives it alone. Other faults would show here too."""
+    if record.findings or objective.kind not in ("next token", "tags"):
+        return
+    for batch in every:
+        probe = LabelProbe(setup, batch, objective, record)
+        differs = np.zeros_like(probe.real)
+        for number in set(batch.numbers):
+            if not batches.alone[number].documents:
+                batches.laid_out(batches.alone[number], objective)
+            alone = LabelProbe(setup, batches.alone[number], objective, record)
+            own = [document for document in batch.documents if document.example == number]
+            if batch.numbers.count(number) == 1 and len(own) == len(alone.batch.documents):
+                for here, there in zip(own, alone.batch.documents, strict=True):
+                    if np.array_equal(batch.ids[here.slots], alone.batch.ids[there.slots]):
+                        differs[here.slots] = probe.scored[here.slots] != alone.scored[there.slots]
+        probe.check(
+            "an example has the targets that it has alone",
+            differs,
+            faults.NOT_AS_ALONE,
+            "is a target in the batch or alone, but not in both",
+        )
 
 
 def probe(setup: Setup, batches: list[Batch], objective: Objective, record: Record) -> None:
@@ -206,6 +227,7 @@ def probe(setup: Setup, batches: list[Batch], objective: Objective, record: Reco
     batches = [batch for batch in batches if not batch.lost]
     for batch in batches if objective.kind == "decoder" else ():
         probe_decoder(setup, batch, record)
+        probe_decoder_inputs(setup, batch, record)
     if objective.kind in ("pooled", "decoder") or not batches:
         return
     probes = [LabelProbe(setup, batch, objective, record) for batch in batches]
@@ -221,3 +243,5 @@ def probe(setup: Setup, batches: list[Batch], objective: Objective, record: Reco
             own.some_target()
     if objective.kind == "next token":
         probe_ends(setup, probes)
+    if objective.kind == "masked":
+        probe_masking(probes)

@@ -57,6 +57,10 @@ class LossProbe:
         scale = float(logits[logits.isfinite()].abs().max()) if self.tolerance is None else 0
         return share * scale if self.tolerance is None else self.tolerance
 
+    def exact_limit(self, logits: Any) -> float:
+        """Where only tokens change. That changes the shapes that experts get."""
+        return self.limit(logits, same_shapes=not hasattr(self.setup.config, "num_experts_per_tok"))
+
     @torch.no_grad()
     def find_objective(self, batch: Batch) -> Objective:
         call, loss = self.setup.call_of(batch.inputs)
@@ -124,9 +128,8 @@ class LossProbe:
     def probe(self, batch: Batch) -> None:
         documents = [own for own in batch.documents if np.size(self.scored(batch, own)[0][1])]
         if batch.lost or not documents:
-            return self.record.skip(
-                "batch", "a batch's outputs", "it has no target in an example that was found."
-            )
+            reason = "one of its examples is not found in it." if batch.lost else "it has no target."
+            return self.record.skip("batch", "a batch's outputs", reason)
         call, loss = self.setup.call_of(batch.inputs)
         logits = logits_of(self.setup.model, call)
         outputs = [logits[self.scored(batch, own)[0]] for own in documents]
@@ -149,8 +152,34 @@ class LossProbe:
             self.compare_gradients(batch, together, apart)
         elif passed:
             self.record.skip("batch", "gradients", "no weight requires one.")
+        if passed and self.objective.kind == "next token":
+            self.probe_future(call, batch, documents[0], logits.detach())
         self.compare_means(batch, documents[0], logits.detach(), loss)
         return None
+
+    @torch.no_grad()
+    def probe_future(self, call: Inputs, batch: Batch, document: Document, logits: Any) -> None:
+        """A leak that a document has alone too shows in no comparison with it."""
+        row, slots = self.scored(batch, document)[0]
+        slot, ids = int(slots[0]), call["input_ids"].clone()
+        known = np.setdiff1d(batch.ids[batch.is_real()], [batch.ids[row, slot + 1], *self.setup.pads])
+        if not len(known):
+            return
+        ids[row, slot + 1] = other = int(known[len(known) // 2])
+        size = float(
+            gaps(logits_of(self.setup.model, call | {"input_ids": ids})[row, slot], logits[row, slot])
+        )
+        if self.record.count("future", "a target changed", batch, size, self.exact_limit(logits[row, slot])):
+            return
+        lines = [
+            "model.eval()  # for no dropout",
+            f"before = model(**batch).logits[{row}, {slot}]",
+            f"batch['input_ids'][{row}, {slot + 1}] = {other}",
+            f"print((model(**batch).logits[{row}, {slot}] - before).abs().max())",
+        ]
+        token = self.setup.name_of(batch.ids[row, slot + 1])
+        message = f"the output at [{row}, {slot}] moves by {size:.2g} when its target, {token}, is changed."
+        self.record.find(faults.SEES_TARGET, batch, Place(row, slot), message, lines, size)
 
     @torch.no_grad()
     def moved_by(self, call: Inputs, batch: Batch, document: Document, changed: Any, output: Any) -> float:
@@ -176,7 +205,7 @@ class LossProbe:
         neighbours[document.slots] = False
         # 16 bits may hide a leak from that comparison, but not from one that keeps the shapes.
         is_last = document == max(batch.documents, key=lambda own: own.begin)
-        exact = self.limit(expected, same_shapes=not hasattr(self.setup.config, "num_experts_per_tok"))
+        exact = self.exact_limit(expected)
         crosses = False
         if neighbours.any() and (is_last or not passed) and not self.crosses:
             moved = self.moved_by(call, batch, document, neighbours, output)
@@ -247,6 +276,9 @@ class LossProbe:
         limit, gap = (0.02 if self.is_narrow else 1e-5) * max(expected, 1), abs(float(loss) - expected)
         if gap > limit:
             single = Batch([document.example], self.alone(batch.inputs, batch, document))
+            ones = torch.ones_like(single.inputs["input_ids"])  # TRL counts tokens by one of these
+            plain = {"attention_mask": ones, "position_ids": ones.cumsum(1) - 1}
+            single.inputs |= {name: plain[name] for name in plain if name in batch.inputs}
             own_call, own_loss = self.setup.call_of(single.inputs)
             own = mean_loss(logits_of(self.setup.model, own_call), single.targets(self.objective))
             if not abs(float(own_loss) - own) <= limit:

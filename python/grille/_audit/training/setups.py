@@ -22,6 +22,7 @@ class Setup:
     preamble: tuple[str, ...] = ()  # lines that define `model`, `examples` and `collate`
     loss_source = "model(**batch).loss"
     accumulation = 1
+    cut_at: int | None = None  # the length to which a trainer has cut the examples
 
     def __init__(
         self, model: Any, examples: Any, collate: Callable[[list[Any]], Any], tokenizer: Any, batch_size: int
@@ -45,6 +46,7 @@ class Setup:
             raise Error("audit_training: there are no examples.")
         self.device = next(model.parameters()).device
         self.pads = self.special("pad_token_id", self.tokenizer, collate, self.config)
+        self.starts = self.special("bos_token_id", self.tokenizer, self.config)
         self.ends = self.special("eos_token_id", self.tokenizer, self.config)
 
     @staticmethod
@@ -128,6 +130,7 @@ class TrainerSetup(Setup):
             trainer.model, loader.dataset, loader.collate_fn, words, trainer.args.per_device_train_batch_size
         )
         self.accumulation = trainer.args.gradient_accumulation_steps
+        self.cut_at = getattr(trainer.args, "max_length", None)
 
     def call_of(self, inputs: Inputs) -> tuple[Inputs, Any]:
         calls: list[Inputs] = []

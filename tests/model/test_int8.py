@@ -1,0 +1,89 @@
+"""Whole models in int8. Their products are tested exactly in tests/ops/linear_test.cpp."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import Program
+from runs import sentences
+from tiny_encoders import ENCODERS, save_encoder
+
+import grille
+
+TEXTS = sentences(40)
+WIDE = {"hidden_size": 96, "intermediate_size": 200}
+
+
+def distance(ours, theirs):
+    return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+
+
+def round_products(model):
+    """The manual's rounding, in PyTorch, for inputs of at most one block."""
+
+    def round_input(_, given):
+        low, high = given[0].amin(-1, True).clamp(max=0), given[0].amax(-1, True).clamp(min=0)
+        return (given[0] / ((high - low) / 255)).round() * ((high - low) / 255)
+
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            fours = layer.weight.unflatten(1, (-1, 2, 2, 2)).transpose(2, 3).flatten(3)
+            sums = torch.maximum(fours.clamp(min=0).sum(-1), (-fours).clamp(min=0).sum(-1))
+            step = sums.amax((1, 2))[:, None] / 126.5
+            layer.weight = torch.nn.Parameter((layer.weight / step).round() * step)
+            layer.register_forward_pre_hook(round_input)
+    return model
+
+
+@pytest.mark.parametrize("family", [*ENCODERS, "qwen3", "gemma3_text"])
+@torch.no_grad()
+def test_logits_are_off_by_what_the_rounding_explains(family, tmp_path):
+    model, tokenizer = save_encoder(tmp_path, family, "ForMaskedLM" if family in ENCODERS else "ForCausalLM")
+    ids = tokenizer(TEXTS).input_ids
+    int8 = grille.Model(tmp_path, precision="int8")
+    ours = np.concatenate([int8.logits(row) for row in ids])
+    exact = np.concatenate([model(torch.tensor([row])).logits[0] for row in ids])
+    round_products(model)
+    simulated = np.concatenate([model(torch.tensor([row])).logits[0] for row in ids])
+    assert 0.5 < distance(ours, exact) / distance(simulated, exact) < 1.5
+
+
+@pytest.mark.filterwarnings("ignore:.*modules.json")
+def test_a_vector_has_the_same_bits_in_any_batch_and_on_any_threads(tmp_path):
+    save_encoder(tmp_path, **WIDE)
+    together = grille.Model(tmp_path, precision="int8", threads=3).embed(TEXTS * 30)
+    single = grille.Model(tmp_path, precision="int8", threads=1)
+    alone = np.concatenate([single.embed([text]) for text in TEXTS])
+    np.testing.assert_array_equal(together, np.tile(alone, (30, 1)))
+    (tmp_path / "a.txt").write_text("\n".join(TEXTS))
+    Program("grille").ok(
+        "embed",
+        "--model",
+        tmp_path,
+        "--data",
+        tmp_path / "a.txt",
+        "--precision",
+        "int8",
+        "--out",
+        tmp_path / "a.npy",
+    )
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), alone)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize("gain", [1, 100])
+def test_a_head_behind_a_huge_gain_stays_in_f32(gain, tied, tmp_path):
+    model, _ = save_encoder(tmp_path, "qwen3", "ForCausalLM", tie_word_embeddings=tied, **WIDE)
+    with torch.no_grad():
+        model.model.norm.weight[3] = gain
+        for layer in model.model.layers:  # so that only the head can round
+            layer.self_attn.o_proj.weight.zero_()
+            layer.mlp.down_proj.weight.zero_()
+    model.save_pretrained(tmp_path)
+    exact, ours = (grille.Model(tmp_path, precision=own).logits(range(5, 30)) for own in ("f32", "int8"))
+    assert np.array_equal(exact, ours) == (gain > 1)
+    assert distance(ours, exact) < 0.02
+
+
+def test_an_unknown_precision_is_refused(tmp_path):
+    with pytest.raises(grille.Error, match="`precision` must be f32 or int8, not 'int4'"):
+        grille.Model(tmp_path, precision="int4")
