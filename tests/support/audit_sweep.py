@@ -154,8 +154,11 @@ def read(path):
 def main(path, *names):
     pathlib.Path(path).touch()
     done = read(path)
+    for name in set(names) - set(zoo.EVERY):
+        print(f"{name}: transformers {transformers.__version__} has none.")
+    wanted = [name for name in zoo.EVERY if (name in names if names else name not in done)]
     with concurrent.futures.ThreadPoolExecutor(int(os.environ.get("JOBS", os.cpu_count()))) as pool:
-        for row in pool.map(examine, names or [name for name in zoo.EVERY if name not in done]):
+        for row in pool.map(examine, wanted):
             with open(path, "a") as file:
                 print(json.dumps(row), file=file)
             errors = [

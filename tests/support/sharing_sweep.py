@@ -41,6 +41,19 @@ def calls_for(model):
     ]
 
 
+def compare(model, sharing, call, expected):
+    """A fault is as large in f64, where rounding is gone."""
+    try:
+        assert_agree(results(sharing, call), expected, TOLERANCE)
+    except AssertionError:
+        wide = copy.deepcopy(model).double()
+        assert_agree(
+            results(copy.deepcopy(sharing).double(), call),
+            results(wide, call | {"use_cache": False}),
+            TOLERANCE / 100,
+        )
+
+
 def outcome(name, back_end):
     """Its class, and the details."""
     try:
@@ -58,11 +71,13 @@ def outcome(name, back_end):
     for call, has_gradients in calls + [(wide_call(), False)] * (back_end == "grille"):
         torch.set_grad_enabled(has_gradients)
         try:
+            if "use_cache" not in call:
+                model(**call)  # as it runs if it passes through
             expected = results(model, call | {"use_cache": False})
         except Exception:  # the model does not take this call even without sharing
             continue
         try:
-            assert_agree(results(sharing, call), expected, TOLERANCE)
+            compare(model, sharing, call, expected)
         except Exception as error:
             return "WRONG", f"with {', '.join(call)}: {error!r}"
         compared += 1
