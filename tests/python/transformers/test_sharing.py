@@ -262,3 +262,14 @@ def test_a_real_model_agrees(real_gpt2):
     call = with_labels(padded(tokenizer(texts).input_ids))
     with torch.no_grad():
         assert_shares(twins(plain), call)
+
+
+def test_a_faint_dependence_on_the_absolute_position_is_kept():
+    def scale(_, given, keywords):
+        states = keywords["hidden_states"] * (1 + 5e-6 * keywords["position_ids"][..., None])
+        return given, keywords | {"hidden_states": states}
+
+    model = random_model("llama", max_position_embeddings=512)
+    model.model.layers[0].self_attn.register_forward_pre_hook(scale, with_kwargs=True)
+    left = with_labels(padded(side="left"))
+    assert_agree(*(results(own, left) for own in twins(model)), 2e-5)

@@ -1,6 +1,7 @@
 """Runs a small batch through a model as it is and as a tree, and refuses the model unless they agree."""
 
 import contextlib
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -80,20 +81,23 @@ class Probe:
         }
         self.expected = self.states(self.call)
 
-    def states(self, call: dict[str, Any]) -> torch.Tensor:
+    def outputs(self, call: dict[str, Any]) -> Any:
         with self.precision:
-            return self.backbone.forward(**call)[0]
+            return self.backbone.forward(**call)
+
+    def states(self, call: dict[str, Any]) -> torch.Tensor:
+        return self.outputs(call)[0]
 
     def batch(self, pad_position: int | None = None) -> Batch:
         return Batch(self.ids, default_positions(self.real, pad_position), self.real, ~self.real)
 
     def shared(self, batch: Batch) -> torch.Tensor:
         run = TreePass(one_tree(batch), Callers())
-        states = self.states(run.arguments(self.backbone, self.call))
+        outputs = self.outputs(run.arguments(self.backbone, self.call))
         if not run.has_masks:
             culprit = to_blame(self.backbone, self.first_to_differ(batch))
             refuse(self.backbone, f"tokens mix in {culprit}, which takes no mask from transformers")
-        return run.outputs(states)
+        return run.outputs(outputs)[0]
 
     def agrees(self, got: torch.Tensor, expected: torch.Tensor, where: Array) -> bool:
         got, expected = (x.cpu().double().reshape(where.size, -1)[where.ravel()] for x in (got, expected))
@@ -207,8 +211,13 @@ def examine(backbone: Any, device: Any) -> Verdict:
     follows_token = ~probe.real & np.roll(probe.real, 1, 1) & (probe.real.cumsum(1) > 0)
     computes_all = probe.agrees(got, probe.expected, ~probe.real)
     if traits.relative_below:
-        moved = probe.shared(from_zero(probe.batch(pad_position)))
-        if not probe.agrees(moved, probe.expected, probe.real | computes_all):
+        # A query's scale may grow so slowly with its position that only a long move shows it.
+        moved = from_zero(probe.batch(pad_position))
+        longest = min(
+            traits.relative_below, getattr(backbone.config, "max_position_embeddings", 0) or math.inf
+        )
+        moved = replace(moved, positions=moved.positions + int(np.clip(longest - len(ROWS[0]) - 1, 0, 256)))
+        if not probe.agrees(probe.shared(moved), probe.expected, probe.real | computes_all):
             traits = replace(traits, relative_below=0)
     return Verdict(traits, pad_position, probe.agrees(got, probe.expected, follows_token), computes_all)
 
