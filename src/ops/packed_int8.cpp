@@ -41,8 +41,9 @@ class PackedInt8 final : public PackedWeights {
     const int64_t column = output % int8_strip_width;
     for (int64_t input = 0; input < std::ssize(out); ++input) {
       const WeightBlock& block = blocks()[output / int8_strip_width * blocks_ + input / int8_block];
+      const int64_t step = input % int8_block / 4;
       out[input] = std::bit_cast<float>(block.scale_and_sum[column] & 0xffff0000) *
-                   static_cast<float>(block.values[input % int8_block / 4][column][input % 4]);
+                   static_cast<float>(block.values[step][column][input % 4]);
     }
   }
 

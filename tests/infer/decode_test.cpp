@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "offered/infer/decoder.h"
 #include "infer/fixture.h"
+#include "offered/infer/decoder.h"
 #include "support/near.h"
 
 namespace grille {

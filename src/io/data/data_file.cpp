@@ -20,7 +20,7 @@ void read_json_examples(Source& source, const VisitExample& visit) {
     const bool is_list = source.options.has_label_lists && label.value.is_array() &&
                          std::ranges::none_of(label.value, &nlohmann::json::is_structured);
     for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}, {"pair", pair}}) {
-      if (cell.value.is_structured() && !(is_list && &cell.value == &label.value))
+      if (cell.value.is_structured() && (!is_list || &cell.value != &label.value))
         fail_in(source.path, "line {}: {} is an {}, not one {}. Choose another key with {}.{}", line,
                 quote(cell.key), cell.value.type_name(), what, option(fmt::format("{}_column", what)),
                 cell.value.is_object() ? pandas_advice : "");

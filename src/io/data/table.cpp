@@ -79,8 +79,8 @@ char likeliest_delimiter(const Source& source, const Line& start, std::string_vi
   int best_score = 1;
   for (const char delimiter : delimiters) {
     const Records records = parse_even(source, start, {.delimiter = delimiter, .quotes = delimiter != '\t'});
-    if ((!records.fault.empty() && !(records.is_open && source.purpose == Purpose::streamed_examples)) ||
-        records.rows.empty() || records.rows[0].cells.size() < 2)
+    const bool may_go_on = records.is_open && source.purpose == Purpose::streamed_examples;
+    if ((!records.fault.empty() && !may_go_on) || records.rows.empty() || records.rows[0].cells.size() < 2)
       continue;
     const int score = evident_labels(records.rows) ? 2 : 1;
     if (score >= best_score) std::tie(best, best_score) = std::pair(delimiter, score);

@@ -57,7 +57,8 @@ class Unigram final : public SubwordModel {
         tokens.push_back(token);
         continue;
       }
-      for (auto byte = piece.rbegin(); byte != piece.rend(); ++byte) tokens.push_back(*byte_token(*byte));
+      std::transform(piece.rbegin(), piece.rend(), std::back_inserter(tokens),
+                     [&](char byte) { return *byte_token(byte); });
     }
     std::reverse(tokens.begin() + first, tokens.end());
   }

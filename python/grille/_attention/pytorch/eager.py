@@ -19,7 +19,7 @@ def eager_route(call: Call) -> Any:
     call.alibi = as_tensor(call.alibi, call.q, torch.float64)
     if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs):
         return Attention.apply(call, call.plan(), *inputs)
-    return forward(call, call.plan())[:2]
+    return forward(call, call.plan(), saves=call.wants_lse)[:2]
 
 
 class Attention(torch.autograd.Function):
@@ -109,11 +109,14 @@ def empty_gradients(inputs: Sequence[torch.Tensor], wanted: Sequence[bool]) -> l
     ]
 
 
-def forward(call: Call, plan: _core.Plan) -> list[torch.Tensor]:
+def forward(call: Call, plan: _core.Plan, saves: bool = True) -> list[torch.Tensor]:
+    """A single query goes to the decoding kernel, unless it `saves` what the backward pass needs."""
     outputs = empty_outputs(call.q, call.v, call.wants_lse)
     out, lse, saved = (x.numpy() for x in outputs)
     qkv = [as_float32(x) for x in (call.q, call.k, call.v)]
-    _core.forward(plan, call.native_terms(), qkv, out, saved, lse, None, torch.get_num_threads())
+    _core.forward(
+        plan, call.native_terms(), qkv, out, saved if saves else None, lse, None, torch.get_num_threads()
+    )
     return outputs
 
 
