@@ -33,7 +33,8 @@ def best_setting(peers: list[Peer], rows: list[Any], sizes: list[int]) -> tuple[
     ordered = sorted(rows, key=lambda own: len("".join(own)))
     sample = ordered[len(rows) // 2 :][: max(sizes)]
     settings = [(peer, size) for peer in peers for size in sizes]
-    return min(settings, key=lambda own: min(seconds_of(partial(own[0], sample, own[1])) for _ in range(2)))
+    turns = [[seconds_of(partial(peer, sample, size)) for peer, size in settings] for _ in range(4)]
+    return settings[np.min(turns, 0).argmin()]
 
 
 def reviews(name: str) -> list[str]:

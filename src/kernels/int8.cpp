@@ -187,7 +187,7 @@ HWY_NOINLINE void multiply_tile(const Int8Job& job, const InputBlock* all_inputs
 #pragma GCC unroll 2
         for (int n = 0; n < 2; ++n) {
           sums[row][n] = hn::Add(sums[row][n], dot_bytes(first, weight[0][n], second, weight[1][n]));
-          keep_in_register(sums[row][n]);
+          if (row < 3) keep_in_register(sums[row][n]);  // the last row may use memory
         }
       }
     }
