@@ -60,7 +60,6 @@ class GrilleLM(TemplateLM):
         mask: Any = None,
         max_length: int | None = None,
         threads: int | None = None,
-        precision: str | None = None,
         batch_size: int | str | None = None,
         max_batch_size: int | None = None,
         device: str | None = None,
@@ -71,6 +70,7 @@ class GrilleLM(TemplateLM):
         add_bos_token: bool | None = None,
         prefix_token_id: int | None = None,
         think_end_token: str | int | None = None,
+        precision: str | None = None,
         **others: Any,
     ) -> None:
         """The harness passes `batch_size`, `max_batch_size` and `device` to every model. Batches are filled
