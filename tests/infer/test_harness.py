@@ -188,6 +188,13 @@ def test_peft_goes_on_the_pretrained_model_whichever_it_names(tmp_path):
     assert_answers_alike(f"pretrained={other},peft={tmp_path / 'adapter'}")
 
 
+def test_precision_reaches_the_model(tmp_path):
+    save_model(tmp_path)
+    ours = GrilleLM.create_from_arg_string(f"pretrained={tmp_path},precision=int8").model.logits([5, 6, 7])
+    assert (ours == library.Model(tmp_path, precision="int8").logits([5, 6, 7])).all()
+    assert (ours != library.Model(tmp_path).logits([5, 6, 7])).any()
+
+
 def test_revision_picks_a_commit_of_the_hubs_cache(tmp_path, monkeypatch):
     repository = tmp_path / "models--owner--model"
     (repository / "refs").mkdir(parents=True)
