@@ -34,7 +34,7 @@ def best_setting(peers: list[Peer], rows: list[Any], sizes: list[int]) -> tuple[
     sample = ordered[len(rows) // 2 :][: max(sizes)]
     settings = [(peer, size) for peer in peers for size in sizes]
     turns = [[seconds_of(partial(peer, sample, size)) for peer, size in settings] for _ in range(4)]
-    return settings[np.min(turns, 0).argmin()]
+    return settings[int(np.min(turns, 0).argmin())]
 
 
 def reviews(name: str) -> list[str]:
