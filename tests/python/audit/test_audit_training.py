@@ -87,6 +87,11 @@ RIGHT = {
     "no mask for right pads": ([], ROWS, changed(PLAIN, attention_mask=None)),
     "answers, padded with the end marker": ([], ANSWERS, ForSeq2Seq(words("</s>"))),
     "padded with the start marker": ([], ANSWERS, ForSeq2Seq(words("<s>"))),
+    "a first token that is the pad's": (
+        [],
+        [row | {"input_ids": [0, *ids(row)[1:]]} for row in ANSWERS],
+        ForSeq2Seq(words()),
+    ),
     "left pads under RoPE": ([], ANSWERS, LEFT),
     "left pads with positions": (
         ["gpt2"],

@@ -199,7 +199,8 @@ def unpadded(setup: Setup, ids: Array, mask: Array | None) -> tuple[int, int]:
         return 0, 0
     begin, end = int(real[0]), int(real[-1]) + 1
     if not is_masked:
-        begin -= begin == 1 and ids[0] in setup.starts + setup.ends  # the pad may be either marker
+        # One at the start is a token if a mask says so, or if the pad is also a marker.
+        begin -= begin == 1 and (mask is not None or ids[0] in setup.starts + setup.ends)
         end += end < len(ids) and ids[end] in setup.ends
     return int(begin), int(end)
 
