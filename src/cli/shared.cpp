@@ -14,12 +14,15 @@
 namespace grille::cli {
 
 void ModelFlags::add_to(Command& command) {
-  command.add(
-      {{"--model", &model, "A hub name, a folder or a checkpoint file", true},
-       {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
-       {"--mask", &mask, "Run under this mask instead of the model's own"},
-       {"--precision", &precision, "Of the matrix products' inputs (default: f32)", false, {"f32", "int8"}},
-       {"--threads", &threads, "Threads to use (default: one for each core)"}});
+  command.add({{"--model", &model, "A hub name, a folder or a checkpoint file", true},
+               {"--tokenizer", &tokenizer, "A tokenizer that lies elsewhere: a hub name, a folder or a file"},
+               {"--mask", &mask, "Run under this mask instead of the model's own"},
+               {"--precision",
+                &precision,
+                "What weights and activations are multiplied in (default: f32)",
+                false,
+                {"f32", "int8"}},
+               {"--threads", &threads, "Threads to use (default: one for each core)"}});
 }
 
 std::optional<Mask> ModelFlags::chosen_mask() const {

@@ -52,6 +52,7 @@ def test_a_vector_has_the_same_bits_in_any_batch_and_on_any_threads(tmp_path):
     save_encoder(tmp_path, **WIDE)
     together = grille.Model(tmp_path, precision="int8", threads=3).embed(TEXTS * 30)
     single = grille.Model(tmp_path, precision="int8", threads=1)
+    assert single.precision == "int8"
     alone = np.concatenate([single.embed([text]) for text in TEXTS])
     np.testing.assert_array_equal(together, np.tile(alone, (30, 1)))
     (tmp_path / "a.txt").write_text("\n".join(TEXTS))

@@ -105,12 +105,16 @@ class Model:
     ) -> None:
         """If `source` is a PEFT adapter, `base` stands in for the model that it names.
 
-        `precision` is that of the matrix products' inputs: "f32" or "int8".
+        `precision` is what weights and activations are multiplied in: "f32" or "int8".
         """
-        self._threads = threads
+        self._threads, self._precision = threads, precision
         self._source = os.fspath(source)
         tokenizer = "" if tokenizer is None else os.fspath(tokenizer)
-        self._model = _engine.Model(self._source, tokenizer, threads, os.fspath(base or ""), precision)
+        self._model = _engine.Model(self._source, tokenizer, threads, os.fspath(base or ""), str(precision))
+
+    @property
+    def precision(self) -> str:
+        return self._precision
 
     @property
     def max_length(self) -> int:
