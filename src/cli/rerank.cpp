@@ -1,9 +1,7 @@
 #include "cli/shared.h"
-#include "grille/io/file.h"
 #include "grille/report/ranking.h"
 #include "offered/core/fail.h"
 #include "offered/core/map_to_vector.h"
-#include "offered/io/strings.h"
 
 namespace grille::cli {
 namespace {
@@ -22,9 +20,7 @@ int run(const RerankFlags& flags, const Observer& observer) {
   if (flags.query.has_value() != flags.data.options.pair_column.empty())
     fail("rerank: give either --query, or --pair-column for rows that hold their own queries.");
   if (flags.top.value_or(1) < 1) fail("rerank: --top must be at least 1, not {}.", *flags.top);
-  const std::string kind = flags.out == "-" ? flags.json ? ".json" : ".jsonl" : io::extension_of(flags.out);
-  if (!flags.out.empty() && !io::is_one_of(kind, ".jsonl .ndjson .json"))
-    fail("rerank: --out must end in .jsonl or .json, not '{}'.", kind);
+  const std::string kind = json_kind_of("rerank", flags.out, flags.json);
   check_out(flags.out, {flags.model.model, flags.model.tokenizer}, flags.data.path);
   RerankOptions options = flags.options;
   options.mask = flags.model.chosen_mask();

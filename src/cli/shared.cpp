@@ -10,6 +10,7 @@
 #include "grille/io/shards.h"
 #include "grille/mask/parse.h"
 #include "offered/core/fail.h"
+#include "offered/io/strings.h"
 
 namespace grille::cli {
 
@@ -88,6 +89,14 @@ void check_out(const std::string& out, std::initializer_list<std::string> inputs
   for (const std::string& input : inputs) io::check_not_an_input(out, input);
   for (const std::filesystem::path& shard : io::shards_of(data)) io::check_not_an_input(out, shard);
   io::check_writable(out);
+}
+
+std::string json_kind_of(std::string_view command, const std::string& out, bool json) {
+  if (out == "-") return json ? ".json" : ".jsonl";
+  std::string kind = io::extension_of(out);
+  if (!out.empty() && !io::is_one_of(kind, ".jsonl .ndjson .json"))
+    fail("{}: --out must end in .jsonl or .json, not '{}'.", command, kind);
+  return kind;
 }
 
 void check_out_folder(const std::string& out) {

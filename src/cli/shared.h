@@ -52,6 +52,8 @@ Flag literal_flag(bool& target);
 /// Throws if `out` cannot be written, or is one of the `inputs`.
 void check_out(const std::string& out, std::initializer_list<std::string> inputs,
                const std::string& data = {});
+/// The extension of an `out` that takes JSON or JSON Lines. Throws if it has another.
+std::string json_kind_of(std::string_view command, const std::string& out, bool json);
 /// Throws unless `out` could name a folder.
 void check_out_folder(const std::string& out);
 

@@ -71,9 +71,7 @@ std::vector<std::optional<int>> gold_tags(const TagFlags& flags, std::span<const
 int run(const TagFlags& flags, const Observer& observer) {
   if (!flags.label_names.empty() && !flags.gold.values.empty())
     fail("tag: give --label-names or --label-values, not both.");
-  const std::string kind = flags.out == "-" ? flags.json ? ".json" : ".jsonl" : io::extension_of(flags.out);
-  if (!flags.out.empty() && !io::is_one_of(kind, ".jsonl .ndjson .json"))
-    fail("tag: --out must end in .jsonl or .json, not '{}'.", kind);
+  const std::string kind = json_kind_of("tag", flags.out, flags.json);
   check_out(flags.out, {flags.model.model, flags.model.tokenizer}, flags.data.path);
   std::vector<io::TaggedWords> rows;
   std::vector<Sentence> sentences;

@@ -105,14 +105,13 @@ Embeddings Embedder::embed(std::span<const std::string> texts, const EmbedOption
     if (options.literal) reading.literal = {{prompt.size(), whole.size()}};
     return language_model_.tokenizer.join(language_model_.tokenizer.encode(whole, reading), {}, most);
   };
-  // As sentence-transformers counts them: with the special tokens, but for one at the end.
-  int64_t prompt_tokens = 0;
-  if (const std::vector<Token> own = prompt.empty() ? std::vector<Token>() : encode({}).tokens; !own.empty())
-    prompt_tokens = std::ssize(own) - (tokenizer.is_special(own.back()) ? 1 : 0);
-
-  if (!prompt.empty() && std::ssize(encode({}).tokens) >= most)
+  const std::vector<Token> alone = prompt.empty() ? std::vector<Token>() : encode({}).tokens;
+  if (!prompt.empty() && std::ssize(alone) >= most)
     fail("embed: the prompt alone fills the {} tokens that a text is cut to. Shorten it, or raise {}.", most,
          option("length"));
+  // As sentence-transformers counts them: with the special tokens, but for one at the end.
+  const int64_t prompt_tokens =
+      std::ssize(alone) - (!alone.empty() && tokenizer.is_special(alone.back()) ? 1 : 0);
 
   Embeddings result{Tensor::empty({total, columns})};
   const auto run_part = [&](int64_t first, std::span<const Sequence> part) {
