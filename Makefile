@@ -84,7 +84,7 @@ lint: build/release/python-ready
 	@touch $@
 
 bench: build/release/python-ready .venv/bench-ready
-	$(BUILD) --target grille bench_attention _core _engine
+	$(BUILD) --target grille bench_attention bench_products _core _engine
 	PYTHONPATH=python .venv/bin/python benchmarks/run.py $(BENCH_FLAGS)
 
 clean:

@@ -21,24 +21,28 @@ Attend = Callable[..., Any]
 @dataclass
 class Case:
     name: str
-    mask: Callable[[], Mask]  # called for each of our runs, so that none finds a plan ready
+    mask: Callable[
+        [], Mask
+    ]  # called for each of our runs, so that only a mask without data finds its plan ready
     mask_mod: Attend | None = None
     targets: tuple[float, float] = (1, 1)
     length: int = 4096
     dim: int = 64
     kv_heads: int = 8
+    queries: int | None = None
 
 
 def inputs_of(case: Case) -> list[Any]:
     torch.manual_seed(0)
-    return [torch.randn(1, heads, case.length, case.dim) for heads in (8, case.kv_heads, case.kv_heads, 8)]
+    queries, keys = (8, case.queries or case.length), (case.kv_heads, case.length)
+    return [torch.randn(1, *shape, case.dim) for shape in (queries, keys, keys, queries)]
 
 
-def sdpa_for(case: Case) -> Attend:
+def sdpa_for(case: Case, dtype: torch.dtype = torch.float32) -> Attend:
     mask = case.mask()
     dense = None if mask in (masks.full(), masks.causal()) else torch.from_numpy(mask.to_dense(case.length))
     # An additive mask saves SDPA from converting a Boolean one in each call.
-    added = None if dense is None else torch.zeros(dense.shape).masked_fill(~dense, -torch.inf)
+    added = None if dense is None else torch.zeros(dense.shape, dtype=dtype).masked_fill(~dense, -torch.inf)
     return partial(
         scaled_dot_product_attention,
         attn_mask=added,
@@ -88,7 +92,11 @@ def compare(
         torch.testing.assert_close(results[0], result, rtol=0, atol=1e-4)
     peak = max(peak, _core.measure_fma_peak())
     medians = [statistics.median(own) for own in times]
-    operations = (14 if backward else 4) * case.dim * case.mask().work(case.length, heads=8).visible
+    operations = (
+        (14 if backward else 4)
+        * case.dim
+        * case.mask().work(case.queries or case.length, case.length, heads=8).visible
+    )
     return (
         [1000 * median for median in medians],
         min(median_ratio(own, times[0]) for own in times[1:]),

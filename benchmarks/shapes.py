@@ -1,5 +1,7 @@
 """`grille.attention` at other lengths and head sizes, against SDPA."""
 
+import itertools
+
 import numpy as np
 from attention_race import Case, compare, sdpa_for
 from harness import row, table, verdict
@@ -10,9 +12,10 @@ from grille import masks
 def measure() -> bool:
     scattered = np.random.default_rng(0).random((4096, 4096)) < 0.5
     cases = [
-        Case(f"causal, length {length:,}", masks.causal, length=length) for length in (128, 512, 4096, 16384)
+        Case(f"causal, length {length:,}", masks.causal, length=length)
+        for length in (64, 128, 512, 4096, 16384)
     ]
-    cases += [Case(f"full, length {length}", masks.full, length=length) for length in (128, 512)]
+    cases += [Case(f"full, length {length}", masks.full, length=length) for length in (64, 120, 512)]
     cases += [Case(f"causal, head size {dim}", masks.causal, dim=dim) for dim in (32, 128)]
     cases += [
         Case("causal, 2 KV heads", masks.causal, kv_heads=2),
@@ -33,4 +36,16 @@ def measure() -> bool:
             ]
             met &= speed_up >= 1
         row(case.name, *cells)
+    table("Decoding, forward: µs.", "queries", "keys", "KV heads", "grille", "SDPA", "speed-up")
+    for keys, kv_heads, queries in itertools.product((512, 4096), (8, 2), (1, 4, 8)):
+        case = Case("", masks.full, length=keys, kv_heads=kv_heads, queries=queries)
+        times, speed_up, _ = compare(case, [sdpa_for(case)], False, 0.5)
+        row(
+            str(queries),
+            f"{keys:,}",
+            str(kv_heads),
+            *(f"{1000 * ms:.0f}" for ms in times),
+            f"{speed_up:.2f}x",
+        )
+        met &= speed_up >= 1
     return verdict("never slower than SDPA", met)

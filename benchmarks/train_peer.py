@@ -1,4 +1,4 @@
-"""train_peer.py CASE eager|compiled trains one of train.py's cases in transformers, and prints JSON."""
+"""train_peer.py CASE eager|compiled|autocast trains a case of train.py in transformers, and prints JSON."""
 
 import json
 import resource
@@ -31,7 +31,8 @@ def main(case: str, mode: str) -> None:
     model = LlamaForCausalLM(config).train()
 
     def loss_of(ids: Any) -> Any:
-        return model(ids, labels=ids).loss
+        with torch.autocast("cpu", torch.bfloat16, enabled=mode == "autocast"):
+            return model(ids, labels=ids).loss
 
     measured = train_pytorch(steps, model, torch.compile(loss_of) if mode == "compiled" else loss_of)
     megabytes = megabytes_of(resource.getrusage(resource.RUSAGE_SELF)) - imports

@@ -18,6 +18,7 @@ struct Terms {
   std::optional<Table> relative_bias;
   std::optional<Table> relative_gain;
   std::optional<Array4<const float>> bias;
+  bool in_bf16 = false;
 };
 
 template <class T>
@@ -64,8 +65,10 @@ Terms make_terms(std::optional<float> scale, std::optional<float> softcap, std::
 AttentionProblem problem_of(const Plan& plan, const Terms& terms,
                             const std::array<Array4<const float>, 3>& inputs, const Array4<float>& out,
                             const Output& saved) {
-  return {&plan,         heads_of(inputs[0]), heads_of(inputs[1]), heads_of(inputs[2]),
-          heads_of(out), terms.scale,         &terms.terms,        span_of(saved)};
+  AttentionProblem problem{&plan,         heads_of(inputs[0]), heads_of(inputs[1]), heads_of(inputs[2]),
+                           heads_of(out), terms.scale,         &terms.terms,        span_of(saved)};
+  if (terms.in_bf16) problem.precision = Precision::bf16;
+  return problem;
 }
 
 void forward(const Plan& plan, const Terms& terms, const std::array<Array4<const float>, 3>& inputs,
@@ -104,7 +107,9 @@ void bind_attention(nb::module_& module) {
   nb::class_<Terms>(module, "Terms")
       .def(nb::new_(&make_terms), "scale"_a.none(), "softcap"_a.none(), "alibi"_a, "relative_bias"_a.none(),
            "bias"_a.none(), "sinks"_a, "horizon"_a.none(), "gamma"_a, "relative_gain"_a.none(), "dropout"_a,
-           "seed"_a, "positions"_a.none());
+           "seed"_a, "positions"_a.none())
+      .def_rw("in_bf16", &Terms::in_bf16);
+  module.def("multiplies_bf16", [] { return has_instructions_for(Precision::bf16); });
   // An output that was converted would be a copy, and its result lost.
   module.def("forward", forward, "plan"_a, "terms"_a, "inputs"_a.noconvert(), "out"_a.noconvert(),
              "saved"_a.noconvert().none(), "lse"_a.noconvert().none(), "weights"_a.noconvert().none(),

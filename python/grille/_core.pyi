@@ -39,6 +39,7 @@ class Plan:
     def blocks(self, size: int, painted: bool, /) -> tuple[_Array, _Array]: ...
 
 class Terms:
+    in_bf16: bool
     def __init__(
         self,
         scale: float | None,
@@ -65,6 +66,7 @@ def function(
     rows: Callable[[int, int, int, int, int], _Array], reads_batch: bool, reads_head: bool, /
 ) -> Mask: ...
 def pack(ids: _Array, lengths: Sequence[int], max_tokens: int | None) -> list[tuple[_Array, ...]]: ...
+def multiplies_bf16() -> bool: ...
 def forward(
     plan: Plan,
     terms: Terms,

@@ -22,7 +22,7 @@ void ModelFlags::add_to(Command& command) {
                 &precision,
                 "What weights and activations are multiplied in (default: f32)",
                 false,
-                {"f32", "int8"}},
+                {"f32", "bf16", "int8"}},
                {"--threads", &threads, "Threads to use (default: one for each core)"}});
 }
 

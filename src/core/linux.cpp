@@ -1,5 +1,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -74,6 +75,16 @@ void platform::run_on_cores(std::span<const int> cores) {
   CPU_ZERO(&chosen);
   for (const int core : cores) CPU_SET(core, &chosen);
   pthread_setaffinity_np(pthread_self(), sizeof chosen, &chosen);
+}
+
+bool platform::ask_for_tiles() {
+#ifdef __x86_64__
+  constexpr int request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM, since Linux 5.16
+  constexpr int tile_data = 18;
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
+#endif
 }
 
 void platform::use_huge_pages(void* memory, size_t bytes) {

@@ -1,6 +1,6 @@
 grille_layer(kernels USES core mask LINKS hwy::hwy SOURCES
-  attention.cpp attention_backward.cpp decode.cpp int8.cpp learning.cpp linear.cpp peak.cpp precision.cpp
-  product.cpp rowwise.cpp simd.cpp)
+  attention.cpp attention_backward.cpp bf16.cpp decode.cpp extensions.cpp int8.cpp learning.cpp linear.cpp
+  peak.cpp precision.cpp product.cpp rowwise.cpp simd.cpp)
 
 # Register tiles are arrays of vectors, which SVE and RVV do not allow; those processors use NEON or plain
 # code. SSSE3 would add a quarter to the build for processors from before 2010.

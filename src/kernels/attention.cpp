@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <optional>
 #include <vector>
 
 #include "grille/core/threads.h"
@@ -13,7 +14,21 @@
 #define HWY_TARGET_INCLUDE "kernels/attention.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/paired-inl.h"
 #include "kernels/terms-inl.h"
+
+#ifndef GRILLE_HELD_KEYS
+#define GRILLE_HELD_KEYS
+namespace grille::kernels {
+
+/// A head's keys and values, copied in the order of their slots. Both are null if it reads the originals.
+struct HeldKeys {
+  float* k = nullptr;  // in bf16 they are squares
+  float* v = nullptr;
+};
+
+}  // namespace grille::kernels
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
@@ -23,11 +38,12 @@ namespace {
 template <int vectors>
 class ForwardStripe {
  public:
-  ForwardStripe(const HeadJob& job, const Stripe& stripe)
-      : job_(job), stripe_(stripe), terms_(job.terms, stripe) {}
+  ForwardStripe(const HeadJob& job, HeldKeys held, const Stripe& stripe)
+      : job_(job), held_(held), stripe_(stripe), terms_(job.terms, stripe) {}
 
   void run() {
-    stripe_.pack<vectors>(job_.q, job_.scale * log2_e, queries_);
+    stripe_.pack<vectors>(job_.q, job_.in_bf16 ? 1 : job_.scale * log2_e, queries_);
+    if (job_.in_bf16) pair_rows({queries_, job_.q.columns, width, width}, paired_queries_);
     stripe_.prefetch(job_.out);
     accumulate<false>();
     if (!all_finite(output_, job_.v.columns * width)) accumulate<true>();
@@ -56,22 +72,42 @@ class ForwardStripe {
     }
   }
 
+  bool next_chunk(KeyCursor& cursor) {
+    return job_.in_bf16 ? cursor.next_run(chunk_, square_side) : cursor.next(chunk_);
+  }
+
+  ChunkRows rows_of(ConstMatrix original, const float* held) const {
+    if (held == nullptr || job_.in_bf16) return {original, chunk_.keys};
+    return {{held, original.rows, original.columns, original.columns}, chunk_.slots};
+  }
+
   void score() {
-    dot_chunk<vectors>(chunk_, {job_.k, chunk_.keys}, queries_, {job_.v, chunk_.keys}, scores_);
+    if (job_.in_bf16) {
+      dot_paired(chunk_, {reinterpret_cast<const Pair*>(held_.k), job_.k.columns}, paired_queries_,
+                 job_.scale * log2_e, scores_);
+    } else {
+      dot_chunk<vectors>(chunk_, rows_of(job_.k, held_.k), queries_, rows_of(job_.v, held_.v), scores_);
+    }
     if (job_.terms.changes_scores()) terms_.change_scores(chunk_, scores_, nullptr);
   }
 
   template <bool careful>
   void accumulate() {
-    std::fill_n(output_, job_.v.columns * width, 0.0F);
+    std::fill_n(output_, round_up(job_.v.columns, half_side) * width, 0.0F);
     start_softmax();
-    for (KeyCursor cursor(stripe_); cursor.next(chunk_);) {
+    for (KeyCursor cursor(stripe_); next_chunk(cursor);) {
       score();
       fill_hidden<vectors>(chunk_, chunk_.first_partial, -std::numeric_limits<float>::infinity(), scores_);
       weigh();
       terms_.drop(chunk_, scores_);
       terms_.apply_gain(chunk_, scores_);
-      mix_chunk<vectors, careful>(chunk_, {job_.v, chunk_.keys}, scores_, decay_, output_);
+      if (job_.in_bf16 && !careful) {
+        for (int at = 0; at < job_.v.columns * vectors; ++at)
+          store(hn::Mul(load(&output_[at * lanes]), decay_[at % vectors]), &output_[at * lanes]);
+        mix_paired(chunk_, {reinterpret_cast<const Pair*>(held_.v), job_.v.columns}, scores_, output_);
+      } else {
+        mix_chunk<vectors, careful>(chunk_, rows_of(job_.v, held_.v), scores_, decay_, output_);
+      }
     }
   }
 
@@ -132,7 +168,7 @@ class ForwardStripe {
   void write_weights() {
     Vector reciprocal[vectors];
     for (int n = 0; n < vectors; ++n) reciprocal[n] = reciprocal_of(total_[n]);
-    for (KeyCursor cursor(stripe_); cursor.next(chunk_);) {
+    for (KeyCursor cursor(stripe_); next_chunk(cursor);) {
       score();
       finish_weights<vectors>(chunk_, chunk_.first_partial, largest_, reciprocal, scores_);
       terms_.drop(chunk_, scores_);
@@ -142,6 +178,7 @@ class ForwardStripe {
   }
 
   const HeadJob& job_;
+  HeldKeys held_;
   const Stripe& stripe_;
   StripeTerms<vectors> terms_;
   Chunk chunk_;
@@ -149,23 +186,43 @@ class ForwardStripe {
   Vector total_[vectors];
   Vector decay_[vectors];
   alignas(64) float scores_[chunk_keys * width];
-  alignas(64) float queries_[most_head_dim * width];  // times scale * log2(e)
+  alignas(64) float queries_[most_head_dim * width];  // in f32, times scale * log2(e)
+  alignas(64) Pair paired_queries_[most_head_dim / 2 * width];
   alignas(64) float output_[most_head_dim * width];
 };
 
 }  // namespace
 
-void attend_tiles(const HeadJob& job, std::span<const Pattern::Tile> tiles) {
+/// For the slots from `begin`, a multiple of 32, to `end`.
+void hold_keys(const HeadJob& job, HeldKeys held, int64_t begin, int64_t end) {
+  const std::vector<int32_t>& key_at = job.pattern->key_at;
+  for (const bool is_value : {false, true}) {
+    const ConstMatrix from = is_value ? job.v : job.k;
+    float* to = is_value ? held.v : held.k;
+    const auto row_of = [&](int64_t row) {
+      return from.row(key_at.empty() ? begin + row : key_at[begin + row]);
+    };
+    if (job.in_bf16)
+      pair_keys(end - begin, from.columns, row_of, is_value,
+                reinterpret_cast<Pair*>(to) + begin * round_up(from.columns, square_side) / 2);
+    for (int64_t row = 0; !job.in_bf16 && row < end - begin; ++row)
+      std::copy_n(row_of(row), from.columns, to + (begin + row) * from.columns);
+  }
+}
+
+void attend_tiles(const HeadJob& job, HeldKeys held, std::span<const Pattern::Tile> tiles) {
+  std::optional<TileScope> scope;
+  if (job.in_bf16) scope.emplace();
   for (size_t index = 0; index < tiles.size(); ++index) {
     const Pattern::Tile& tile = tiles[index];
     if (index + 1 < tiles.size())
       Stripe{*job.pattern, tiles[index + 1], 0, tiles[index + 1].rows}.prefetch(job.q);
     for (int first = 0; first < tile.rows; first += 2 * lanes) {
       const Stripe stripe{*job.pattern, tile, first, std::min(2 * lanes, tile.rows - first)};
-      if (stripe.rows > lanes) {
-        ForwardStripe<2>(job, stripe).run();
+      if (stripe.rows > lanes || job.in_bf16) {
+        ForwardStripe<2>(job, held, stripe).run();
       } else {
-        ForwardStripe<1>(job, stripe).run();
+        ForwardStripe<1>(job, held, stripe).run();
       }
     }
   }
@@ -177,12 +234,68 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace grille::kernels {
 
+HWY_EXPORT(hold_keys);
 HWY_EXPORT(attend_tiles);
+
+namespace {
+
+// Scattered rows defeat the processor's prefetching, which is worth a copy if each is read many times.
+bool holds_keys(const HeadJob& job) {
+  const bool is_scattered = !job.pattern->key_at.empty() || job.k.stride != job.k.columns;
+  return job.in_bf16 || (is_scattered && job.pattern->computed >= 512 * job.k.rows);
+}
+
+/// Copies the keys that are worth it into `storage`, once for all the heads of a group.
+std::vector<HeldKeys> hold_keys(std::span<const HeadJob> jobs, Tensor& storage) {
+  const auto floats_of = [](const HeadJob& job, ConstMatrix rows) {
+    return round_up(rows.rows, square_side) *
+           (job.in_bf16 ? round_up(rows.columns, square_side) / 2 : rows.columns);
+  };
+  const auto shares_with_last = [&](size_t index) {
+    const HeadJob& job = jobs[index];
+    const HeadJob& last = jobs[index - 1];
+    return job.pattern == last.pattern && job.k.data == last.k.data && job.v.data == last.v.data &&
+           job.k.columns == last.k.columns && job.v.columns == last.v.columns &&
+           job.k.stride == last.k.stride && job.v.stride == last.v.stride && job.in_bf16 == last.in_bf16;
+  };
+  constexpr int64_t part_keys = 512;
+  std::vector<std::pair<size_t, int64_t>> parts;  // a job, and a first slot
+  int64_t floats = 0;
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    const HeadJob& job = jobs[index];
+    if (!holds_keys(job) || (index > 0 && shares_with_last(index))) continue;
+    floats += floats_of(job, job.k) + floats_of(job, job.v);
+    for (int64_t first = 0; first < job.k.rows; first += part_keys) parts.emplace_back(index, first);
+  }
+  std::vector<HeldKeys> held(jobs.size());
+  if (parts.empty()) return held;
+  storage = Tensor::empty({floats});
+  float* next = storage.floats().data();
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    const HeadJob& job = jobs[index];
+    if (index > 0 && shares_with_last(index)) {
+      held[index] = held[index - 1];
+    } else if (holds_keys(job)) {
+      held[index] = {next, next + floats_of(job, job.k)};
+      next = held[index].v + floats_of(job, job.v);
+    }
+  }
+  parallel_for(std::ssize(parts), [&](int64_t part) {
+    const auto [index, first] = parts[part];
+    HWY_DYNAMIC_DISPATCH(hold_keys)(jobs[index], held[index], first,
+                                    std::min(jobs[index].k.rows, first + part_keys));
+  });
+  return held;
+}
+
+}  // namespace
 
 // Neighbouring tiles see mostly the same keys, so a thread takes several in a row and finds them in its
 // cache. Heads go one after another for the same reason, and from their last tiles, which tend to see the
 // most.
 void attend(std::span<const HeadJob> jobs) {
+  Tensor storage;
+  const std::vector<HeldKeys> held = hold_keys(jobs, storage);
   int64_t tiles = 0;
   for (const HeadJob& job : jobs) tiles += std::ssize(job.pattern->tiles);
   const int64_t per_task = std::clamp<int64_t>(tiles / (16 * thread_count()), 1, 16);
@@ -197,7 +310,8 @@ void attend(std::span<const HeadJob> jobs) {
       const auto end = std::ranges::upper_bound(ends, index);
       const HeadJob& job = jobs[end - ends.begin()];
       const auto rest = std::span(job.pattern->tiles).subspan((*end - 1 - index) * per_task);
-      HWY_DYNAMIC_DISPATCH(attend_tiles)(job, rest.first(std::min(per_task, std::ssize(rest))));
+      HWY_DYNAMIC_DISPATCH(attend_tiles)(job, held[end - ends.begin()],
+                                         rest.first(std::min(per_task, std::ssize(rest))));
     }
   });
 }

@@ -4,6 +4,8 @@
 //   dV += (P * M) dO     dK += scale dS Q     dQ += scale dS^T K
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "grille/core/tensor.h"
@@ -15,6 +17,7 @@
 #define HWY_TARGET_INCLUDE "kernels/attention_backward.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/paired-inl.h"
 #include "kernels/terms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -25,10 +28,6 @@ constexpr int width = 2 * lanes;
 // dK and dV have a head's columns in the lanes. Their register tile is 24 of 32 vectors, or 12 of 16.
 constexpr int most_spread_vectors = vector_registers == 32 ? 4 : 2;
 constexpr int tile_keys = 6;
-
-int64_t whole_vectors(int64_t columns) {
-  return round_up(columns, lanes);
-}
 
 HWY_INLINE void copy_row(const float* from, int64_t columns, float* to) {
   for (int64_t d = 0; d < columns; d += lanes) store(load_first(from + d, columns - d), to + d);
@@ -107,26 +106,39 @@ void accumulate_keys(const float* pairs, ConstMatrix rows, const GradientRows& o
   }
 }
 
-/// A task's keys in slot order, side by side, and their gradients. Rows are padded to whole vectors.
+/// A task's keys in slot order, side by side, and their gradients. Rows are padded to whole vectors, and in
+/// bf16 all is padded to whole squares.
 struct KeyBlock {
   KeyBlock(const HeadJob& job, int32_t first, int32_t last)
       : begin(first), end(last), key_at(job.pattern->key_at) {
     const int64_t keys = end - begin;
-    const int64_t key_stride = whole_vectors(job.k.columns);
-    const int64_t value_stride = whole_vectors(job.v.columns);
+    const int64_t room = job.in_bf16 ? round_up(keys, square_side) : keys;
+    const int64_t key_stride = round_up(job.k.columns, job.in_bf16 ? square_side : lanes);
+    const int64_t value_stride = round_up(job.v.columns, job.in_bf16 ? square_side : lanes);
     thread_local Tensor storage;  // kept, since fresh pages cost as much as a short task
-    const int64_t floats = keys * (key_stride + value_stride);
-    if (storage.size() < 2 * floats) storage = Tensor::empty({2 * floats});
+    const int64_t floats = room * (key_stride + value_stride);
+    if (const int64_t size = (job.in_bf16 ? 3 : 2) * floats; storage.size() < size)
+      storage = Tensor::empty({size});
     k = d_k = {storage.floats().data(), keys, job.k.columns, key_stride};
-    v = d_v = {k.row(keys), keys, job.v.columns, value_stride};
+    v = d_v = {k.row(room), keys, job.v.columns, value_stride};
     d_k.data += floats;
     d_v.data += floats;
     std::fill_n(d_k.data, floats, 0.0F);
+    if (job.in_bf16) std::fill_n(k.data, room * key_stride, 0.0F);
     for (int64_t row = 0; row < keys; ++row) {
       copy_row(job.k.row(key_of(row)), k.columns, k.row(row));
       copy_row(job.v.row(key_of(row)), v.columns, v.row(row));
     }
     keys_are_finite = all_finite(k.data, keys * key_stride);
+    if (!job.in_bf16) return;
+    auto* next = reinterpret_cast<Pair*>(d_k.data + floats);
+    const auto paired = [&](Matrix rows, bool transposed) {
+      pair_keys(keys, rows.columns, [&](int64_t row) { return rows.row(row); }, transposed, next);
+      return PairedKeys{std::exchange(next, next + room * rows.stride / 2), rows.columns, begin};
+    };
+    paired_k = paired(k, false);
+    paired_v = paired(v, false);
+    transposed_k = paired(k, true);
   }
 
   int64_t key_of(int64_t row) const { return key_at.empty() ? begin + row : key_at[begin + row]; }
@@ -148,6 +160,9 @@ struct KeyBlock {
   Matrix d_k;  // without the scale
   Matrix d_v;
   bool keys_are_finite;
+  PairedKeys paired_k{};
+  PairedKeys paired_v{};
+  PairedKeys transposed_k{};
 };
 
 /// A task's share of the gradients of one head's relative tables.
@@ -168,7 +183,8 @@ class BackwardStripe {
 
   void run() {
     load_rows();
-    std::fill_n(d_queries_, job_.q.columns * width, 0.0F);
+    std::fill_n(d_queries_, round_up(job_.q.columns, half_side) * width, 0.0F);
+    if (job_.in_bf16) return run_in_bf16();
     const Vector keep[2] = {splat(1), splat(1)};
     for (KeyCursor cursor(stripe_, block_.begin, block_.end); cursor.next(chunk_);) {
       const ChunkRows keys{block_.k, chunk_.slots, block_.begin};
@@ -201,9 +217,40 @@ class BackwardStripe {
   }
 
  private:
+  // What is not finite takes f32's careful products, which keep it from the pairs that are hidden.
+  HWY_NOINLINE void run_in_bf16() {
+    alignas(64)
+        Pair queries[2][most_head_dim * half_side];  // for the sums over the dim, and over the queries
+    alignas(64) Pair d_outputs[2][most_head_dim * half_side];
+    pair_rows({queries_, job_.q.columns, width, width}, queries[0]);
+    pair_rows({d_outputs_, job_.v.columns, width, width}, d_outputs[0]);
+    pair_queries(query_rows_, queries[1]);
+    pair_queries(d_output_rows_, d_outputs[1]);
+    const Vector keep[2] = {splat(1), splat(1)};
+    for (KeyCursor cursor(stripe_, block_.begin, block_.end); cursor.next_run(chunk_, square_side);) {
+      const int first_partial = stripe_.rows < width ? 0 : chunk_.first_partial;
+      dot_paired(chunk_, block_.paired_k, queries[0], job_.scale * log2_e, weights_);
+      if (job_.terms.changes_scores()) terms_.change_scores(chunk_, weights_, slopes_);
+      finish_weights<2>(chunk_, first_partial, largest_, reciprocal_, weights_);
+      dot_paired(chunk_, block_.paired_v, d_outputs[0], 1, d_scores_);
+      differentiate(first_partial);
+      if (const int64_t first = chunk_.slots[0] - block_.begin; rows_are_finite_) {
+        accumulate_paired(weights_, d_outputs[1], block_.d_v.slice_rows(first, chunk_.count));
+        accumulate_paired(d_scores_, queries[1], block_.d_k.slice_rows(first, chunk_.count));
+      } else {
+        accumulate_keys(weights_, d_output_rows_, {block_.d_v, chunk_, block_.begin}, true);
+        accumulate_keys(d_scores_, query_rows_, {block_.d_k, chunk_, block_.begin}, true);
+      }
+      if (block_.keys_are_finite)
+        mix_paired(chunk_, block_.transposed_k, d_scores_, d_queries_);
+      else
+        mix_chunk<2, true>(chunk_, {block_.k, chunk_.slots, block_.begin}, d_scores_, keep, d_queries_);
+    }
+  }
+
   void load_rows() {
-    const int64_t key_stride = block_.k.stride;
-    const int64_t value_stride = block_.v.stride;
+    const int64_t key_stride = round_up(job_.k.columns, lanes);
+    const int64_t value_stride = round_up(job_.v.columns, lanes);
     query_rows_ = {row_storage_, stripe_.rows, key_stride, key_stride};
     d_output_rows_ = {query_rows_.row(width), stripe_.rows, value_stride, value_stride};
     float numbers[3][width];
@@ -219,7 +266,7 @@ class BackwardStripe {
     }
     rows_are_finite_ = all_finite(query_rows_.data, stripe_.rows * key_stride) &&
                        all_finite(d_output_rows_.data, stripe_.rows * value_stride);
-    stripe_.pack<2>(job_.q, job_.scale * log2_e, queries_);
+    stripe_.pack<2>(job_.q, job_.in_bf16 ? 1 : job_.scale * log2_e, queries_);
     stripe_.pack<2>(head_.d_out, 1, d_outputs_);
     stripe_.prefetch(head_.d_q);
     for (int n = 0; n < 2; ++n) {
@@ -331,6 +378,8 @@ bool run_head(const HeadGradient& head, const KeyBlock& block, Schedule& schedul
 
 void run_block(const GroupGradient& gradient, Schedule& schedule, int64_t group, int64_t number) {
   const HeadJob& job = gradient.heads[0].forward;
+  std::optional<TileScope> scope;
+  if (job.in_bf16) scope.emplace();
   const int64_t begin = number * schedule.block_keys();
   const KeyBlock block(job, static_cast<int32_t>(begin),
                        static_cast<int32_t>(std::min(job.k.rows, begin + schedule.block_keys())));

@@ -15,7 +15,7 @@
 #define HWY_TARGET_INCLUDE "kernels/decode.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vector-inl.h"
+#include "kernels/transpose-inl.h"
 
 #ifndef GRILLE_DECODE_SIZES
 #define GRILLE_DECODE_SIZES
@@ -27,16 +27,26 @@ constexpr int64_t split_keys = 256;
 // Each head of a group passes over this many keys while they are in L1.
 constexpr int64_t block_keys = 32;
 
+// More would fill enough of a vector of queries for the stripes to be faster.
+constexpr int64_t most_decoded_queries = 6;
+
 constexpr int64_t partial_header = 16;  // a whole vector, so the values stay aligned
 
-/// One head's softmax over one split is its largest score, its total, and then the weighted values.
+/// One query's softmax over one split is its largest score, its total, and then the weighted values.
 inline int64_t partial_floats(const HeadJob& job) {
   return round_up(job.v.columns, 16) + partial_header;
 }
 
 struct SplitHead {
   const HeadJob* job;
+  int query;
   float* partial;  // it starts as zeros
+};
+
+/// Keys that some query sees.
+struct SeenKeys {
+  std::span<const int32_t> keys;
+  std::span<const uint32_t> seen_by;  // bit r: query r sees the key. Empty if all see all.
 };
 
 }  // namespace grille::kernels
@@ -51,37 +61,74 @@ HWY_INLINE float by_distance(std::span<const float> table, int32_t distance) {
   return table[std::clamp(distance, -reach, reach) + reach];
 }
 
+template <class Stored>
+HWY_INLINE Vector load_stored(const Stored* from, int64_t count = lanes) {
+  if constexpr (std::is_same_v<Stored, float>) {
+    return load_first(from, count);
+  } else {
+    Stored part[lanes] = {};
+    if (count < lanes) from = (std::copy_n(from, count, part), part);
+    return hn::PromoteTo(Floats(), hn::LoadU(hn::Rebind<Stored, Floats>(), from));
+  }
+}
+
+/// Lane n is the sum of the lanes of sums[n].
+HWY_INLINE void store_sums(const Vector (&sums)[4], float factor, float* out) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int n = 0; n < 4; ++n) out[n] = sum_of(sums[n]) * factor;
+#else
+  Vector square[4] = {sums[0], sums[1], sums[2], sums[3]};
+  transpose_blocks(square);
+  const hn::CappedTag<float, 4> four;
+  hn::StoreU(
+      hn::Mul(sum_of_blocks(Floats(), hn::Add(hn::Add(square[0], square[1]), hn::Add(square[2], square[3]))),
+              hn::Set(four, factor)),
+      four, out);
+#endif
+}
+
 /// In units of log 2.
-void score_keys(const HeadJob& job, std::span<const int32_t> keys, const float* const* key_rows,
+template <class Stored>
+void score_keys(const SplitHead& head, std::span<const int32_t> keys, const Stored* const* key_rows,
                 float* scores) {
+  const HeadJob& job = *head.job;
+  const float* own_query = job.q.row(head.query);
   const int64_t dim = job.k.columns;
   const int64_t count = std::ssize(keys);
   for (int64_t first = 0; first < count; first += 4) {
-    const float* rows[4];
+    const Stored* rows[4];
     Vector sums[4];
 #pragma GCC unroll 4
     for (int n = 0; n < 4; ++n) {
       rows[n] = key_rows[std::min(first + n, count - 1)];
       sums[n] = zero();
     }
-    for (int64_t at = 0; at < dim; at += lanes) {
-      const Vector query = load_first(job.q.data + at, dim - at);
+    const auto add = [&](int64_t at, int64_t columns) HWY_ATTR {
+      const Vector query = load_first(own_query + at, columns);
 #pragma GCC unroll 4
-      for (int n = 0; n < 4; ++n) sums[n] = hn::MulAdd(query, load_first(rows[n] + at, dim - at), sums[n]);
-    }
-#pragma GCC unroll 4
-    for (int n = 0; n < 4; ++n) scores[first + n] = sum_of(sums[n]) * (job.scale * log2_e);
+      for (int n = 0; n < 4; ++n) sums[n] = hn::MulAdd(query, load_stored(rows[n] + at, columns), sums[n]);
+    };
+    int64_t at = 0;
+    for (; at + lanes <= dim; at += lanes) add(at, lanes);
+    if (at < dim) add(at, dim - at);
+    store_sums(sums, job.scale * log2_e, scores + first);
   }
   const HeadTerms& terms = job.terms;
   for (int64_t index = 0; terms.changes_scores() && index < count; ++index) {
-    const int32_t distance = terms.key_positions[keys[index]] - terms.query_positions[0];
+    const int32_t distance = terms.key_positions[keys[index]] - terms.query_positions[head.query];
     const float bias = terms.relative_bias.empty() ? 0 : by_distance(terms.relative_bias, distance);
     scores[index] += (bias - terms.alibi * static_cast<float>(std::abs(distance))) * log2_e;
   }
 }
 
-void weigh_keys(const HeadJob& job, std::span<const int32_t> keys, float* scores, float* partial) {
+void weigh_keys(const SplitHead& head, const SeenKeys& seen, float* scores) {
+  const std::span<const int32_t> keys = seen.keys;
   const int64_t count = std::ssize(keys);
+  const auto fill_hidden = [&](float value) {
+    for (size_t index = 0; index < seen.seen_by.size(); ++index)
+      scores[index] = (seen.seen_by[index] >> head.query & 1) != 0 ? scores[index] : value;
+  };
+  fill_hidden(-std::numeric_limits<float>::infinity());
   std::fill(scores + count, scores + round_up(count, lanes), -std::numeric_limits<float>::infinity());
   Vector largest = splat(std::numeric_limits<float>::lowest());
   for (int64_t at = 0; at < count; at += lanes) largest = hn::Max(load(scores + at), largest);
@@ -92,51 +139,56 @@ void weigh_keys(const HeadJob& job, std::span<const int32_t> keys, float* scores
     total = hn::Add(total, weight);
     store(weight, scores + at);
   }
-  partial[0] = hn::GetLane(largest);
-  partial[1] = sum_of(total);
-  const HeadTerms& terms = job.terms;
-  for (int64_t index = 0; !terms.relative_gain.empty() && index < count; ++index)
-    scores[index] *=
-        by_distance(terms.relative_gain, terms.key_positions[keys[index]] - terms.query_positions[0]);
+  head.partial[0] = hn::GetLane(largest);
+  head.partial[1] = sum_of(total);
+  const HeadTerms& terms = head.job->terms;
+  if (terms.relative_gain.empty()) return;
+  for (int64_t index = 0; index < count; ++index)
+    scores[index] *= by_distance(terms.relative_gain,
+                                 terms.key_positions[keys[index]] - terms.query_positions[head.query]);
+  fill_hidden(0);
 }
 
 /// For the columns from `first` on, of which `left` remain.
-template <int vectors>
-HWY_INLINE void mix_columns(std::span<const float* const> rows, int64_t first, int64_t left,
+template <int vectors, class Stored>
+HWY_INLINE void mix_columns(std::span<const Stored* const> rows, int64_t first, int64_t left,
                             const float* weights, float* out) {
   Vector sums[vectors];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (int n = 0; n < vectors; ++n) sums[n] = load(out + first + n * lanes);
   for (size_t index = 0; index < rows.size(); ++index) {
-    const float* row = rows[index] + first;
-#pragma GCC unroll 4
+    const Stored* row = rows[index] + first;
+#pragma GCC unroll 8
     for (int n = 0; n < vectors; ++n)
-      sums[n] = hn::MulAdd(splat(weights[index]),
-                           vectors == 1 ? load_first(row, left) : load(row + n * lanes), sums[n]);
+      sums[n] = hn::MulAdd(splat(weights[index]), load_stored(row + n * lanes, vectors == 1 ? left : lanes),
+                           sums[n]);
   }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (int n = 0; n < vectors; ++n) store(sums[n], out + first + n * lanes);
 }
 
-void mix_values(std::span<const float* const> rows, int64_t dim, const float* weights, float* out) {
+template <class Stored>
+void mix_values(std::span<const Stored* const> rows, int64_t dim, const float* weights, float* out) {
   int64_t at = 0;
+  for (; at + 8 * lanes <= dim; at += 8 * lanes) mix_columns<8>(rows, at, dim - at, weights, out);
   for (; at + 4 * lanes <= dim; at += 4 * lanes) mix_columns<4>(rows, at, dim - at, weights, out);
   for (; at < dim; at += lanes) mix_columns<1>(rows, at, dim - at, weights, out);
 }
 
-}  // namespace
-
-/// These keys lie at the same addresses for all the heads.
-void decode_split(std::span<const SplitHead> heads, std::span<const int32_t> keys) {
+template <class Stored>
+void decode_stored(std::span<const SplitHead> heads, const SeenKeys& seen) {
   thread_local std::vector<float> scores;
   scores.resize(heads.size() * split_keys);
+  const std::span<const int32_t> keys = seen.keys;
   const HeadJob& job = *heads[0].job;
-  const float* key_rows[split_keys];
-  const float* value_rows[split_keys];
+  const Stored* key_rows[split_keys];
+  const Stored* value_rows[split_keys];
   for (size_t index = 0; index < keys.size(); ++index) {
     const int64_t own = keys[index] - job.shared_k.rows;
-    key_rows[index] = own < 0 ? job.shared_k.row(keys[index]) : job.k.row(own);
-    value_rows[index] = own < 0 ? job.shared_v.row(keys[index]) : job.v.row(own);
+    key_rows[index] =
+        reinterpret_cast<const Stored*>(own < 0 ? job.shared_k.row(keys[index]) : job.k.row(own));
+    value_rows[index] =
+        reinterpret_cast<const Stored*>(own < 0 ? job.shared_v.row(keys[index]) : job.v.row(own));
   }
   const auto for_each_block = [&](auto body) {
     for (int64_t first = 0; first < std::ssize(keys); first += block_keys) {
@@ -146,13 +198,26 @@ void decode_split(std::span<const SplitHead> heads, std::span<const int32_t> key
     }
   };
   for_each_block([&](const SplitHead& head, int64_t first, size_t count, float* own) {
-    score_keys(*head.job, keys.subspan(first, count), &key_rows[first], own);
+    score_keys(head, keys.subspan(first, count), &key_rows[first], own);
   });
   for (int64_t head = 0; head < std::ssize(heads); ++head)
-    weigh_keys(*heads[head].job, keys, &scores[head * split_keys], heads[head].partial);
+    weigh_keys(heads[head], seen, &scores[head * split_keys]);
   for_each_block([&](const SplitHead& head, int64_t first, size_t count, float* own) {
-    mix_values({&value_rows[first], count}, job.v.columns, own, head.partial + partial_header);
+    // A hidden value's weight is 0, but 0 * NaN is NaN.
+    static constexpr Stored zeros[most_head_dim] = {};
+    const Stored* visible[block_keys];
+    for (size_t key = 0; key < count && !seen.seen_by.empty(); ++key)
+      visible[key] = (seen.seen_by[first + key] >> head.query & 1) != 0 ? value_rows[first + key] : zeros;
+    mix_values<Stored>({seen.seen_by.empty() ? &value_rows[first] : visible, count}, job.v.columns, own,
+                       head.partial + partial_header);
   });
+}
+
+}  // namespace
+
+/// These keys lie at the same addresses for all the heads.
+void decode_split(std::span<const SplitHead> heads, const SeenKeys& seen) {
+  (heads[0].job->key_type == DType::f32 ? decode_stored<float> : decode_stored<hwy::bfloat16_t>)(heads, seen);
 }
 
 }  // namespace grille::kernels::HWY_NAMESPACE
@@ -165,26 +230,37 @@ HWY_EXPORT(decode_split);
 
 namespace {
 
-std::vector<int32_t> visible_keys(const Pattern& pattern) {
-  std::vector<int32_t> keys;
-  keys.reserve(pattern.visible);
-  for (const Pattern::Segment& segment : pattern.segments) {
-    for (int32_t slot = segment.begin; slot < segment.end; ++slot) {
-      if (segment.first_word < 0 || pattern.row_bits[segment.first_word + slot - segment.begin] != 0)
-        keys.push_back(pattern.key_at.empty() ? slot : pattern.key_at[slot]);
+/// The keys that some query of a pattern's one tile sees.
+struct KeyList {
+  explicit KeyList(const Pattern& pattern) {
+    const uint32_t all = (uint32_t{1} << pattern.tiles[0].rows) - 1;
+    for (const Pattern::Segment& segment : pattern.segments) {
+      size_t count = keys.size();
+      keys.resize(count + segment.end - segment.begin);
+      seen_by.resize(keys.size(), all);
+      for (int32_t slot = segment.begin; slot < segment.end; ++slot) {
+        keys[count] = pattern.key_at.empty() ? slot : pattern.key_at[slot];
+        if (segment.first_word >= 0)
+          seen_by[count] = pattern.row_bits[segment.first_word + slot - segment.begin];
+        count += seen_by[count] != 0 ? 1 : 0;
+      }
+      keys.resize(count);
+      seen_by.resize(count);
     }
   }
-  return keys;
-}
+
+  std::vector<int32_t> keys;
+  std::vector<uint32_t> seen_by;
+};
 
 /// `partials` is [splits, partial_floats].
-void join_splits(const HeadJob& job, ConstMatrix partials) {
+void join_splits(const HeadJob& job, int64_t query, ConstMatrix partials) {
   constexpr float lowest = std::numeric_limits<float>::lowest();
-  const double log2_z = job.log_z == nullptr ? lowest : *job.log_z * std::numbers::log2e;
+  const double log2_z = job.log_z == nullptr ? lowest : job.log_z[query] * std::numbers::log2e;
   float largest = log2_z <= lowest ? lowest : static_cast<float>(log2_z);
   for (int64_t split = 0; split < partials.rows; ++split) largest = std::max(largest, partials.row(split)[0]);
   float total = log2_z <= lowest ? 0 : std::exp2(static_cast<float>(log2_z) - largest);
-  float* out = job.out.data;
+  float* out = job.out.row(query);
   std::fill_n(out, job.out.columns, 0.0F);
   for (int64_t split = 0; split < partials.rows; ++split)
     total += partials.row(split)[1] * std::exp2(partials.row(split)[0] - largest);
@@ -198,12 +274,18 @@ void join_splits(const HeadJob& job, ConstMatrix partials) {
 struct Group {
   std::span<const HeadJob> heads;
   std::span<const int32_t> keys;
-  int64_t first_float = 0;  // of its partials: [splits, heads, partial_floats]
+  std::span<const uint32_t> seen_by;
+  int64_t first_float = 0;  // of its partials: [splits, heads, queries, partial_floats]
 
   int64_t splits() const { return std::max<int64_t>(1, divide_up(std::ssize(keys), split_keys)); }
-  int64_t split_floats() const { return std::ssize(heads) * partial_floats(heads[0]); }
+  int64_t split_floats() const { return std::ssize(heads) * heads[0].q.rows * partial_floats(heads[0]); }
   std::span<const int32_t> keys_of(int64_t split) const {
     return keys.subspan(split * split_keys, std::min(split_keys, std::ssize(keys) - split * split_keys));
+  }
+  SeenKeys seen_in(int64_t split) const {
+    const std::span<const uint32_t> own = seen_by.subspan(split * split_keys, keys_of(split).size());
+    const uint32_t all = (uint32_t{1} << heads[0].q.rows) - 1;
+    return {keys_of(split), own.first(std::ranges::count(own, all) == std::ssize(own) ? 0 : own.size())};
   }
 };
 
@@ -237,12 +319,15 @@ std::vector<Task> tasks_of(std::span<const Group> groups) {
 
 bool can_decode(const HeadJob& job) {
   const HeadTerms& terms = job.terms;
-  return job.q.rows == 1 && job.totals == nullptr && job.weights == nullptr && terms.softcap == 0 &&
-         terms.bias.data == nullptr && terms.drop_below == 0 && job.pattern->chunk_of.empty();
+  // A short sequence keeps the bits that it has when its gradient is wanted.
+  const int64_t most = job.k.rows >= 64 ? most_decoded_queries : 1;
+  return job.q.rows <= most && job.pattern->tiles.size() == 1 && job.totals == nullptr &&
+         job.weights == nullptr && terms.softcap == 0 && terms.bias.data == nullptr &&
+         terms.drop_below == 0 && job.pattern->chunk_of.empty();
 }
 
 void decode(std::span<const HeadJob> jobs) {
-  std::vector<std::vector<int32_t>> lists;
+  std::vector<KeyList> lists;
   std::vector<Group> groups;
   int64_t floats = 0;
   for (size_t first = 0, end = 0; first < jobs.size(); first = end) {
@@ -251,8 +336,9 @@ void decode(std::span<const HeadJob> jobs) {
            jobs[end].v.data == job.v.data && jobs[end].v.columns == job.v.columns &&
            jobs[end].shared_k.data == job.shared_k.data)
       ++end;
-    if (first == 0 || jobs[first - 1].pattern != job.pattern) lists.push_back(visible_keys(*job.pattern));
-    const Group& group = groups.emplace_back(Group{jobs.subspan(first, end - first), lists.back(), floats});
+    if (first == 0 || jobs[first - 1].pattern != job.pattern) lists.emplace_back(*job.pattern);
+    const Group& group = groups.emplace_back(
+        Group{jobs.subspan(first, end - first), lists.back().keys, lists.back().seen_by, floats});
     floats += group.splits() * group.split_floats();
   }
   const std::vector<Task> tasks = tasks_of(groups);
@@ -265,18 +351,19 @@ void decode(std::span<const HeadJob> jobs) {
     for (const size_t index : task.groups) {
       float* partial = &partials[groups[index].first_float + task.split * groups[index].split_floats()];
       for (const HeadJob& job : groups[index].heads) {
-        heads.push_back({&job, partial});
-        partial += partial_floats(job);
+        for (int query = 0; query < job.q.rows; ++query, partial += partial_floats(job))
+          heads.push_back({&job, query, partial});
       }
     }
-    HWY_DYNAMIC_DISPATCH(decode_split)(heads, groups[task.groups[0]].keys_of(task.split));
+    HWY_DYNAMIC_DISPATCH(decode_split)(heads, groups[task.groups[0]].seen_in(task.split));
     for (const size_t index : task.groups) {
       const Group& group = groups[index];
       if (++done[index] < group.splits()) continue;
       const int64_t own = partial_floats(group.heads[0]);
-      for (int64_t head = 0; head < std::ssize(group.heads); ++head)
-        join_splits(group.heads[head],
-                    {&partials[group.first_float + head * own], group.splits(), own, group.split_floats()});
+      const int64_t queries = group.heads[0].q.rows;
+      for (int64_t row = 0; row < std::ssize(group.heads) * queries; ++row)
+        join_splits(group.heads[row / queries], row % queries,
+                    {&partials[group.first_float + row * own], group.splits(), own, group.split_floats()});
     }
   });
 }

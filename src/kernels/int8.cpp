@@ -7,8 +7,8 @@
 
 #include "grille/core/tensor.h"
 #include "grille/core/threads.h"
+#include "kernels/extensions.h"
 #include "offered/core/numbers.h"
-#include "offered/kernels/linear.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/int8.cpp"
@@ -16,25 +16,11 @@
 
 #include "kernels/vector-inl.h"
 
-#ifndef GRILLE_INPUT_BLOCK
-#define GRILLE_INPUT_BLOCK
-namespace grille::kernels {
-
-/// An input is scale * (value - zero point).
-struct InputBlock {
-  uint8_t values[int8_block];
-  float scale;
-  uint32_t minus_zero_point;  // 16 bits with a sign, in the low half
-};
-
-constexpr float least_scale = 1e-30F;  // its reciprocal is finite
-
-}  // namespace grille::kernels
-#endif
-
 HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
 namespace {
+
+constexpr float least_scale = 1e-30F;  // its reciprocal is finite
 
 using Reals = hn::CappedTag<float, 8>;
 using Sums = hn::RebindToSigned<Reals>;
@@ -263,6 +249,9 @@ void quantise_column(std::span<const float> weights, int64_t column, WeightBlock
 }
 
 void int8_products(const Int8Job& job, const InputBlock* inputs, const LinearBlock& block) {
+  if constexpr (has_extensions) {
+    if (extension() >= Extension::vnni) return int8_products_avx512(job, inputs, block);
+  }
   using Multiply = void (*)(const Int8Job&, const InputBlock*, TilePlace);
   static constexpr Multiply by_rows[most_rows] = {multiply_tile<1>, multiply_tile<2>, multiply_tile<3>,
                                                   multiply_tile<4>};
@@ -291,30 +280,36 @@ void quantise_weights(std::span<const float> weights, int64_t column, WeightBloc
   HWY_DYNAMIC_DISPATCH(quantise_column)(weights, column, strip);
 }
 
-void linear_int8(const Int8Job& job) {
-  const int64_t rows = job.out.rows;
-  if (rows == 0) return;
-  const int64_t blocks = divide_up(job.in.columns, int8_block);
-  Tensor memory = Tensor::empty({rows, blocks, sizeof(InputBlock) / sizeof(float)});
+Tensor quantise_inputs(ConstMatrix in) {
+  const int64_t blocks = divide_up(in.columns, int8_block);
+  Tensor memory = Tensor::empty({in.rows, blocks, sizeof(InputBlock) / sizeof(float)});
   auto* inputs = reinterpret_cast<InputBlock*>(memory.bytes().data());
-  parallel_ranges(rows, 512 / blocks, [&](int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(quantise_rows)(job.in.slice_rows(begin, end - begin), inputs + begin * blocks);
+  parallel_ranges(in.rows, 512 / blocks, [&](int64_t begin, int64_t end) {
+    HWY_DYNAMIC_DISPATCH(quantise_rows)(in.slice_rows(begin, end - begin), inputs + begin * blocks);
   });
+  return memory;
+}
+
+Tasks linear_int8(const Int8Job& job, const Tensor& quantised) {
+  const int64_t rows = job.out.rows;
+  const int64_t blocks = divide_up(job.in.columns, int8_block);
+  const auto* inputs = reinterpret_cast<const InputBlock*>(quantised.bytes().data());
   // A task's inputs, 150 KB at most, stay in L2 while its strips pass through L1.
   const int64_t block_rows =
-      round_up(divide_up(rows, divide_up(rows, std::max<int64_t>(2048 / blocks, 32))), 4);
+      round_up(divide_up(rows, divide_up(rows, std::max<int64_t>(2048 / blocks, 32))), 16);
   const int64_t row_blocks = divide_up(rows, block_rows);
   const int64_t strips = divide_up(job.out.columns, int8_strip_width);
   const int64_t wanted = divide_up((rows <= 4 ? 1 : 8) * int64_t{thread_count()}, row_blocks);
   const int64_t across = std::min(strips, std::max(wanted, strips / 128));
-  parallel_for(row_blocks * across, [&](int64_t task) {
-    const int64_t row = task / across * block_rows;
-    const auto column = [&](int64_t part) {
-      return std::min(job.out.columns, part * strips / across * int8_strip_width);
-    };
-    HWY_DYNAMIC_DISPATCH(int8_products)
-    (job, inputs, {row, std::min(rows, row + block_rows), column(task % across), column(task % across + 1)});
-  });
+  return {row_blocks * across, [=](int64_t task) {
+            const int64_t row = task / across * block_rows;
+            const auto column = [&](int64_t part) {
+              return std::min(job.out.columns, part * strips / across * int8_strip_width);
+            };
+            HWY_DYNAMIC_DISPATCH(int8_products)
+            (job, inputs,
+             {row, std::min(rows, row + block_rows), column(task % across), column(task % across + 1)});
+          }};
 }
 
 }  // namespace grille::kernels

@@ -170,9 +170,8 @@ int64_t best_strip_width(DType dtype) {
   return dtype == DType::f32 ? f32_strip_width : HWY_DYNAMIC_DISPATCH(linear_strip_width)();
 }
 
-void linear(const LinearJob& job) {
+Tasks linear(const LinearJob& job) {
   const int64_t rows = job.out.rows;
-  if (rows == 0) return;
   const int64_t block_rows = divide_up(divide_up(rows, divide_up(rows, 192)), 6) * 6;
   const int64_t row_blocks = divide_up(rows, block_rows);
   // A few rows wait on memory, which is fastest in long streams. Other blocks are as wide as leaves each
@@ -183,12 +182,13 @@ void linear(const LinearJob& job) {
                                    : std::clamp<int64_t>(panels * row_blocks / (12 * thread_count()), 1, 4);
   const int64_t block_columns = block_panels * panel_width;
   const int64_t column_blocks = divide_up(job.out.columns, block_columns);
-  parallel_for(row_blocks * column_blocks, [&](int64_t index) {
-    const int64_t row = index / column_blocks * block_rows;
-    const int64_t column = index % column_blocks * block_columns;
-    HWY_DYNAMIC_DISPATCH(linear_block)
-    (job, {row, std::min(rows, row + block_rows), column, std::min(job.out.columns, column + block_columns)});
-  });
+  return {row_blocks * column_blocks, [=](int64_t index) {
+            const int64_t row = index / column_blocks * block_rows;
+            const int64_t column = index % column_blocks * block_columns;
+            HWY_DYNAMIC_DISPATCH(linear_block)
+            (job, {row, std::min(rows, row + block_rows), column,
+                   std::min(job.out.columns, column + block_columns)});
+          }};
 }
 
 }  // namespace grille::kernels

@@ -265,14 +265,7 @@ void product(const ProductJob& job) {
     const int64_t height = std::min(rows, (task / across + 1) * tiles / down * 6) - row;
     const int64_t column = task % across * panels / across * panel;
     const int64_t width = std::min(columns, (task % across + 1) * panels / across * panel) - column;
-    HWY_DYNAMIC_DISPATCH(product_block)
-    ({.left = job.left.slice_rows(row, height),
-      .right = job.right.slice_columns(column, width),
-      .out = job.out.slice_rows(row, height).slice_columns(column, width),
-      .start = job.start.data == nullptr ? job.start
-                                         : job.start.slice_rows(row, height).slice_columns(column, width),
-      .bias = job.bias == nullptr ? nullptr : job.bias + column,
-      .factor = job.factor});
+    HWY_DYNAMIC_DISPATCH(product_block)(job.part(row, height, column, width));
   });
 }
 

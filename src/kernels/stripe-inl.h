@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "kernels/transpose-inl.h"
 #include "kernels/vector-inl.h"
@@ -126,6 +127,37 @@ class KeyCursor {
       slot_ = slot;
       if (slot == segment.end) segments_ = segments_.subspan(1);
     }
+    return finish(chunk, count, first_partial);
+  }
+
+  /// Like `next`, but the chunk is a run of slots from a multiple of `side` on, hidden ones included.
+  bool next_run(Chunk& chunk, int side) {
+    if (segments_.empty()) return false;
+    const uint32_t all = ~uint32_t{0} >> (32 - stripe_.rows);
+    const int32_t origin = std::max(slot_, segments_[0].begin) / side * side;
+    int count = 0;
+    int first_partial = chunk_keys;
+    while (!segments_.empty()) {
+      const Pattern::Segment segment = segments_[0];
+      const int begin = std::max(slot_, segment.begin) - origin;
+      const int end = std::min({segment.end, end_, origin + chunk_keys}) - origin;
+      if (begin >= end || begin / side * side >= count + side) break;
+      if (begin > count || segment.first_word >= 0) first_partial = std::min(first_partial, count);
+      std::fill(&chunk.seen_by[count], &chunk.seen_by[begin], 0);
+      std::fill(&chunk.seen_by[begin], &chunk.seen_by[end], all);
+      for (int key = begin; segment.first_word >= 0 && key < end; ++key)
+        chunk.seen_by[key] &=
+            stripe_.pattern.row_bits[segment.first_word + origin + key - segment.begin] >> stripe_.first;
+      count = end;
+      slot_ = origin + end;
+      if (slot_ == segment.end) segments_ = segments_.subspan(1);
+    }
+    std::iota(chunk.slots, &chunk.slots[count], origin);
+    return finish(chunk, count, first_partial);
+  }
+
+ private:
+  bool finish(Chunk& chunk, int count, int first_partial) const {
     if (count == 0) return false;
     chunk.count = count;
     chunk.first_partial = std::min(first_partial, count);
@@ -138,7 +170,6 @@ class KeyCursor {
     return true;
   }
 
- private:
   const Stripe& stripe_;
   std::span<const Pattern::Segment> segments_;
   int32_t slot_;

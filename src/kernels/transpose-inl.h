@@ -36,6 +36,16 @@ HWY_INLINE void store_blocks(Tag tag, hn::Vec<Tag> blocks, float* const* rows, i
   }
 }
 
+template <class Tag>
+HWY_INLINE auto sum_of_blocks(Tag /*tag*/, hn::Vec<Tag> blocks) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return blocks;
+  } else {
+    const hn::Half<Tag> half;
+    return sum_of_blocks(half, hn::Add(hn::LowerHalf(half, blocks), hn::UpperHalf(half, blocks)));
+  }
+}
+
 /// Transposes the 4 x 4 square that the vectors hold in each block.
 HWY_INLINE void transpose_blocks(Vector (&square)[4]) {
   const Vector low_even = hn::InterleaveLower(Floats(), square[0], square[2]);
@@ -62,6 +72,7 @@ inline void rows_to_lanes(const float* const* rows, int64_t columns, Vector fact
 #pragma GCC unroll 4
     for (int n = 0; n < 4; ++n) store(hn::Mul(square[n], factor), out + (column + n) * stride);
   }
+  if (columns % 4 == 0) return;
 #endif
   for (; column < columns; ++column) {
     float* at = out + column * stride;

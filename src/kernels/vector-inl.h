@@ -28,6 +28,7 @@ using LaneMask = hn::Mask<Floats>;
 
 constexpr int lanes = static_cast<int>(hn::MaxLanes(Floats()));
 constexpr int vector_registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
+constexpr bool has_extensions = HWY_ARCH_X86_64 != 0 && lanes == 16;  // may have those of extensions.h
 constexpr float log2_e = 1.4426950408889634F;
 
 // The register tile of a product. Six rows by four vectors of sums, four of weights and a broadcast take 29

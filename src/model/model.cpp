@@ -43,8 +43,7 @@ Model Model::load_adapter(const std::string& adapter, const std::string& base, c
 }
 
 Model Model::load_with(const std::string& source, const LoadOptions& options, const Observer& observer) {
-  if (!has_instructions_for(options.precision))
-    observer.warn("grille has no int8 kernel for this processor, so int8 saves memory here, and no time.");
+  warn_if_slow(options.precision, observer);
   return Model(frozen_network(
       options.base.empty() ? read_blueprint(source, observer)
                            : read_adapter_blueprint(io::ModelFiles(source, observer), options.base, observer),

@@ -60,7 +60,9 @@ TrainableModel::TrainableModel(Blueprint blueprint, const Training& training)
   drop_idle_changes(blueprint_);
   blueprint_.skips_pads = blueprint_.skips_pads && is_plain(architecture_of(blueprint_).config);
   WeightReader weights(std::move(blueprint_.weights), blueprint_.source, training);
-  network_ = std::make_shared<Network>(architecture_of(blueprint_), weights);
+  Architecture built = architecture_of(blueprint_);
+  built.config.precision = training.precision;
+  network_ = std::make_shared<Network>(std::move(built), weights);
   all_ = weights.all();
   learning_ = weights.learning();
 }

@@ -23,16 +23,16 @@ ConstHeads heads_of(const Tensor& tensor, std::string_view name) {
 void attention(std::span<const AttentionProblem> problems) {
   std::vector<HeadJobs> each;
   std::vector<kernels::HeadJob> jobs;
-  std::vector<kernels::HeadJob> single_queries;
+  std::vector<kernels::HeadJob> few_queries;
   each.reserve(problems.size());
   jobs.reserve(problems.empty() ? 0 : problems.size() * problems[0].q.heads);
   for (const AttentionProblem& problem : problems) {
     for (const kernels::HeadJob& job : each.emplace_back(problem).jobs())
-      (kernels::can_decode(job) ? single_queries : jobs).push_back(job);
+      (kernels::can_decode(job) ? few_queries : jobs).push_back(job);
     std::ranges::fill(problem.weights, 0.0F);
   }
   kernels::attend(jobs);
-  kernels::decode(single_queries);
+  kernels::decode(few_queries);
   for (const AttentionProblem& problem : problems) {
     for (size_t row = 0; row < problem.lse.size(); ++row) {
       problem.lse[row] =

@@ -77,7 +77,7 @@ class Backward {
   // A row that sees nothing has an output of exactly 0, whose gradient must not matter even if it is NaN.
   void find_deltas() {
     deltas_.resize(planes_ * queries_);
-    parallel_ranges(planes_ * queries_, 512, [&](int64_t begin, int64_t end) {
+    parallel_ranges(planes_ * queries_, 128, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t plane = row / queries_;
         const auto own = [&](auto tensor) {

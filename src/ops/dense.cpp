@@ -47,6 +47,18 @@ Value project(Tape& tape, const Value& in, const DensePtr& dense, const Value& r
   return out;
 }
 
+std::vector<Value> project_all(Tape& tape, const Value& in, std::span<const DensePtr> denses) {
+  std::vector<Value> outs;
+  std::vector<Linear::Output> together;
+  for (const DensePtr& dense : denses) {
+    const bool joins = dense->packed() != nullptr && !tape.records();
+    outs.push_back(joins ? tape.variable(in->rows(), dense->outputs()) : project(tape, in, dense));
+    if (joins) together.push_back({dense->packed(), outs.back()->value.view});
+  }
+  if (!together.empty()) Linear::apply_all(tape.value_of(*in), together);
+  return outs;
+}
+
 void add_embeddings(Tape& tape, const Value& x, const Dense& table, std::vector<int64_t> rows, float scale) {
   check_input("embedding", *x, table);
   if (std::ssize(rows) != x->rows()) fail("embedding: it takes one index for each of {} rows.", x->rows());

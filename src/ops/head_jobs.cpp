@@ -34,6 +34,8 @@ void check_problem(const AttentionProblem& problem) {
   check_optional_size("lse", problem.lse.size(), rows);
   check_optional_size("weights", problem.weights.size(), rows * problem.k.length);
   if (!problem.lse.empty() && problem.saved.empty()) fail("attention: lse needs saved too.");
+  if (problem.precision == Precision::int8 || problem.key_type == DType::f16)
+    fail("attention: its precision and its key_type are f32 or bf16.");
   if (problem.scale && !std::isfinite(*problem.scale)) fail("attention: scale is {}.", *problem.scale);
 }
 
@@ -71,22 +73,27 @@ HeadJobs::HeadJobs(const AttentionProblem& problem) {
   const float scale = problem.scale.value_or(1 / std::sqrt(static_cast<float>(problem.q.dim)));
   for (int64_t row = 0; row < plan.batch(); ++row) {
     for (int64_t head = 0; head < plan.heads(); ++head) {
-      kernels::HeadJob job{.pattern = &plan.pattern(row, head),
-                           .q = problem.q.head(row, head),
-                           .k = problem.k.head(row, head / group),
-                           .v = problem.v.head(row, head / group),
-                           .out = problem.out.head(row, head),
-                           .scale = scale,
-                           .shared_k = problem.shared_k.head(row, head / group),
-                           .shared_v = problem.shared_v.head(row, head / group)};
+      kernels::HeadJob job{
+          .pattern = &plan.pattern(row, head),
+          .q = problem.q.head(row, head),
+          .k = problem.k.head(row, head / group),
+          .v = problem.v.head(row, head / group),
+          .out = problem.out.head(row, head),
+          .scale = scale,
+          .shared_k = problem.shared_k.head(row, head / group),
+          .shared_v = problem.shared_v.head(row, head / group),
+          .key_type = problem.key_type,
+          .in_bf16 = problem.precision == Precision::bf16 && problem.q.length >= Pattern::tile_rows};
       const int64_t first = (row * plan.heads() + head) * plan.queries();
       if (tokens_) job.terms = head_terms(*problem.terms, *tokens_, plan, row, head);
       if (tokens_ && !tokens_->log_z.empty()) job.log_z = &tokens_->log_z[first];
       if (!problem.saved.empty())
         job.totals = reinterpret_cast<kernels::RowTotal*>(problem.saved.data()) + first;
       if (!problem.weights.empty()) job.weights = &problem.weights[first * plan.keys()];
-      if (job.shared_k.rows > 0 && !kernels::can_decode(job))
-        fail("attention: shared keys need a single query, and no softcap, bias, dropout or more outputs.");
+      if ((job.shared_k.rows > 0 || job.key_type != DType::f32) &&
+          (job.q.rows > 1 || !kernels::can_decode(job)))
+        fail("attention: {} keys need a single query, and no softcap, bias, dropout or more outputs.",
+             job.shared_k.rows > 0 ? "shared" : "bf16");
       jobs_.push_back(job);
     }
   }

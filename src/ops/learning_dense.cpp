@@ -1,18 +1,21 @@
-#include "offered/kernels/product.h"
+#include "offered/kernels/bf16.h"
 #include "offered/ops/dense.h"
 #include "offered/ops/row_blocks.h"
 
 namespace grille {
 namespace {
 
-using kernels::product;
-
 /// A weight of [outputs, inputs], or of the transpose, with what it multiplies.
 struct Factor {
   Parameter& weight;
   bool transposed = false;
   Projection::Range range;
+  Precision precision = Precision::f32;
   float scale = 1;
+
+  void product(const kernels::ProductJob& job) const {
+    precision == Precision::bf16 ? kernels::product_bf16(job) : kernels::product(job);
+  }
 
   kernels::Operand operand() const {
     const Tensor& own = weight.value;
@@ -94,9 +97,15 @@ class LearningDense final : public Dense {
   }
 
  private:
-  Factor base(Projection::Range range) const { return {*own_.weight, own_.transposed, range}; }
-  Factor lora_down() const { return {*own_.lora_a, false, {0, own_.lora_a->value.extent(0)}}; }
-  Factor lora_up(Projection::Range range) const { return {*own_.lora_b, false, range, own_.lora_scale}; }
+  Factor base(Projection::Range range) const {
+    return {*own_.weight, own_.transposed, range, own_.precision};
+  }
+  Factor lora_down() const {
+    return {*own_.lora_a, false, {0, own_.lora_a->value.extent(0)}, own_.precision};
+  }
+  Factor lora_up(Projection::Range range) const {
+    return {*own_.lora_b, false, range, own_.precision, own_.lora_scale};
+  }
 
   DenseWeights own_;
   int64_t outputs_ = 0;

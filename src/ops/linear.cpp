@@ -11,7 +11,7 @@ namespace grille {
 
 Linear::Linear(std::span<const Part> parts) : Linear(parts, Precision::f32) {}
 
-Linear::Linear(std::span<const Part> parts, Precision precision) {
+Linear::Linear(std::span<const Part> parts, Precision precision) : precision_(precision) {
   if (parts.empty()) fail("linear: there are no weights.");
   const bool mixed = std::ranges::any_of(
       parts, [&](const Part& part) { return part.weight.dtype() != parts[0].weight.dtype(); });
@@ -50,19 +50,31 @@ Linear::Linear(std::span<const Part> parts, Precision precision) {
   }
 
   outputs_ = std::ssize(sources);
-  packed_ = precision == Precision::int8 ? pack_for_int8(sources, inputs_, dtype)
-                                         : pack_for_f32(std::move(sources), inputs_, dtype);
+  packed_ = precision == Precision::int8   ? pack_for_int8(sources, inputs_, dtype)
+            : precision == Precision::bf16 ? pack_for_bf16(sources, inputs_, dtype)
+                                           : pack_for_f32(std::move(sources), inputs_, dtype);
   if (bias.empty()) return;
   bias.resize(outputs_);
   *this = with_bias(bias);
 }
 
-void Linear::run(ConstMatrix in, Matrix out, bool add_to_out) const {
-  if (inputs_ == 0 || in.columns != inputs_ || out.columns != outputs_ || in.rows != out.rows) {
-    fail("linear: the weights map {} inputs to {} outputs, but in is [{}, {}] and out is [{}, {}].", inputs_,
-         outputs_, in.rows, in.columns, out.rows, out.columns);
+void Linear::run(ConstMatrix in, std::span<const Output> outputs, bool add_to_out) {
+  for (const auto& [own, out] : outputs) {
+    if (own->inputs_ == 0 || in.columns != own->inputs_ || out.columns != own->outputs_ ||
+        in.rows != out.rows) {
+      fail("linear: the weights map {} inputs to {} outputs, but in is [{}, {}] and out is [{}, {}].",
+           own->inputs_, own->outputs_, in.rows, in.columns, out.rows, out.columns);
+    }
+    if (own->precision_ != outputs[0].linear->precision_)
+      fail("linear: one product cannot have two precisions.");
   }
-  packed_->multiply(in, bias_.floats().data(), out, add_to_out);
+  if (in.rows == 0 || outputs.empty()) return;
+  const Tensor rounded = outputs[0].linear->packed_->round_input(in);
+  std::vector<Tasks> tasks;
+  tasks.reserve(outputs.size());
+  for (const auto& [own, out] : outputs)
+    tasks.push_back(own->packed_->multiply({in, rounded, own->bias_.floats().data(), out, add_to_out}));
+  run_together(tasks);
 }
 
 Linear Linear::with_bias(std::span<const float> bias) const {

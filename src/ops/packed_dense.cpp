@@ -10,6 +10,7 @@ class PackedDense final : public Dense {
 
   int64_t inputs() const override { return linear_.inputs(); }
   int64_t outputs() const override { return linear_.outputs(); }
+  const Linear* packed() const override { return &linear_; }
   DensePtr with_bias(const Weight& bias) const override {
     return packed_dense(linear_.with_bias(bias->value.floats()));
   }
@@ -40,7 +41,7 @@ DensePtr packed_dense(Linear linear) {
   return std::make_shared<PackedDense>(std::move(linear));
 }
 
-Linear pack(const DenseWeights& weights, Precision precision) {
+Linear pack(const DenseWeights& weights) {
   if (weights.lora_a) fail("projection: merge LoRA into the weights before freezing them.");
   const Linear::Part whole{weights.weight->value, weights.bias ? weights.bias->value : Tensor(),
                            weights.transposed};
@@ -48,7 +49,7 @@ Linear pack(const DenseWeights& weights, Precision precision) {
   parts.reserve(weights.ranges.size());
   for (const auto& [first, count] : weights.ranges)
     parts.push_back({whole.weight, whole.bias, whole.transposed, first, count});
-  return {parts.empty() ? std::span(&whole, 1) : parts, precision};
+  return {parts.empty() ? std::span(&whole, 1) : parts, weights.precision};
 }
 
 }  // namespace grille

@@ -33,8 +33,9 @@ class PackedF32 final : public PackedWeights {
     });
   }
 
-  void multiply(ConstMatrix in, const float* bias, Matrix out, bool adds_to_out) const override {
-    kernels::linear({in, strips_.bytes().data(), width_, strips_.dtype(), bias, out, adds_to_out});
+  Tasks multiply(const Product& job) const override {
+    return kernels::linear(
+        {job.in, strips_.bytes().data(), width_, strips_.dtype(), job.bias, job.out, job.adds_to_out});
   }
 
   void read_row(int64_t output, std::span<float> out) const override {

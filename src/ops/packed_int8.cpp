@@ -33,8 +33,10 @@ class PackedInt8 final : public PackedWeights {
                     });
   }
 
-  void multiply(ConstMatrix in, const float* bias, Matrix out, bool adds_to_out) const override {
-    kernels::linear_int8({in, blocks(), bias, out, adds_to_out});
+  Tensor round_input(ConstMatrix in) const override { return kernels::quantise_inputs(in); }
+
+  Tasks multiply(const Product& job) const override {
+    return kernels::linear_int8({job.in, blocks(), job.bias, job.out, job.adds_to_out}, job.rounded_in);
   }
 
   void read_row(int64_t output, std::span<float> out) const override {

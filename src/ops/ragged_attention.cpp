@@ -57,7 +57,9 @@ class Ragged {
                            .terms = terms_[index] ? &*terms_[index] : nullptr,
                            .weights = span.weights,
                            .shared_k = span.shared_keys,
-                           .shared_v = span.shared_values});
+                           .shared_v = span.shared_values,
+                           .key_type = span.key_type,
+                           .precision = setting_.precision});
       if (saves)
         problems_.back().saved = saved_.floats().subspan(2 * setting_.heads * starts_[index].query,
                                                          2 * setting_.heads * span.plan->queries());

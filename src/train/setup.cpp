@@ -174,6 +174,8 @@ Setup::Setup(const Recipe& given, const Observer& observer, Past own_past)
   blueprint->skips_pads = true;
 
   Training training{!recipe.model.from, seed, *recipe.model.init_std};
+  training.precision = parse_precision(*recipe.train.precision);
+  warn_if_slow(training.precision, observer);
   if (const Count rank = recipe.lora.rank) training.lora = {*rank, *recipe.lora.alpha, recipe.lora.targets};
   model.emplace(std::move(*blueprint), training);
   if (reads_pads) read_pads();

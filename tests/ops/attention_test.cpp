@@ -1,5 +1,7 @@
 #include "grille/ops/attention.h"
 
+#include <fmt/ranges.h>
+
 #include <array>
 #include <cmath>
 
@@ -39,6 +41,37 @@ TEST(Attention, AgreesWithFloat64OnRandomMasksAndShapes) {
           << round;
     });
   }
+}
+
+TEST(Attention, AFewQueriesAgreeWithFloat64AndReadNoHiddenValue) {
+  Random random(25);
+  for (int round = 0; round < 40; ++round) {
+    const Extent extent{random.between(2, 8), random.between(64, round % 4 == 0 ? 600 : 90), 1, 4};
+    const int64_t dim = random.between(1, 140);
+    const Tensor q = random_tensor(random, {1, 4, extent.queries, dim});
+    const Tensor k = random_tensor(random, {1, 2, extent.keys, dim});
+    Tensor v = random_tensor(random, {1, 2, extent.keys, dim});
+    v.floats().back() = NAN;
+    const MaskCase mask = random_mask(random, extent);
+    const std::vector<double> expected = reference_attention(q, k, v, mask.sees, 1 / std::sqrt(dim));
+    on_every_target([&] {
+      EXPECT_LT(largest_difference(attention(q, k, v, parse_mask(mask.text)).floats(), expected), tolerance)
+          << round;
+    });
+  }
+}
+
+TEST(Attention, AgreesWithFloat64OnReorderedKeysThatAreWorthACopy) {
+  Random random(26);
+  std::vector<int64_t> ranks(1100);
+  for (int64_t& rank : ranks) rank = random.between(0, 5000);
+  const Tensor q = random_tensor(random, {1, 2, 1100, 3});
+  const Tensor kv = random_tensor(random, {1, 1, 1100, 3});
+  const auto sees = [&](int64_t, int64_t, int64_t i, int64_t j) { return ranks[j] <= ranks[i]; };
+  const Mask mask = parse_mask(fmt::format("order([{}])", fmt::join(ranks, ", ")));
+  EXPECT_LT(largest_difference(attention(q, kv, kv, mask).floats(),
+                               reference_attention(q, kv, kv, sees, 1 / std::sqrt(3))),
+            tolerance);
 }
 
 TEST(Attention, SurvivesScoresThatWouldOverflowAPlainSoftmax) {

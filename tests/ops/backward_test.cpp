@@ -15,12 +15,6 @@ namespace {
 
 using namespace testing;
 
-Heads heads_view(Tensor tensor) {
-  const Shape& shape = tensor.shape();
-  return {tensor.floats().data(), shape[0], shape[1], shape[2], shape[3], shape[1] * shape[2] * shape[3],
-          shape[2] * shape[3],    shape[3]};
-}
-
 double inner_product(const Tensor& left, const Tensor& right) {
   double sum = 0;
   for (int64_t at = 0; at < left.size(); ++at)

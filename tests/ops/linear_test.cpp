@@ -67,7 +67,7 @@ TEST(Linear, GivesARowTheSameBitsInAnyBatch) {
   Random random(32);
   const std::array parts{Linear::Part{random_tensor(random, {70, 600})}};
   Tensor in = random_tensor(random, {20, 600});
-  for (const Precision precision : {Precision::f32, Precision::int8})
+  for (const Precision precision : {Precision::f32, Precision::bf16, Precision::int8})
     on_every_target([&] {
       const Linear linear(parts, precision);
       Tensor together = Tensor::empty({20, 70});
@@ -96,7 +96,7 @@ std::vector<double> product_with_held_weights(const Linear& linear, ConstMatrix 
 TEST(Int8, IsExactOnInputsThatItCanHold) {
   Random random(34);
   for (int round = 0; round < 24; ++round) {
-    const int64_t rows = round == 0 ? 401 : 1 + round % 9;
+    const int64_t rows = round == 0 ? 401 : 1 + round % 9 + round % 2 * 30;
     const int64_t inputs = 64 * random.between(0, 4) + random.between(2, 64);
     const int64_t outputs = random.between(1, 90);
     const bool transposed = round % 5 == 0;

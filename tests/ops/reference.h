@@ -13,6 +13,11 @@ namespace grille::testing {
 
 Tensor random_tensor(Random& random, Shape shape, double deviation = 1);
 
+inline Heads heads_view(Tensor tensor) {
+  const Shape& shape = tensor.shape();
+  return Heads::packed(tensor.floats().data(), shape[0], shape[1], shape[2], shape[3]);
+}
+
 /// Attention by its definition, in float64. The last query sits at the last key.
 std::vector<double> reference_attention(const Tensor& q, const Tensor& k, const Tensor& v,
                                         const masks::Predicate& sees, double scale);

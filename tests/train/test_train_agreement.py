@@ -104,6 +104,24 @@ def test_every_gradient_and_twenty_losses_are_pytorchs(family, options, grille, 
     assert abs(logits_of(torch.tensor(ids)).detach().numpy() - ours).max() < 1e-3
 
 
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_gradients_in_bf16_are_no_further_off_than_under_autocast(family, grille, tmp_path):
+    model, texts = pretrained(tmp_path, family), sentences(20, longest=30)
+    keys = (
+        NEW_MODEL | IN_ORDER | ONE_STEP | {"model.from": "base", "train.precision": "bf16", "data.length": 48}
+    )
+    keys["data.train"] = write_rows(tmp_path / "long.jsonl", [{"text": text} for text in texts])
+    grille.ok("train", small_recipe(tmp_path, keys), "--out", tmp_path / "one")
+    names, weights = zip(*model.named_parameters(), strict=True)
+    gradients = [[stored(tmp_path / "one", "means")[name] for name in names]]
+    for narrow in (True, False):
+        with torch.autocast("cpu", torch.bfloat16, enabled=narrow):
+            loss = loss_of(lambda ids: model(ids[None]).logits[0].float(), next(packed_batches(texts, 48, 4)))
+        gradients.append(torch.autograd.grad(loss, weights))
+    ours, theirs, exact = (torch.cat([x.flatten() for x in own]) for own in gradients)
+    assert 0.2 < (ours - exact).norm() / (theirs - exact).norm() < 1.2
+
+
 @pytest.mark.parametrize(
     ("family", "targets"), [("llama", ["q_proj", "down_proj"]), ("gpt2", None), ("bloom", None)]
 )

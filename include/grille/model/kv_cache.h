@@ -22,9 +22,11 @@ enum class CountPositions { in_text, in_cache };
 /// The keys and values of a sequence's first tokens, in every layer. It grows as needed.
 class KvCache {
  public:
-  /// In bf16 it takes half the memory, and each pass widens a layer at a time.
-  explicit KvCache(const ModelConfig& config, CountPositions counting = CountPositions::in_text,
-                   DType dtype = DType::f32);
+  /// It is in bf16 if the model's precision is.
+  explicit KvCache(const ModelConfig& config, CountPositions counting = CountPositions::in_text)
+      : KvCache(config, counting, config.precision == Precision::bf16 ? DType::bf16 : DType::f32) {}
+  /// In bf16 it takes half the memory. A pass of more than one token widens a layer at a time.
+  explicit KvCache(const ModelConfig& config, CountPositions counting, DType dtype);
   KvCache(KvCache&&) = default;
   KvCache& operator=(KvCache&&) = default;
 
@@ -67,7 +69,8 @@ class KvCache {
   /// [1, kv_heads, entries, head_dim]. These throw unless the type is f32.
   Heads keys(int64_t layer) { return whole(layer, Part::keys); }
   Heads values(int64_t layer) { return whole(layer, Part::values); }
-  /// The same in two parts, so that nothing is copied: what it shares with its forks, and the rest.
+  /// The same in two parts, so that nothing is copied: what it shares with its forks, and the rest. In bf16
+  /// they are as `AttentionProblem::key_type` has them, and the head's dim must be even.
   std::pair<ConstHeads, ConstHeads> shared_and_own(int64_t layer, Part part);
   /// For the positions from 0 to at least `count`.
   const Rotation& rotation(std::span<const float> frequencies, int64_t count);

@@ -7,6 +7,7 @@
 
 #include "grille/core/tensor.h"
 #include "grille/core/view.h"
+#include "grille/kernels/precision.h"
 #include "grille/mask/mask.h"
 #include "grille/mask/plan.h"
 #include "grille/ops/score_terms.h"
@@ -46,6 +47,11 @@ struct AttentionProblem {
   /// outputs.
   ConstHeads shared_k = {};
   ConstHeads shared_v = {};
+  /// bf16 if those four point to such numbers. Their strides still count floats, and the same limits hold.
+  DType key_type = DType::f32;
+
+  /// In bf16 the inputs of each product are rounded to it, unless there are too few queries to repay that.
+  Precision precision = Precision::f32;
 };
 
 /// Solves problems of any sizes, such as the sequences of a ragged batch, with all threads shared among them.

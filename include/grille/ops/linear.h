@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -34,9 +35,16 @@ class Linear {
   int64_t outputs() const { return outputs_; }
 
   /// out = in W^T + bias. A row's bits depend neither on the other rows nor on the number of threads.
-  void apply(ConstMatrix in, Matrix out) const { run(in, out, false); }
+  void apply(ConstMatrix in, Matrix out) const { run(in, std::array{Output{this, out}}, false); }
   /// out += in W^T + bias.
-  void add(ConstMatrix in, Matrix out) const { run(in, out, true); }
+  void add(ConstMatrix in, Matrix out) const { run(in, std::array{Output{this, out}}, true); }
+
+  struct Output {
+    const Linear* linear;
+    Matrix out;
+  };
+  /// `apply` for several, as one product: the input is rounded once, and the threads wait once.
+  static void apply_all(ConstMatrix in, std::span<const Output> outputs) { run(in, outputs, false); }
 
   /// The same weights, shared, with another bias.
   Linear with_bias(std::span<const float> bias) const;
@@ -45,12 +53,13 @@ class Linear {
   void add_row(int64_t output, std::span<float> out) const;
 
  private:
-  void run(ConstMatrix in, Matrix out, bool add_to_out) const;
+  static void run(ConstMatrix in, std::span<const Output> outputs, bool add_to_out);
 
   int64_t inputs_ = 0;
   int64_t outputs_ = 0;
   std::shared_ptr<const PackedWeights> packed_;
   Tensor bias_;
+  Precision precision_ = Precision::f32;
 };
 
 }  // namespace grille

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "grille/kernels/precision.h"
 #include "grille/mask/plan.h"
 #include "grille/ops/score_terms.h"
 #include "grille/ops/tape.h"
@@ -24,6 +25,7 @@ struct AttentionSetting {
   std::vector<int64_t> buckets;
   Weight relative_gain;  // [heads, 2R + 1]
   std::optional<float> softcap = {};
+  Precision precision = Precision::f32;
 
   bool reads_positions() const { return !alibi.empty() || stablemask || bucket_bias || relative_gain; }
 };
@@ -42,6 +44,7 @@ struct AttentionSpan {
   /// As in `AttentionProblem`.
   ConstHeads shared_keys = {};
   ConstHeads shared_values = {};
+  DType key_type = DType::f32;
 };
 
 /// Attention within each sequence of a ragged batch. A row holds its heads side by side. `bias` is one row,

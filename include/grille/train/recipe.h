@@ -111,6 +111,7 @@ struct TrainRecipe {
   Count eval_batches;
   Count save_every;
   Text keep;
+  Text precision = {};
 };
 
 struct Recipe {

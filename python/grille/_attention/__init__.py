@@ -1,8 +1,9 @@
 """`attention`: makes a `Call` of its arguments, checks it, and sends it to the route for its arrays."""
 
+import functools
 from typing import Any
 
-from .._arrays import is_tensor, to_numpy
+from .._arrays import is_tensor, is_tracing, to_numpy
 from .call import Call, StableMask
 from .numpy_route import numpy_route
 
@@ -53,6 +54,15 @@ def attention(
     q, k, v, bias, sinks and both tables have gradients. A row that sees nothing gives zeros.
     """
     inputs = q, k, v, bias, relative_bias, relative_gain, sinks
+    if (
+        q_offset is q_index is positions is softcap is alibi is stablemask is seed is None
+        and bias is relative_bias is relative_gain is sinks is None
+        and isinstance(dropout, float)
+        and not (dropout or return_lse or is_tracing())
+        and is_tensor(q)
+        and (out := load_plain_route()(q, k, v, mask, scale)) is not None
+    ):
+        return out
     options = mask, scale, q_offset, q_index, positions, softcap, alibi, stablemask, dropout, seed
     call = Call(*inputs + options, wants_lse=return_lse)
     call.check_options()
@@ -91,6 +101,13 @@ def attention_weights(
     call.draw_seed()
     call.q, call.k = to_numpy(q), to_numpy(k)
     return q.new_tensor(run(call)[2])
+
+
+@functools.cache
+def load_plain_route() -> Any:
+    from .pytorch.plain import plain_route
+
+    return plain_route
 
 
 def run(call: Call) -> tuple[Any, ...]:

@@ -105,7 +105,7 @@ class Model:
     ) -> None:
         """If `source` is a PEFT adapter, `base` stands in for the model that it names.
 
-        `precision` is what weights and activations are multiplied in: "f32" or "int8".
+        `precision` is what weights and activations are multiplied in: "f32", "bf16" or "int8".
         """
         self._threads, self._precision = threads, precision
         self._source = os.fspath(source)

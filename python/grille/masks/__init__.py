@@ -12,7 +12,7 @@ import numpy as np
 
 from .._arrays import to_integers
 from .._core import Error
-from ._mask import Mask, as_mask, build, document_lengths
+from ._mask import Mask, as_mask, build, constant, document_lengths
 
 __all__ = [
     "Mask",
@@ -50,12 +50,12 @@ def parse(text: str) -> Mask:
 
 def full() -> Mask:
     """Always."""
-    return build("full")
+    return constant("full")
 
 
 def causal() -> Mask:
     """j <= i."""
-    return build("causal")
+    return constant("causal")
 
 
 def diagonal() -> Mask:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -294,12 +295,20 @@ def build(name: str, *arguments: Any) -> Mask:
     return mask
 
 
+def constant(name: str, *arguments: str) -> Mask:
+    """`build` for a mask without data. The last few are kept, and so are their plans."""
+    return (build if is_tracing() else kept_constant)(name, *arguments)
+
+
+kept_constant = functools.lru_cache(maxsize=16)(build)
+
+
 def as_mask(value: Any) -> Mask:
     """From a mask, its text, a Boolean array, a .npy file's path, or a function."""
     if isinstance(value, Mask):
         return value
     if isinstance(value, str):
-        return Mask(value)
+        return Mask(value) if "matrix" in value or len(value) > 200 else constant("parse", value)
     if isinstance(value, os.PathLike):
         quoted = os.fspath(value).replace("\\", "\\\\").replace('"', '\\"')
         return Mask(f'matrix("{quoted}")')

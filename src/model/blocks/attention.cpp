@@ -5,6 +5,8 @@
 
 #include "grille/core/random.h"
 #include "model/blocks/positions.h"
+#include "offered/kernels/bf16.h"
+#include "offered/ops/row_blocks.h"
 
 namespace grille {
 namespace {
@@ -89,6 +91,8 @@ Attention::Attention(const Loader& loader, int64_t layer, AttentionSetting table
     query_norm_ = loader.norm(residual_.spec.norm, loader.names.query_norm, config.head_dim);
     key_norm_ = loader.norm(residual_.spec.norm, loader.names.key_norm, config.head_dim);
   }
+  // In inference attention stays in f32, whose sums do not depend on what shares a row's prefix.
+  if (loader.weights.is_for_training()) setting_.precision = config.precision;
   setting_.scale = spec_.scale;
   setting_.softcap = spec_.softcap;
   if (spec_.horizon > 0) setting_.stablemask = {spec_.horizon, spec_.gamma};
@@ -103,17 +107,28 @@ Attention::Attention(const Loader& loader, int64_t layer, AttentionSetting table
                        loader.names.attention_out_norm);
 }
 
-Value Attention::heads_of(Stream& stream, const Value& in, const DensePtr& dense, const Norm& norm) const {
+Value Attention::heads_of(Stream& stream, const Value& projected, const Norm& norm) const {
   Tape& tape = stream.pass->tape;
-  Value heads = normalize(tape, project(tape, in, dense), norm);
+  Value heads = normalize(tape, projected, norm);
   if (spec_.positions == RelativePositions::rope)
     rotate(tape, heads, stream.rotation(spec_.rope_frequencies));
   return heads;
 }
 
-KeysAndValues Attention::keys_and_values(Stream& content, const Value& in) const {
+KeysAndValues Attention::keys_and_values(Stream& content, const Value& in, bool with_queries) const {
   const Value all = with_remembered_states(*content.pass, index, in);
-  return {heads_of(content, all, key_, key_norm_), project(content.pass->tape, all, value_)};
+  const std::array denses{key_, value_, query_};
+  std::vector<Value> projected =
+      project_all(content.pass->tape, all, std::span(denses).first(with_queries && all == in ? 3 : 2));
+  projected.resize(3);
+  KeysAndValues own{heads_of(content, projected[0], key_norm_), projected[1], projected[2]};
+  // A cache in bf16 then loses nothing.
+  if (content.pass->config.precision == Precision::bf16) {
+    for (const Matrix rows : {own.k->value.view, own.v->value.view})
+      for_row_blocks(
+          rows, [&](int64_t first, int64_t count) { kernels::round_to_bf16(rows.slice_rows(first, count)); });
+  }
+  return own;
 }
 
 AttentionSpan Attention::span_of(const Stream& stream, size_t sequence) const {
@@ -132,7 +147,7 @@ AttentionSpan Attention::span_of(const Stream& stream, size_t sequence) const {
 
 void Attention::run(Stream& stream, const Value& in, const KeysAndValues& keys) const {
   Tape& tape = stream.pass->tape;
-  Value q = heads_of(stream, in, query_, query_norm_);
+  Value q = heads_of(stream, keys.q ? keys.q : project(tape, in, query_), query_norm_);
   if (in != stream.x) tape.release(in);
   Value bias;
   if (relative_ && !stream.relative)

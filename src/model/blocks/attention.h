@@ -8,6 +8,7 @@ namespace grille {
 struct KeysAndValues {
   Value k;
   Value v;
+  Value q;  // of the same rows, if it was asked for; before its norm and rotation
 };
 
 /// Self-attention. Its two halves are separate, since the queries may come from other rows than the keys.
@@ -20,13 +21,15 @@ class Attention {
 
   /// What the other two read of a stream.
   Value enter(const Stream& stream) const { return residual_.enter(stream.pass->tape, stream.x); }
-  KeysAndValues keys_and_values(Stream& content, const Value& in) const;
+  /// `with_queries` fuses their product with the other two. Only `content` may then be run on the result,
+  /// once.
+  KeysAndValues keys_and_values(Stream& content, const Value& in, bool with_queries = false) const;
   void run(Stream& stream, const Value& in, const KeysAndValues& keys) const;
 
   int64_t index;  // of its layer
 
  private:
-  Value heads_of(Stream& stream, const Value& in, const DensePtr& dense, const Norm& norm) const;
+  Value heads_of(Stream& stream, const Value& projected, const Norm& norm) const;
   AttentionSpan span_of(const Stream& stream, size_t sequence) const;
 
   AttentionSpec spec_;

@@ -24,10 +24,10 @@ FeedForward::FeedForward(const Loader& loader, const LayerSpec& layer)
 Value FeedForward::on_rows(Stream& stream, const Value& x) const {
   Tape& tape = stream.pass->tape;
   const Value in = residual_.enter(tape, x);
-  const Value gate = gate_ ? project(tape, in, gate_) : nullptr;
-  const Value up = project(tape, in, up_);
+  const std::array denses{gate_, up_};
+  const std::vector<Value> wide = project_all(tape, in, std::span(denses).last(gate_ ? 2 : 1));
   if (in != x) tape.release(in);
-  const Value active = gate ? activate(tape, activation_, gate, up) : activate(tape, activation_, up);
+  const Value active = activate(tape, activation_, wide[0], gate_ ? wide[1] : nullptr);
   Value out = residual_.leave(stream, x, active);
   tape.release(active);
   return out;

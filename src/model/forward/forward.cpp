@@ -36,9 +36,10 @@ Value run_one_stream(Pass& pass, const Network& network) {
     span.keys->open(std::span(layout.positions).subspan(span.first_row, span.rows));
   for (const Layer& layer : network.layers) {
     Value in = layer.attention.enter(stream);
-    const KeysAndValues keys = layer.attention.keys_and_values(stream, in);
     // Of the last layer, nothing reads the other rows.
-    if (&layer == &network.layers.back() && !layout.wants_all) {
+    const bool narrows = &layer == &network.layers.back() && !layout.wants_all;
+    const KeysAndValues keys = layer.attention.keys_and_values(stream, in, !narrows);
+    if (narrows) {
       if (in != stream.x) pass.tape.release(in);
       stream = stream.outputs();
       in = layer.attention.enter(stream);

@@ -53,10 +53,12 @@ class CachedKeys final : public KeySource {
     const std::vector<float>& frequencies = model_.layers[layer].attention.rope_frequencies;
     const bool rotates = applies_rope() && !frequencies.empty();
     const bool is_f32 = cache_.dtype() == DType::f32;
-    if (is_f32 && !rotates && fresh.keys.rows == 1 && span.plan->queries() == 1 &&
-        !model_.layers[layer].attention.softcap && span.plan->pattern(0, 0).chunk_of.empty()) {
+    if ((is_f32 || model_.config.head_dim % 2 == 0) && !rotates && fresh.keys.rows == 1 &&
+        span.plan->queries() == 1 && !model_.layers[layer].attention.softcap &&
+        span.plan->pattern(0, 0).chunk_of.empty()) {
       std::tie(span.shared_keys, span.keys) = cache_.shared_and_own(layer, KvCache::Part::keys);
       std::tie(span.shared_values, span.values) = cache_.shared_and_own(layer, KvCache::Part::values);
+      span.key_type = cache_.dtype();
       return;
     }
     span.keys = is_f32 && !rotates ? cache_.keys(layer) : copy_of(KvCache::Part::keys, keys_);

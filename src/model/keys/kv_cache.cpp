@@ -29,10 +29,13 @@ void copy_entries(const Tensor& from, int64_t first, int64_t count, Tensor& to, 
 
 Heads first_entries(Tensor& storage, KvCache::Part part, int64_t count) {
   const Shape& shape = storage.shape();
-  Heads heads =
-      Heads::packed(storage.floats().data() + (part == KvCache::Part::keys ? 0 : storage.size() / 2), 1,
-                    shape[1], shape[2], shape[3]);
+  const int64_t row_bytes = offset_of(storage, 0, 1);
+  if (row_bytes % 4 != 0) fail("cache: a head of {} numbers in bf16 is no whole number of floats.", shape[3]);
+  std::byte* first =
+      storage.bytes().data() + offset_of(storage, part == KvCache::Part::keys ? 0 : shape[1], 0);
+  Heads heads = Heads::packed(reinterpret_cast<float*>(first), 1, shape[1], shape[2], row_bytes / 4);
   heads.length = count;
+  heads.dim = shape[3];
   return heads;
 }
 
@@ -214,6 +217,7 @@ void KvCache::read(int64_t layer, Part part, Matrix out) const {
 }
 
 Heads KvCache::whole(int64_t layer, Part part) {
+  if (dtype() != DType::f32) fail("cache: it holds {}, not f32.", to_string(dtype()));
   layers_[layer].unshare();
   return first_entries(layers_[layer].storage, part, entries(layer));
 }

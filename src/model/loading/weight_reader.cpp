@@ -98,8 +98,9 @@ DensePtr WeightReader::dense(const Module& module, std::vector<Projection::Range
                                                   {.is_extra = module.start.is_extra})
                                           : nullptr,
                     .transposed = module.transposed,
-                    .ranges = std::move(ranges)};
-  if (!training_) return packed_dense(pack(made, module.precision));
+                    .ranges = std::move(ranges),
+                    .precision = module.precision};
+  if (!training_) return packed_dense(pack(made));
   made.weight->decays = true;
   if (training_->lora && module.adaptable) adapt(module, made);
   return learning_dense(std::move(made));

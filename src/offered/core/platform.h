@@ -18,6 +18,9 @@ std::filesystem::path program_path();
 /// Lets this thread run on just those.
 void run_on_cores(std::span<const int> cores);
 
+/// Whether the system lets this process use AMX's tiles from now on.
+bool ask_for_tiles();
+
 // Both are only advice.
 void use_huge_pages(void* memory, size_t bytes);
 /// Of a mapped file. A page that is needed again is read again.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "grille/core/tensor.h"
 #include "grille/core/view.h"
 #include "grille/mask/plan.h"
 
@@ -63,12 +64,14 @@ struct HeadJob {
   // For `decode` alone: keys and values that come before k's and v's, and that other jobs may have too.
   ConstMatrix shared_k;
   ConstMatrix shared_v;
+  DType key_type = DType::f32;  // of those four, as in `AttentionProblem`
+  bool in_bf16 = false;         // the products' inputs are rounded to it
 };
 
 /// Fused softmax(scale * q k^T) v over the visible pairs, on all threads.
 void attend(std::span<const HeadJob> jobs);
 
-/// Whether `decode` takes the job: it has one query, and only the terms and outputs that generation needs.
+/// Whether `decode` takes the job: it has few queries, and only the terms and outputs that generation needs.
 bool can_decode(const HeadJob& job);
 /// `attend` for such jobs. Neighbours with the same k and v read them once, as do all with the same shared
 /// ones.

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <span>
 
+#include "grille/core/tensor.h"
 #include "grille/core/view.h"
+#include "offered/core/tasks.h"
 
 namespace grille::kernels {
 
@@ -28,9 +30,11 @@ struct Int8Job {
   bool add_to_out = false;
 };
 
-/// out (+)= in W^T + bias, on all threads. Each block of each row is rounded to 8 bits over its own range, so
-/// a row's bits depend neither on the other rows nor on the number of threads.
-void linear_int8(const Int8Job& job);
+/// Rounds each block of each row to 8 bits over its own range, on all threads.
+Tensor quantise_inputs(ConstMatrix in);
+/// out (+)= in W^T + bias, from the quantised inputs, which must outlive the tasks. A row's bits depend
+/// neither on the other rows nor on the number of threads.
+Tasks linear_int8(const Int8Job& job, const Tensor& quantised);
 /// Whether the current SIMD target multiplies bytes.
 bool has_byte_products();
 

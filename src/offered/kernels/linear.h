@@ -4,6 +4,7 @@
 
 #include "grille/core/tensor.h"
 #include "grille/core/view.h"
+#include "offered/core/tasks.h"
 
 namespace grille::kernels {
 
@@ -34,8 +35,8 @@ struct LinearBlock {
   int64_t end_column = 0;
 };
 
-/// out (+)= in W^T + bias in f32, on all threads. A row's bits depend neither on the other rows nor on the
+/// out (+)= in W^T + bias in f32. A row's bits depend neither on the other rows nor on the
 /// number of threads.
-void linear(const LinearJob& job);
+Tasks linear(const LinearJob& job);
 
 }  // namespace grille::kernels

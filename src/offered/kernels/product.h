@@ -36,6 +36,16 @@ struct ProductJob {
   ConstMatrix start;            // null for 0; it may be `out`
   const float* bias = nullptr;  // for each column; may be null
   float factor = 1;
+
+  /// The job for some rows and columns of `out`.
+  ProductJob part(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
+    return {left.slice_rows(row, rows),
+            right.stored.data == nullptr ? right : right.slice_columns(column, columns),
+            out.slice_rows(row, rows).slice_columns(column, columns),
+            start.data == nullptr ? start : start.slice_rows(row, rows).slice_columns(column, columns),
+            bias == nullptr ? nullptr : bias + column,
+            factor};
+  }
 };
 
 /// For weights that change, so it packs as it goes. It runs on all threads, and its bits do not depend on

@@ -21,6 +21,7 @@ struct Training {
   uint64_t seed = 0;
   double init_std = 0.02;
   std::optional<Lora> lora;
+  Precision precision = Precision::f32;
 };
 
 struct Dropout {

@@ -16,6 +16,8 @@ class Dense {
   virtual int64_t outputs() const = 0;
   /// Those that may learn; any may be null.
   virtual std::array<Weight, 4> weights() const { return {}; }
+  /// Null if it learns.
+  virtual const Linear* packed() const { return nullptr; }
   /// The same matrix, shared, with this bias.
   virtual std::shared_ptr<const Dense> with_bias(const Weight& bias) const = 0;
   /// Adds `scale` times the weights of one output, which makes this an embedding table.
@@ -46,14 +48,17 @@ struct DenseWeights {
   Weight lora_a;
   Weight lora_b;
   float lora_scale = 1;
+  Precision precision = Precision::f32;  // of its products; int8 only if it is packed
 };
 
 DensePtr learning_dense(DenseWeights weights);
 DensePtr packed_dense(Linear linear);
-Linear pack(const DenseWeights& weights, Precision precision = Precision::f32);
+Linear pack(const DenseWeights& weights);
 
 // As in projection.h.
 Value project(Tape& tape, const Value& in, const DensePtr& dense, const Value& residual = {});
+/// `project` for each, which if they are packed is one product.
+std::vector<Value> project_all(Tape& tape, const Value& in, std::span<const DensePtr> denses);
 void add_embeddings(Tape& tape, const Value& x, const Dense& table, std::vector<int64_t> rows,
                     float scale = 1);
 /// A `softcap` other than 0 bends each logit x to softcap * tanh(x / softcap).

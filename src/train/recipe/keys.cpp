@@ -113,6 +113,7 @@ std::vector<Key> keys_of(Recipe& recipe) {
       {"train.epsilon", &train.epsilon, 1e-8, "AdamW's", training, 1e-14},
       {"train.weight_decay", &train.weight_decay, 0.01, "AdamW's"},
       {"train.clip", &train.clip, 1.0, "the gradients' norm; 0 for none"},
+      {"train.precision", &train.precision, "f32", "of the products' inputs", training, 0, 0, "f32 bf16"},
       {"train.eval_every", &train.eval_every, train.steps ? json((*train.steps + 4) / 5) : none,
        "steps; by default five times, or each epoch", training, 1},
       {"train.eval_batches", &train.eval_batches, none, "by default all", training, 1},

@@ -2,6 +2,7 @@
 
 import gc
 
+import numpy as np
 import pytest
 import torch
 from definition import assert_agree, inputs_of
@@ -44,7 +45,8 @@ def test_gradcheck_runs_in_float64():
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_sixteen_bits_are_the_fp32_result_rounded_once(dtype):
+def test_sixteen_bits_are_the_fp32_result_rounded_once(dtype, monkeypatch):
+    monkeypatch.setattr(grille._core, "multiplies_bf16", lambda: False)
     narrow = inputs_of(1, 2, 70, 16, dtype=dtype)
     wide = [x.detach().float().requires_grad_() for x in narrow]
     out, exact = (grille.attention(*inputs, "causal") for inputs in (narrow, wide))
@@ -52,6 +54,50 @@ def test_sixteen_bits_are_the_fp32_result_rounded_once(dtype):
     exact.sum().backward()
     assert torch.equal(out, exact.to(dtype))
     assert all(torch.equal(x.grad, y.grad.to(dtype)) for x, y in zip(narrow, wide, strict=True))
+
+
+@pytest.mark.parametrize("mask", ["full", "causal", "window(50)", "documents([70, 3, 127], causal)"])
+def test_products_in_bf16_have_at_most_twice_the_error_of_sdpa(mask, monkeypatch):
+    *inputs, d_out = [torch.randn(2, heads, 200, 64).bfloat16() for heads in (4, 2, 2, 4)]
+    dense = torch.from_numpy(grille.Mask(mask).to_dense(200))
+
+    def sdpa(*qkv):
+        return torch.nn.functional.scaled_dot_product_attention(*qkv, dense, enable_gqa=True)
+
+    def results(attend, dtype=torch.bfloat16):
+        own = [x.to(dtype).detach().requires_grad_() for x in inputs]
+        out = attend(*own)
+        return [x.double() for x in (out, *torch.autograd.grad(out, own, d_out.to(dtype)))]
+
+    ours = []
+    for in_bf16 in (False, True):
+        monkeypatch.setattr(grille._core, "multiplies_bf16", lambda answer=in_bf16: answer)
+        ours.append(results(lambda *qkv: grille.attention(*qkv, mask)))
+    for wide, narrow, theirs, exact in zip(*ours, results(sdpa), results(sdpa, torch.float64), strict=True):
+        assert not torch.equal(wide, narrow)
+        assert (narrow - exact).norm() <= 2 * (theirs - exact).norm()
+
+
+@pytest.mark.parametrize("queries", [1, 3, 40])
+def test_a_call_without_terms_has_the_bits_of_the_general_route(queries):
+    inputs = [
+        torch.randn(2, length, heads, 16).transpose(1, 2)
+        for length, heads in ((queries, 4), (90, 2), (90, 2))
+    ]
+    for learns in (False, True):
+        inputs[1].requires_grad_(learns)
+        outs = [grille.attention(*inputs, "window(30)", scale=0.3, seed=seed) for seed in (None, 0)]
+        assert torch.equal(*outs) and outs[0].stride() == outs[1].stride()
+    assert torch.equal(*(torch.autograd.grad(out.square().sum(), inputs[1])[0] for out in outs))
+
+
+def test_a_mask_in_a_file_is_read_for_each_call(tmp_path):
+    x = torch.randn(1, 1, 4, 8)
+    for mask in ("causal", "diagonal"):
+        np.save(tmp_path / "m.npy", grille.Mask(mask).to_dense(4))
+        assert torch.equal(
+            grille.attention(x, x, x, f'matrix("{tmp_path}/m.npy")'), grille.attention(x, x, x, mask)
+        )
 
 
 def test_no_derivative_is_dropped_in_silence():

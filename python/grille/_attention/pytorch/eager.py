@@ -37,9 +37,7 @@ class Attention(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Any) -> tuple[Any, ...]:
-        if torch.is_grad_enabled():
-            raise Error("attention: create_graph=True asks for a second derivative, which only float64 has.")
-        check_readable(d_outputs)
+        check_backward(d_outputs)
         *inputs, out, saved, _, _ = ctx.saved_tensors
         needed = ctx.needs_input_grad[2:]
         gradients = backward(ctx.call.with_inputs(inputs), ctx.plan, out, saved, d_outputs, needed[3:])
@@ -76,11 +74,16 @@ def check_readable(tensors: Sequence[Any]) -> None:
         raise Error("attention: a tracer cannot record a backward pass by itself, nor forward mode.")
 
 
+def check_backward(d_outputs: Sequence[Any]) -> None:
+    if torch.is_grad_enabled():
+        raise Error("attention: create_graph=True asks for a second derivative, which only float64 has.")
+    check_readable(d_outputs)
+
+
 def as_float32(x: torch.Tensor) -> Array:
     """Without a copy if it is fp32 and its last axis is contiguous."""
-    x = x.detach()
-    if x.dtype != torch.float32 or (x.stride(3) != 1 and x.shape[3] > 1):
-        x = x.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+    if x.dtype is not torch.float32 or (x.stride(3) != 1 and x.shape[3] > 1):
+        x = x.detach().to(torch.float32, memory_format=torch.contiguous_format, copy=True)
     array: Array = x.numpy(force=True)
     return array
 
@@ -109,13 +112,19 @@ def empty_gradients(inputs: Sequence[torch.Tensor], wanted: Sequence[bool]) -> l
     ]
 
 
+def terms_of(call: Call) -> _core.Terms:
+    terms = call.native_terms()
+    terms.in_bf16 = call.q.dtype == torch.bfloat16 and _core.multiplies_bf16()
+    return terms
+
+
 def forward(call: Call, plan: _core.Plan, saves: bool = True) -> list[torch.Tensor]:
-    """A single query goes to the decoding kernel, unless it `saves` what the backward pass needs."""
+    """A few queries go to the decoding kernel, unless it `saves` what the backward pass needs."""
     outputs = empty_outputs(call.q, call.v, call.wants_lse)
     out, lse, saved = (x.numpy() for x in outputs)
     qkv = [as_float32(x) for x in (call.q, call.k, call.v)]
     _core.forward(
-        plan, call.native_terms(), qkv, out, saved if saves else None, lse, None, torch.get_num_threads()
+        plan, terms_of(call), qkv, out, saved if saves else None, lse, None, torch.get_num_threads()
     )
     return outputs
 
@@ -129,7 +138,7 @@ def backward(
     arrays = [x.numpy() for x in gradients]
     _core.backward(
         plan,
-        call.native_terms(),
+        terms_of(call),
         [as_float32(x) for x in (call.q, call.k, call.v)],
         as_float32(out),
         saved.detach().contiguous().numpy(),

@@ -1,4 +1,4 @@
-"""Whole models in int8. Their products are tested exactly in tests/ops/linear_test.cpp."""
+"""Whole models in int8 and bf16. Their products are tested exactly in tests/ops."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,8 @@ from runs import sentences
 from tiny_encoders import ENCODERS, save_encoder
 
 import grille
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*saves no time")
 
 TEXTS = sentences(40)
 WIDE = {"hidden_size": 96, "intermediate_size": 200}
@@ -47,12 +49,44 @@ def test_logits_are_off_by_what_the_rounding_explains(family, tmp_path):
     assert 0.5 < distance(ours, exact) / distance(simulated, exact) < 1.5
 
 
+@pytest.mark.parametrize("family", [*ENCODERS, "qwen3", "gemma3_text"])
+@torch.no_grad()
+def test_logits_in_bf16_are_about_as_far_off_as_under_autocast(family, tmp_path):
+    model, tokenizer = save_encoder(tmp_path, family, "ForMaskedLM" if family in ENCODERS else "ForCausalLM")
+    ids = tokenizer(TEXTS).input_ids
+    narrow = grille.Model(tmp_path, precision="bf16")
+    ours = np.concatenate([narrow.logits(row) for row in ids])
+    exact = np.concatenate([model(torch.tensor([row])).logits[0] for row in ids])
+    with torch.autocast("cpu", torch.bfloat16):
+        theirs = np.concatenate([model(torch.tensor([row])).logits[0].float() for row in ids])
+    assert 0.2 < distance(ours, exact) / distance(theirs, exact) < 1.2
+
+
+def test_a_cache_in_bf16_gives_the_text_of_whole_passes(tmp_path):
+    save_encoder(tmp_path, "qwen3", "ForCausalLM", **WIDE)
+    command = ["generate", "--model", tmp_path, "--precision", "bf16", "--prompt", TEXTS[0]]
+    command += ["--max-tokens", 12, "--temperature", 0]
+    cached, whole = (Program("grille").json(*command, *flags) for flags in ([], ["--no-cache"]))
+    assert cached["tokens"] == whole["tokens"] and len(cached["tokens"]) == 12
+
+
+def test_bf16_says_where_it_saves_no_time(tmp_path):
+    save_encoder(tmp_path, "qwen3", "ForCausalLM")
+    grille._core.use_simd_target(grille._core.simd_targets()[-1])
+    try:
+        with pytest.warns(match="bf16 saves no time"):
+            grille.Model(tmp_path, precision="bf16")
+    finally:
+        grille._core.use_simd_target(grille._core.simd_targets()[0])
+
+
 @pytest.mark.filterwarnings("ignore:.*modules.json")
-def test_a_vector_has_the_same_bits_in_any_batch_and_on_any_threads(tmp_path):
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+def test_a_vector_has_the_same_bits_in_any_batch_and_on_any_threads(precision, tmp_path):
     save_encoder(tmp_path, **WIDE)
-    together = grille.Model(tmp_path, precision="int8", threads=3).embed(TEXTS * 30)
-    single = grille.Model(tmp_path, precision="int8", threads=1)
-    assert single.precision == "int8"
+    together = grille.Model(tmp_path, precision=precision, threads=3).embed(TEXTS * 30)
+    single = grille.Model(tmp_path, precision=precision, threads=1)
+    assert single.precision == precision
     alone = np.concatenate([single.embed([text]) for text in TEXTS])
     np.testing.assert_array_equal(together, np.tile(alone, (30, 1)))
     (tmp_path / "a.txt").write_text("\n".join(TEXTS))
@@ -63,7 +97,7 @@ def test_a_vector_has_the_same_bits_in_any_batch_and_on_any_threads(tmp_path):
         "--data",
         tmp_path / "a.txt",
         "--precision",
-        "int8",
+        precision,
         "--out",
         tmp_path / "a.npy",
     )
@@ -86,5 +120,5 @@ def test_a_head_behind_a_huge_gain_stays_in_f32(gain, tied, tmp_path):
 
 
 def test_an_unknown_precision_is_refused(tmp_path):
-    with pytest.raises(grille.Error, match="`precision` must be f32 or int8, not 'int4'"):
+    with pytest.raises(grille.Error, match="`precision` must be f32, bf16 or int8, not 'int4'"):
         grille.Model(tmp_path, precision="int4")
