@@ -14,23 +14,17 @@
 
 #include "kernels/transpose-inl.h"
 
-#ifndef GRILLE_PRODUCT_SIZES
-#define GRILLE_PRODUCT_SIZES
-namespace grille::kernels {
-
-// A packed block of the right operand, 256 KB, stays in L2 while all of a task's rows pass over it.
-constexpr int64_t block_depth = 256;
-constexpr int64_t packed_stride = block_depth + 8;  // rows a power of two apart would share sets of the cache
-constexpr int64_t block_width = 256;
-// A transposed left operand is packed this many rows at a time: whole tiles, and whole cache lines.
-constexpr int64_t slab_rows = 96;
-
-}  // namespace grille::kernels
-#endif
-
 HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
 namespace {
+
+// A packed block of the right operand, 256 KB, stays in L2 while all of a task's rows pass over it. Each block
+// of the depth is a pass over the output, which a small register tile feels more.
+constexpr int64_t block_depth = tile_columns == 64 ? 256 : 512;
+constexpr int64_t block_width = 65536 / block_depth;
+constexpr int64_t packed_stride = block_depth + 8;  // rows a power of two apart would share sets of the cache
+// A transposed left operand is packed this many rows at a time: whole tiles, and whole cache lines.
+constexpr int64_t slab_rows = 48 * 512 / block_depth;
 
 /// One register tile: out = start + bias + factor * left right.
 struct Tile {
@@ -79,6 +73,21 @@ HWY_NOINLINE void multiply(const Tile& tile) {
 #pragma GCC unroll 4
       for (int n = 0; n < vectors; ++n) sums[row][n] = hn::MulAdd(factor, weight[n], sums[row][n]);
     }
+  }
+  if (tile.out.rows == tile_rows && tile.out.columns == vectors * lanes) {
+    const Matrix out = tile.out;
+    const ConstMatrix start = tile.start;
+    const float* bias = tile.bias;
+    const Vector factor = splat(tile.factor);
+#pragma GCC unroll 24
+    for (int at = 0; at < tile_rows * vectors; ++at) {
+      const int64_t column = at % vectors * lanes;
+      Vector sum = hn::Mul(sums[at / vectors][at % vectors], factor);
+      if (bias != nullptr) sum = hn::Add(sum, load(bias + column));
+      if (start.data != nullptr) sum = hn::Add(sum, load(start.row(at / vectors) + column));
+      store(sum, out.row(at / vectors) + column);
+    }
+    return;
   }
   HWY_ALIGN float totals[tile_rows][vectors * lanes];
 #pragma GCC unroll 24
@@ -199,6 +208,10 @@ void multiply_slab(const ProductJob& job, const float* packed_right, float* pack
 
 }  // namespace
 
+int64_t product_width() {
+  return block_width;
+}
+
 /// The job is at most `block_width` wide.
 void product_block(const ProductJob& job) {
   thread_local Tensor scratch = Tensor::empty({block_depth * block_width + slab_rows * packed_stride});
@@ -242,6 +255,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace grille::kernels {
 
+HWY_EXPORT(product_width);
 HWY_EXPORT(product_block);
 
 // Each task packs its own columns of the right operand, so tasks are as tall as leaves every thread a few.
@@ -253,9 +267,9 @@ void product(const ProductJob& job) {
   constexpr int64_t least_work = 200'000;  // multiply-adds that are worth handing to a thread
   const int64_t threads = thread_count();
   const int64_t panels = divide_up(columns, panel);
-  const int64_t across = divide_up(columns, block_width);
+  const int64_t across = divide_up(columns, HWY_DYNAMIC_DISPATCH(product_width)());
   const int64_t tiles = divide_up(rows, 6);
-  const int64_t wanted = std::min(threads == 1 ? 1 : (rows < 1024 ? 2 : 4) * threads,
+  const int64_t wanted = std::min(threads == 1 ? 1 : (rows < 256 ? 1 : rows < 1024 ? 2 : 4) * threads,
                                   rows * columns * job.left.columns() / least_work);
   int64_t down = std::max(divide_up(rows, 1024), divide_up(wanted, across));
   if (down * across > 1 && down * across < 16 * threads && down * across % 2 == 1) ++down;
