@@ -36,8 +36,12 @@ if(SKBUILD)
   install(TARGETS grille RUNTIME DESTINATION grille_program)
 else()
   set_target_properties(${modules} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/grille)
-  # What pip would install beside the program, so that it reads Parquet here too.
-  file(GENERATE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/grille-read-arrow
-       CONTENT "#!${Python_EXECUTABLE}\nimport sys\nsys.path[0] = '${CMAKE_CURRENT_SOURCE_DIR}'\nfrom grille.engine._json_lines import main\nsys.exit(main())\n"
-       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  # What pip would install beside the program, so that it reads Parquet and renders chats here too.
+  set(helpers read-arrow render-chat)
+  set(helper_modules _json_lines _chat_template)
+  foreach(helper module IN ZIP_LISTS helpers helper_modules)
+    file(GENERATE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/grille-${helper}
+         CONTENT "#!${Python_EXECUTABLE}\nimport sys\nsys.path[0] = '${CMAKE_CURRENT_SOURCE_DIR}'\nfrom grille.engine.${module} import main\nsys.exit(main())\n"
+         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  endforeach()
 endif()

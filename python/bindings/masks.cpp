@@ -134,6 +134,7 @@ void bind_constructors(nb::module_& module) {
   module.def("columns", masks::columns);
   module.def("blocks", masks::blocks);
   module.def("block_diffusion", masks::block_diffusion);
+  module.def("documents_with", masks::documents_with);
   module.def("per_head", masks::per_head);
   module.def("invert", [](const Mask& mask) { return ~mask; });
   module.def("both", [](const Mask& left, const Mask& right) { return left & right; });

@@ -1,7 +1,9 @@
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/variant.h>
 
 #include "bindings.h"
+#include "grille/infer/chat.h"
 #include "grille/infer/classify.h"
 #include "grille/infer/generate.h"
 #include "grille/report/evaluation.h"
@@ -49,19 +51,50 @@ nb::tuple fill_text(const LanguageModel& self, const std::string& text, int64_t 
   return nb::make_tuple(map_to_vector(result.blanks, as_list), result.text);
 }
 
+/// What a prompt has besides its template.
+struct Prompting {
+  std::vector<TemplateColumns> columns;
+  std::optional<std::string> examples;
+  std::string text_column;
+  std::string label_column;
+  std::optional<int64_t> shots;
+  uint64_t seed;
+  bool calibrate;
+  bool chat;
+  std::optional<std::string> system;
+};
+
 nb::tuple classify_texts(const LanguageModel& self, const std::vector<std::string>& texts,
                          std::vector<std::string> labels, std::string prompt_template,
                          std::optional<Mask> mask, Padding padding, std::optional<int64_t> batch_size,
-                         std::optional<Side> pad_side, std::vector<std::string> pairs, Threads threads) {
-  const ClassifyOptions options{
-      std::move(labels), std::move(prompt_template), std::move(mask), padding, batch_size, pad_side,
-      std::move(pairs)};
-  const Classification result =
-      unlocked_result([&] { return classify(self, texts, options, python_observer()); }, threads);
+                         std::optional<Side> pad_side, std::vector<std::string> pairs, Prompting prompting,
+                         Threads threads) {
+  ClassifyOptions options{std::move(labels),
+                          std::move(prompt_template),
+                          std::move(mask),
+                          padding,
+                          batch_size,
+                          pad_side,
+                          std::move(pairs),
+                          std::move(prompting.columns),
+                          {},
+                          prompting.calibrate,
+                          prompting.chat,
+                          prompting.system};
+  const auto run = [&] {
+    const io::DataOptions reading{.text_column = prompting.text_column,
+                                  .label_column = prompting.label_column,
+                                  .more_columns = columns_in(options.prompt_template)};
+    if (prompting.examples)
+      options.shots = read_shots({*prompting.examples, reading, prompting.shots, prompting.seed},
+                                 labels_for(self.model.config(), options.labels), python_observer());
+    return classify(self, texts, options, python_observer());
+  };
+  const Classification result = unlocked_result(run, threads);
   std::vector<std::vector<int>> chosen;
   while (chosen.size() < texts.size()) chosen.push_back(result.chosen(chosen.size()));
   return nb::make_tuple(result.predictions, result.scores, result.cut, result.labels,
-                        static_cast<int>(result.problem), chosen);
+                        static_cast<int>(result.problem), chosen, result.bias);
 }
 
 std::vector<double> score_texts(const LanguageModel& self, const std::string& context,
@@ -109,12 +142,14 @@ std::string evaluate_task(const LanguageModel& self, const nb::dict& given, std:
   read("labels", options.labels);
   read("batch_size", options.batch_size);
   read("unshared", options.unshared);
+  read("chat", options.chat);
+  read("system", options.system);
   const Unlocked unlocked(threads);
   const Evaluation evaluation(std::move(options), python_observer());
   return report::evaluation_as_json(evaluation, evaluation.run(self, python_observer()));
 }
 
-using Prompts = std::variant<std::vector<std::string>, std::vector<std::vector<Token>>>;
+using Prompts = std::variant<std::vector<std::string>, std::vector<std::vector<Token>>, std::vector<Chat>>;
 
 nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64_t max_tokens,
                         const Sampling& sampling, std::optional<Mask> mask, bool use_cache, bool ignore_eos,
@@ -131,6 +166,7 @@ nb::list generate_texts(const LanguageModel& self, const Prompts& prompts, int64
     };
   }
   const auto run = [&] {
+    if (prompts.index() == 2) return chat(self, std::get<2>(prompts), options, python_observer());
     return prompts.index() == 0
                ? generate(self, std::get<0>(prompts), options, python_observer())
                : generate_from_tokens(self, std::get<1>(prompts), options, python_observer());
@@ -165,6 +201,19 @@ void bind_model(nb::module_& module) {
       .value("text", CountPositions::in_text)
       .value("cache", CountPositions::in_cache);
   nb::class_<Sampling>(module, "Sampling").def(nb::init<double, int64_t, double, double, uint64_t>());
+  nb::class_<Chat>(module, "Chat").def(nb::new_(&Chat::from_json));
+  using Text = std::optional<std::string>;
+  nb::class_<Prompting>(module, "Prompting")
+      .def(nb::init<std::vector<TemplateColumns>, Text, std::string, std::string, std::optional<int64_t>,
+                    uint64_t, bool, bool, Text>(),
+           "columns"_a, "examples"_a.none(), "text_column"_a, "label_column"_a, "shots"_a.none(), "seed"_a,
+           "calibrate"_a, "chat"_a, "system"_a.none());
+  set_chat_renderer([](const std::string& request) {
+    const nb::gil_scoped_acquire lock;
+    const nb::bytes results(nb::module_::import_("grille.engine._chat_template")
+                                .attr("render_request")(nb::bytes(request.data(), request.size())));
+    return std::string(results.c_str(), results.size());
+  });
   nb::class_<LanguageModel>(module, "Model")
       .def(nb::new_([](const std::string& source, const std::string& tokenizer, Threads threads,
                        const std::string& base, const std::string& precision) {
@@ -188,7 +237,15 @@ void bind_model(nb::module_& module) {
            "targets"_a.none(), "segments"_a, "memory"_a.none(), "memory_length"_a, "threads"_a.none())
       .def("score", score_texts, "context"_a, "continuations"_a, "mask"_a.none(), "threads"_a.none())
       .def("classify", classify_texts, "texts"_a, "labels"_a, "template"_a, "mask"_a.none(), "padding"_a,
-           "batch_size"_a.none(), "pad_side"_a.none(), "pairs"_a, "threads"_a.none())
+           "batch_size"_a.none(), "pad_side"_a.none(), "pairs"_a, "prompting"_a, "threads"_a.none())
+      .def("render_chat",
+           [](const LanguageModel& self, const Chat& chat, bool is_open) {
+             const RenderedChat own =
+                 render_chats(self.tokenizer, {&chat, 1}, is_open ? ChatEnd::open : ChatEnd::closed)[0];
+             return std::pair(own.text, own.encode(self.tokenizer));
+           })
+      .def("chat_templates",
+           [](const LanguageModel& self) { return self.tokenizer.chat_templates().sources; })
       .def("max_length", [](const LanguageModel& self) { return self.model.config().max_length; })
       .def("start_token", start_token)
       .def("bos_and_eos",

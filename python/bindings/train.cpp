@@ -52,6 +52,11 @@ std::string compare_arms(const std::string& path, const Texts& overrides, const 
 void bind_train(nb::module_& module) {
   module.def("train", train_recipe, "recipe"_a, "overrides"_a, "out"_a, "resume"_a, "progress"_a,
              "threads"_a.none());
+  module.def("preview", [](const std::string& path, const Texts& overrides, int64_t count) {
+    const Unlocked unlocked;
+    return report::preview_as_json(
+        train::preview(train::read_recipe(path, overrides), count, python_observer()));
+  });
   module.def("run_study", compare_arms, "study"_a, "overrides"_a, "out"_a, "cases"_a, "jobs"_a.none(),
              "progress"_a, "threads"_a.none());
 }

@@ -16,6 +16,7 @@ class Padding(enum.Enum):
 class Objective(enum.Enum):
     next_token = 0
     permutation = 1
+    diffusion = 2
 
 class CountPositions(enum.Enum):
     text = 0
@@ -29,8 +30,26 @@ class Sampling:
     def __init__(self, temperature: float, top_k: int, top_p: float, min_p: float, seed: int, /) -> None: ...
 
 def set_helper_command(name: str, command: Sequence[str], /) -> None: ...
+def read_columns(path: str, text_column: str, template: str, /) -> tuple[list[str], list[dict[str, str]]]: ...
 def shard_list(names: Sequence[str], /) -> str: ...
 def read_texts(path: str, text_column: str, pair_column: str, /) -> tuple[list[str], list[str]]: ...
+
+class Chat:
+    def __init__(self, json: str, origin: str, /) -> None: ...
+
+class Prompting:
+    def __init__(
+        self,
+        columns: Sequence[dict[str, str]],
+        examples: str | None,
+        text_column: str,
+        label_column: str,
+        shots: int | None,
+        seed: int,
+        calibrate: bool,
+        chat: bool,
+        system: str | None,
+    ) -> None: ...
 
 class Model:
     def __init__(
@@ -66,8 +85,11 @@ class Model:
         batch_size: int | None,
         pad_side: Side | None,
         pairs: Sequence[str],
+        prompting: Prompting,
         threads: int | None,
-    ) -> tuple[list[int], list[list[float]], list[int], list[str], int, list[list[int]]]: ...
+    ) -> tuple[list[int], list[list[float]], list[int], list[str], int, list[list[int]], list[float]]: ...
+    def render_chat(self, chat: Chat, is_open: bool, /) -> tuple[str, list[int]]: ...
+    def chat_templates(self) -> dict[str, str]: ...
     def max_length(self) -> int: ...
     def start_token(self) -> int: ...
     def bos_and_eos(self) -> tuple[int | None, int | None]: ...
@@ -77,7 +99,7 @@ class Model:
     def evaluate(self, options: dict[str, Any], mask: Mask | None, threads: int | None) -> str: ...
     def generate(
         self,
-        prompts: Sequence[str | list[int]],
+        prompts: Sequence[str | list[int] | Chat],
         max_tokens: int,
         sampling: Sampling,
         mask: Mask | None,
@@ -132,6 +154,7 @@ def run_study(
     progress: bool,
     threads: int | None,
 ) -> str: ...
+def preview(recipe: str, overrides: Sequence[str], count: int, /) -> str: ...
 def train(
     recipe: str, overrides: Sequence[str], out: str, resume: bool, progress: bool, threads: int | None
 ) -> str: ...
@@ -145,6 +168,8 @@ def check(
     padding: Lists | None,
     ranks: Lists | None,
     query_mask: Mask | None,
+    unscored_in_documents: Lists | None,
+    block: int | None,
 ) -> tuple[str, str]: ...
 def compare(first: Mask, second: Mask, length: int, /) -> str: ...
 

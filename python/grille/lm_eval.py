@@ -15,6 +15,7 @@ from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
 
 from ._core import Error
 from .engine._model import Model, engine_mask
+from .engine._rows import as_chat
 
 Request = tuple[Any, list[int], list[int]]  # the texts, the context's tokens and the continuation's
 Source = str | os.PathLike[str]
@@ -39,8 +40,6 @@ FEATURES = (
     "gptqmodel",
     "load_in_4bit",
     "load_in_8bit",
-    "enable_thinking",
-    "chat_template_args",
 )
 ADVICE = {
     "token": " Set HF_TOKEN.",
@@ -71,6 +70,8 @@ class GrilleLM(TemplateLM):
         prefix_token_id: int | None = None,
         think_end_token: str | int | None = None,
         precision: str | None = None,
+        enable_thinking: bool | None = None,
+        chat_template_args: dict[str, Any] | None = None,
         **others: Any,
     ) -> None:
         """The harness passes `batch_size`, `max_batch_size` and `device` to every model. Batches are filled
@@ -92,6 +93,8 @@ class GrilleLM(TemplateLM):
         else:
             self.model = pretrained
         self.mask = mask
+        thinking = {} if enable_thinking is None else {"enable_thinking": enable_thinking}
+        self.chat_template_args = (chat_template_args or {}) | thinking
         self.max_length = max_length or self.model.max_length
         self.add_bos_token = add_bos_token
         self.think_end_token = (
@@ -117,6 +120,23 @@ class GrilleLM(TemplateLM):
         # transformers then rebuilds the tokenizer to add BOS or nothing, whatever it added before.
         start = [self._bos] if add_special_tokens and self.add_bos_token and self._bos is not None else []
         return start + self.model.encode(string, add_special_tokens=False)
+
+    @property
+    def tokenizer_name(self) -> str:
+        return self.model._source.replace("/", "__")
+
+    def chat_template(self, chat_template: bool | str = False) -> str | None:
+        if isinstance(chat_template, str) and chat_template != "default":
+            raise Error(f"GrilleLM: only the default chat template is implemented, not {chat_template}.")
+        return self.model._model.chat_templates().get("default", "") if chat_template else None
+
+    def apply_chat_template(self, chat_history: list[Any], add_generation_prompt: bool = True) -> str:
+        """Without the generation prompt, the last message is an answer to continue."""
+        if add_generation_prompt == (chat_history[-1]["role"] == "assistant"):
+            raise Error(
+                "GrilleLM: a chat must end in an answer to continue, or else get a generation prompt."
+            )
+        return self.model._model.render_chat(as_chat(chat_history, None, self.chat_template_args), True)[0]
 
     def starts_with(self, text: str, token: int | None) -> bool:
         return token is not None and text.startswith(self.model.decode([token], keep_special=True))

@@ -9,6 +9,7 @@
 #include "grille/report/mask_check.h"
 #include "offered/core/fail.h"
 #include "offered/core/map_to_vector.h"
+#include "offered/io/strings.h"
 
 namespace grille::cli {
 namespace {
@@ -17,7 +18,8 @@ struct CheckFlags {
   std::vector<std::string> masks;
   std::optional<int64_t> length;
   std::optional<int64_t> layers;
-  std::optional<int64_t> unscored;
+  std::optional<int64_t> block;
+  std::string unscored;
   std::string documents;
   std::string padding;
   std::string objective = "next_token";
@@ -45,14 +47,18 @@ CheckOptions check_options_of(const CheckFlags& flags, std::span<const Mask> mas
     fail("check: a leak may take several layers. Say how many with --layers.");
   if (!flags.against.empty() && masks.size() > 1)
     fail("check: --against compares one mask, not {}.", masks.size());
-  CheckOptions options{
-
-      .layers = flags.layers.value_or(std::ssize(masks)),
-      .objective = flags.objective == "permutation" ? Objective::permutation : Objective::next_token,
-      .unscored = flags.unscored.value_or(0),
-      .documents = lists_of("--documents", flags.documents),
-      .padding = lists_of("--padding", flags.padding),
-      .ranks = lists_of("--ranks", flags.ranks)};
+  CheckOptions options{.layers = flags.layers.value_or(std::ssize(masks)),
+                       .objective = flags.objective == "permutation" ? Objective::permutation
+                                    : flags.objective == "diffusion" ? Objective::diffusion
+                                                                     : Objective::next_token,
+                       .documents = lists_of("--documents", flags.documents),
+                       .padding = lists_of("--padding", flags.padding),
+                       .ranks = lists_of("--ranks", flags.ranks),
+                       .block = flags.block};
+  if (const std::optional<int64_t> one = io::parse_integer(flags.unscored))
+    options.unscored = *one;
+  else
+    options.unscored_in_documents = lists_of("--unscored", flags.unscored);
   std::optional<int64_t> length = flags.length;
   for (const Mask& mask : masks) length = length ? length : mask.length();
   if (!length && options.documents) length = masks::documents(*options.documents).length();
@@ -92,14 +98,18 @@ Command check_command() {
        {"--length", &flags->length,
         "Tokens (default: as many as the mask's data, the documents or the padding cover)"},
        {"--layers", &flags->layers, "Layers (default with several masks: one for each)"},
-       {"--unscored", &flags->unscored, "The first N positions in the order of prediction have no loss"},
+       {"--unscored", &flags->unscored,
+        "The first N positions in the order of prediction have no loss; or a list such as 2,5, for each "
+        "document"},
        {"--documents", &flags->documents, "The lengths of documents that must stay apart, such as 3,5"},
        {"--padding", &flags->padding, "1 for each token and 0 for each pad, which must not be read"},
        {"--objective",
         &flags->objective,
         "What is predicted (default: next_token)",
         false,
-        {"next_token", "permutation"}},
+        {"next_token", "permutation", "diffusion"}},
+       {"--block", &flags->block,
+        "For diffusion: the tokens that are denoised together (default: as in block_diffusion)"},
        {"--ranks", &flags->ranks, "For permutation: each token's rank (default: those of the mask's order)"},
        {"--query-mask", &flags->query_mask,
         "For permutation: the query stream's mask (default: the mask, with lower ranks only)"},

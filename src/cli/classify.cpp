@@ -7,6 +7,7 @@
 #include "grille/report/classification.h"
 #include "offered/core/fail.h"
 #include "offered/core/map_to_vector.h"
+#include "offered/io/data_input.h"
 #include "offered/io/strings.h"
 
 namespace grille::cli {
@@ -17,7 +18,15 @@ struct ClassifyFlags {
   DataFlags data;
   GoldFlags gold;
   std::string labels;
-  std::string prompt_template = "{text}";
+  std::optional<std::string> text;
+  std::string prompt_template;
+  std::string template_file;
+  std::string examples;
+  std::optional<int64_t> shots;
+  std::optional<int64_t> seed;
+  bool calibrate = false;
+  bool chat = false;
+  std::optional<std::string> system;
   std::string padding = "removed";
   std::optional<int64_t> batch_size;
   std::string pad_side;
@@ -25,16 +34,42 @@ struct ClassifyFlags {
   bool json = false;
 };
 
+// An editor ends the file's last line, which is no part of the template.
+std::string template_of(const ClassifyFlags& flags, const Observer& observer) {
+  if (flags.template_file.empty()) return flags.prompt_template.empty() ? "{text}" : flags.prompt_template;
+  if (!flags.prompt_template.empty()) fail("classify: give --template or --template-file, not both.");
+  std::string text = io::read_text(flags.template_file, observer);
+  if (text.ends_with('\n')) text.pop_back();
+  return text;
+}
+
+std::vector<io::Example> rows_of(const ClassifyFlags& flags, const io::DataOptions& reading,
+                                 const Observer& observer) {
+  if (flags.text) return {{.text = *flags.text}};
+  return io::read_examples(flags.data.path, reading, observer);
+}
+
 ClassifyOptions options_of(const ClassifyFlags& flags, const Observer& observer) {
+  if (flags.text.has_value() == !flags.data.path.empty()) fail("classify: give either --data or --text.");
+  const io::DataOptions& reading = flags.data.options;
+  if (flags.text && (!reading.pair_column.empty() ||
+                     (flags.examples.empty() && !(reading.format + reading.text_column +
+                                                  reading.label_column + reading.encoding + flags.gold.values)
+                                                     .empty())))
+    fail("classify: --format, --encoding, --label-values and the columns do not apply to --text.");
+  if (flags.examples.empty() && (flags.shots || flags.seed))
+    fail("classify: --shots and --seed need --examples.");
   ClassifyOptions options{
       .labels = flags.labels.empty() ? std::vector<std::string>() : io::read_label_names(flags.labels),
-      .prompt_template = flags.prompt_template,
+      .prompt_template = template_of(flags, observer),
       .mask = flags.model.chosen_mask(),
-      .batch_size = flags.batch_size};
+      .batch_size = flags.batch_size,
+      .calibrate = flags.calibrate,
+      .chat = flags.chat,
+      .system = flags.system};
   if (flags.padding != "removed")
     options.padding = flags.padding == "masked" ? Padding::masked : Padding::attended;
   if (!flags.pad_side.empty()) options.pad_side = flags.pad_side == "left" ? Side::left : Side::right;
-  check(options);
   if (flags.prompt_template.find("\\n") != std::string::npos) {
     observer.warn("the template holds a backslash and an n, not a line break. In bash, write $'...\\n...'.");
   }
@@ -77,19 +112,28 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   const std::string kind = flags.out == "-" && flags.json ? ".json" : io::extension_of(flags.out);
   if (io::is_one_of(kind, ".xlsx .xls .ods .parquet .arrow .npy .pkl .html .xml .gz .zst .xz .bz2 .zip"))
     fail("classify: --out cannot write {}. Use .csv, .tsv, .jsonl, .json or .txt.", kind);
-  check_out(flags.out, {flags.labels, flags.model.model, flags.model.tokenizer}, flags.data.path);
+  check_out(flags.out,
+            {flags.labels, flags.examples, flags.template_file, flags.model.model, flags.model.tokenizer},
+            flags.data.path);
   io::DataOptions reading = flags.data.options;
   reading.has_label_lists = true;
-  io::read_examples(flags.data.path, reading);  // its faults are said before the model is fetched
+  reading.more_columns = columns_in(options.prompt_template);
+  // Their faults are said before the model is fetched.
+  options.columns = map_to_vector(rows_of(flags, reading, {}), &io::Example::columns);
+  check(options);
   const std::vector<std::string> values = flags.gold.read();
   const LanguageModel model = flags.model.load(observer);
   const Problem problem = model.model.config().problem;
   reading.has_label_lists = problem == Problem::multi_label;
-  const std::vector<io::Example> rows = io::read_examples(flags.data.path, reading, observer);
+  const std::vector<io::Example> rows = rows_of(flags, reading, observer);
   const io::Labels labels = labels_for(model.model.config(), options.labels, values);
   const std::vector<std::optional<int>> gold = problem == Problem::single_label
                                                    ? io::gold_labels(rows, labels, flags.data.path, observer)
                                                    : std::vector<std::optional<int>>(rows.size());
+  if (!flags.examples.empty())
+    options.shots =
+        read_shots({flags.examples, reading, flags.shots, static_cast<uint64_t>(flags.seed.value_or(0))},
+                   labels, observer);
   const auto measure = measurer(rows, labels, problem, flags.data.path, observer);
   if (!reading.pair_column.empty()) options.pairs = map_to_vector(rows, &io::Example::pair);
   const std::vector<std::string> texts = map_to_vector(rows, &io::Example::text);
@@ -121,15 +165,24 @@ Command classify_command() {
                   {},
                   [flags](const Observer& observer) { return run(*flags, observer); }};
   flags->model.add_to(command);
-  flags->data.add_to(command);
+  flags->data.add_to(command, false);
   flags->data.add_pair_to(command,
                           "The column or JSON key that holds a second text, for a model with a head");
   flags->gold.add_to(command);
   command.add(
       {{"--labels", &flags->labels,
         "The label names: a list such as bad,good, or a JSON file (default: a fine-tuned head's)"},
+       {"--text", &flags->text, "One text, in place of --data"},
        {"--template", &flags->prompt_template,
-        "The prompt, with {text} where each text goes (default: {text})"},
+        "The prompt, with {text} where each text goes, or any {column} (default: {text})"},
+       {"--template-file", &flags->template_file, "A file that holds the template"},
+       {"--examples", DataName{&flags->examples},
+        "Labelled rows to show before each text; read as --data is"},
+       {"--shots", &flags->shots, "How many of those, balanced over the labels (default: all)"},
+       {"--seed", &flags->seed, "Of their choice and order (default: 0)"},
+       {"--calibrate", &flags->calibrate, "Take out the prompt's own bias toward a label"},
+       chat_flag(flags->chat),
+       system_flag(flags->system),
        {"--padding",
         &flags->padding,
         "Run ragged (default), hide the pads, or attend to them as the classic bug does",

@@ -72,6 +72,8 @@ Command eval_command() {
        {"--batch-size", &options.batch_size,
         "For tasks with items: those in a batch; it changes no score (default: as many as run fastest)"},
        {"--unshared", &options.unshared, "Run each choice alone, instead of sharing the context's pass"},
+       chat_flag(options.chat),
+       system_flag(options.system),
        {"--out", &flags->out, "Also write the result as .json, or each item's as .jsonl"},
        json_flag(flags->json)});
   return command;

@@ -7,9 +7,12 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "cli/conversation.h"
 #include "cli/shared.h"
+#include "grille/infer/chat.h"
 #include "grille/report/console.h"
 #include "offered/core/fail.h"
+#include "offered/io/answer_rows.h"
 #include "offered/io/data_input.h"
 
 namespace grille::cli {
@@ -32,6 +35,8 @@ struct GenerateFlags {
   bool no_cache = false;
   bool ignore_eos = false;
   bool literal = false;
+  bool chat = false;
+  std::optional<std::string> system;
   bool json = false;
 };
 
@@ -95,6 +100,23 @@ std::vector<std::string> prompts_of(const GenerateFlags& flags, const Observer& 
   return flags.data.read_texts(observer);
 }
 
+std::vector<Chat> chats_of(const GenerateFlags& flags, const Observer& observer) {
+  std::vector<Chat> chats;
+  if (flags.data.path.empty() || !flags.prompts.empty() ||
+      !io::holds_answers(flags.data.path, flags.data.options)) {
+    for (const std::string& prompt : prompts_of(flags, observer)) {
+      if (prompt.empty() && flags.data.path.empty())
+        fail("generate: --chat needs a message. Give --prompt, or run it on a terminal.");
+      chats.push_back(Chat::asking(prompt, flags.system));
+    }
+    return chats;
+  }
+  io::for_each_answer_row(flags.data.path, flags.data.options, observer, [&](const io::AnswerRow& row) {
+    chats.push_back(Chat::from_json(io::without_last_answer(row, flags.system), row.origin));
+  });
+  return chats;
+}
+
 int run(const GenerateFlags& flags, const Observer& observer) {
   GenerateOptions options{
       .sampling = chosen_sampling(flags, observer),
@@ -108,8 +130,8 @@ int run(const GenerateFlags& flags, const Observer& observer) {
   options.seeds_apart = !flags.seed;
   options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
   options.batch_size = flags.batch_size.value_or(options.batch_size);
-  const std::vector<std::string> prompts = prompts_of(flags, observer);
-  const bool is_one = prompts.size() == 1 && flags.data.path.empty() && !flags.samples;
+  if (flags.system && !flags.chat) fail("generate: --system needs --chat.");
+  const bool is_one = flags.prompts.size() <= 1 && flags.data.path.empty() && !flags.samples;
   const auto show = [is_terminal = isatty(STDOUT_FILENO) != 0](std::string_view piece) {
     if (!print(is_terminal ? report::printable(piece, true) : std::string(piece))) throw ReaderHasGone();
   };
@@ -117,7 +139,17 @@ int run(const GenerateFlags& flags, const Observer& observer) {
     options.on_text = show;
     options.keeps_output = false;
   }
-  const std::vector<Generation> results = generate(flags.model.load(observer), prompts, options, observer);
+  if (flags.chat && is_one && flags.prompts.empty() && !flags.json && isatty(STDIN_FILENO) != 0) {
+    options.max_tokens = flags.max_tokens.value_or(1024);
+    converse(flags.model.load(observer), options, flags.system, observer);
+    return 0;
+  }
+  const std::vector<Chat> chats = flags.chat ? chats_of(flags, observer) : std::vector<Chat>();
+  const std::vector<std::string> prompts =
+      flags.chat ? std::vector<std::string>() : prompts_of(flags, observer);
+  const LanguageModel model = flags.model.load(observer);
+  const std::vector<Generation> results =
+      flags.chat ? chat(model, chats, options, observer) : generate(model, prompts, options, observer);
   nlohmann::json all;
   for (const Generation& result : results) {
     all.push_back(generation_as_json(result, sampling_of(options, std::ssize(all))));
@@ -137,15 +169,17 @@ Command generate_command() {
       "Continue a text",
       "grille generate --model openai-community/gpt2 --prompt 'Once upon a time' --temperature 0.8 --seed 1",
       {},
-      [flags](const Observer& observer) { return run(*flags, observer); }};
+      [flags](const Observer& observer) { return run(*flags, observer); },
+      "With --chat, no prompt and a terminal, it holds a conversation.\n\n"};
   flags->model.add_to(command);
   flags->data.add_to(command, false);
   command.add(
       {{"--prompt", &flags->prompts,
         "The text to continue; may be repeated (default: what is piped in, else the model starts from BOS)"},
-
+       chat_flag(flags->chat),
+       system_flag(flags->system),
        {"--batch-size", &flags->batch_size, "Texts that run together; it changes no result (default: 32)"},
-       {"--max-tokens", &flags->max_tokens, "The most new tokens (default: 128)"},
+       {"--max-tokens", &flags->max_tokens, "The most new tokens (default: 128, or 1024 in a conversation)"},
        {"--temperature", &flags->temperature,
         "0 is greedy (default: 0, or 1 with any of the next five flags)"},
        {"--top-k", &flags->top_k, "Sample from the k likeliest tokens"},

@@ -75,6 +75,14 @@ std::vector<std::string> GoldFlags::read() const {
   return values.empty() ? std::vector<std::string>() : io::read_label_names(values, "--label-values");
 }
 
+Flag chat_flag(bool& target) {
+  return {"--chat", &target, "Each prompt is a user's message, in the model's chat template"};
+}
+
+Flag system_flag(std::optional<std::string>& target) {
+  return {"--system", &target, "With --chat: the system message"};
+}
+
 Flag literal_flag(bool& target) {
   return {"--literal", &target,
           "A special token's spelling is plain text, as it is to classify, eval and train"};

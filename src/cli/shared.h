@@ -48,6 +48,8 @@ struct GoldFlags {
 
 Flag json_flag(bool& target);
 Flag literal_flag(bool& target);
+Flag chat_flag(bool& target);
+Flag system_flag(std::optional<std::string>& target);
 
 /// Throws if `out` cannot be written, or is one of the `inputs`.
 void check_out(const std::string& out, std::initializer_list<std::string> inputs,

@@ -19,6 +19,7 @@ struct ShowFlags {
   std::optional<std::string> mask;
   std::optional<int64_t> length;
   std::optional<int64_t> queries;
+  std::optional<int64_t> prompt;
   std::string out;
   bool json = false;
 };
@@ -56,7 +57,12 @@ void write_image(const std::string& path, const Mask& mask, const Extent& extent
 
 int show(const ShowFlags& flags) {
   if (flags.out == "-" && flags.json) fail("show: --out - and --json would both take standard output.");
-  const Mask mask = parse_mask(*flags.mask, io::read_npy_mask);
+  const Mask given = parse_mask(*flags.mask, io::read_npy_mask);
+  if (given.follows_prompt() != flags.prompt.has_value())
+    fail(
+        "show: a mask that follows the prompt, such as causal | prefix(prompt), needs --prompt N, and no "
+        "other takes it.");
+  const Mask mask = given.for_prompt(flags.prompt.value_or(0));
   const Extent extent = extent_of(flags, mask);
   if (!flags.out.empty()) write_image(flags.out, mask, extent);
   if (flags.out == "-") return 0;
@@ -100,9 +106,13 @@ Command show_command() {
           {{"mask", &flags->mask, "The mask", true},
            {"--length", &flags->length, "Keys (default: as many as the mask's data covers)"},
            {"--queries", &flags->queries, "Queries, the last one at the last key (default: as many as keys)"},
+           {"--prompt", &flags->prompt, "The prompt's tokens, for a mask that says prompt"},
            {"--out", &flags->out, "Also write a picture: a .png or .svg file. With - print only the SVG"},
            json_flag(flags->json)},
-          [flags](const Observer&) { return show(*flags); }};
+          [flags](const Observer&) { return show(*flags); },
+          "The masks, with when position i sees key j. Join them with &, | and ~. In place of a number, "
+          "prompt is each\nexample's own prompt length.\n" +
+              describe_masks() + "\n"};
 }
 
 }  // namespace grille::cli

@@ -4,6 +4,7 @@
 #include "cli/shared.h"
 #include "grille/core/threads.h"
 #include "grille/report/training.h"
+#include "offered/core/fail.h"
 
 namespace grille::cli {
 namespace {
@@ -15,15 +16,22 @@ struct TrainFlags {
   std::string mask;
   std::optional<int64_t> threads;
   bool resume = false;
+  bool dry_run = false;
   bool json = false;
 };
 
 int run(const TrainFlags& flags, const Observer& observer) {
-  check_out_folder(flags.out);
+  if (!flags.dry_run && flags.out.empty()) fail("train: --out is required, unless it is a --dry-run.");
+  if (!flags.dry_run) check_out_folder(flags.out);
   std::vector<std::string> overrides = flags.overrides;
   if (!flags.mask.empty()) overrides.push_back("mask=" + flags.mask);
   const train::Recipe recipe = train::read_recipe(flags.recipe, overrides);
   if (flags.threads) set_thread_count(*flags.threads);
+  if (flags.dry_run) {
+    const train::Preview preview = train::preview(recipe, 3, observer);
+    print(flags.json ? report::preview_as_json(preview) + '\n' : report::preview_as_text(preview));
+    return 0;
+  }
   const std::unique_ptr<train::Ranks> ranks = join_ranks();
   const bool speaks = !ranks || ranks->rank() == 0;
   const train::Result result = train::run(recipe, {flags.out, flags.resume, was_told_to_stop, ranks.get()},
@@ -37,18 +45,20 @@ int run(const TrainFlags& flags, const Observer& observer) {
 
 Command train_command() {
   const auto flags = std::make_shared<TrainFlags>();
-  return {"train",
-          "Train or fine-tune the model of a recipe; under mpirun, on several machines",
-          "grille train examples/recipes/tiny.toml --out runs/tiny --set train.steps=50",
-          {{"recipe", &flags->recipe, "A TOML file", true},
-           {"--out", &flags->out, "A new folder for the model, its metrics and its checkpoint", true},
-           {"--set", &flags->overrides, "Override a key, as in train.steps=50; may be repeated"},
-           {"--mask", &flags->mask, "Short for --set mask=MASK"},
-           {"--resume", &flags->resume, "Continue the run in --out from its checkpoint"},
-           {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
-           json_flag(flags->json)},
-          [flags](const Observer& observer) { return run(*flags, observer); },
-          "The keys of a recipe:\n" + train::describe_keys() + "\n"};
+  return {
+      "train",
+      "Train or fine-tune the model of a recipe; under mpirun, on several machines",
+      "grille train examples/recipes/tiny.toml --out runs/tiny --set train.steps=50",
+      {{"recipe", &flags->recipe, "A TOML file", true},
+       {"--out", &flags->out, "A new folder for the model, its metrics and its checkpoint"},
+       {"--dry-run", &flags->dry_run, "Check all, and print the first examples with their targets and masks"},
+       {"--set", &flags->overrides, "Override a key, as in train.steps=50; may be repeated"},
+       {"--mask", &flags->mask, "Short for --set mask=MASK"},
+       {"--resume", &flags->resume, "Continue the run in --out from its checkpoint"},
+       {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
+       json_flag(flags->json)},
+      [flags](const Observer& observer) { return run(*flags, observer); },
+      "The keys of a recipe:\n" + train::describe_keys() + "\n"};
 }
 
 }  // namespace grille::cli

@@ -30,6 +30,10 @@ Decoder Decoder::fork() {
   return other;
 }
 
+std::optional<KvCache> Decoder::take_cache() {
+  return cache_ ? std::optional(std::move(*cache_)) : std::nullopt;
+}
+
 int64_t Decoder::reach(int64_t row, int64_t end, int64_t least) {
   for (LookAhead& mask : ahead_) least = mask.reach(row, end, least);
   return least;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "grille/io/corpus_file.h"
+#include "infer/answer_perplexity.h"
 #include "offered/core/fail.h"
 #include "offered/core/nearest.h"
 
@@ -33,7 +34,8 @@ void check_evaluation(const EvaluationOptions& options) {
   if (options.reads_text()) {
     refuse_given({{"labels", !options.labels.empty()},
                   {"batch_size", options.batch_size.has_value()},
-                  {"unshared", options.unshared}});
+                  {"unshared", options.unshared},
+                  {"chat", options.chat}});
   } else {
     refuse_given({{"length", options.length.has_value()},
                   {"stride", options.stride.has_value()},
@@ -42,6 +44,7 @@ void check_evaluation(const EvaluationOptions& options) {
                   {"separator", options.separator.has_value()}});
   }
   if (options.limit.value_or(1) < 1) fail("eval: the limit must be at least 1, not {}.", *options.limit);
+  if (options.system && !options.chat) fail("eval: {} needs {}.", option("system"), option("chat"));
   bos_rule(options.bos);
 }
 
@@ -55,10 +58,20 @@ Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : op
     items_.resize(std::min(std::ssize(items_), options_.limit.value_or(INT64_MAX)));
     return;
   }
+  const io::DataOptions reading{options_.format, options_.text_column, {}, options_.encoding};
+  if (options_.task == "perplexity" && !options_.separator && io::holds_answers(options_.data, reading)) {
+    if (options_.stride || !options_.bos.empty())
+      fail("eval: {} and {} do not apply to prompts with answers.", option("stride"), option("bos"));
+    std::vector<io::AnswerRow> rows;
+    io::for_each_answer_row(options_.data, reading, observer, [&](io::AnswerRow row) {
+      if (std::ssize(rows) < options_.limit.value_or(INT64_MAX)) rows.push_back(std::move(row));
+    });
+    answers_ = std::make_shared<std::vector<io::AnswerRow>>(std::move(rows));
+    return;
+  }
   std::string open;
-  io::for_each_passage(options_.data,
-                       {{options_.format, options_.text_column, {}, options_.encoding}, options_.separator},
-                       observer, [&](std::string_view text, bool ends_document) {
+  io::for_each_passage(options_.data, {reading, options_.separator}, observer,
+                       [&](std::string_view text, bool ends_document) {
                          open += text;
                          if (ends_document && !open.empty()) documents_.push_back(std::exchange(open, {}));
                        });
@@ -68,7 +81,7 @@ Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : op
 void Evaluation::check(const ModelConfig& config) const {
   if (options_.task == "cloze") return check_cloze(config, {options_.length});
   check_predicts_tokens(config, "eval");
-  if (options_.task == "perplexity")
+  if (options_.task == "perplexity" && !answers_)
     check_perplexity(
         config, {options_.length, options_.stride, bos_rule(options_.bos), options_.limit, options_.mask});
 }
@@ -77,10 +90,11 @@ Evaluation::Result Evaluation::run(const LanguageModel& language_model, const Ob
   if (options_.task == "cloze")
     return measure_cloze(language_model, documents_, {options_.length, options_.limit, options_.mask},
                          observer);
-  if (!options_.reads_text())
-    return evaluate(language_model, items_,
-                    {.mask = options_.mask, .batch_size = options_.batch_size, .shares = !options_.unshared},
-                    observer);
+  const ScoreOptions scoring{
+      .mask = options_.mask, .batch_size = options_.batch_size, .shares = !options_.unshared};
+  if (options_.chat) return evaluate_as_chats(language_model, items_, options_.system, scoring, observer);
+  if (!options_.reads_text()) return evaluate(language_model, items_, scoring, observer);
+  if (answers_) return measure_answers(language_model, *answers_, options_, observer);
   return measure_perplexity(
       language_model, documents_,
       {options_.length, options_.stride, bos_rule(options_.bos), options_.limit, options_.mask}, observer);

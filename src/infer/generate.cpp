@@ -62,6 +62,9 @@ class Continuation {
         last_(filled.start) {
     if (stop_tokens_.empty() && language_model.tokenizer.special().eos)
       stop_tokens_ = {*language_model.tokenizer.special().eos};
+    stop_tokens_.insert(stop_tokens_.end(), options.stop_tokens.begin(), options.stop_tokens.end());
+    if (options.kept != nullptr)
+      options.kept->tokens.assign(filled.prompt->tokens.begin(), filled.prompt->tokens.end());
     if (options.ignore_eos) stop_tokens_.clear();
     take(filled.logits);
   }
@@ -78,6 +81,7 @@ class Continuation {
         std::chrono::duration<double>(now - std::exchange(last_, now)).count();
     if (std::ranges::count(stop_tokens_, token) > 0) return finish(Generation::Stop::eos);
     decoder_.push(token);
+    if (options_.kept != nullptr) options_.kept->tokens.push_back(token);
     if (options_.keeps_output) result_.tokens.push_back(token);
     give_out(text_.push(stream_.push(token), false));
     if (text_.has_ended()) return finish(Generation::Stop::text);
@@ -96,6 +100,7 @@ class Continuation {
     give_out(text_.push(stream_.finish(), true));
     result_.stop = stop;
     result_.computed_tokens = decoder_.computed_tokens();
+    if (options_.kept != nullptr) options_.kept->cache = decoder_.take_cache();
     is_done_ = true;
   }
 
@@ -123,6 +128,8 @@ void check_generate(const GenerateOptions& options, size_t prompts) {
          option("top_k"), options.samples);
   if (options.on_text && (prompts > 1 || options.samples > 1))
     fail("generate: only one prompt's text can be streamed, and one sample of it.");
+  if (options.kept != nullptr && (prompts > 1 || options.samples > 1))
+    fail("generate: only one prompt's cache can be kept, and for one sample.");
   if (!options.use_cache && options.positions == CountPositions::in_cache)
     fail("generate: without a cache, positions cannot be counted in it.");
   if (std::ranges::count(options.stop, "") > 0) fail("generate: a stop string is empty.");
@@ -185,6 +192,13 @@ std::vector<Generation> generate(const LanguageModel& language_model, std::span<
                                  const GenerateOptions& options, const Observer& observer) {
   const Tokenizer tokenizer = language_model.tokenizer.reading_special_tokens(
       !options.literal && language_model.tokenizer.reads_special_tokens());
+  const auto is_plain = [&](const std::string& prompt) {
+    return !prompt.empty() && !tokenizer.find_special(prompt);
+  };
+  if (tokenizer.has_chat_template() && std::ranges::any_of(prompts, is_plain))
+    observer.warn(compose(
+        "the model has a chat template, and this prompt does not use it. For an answer to it, use {}.",
+        option("chat")));
   const auto encoded = map_to_vector(prompts, [&](const std::string& prompt) {
     return encode_open(tokenizer, options.literal ? fill_prompt("{text}", prompt) : Prompt{prompt});
   });

@@ -57,6 +57,14 @@ LayerMasks LayerMasks::wrapped(const std::function<Mask(const Mask&)>& wrap) con
   return result;
 }
 
+bool LayerMasks::follow_prompt() const {
+  return std::ranges::any_of(distinct_, &Mask::follows_prompt);
+}
+
+LayerMasks LayerMasks::for_prompt(int64_t tokens) const {
+  return wrapped([&](const Mask& mask) { return mask.for_prompt(tokens); });
+}
+
 LayerMasks LayerMasks::placed(int64_t begin, int64_t length) const {
   return wrapped([&](const Mask& mask) { return masks::placed(mask, begin, length); });
 }

@@ -6,6 +6,7 @@
 #include "grille/core/threads.h"
 #include "grille/infer/accuracy.h"
 #include "grille/io/corpus_file.h"
+#include "infer/answer_perplexity.h"
 #include "offered/core/fail.h"
 #include "offered/infer/layer_masks.h"
 #include "offered/infer/prompt.h"
@@ -66,6 +67,26 @@ std::string_view to_string(BosRule rule) {
   return std::array{"document", "window", "none"}[static_cast<size_t>(rule)];
 }
 
+void add_scores(const ChoiceScore& scores, int64_t position, WindowTotal& window, Perplexity& result) {
+  for (const double score : scores.tokens) {
+    result.loss_by_position[position] -= score;
+    ++result.tokens_by_position[position++];
+  }
+  window = {window.loss - scores.total(), window.tokens + std::ssize(scores.tokens)};
+  result.total_loss -= scores.total();
+  result.tokens += std::ssize(scores.tokens);
+}
+
+void finish_perplexity(Perplexity& result, std::span<const WindowTotal> windows) {
+  for (int64_t position = 0; position < result.length; ++position)
+    result.loss_by_position[position] /=
+        static_cast<double>(std::max<int64_t>(1, result.tokens_by_position[position]));
+  const double mean_tokens = static_cast<double>(result.tokens) / static_cast<double>(result.windows);
+  for (const auto& [loss, tokens] : windows)
+    result.deviations.push_back((loss - result.loss() * static_cast<double>(tokens)) / mean_tokens);
+  result.loss_standard_error = mean_of(result.deviations)->standard_error;
+}
+
 void check_perplexity(const ModelConfig& config, const PerplexityOptions& options) {
   Perplexity method;
   choose_method(config, options, method, {});
@@ -101,7 +122,7 @@ Perplexity measure_perplexity(const LanguageModel& language_model, std::span<con
   result.windows = std::ssize(windows);
   result.loss_by_position.resize(result.length);
   result.tokens_by_position.resize(result.length);
-  std::vector<double> totals;
+  std::vector<WindowTotal> totals;
   for (int64_t first = 0, end = 0; first < result.windows; first = end) {
     observer.progress({"windows", first, result.windows});
     std::vector<Question> batch;
@@ -115,25 +136,11 @@ Perplexity measure_perplexity(const LanguageModel& language_model, std::span<con
     }
     for (const std::vector<ChoiceScore>& scores : score_tokens(language_model.model, batch, scoring)) {
       const Window& window = windows[totals.size()];
-      int64_t position = window.first_scored - window.begin - 1;
-      for (const double score : scores[0].tokens) {
-        result.loss_by_position[position] -= score;
-        ++result.tokens_by_position[position++];
-      }
-      result.total_loss += totals.emplace_back(-scores[0].total());
-      result.tokens += window.end - window.first_scored;
+      add_scores(scores[0], window.first_scored - window.begin - 1, totals.emplace_back(), result);
     }
   }
   observer.progress({"windows", result.windows, result.windows});
-  for (int64_t position = 0; position < result.length; ++position)
-    result.loss_by_position[position] /=
-        static_cast<double>(std::max<int64_t>(1, result.tokens_by_position[position]));
-  const double mean_tokens = static_cast<double>(result.tokens) / static_cast<double>(result.windows);
-  for (size_t index = 0; index < windows.size(); ++index) {
-    const auto own_tokens = static_cast<double>(windows[index].end - windows[index].first_scored);
-    result.deviations.push_back((totals[index] - result.loss() * own_tokens) / mean_tokens);
-  }
-  result.loss_standard_error = mean_of(result.deviations)->standard_error;
+  finish_perplexity(result, totals);
   return result;
 }
 

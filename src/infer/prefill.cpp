@@ -1,5 +1,7 @@
 #include "infer/prefill.h"
 
+#include <numeric>
+
 #include "infer/logits.h"
 
 namespace grille {
@@ -23,17 +25,39 @@ Prefill::Prefill(const ModelConfig& config, const LayerMasks& masks, const Gener
   walk_.emplace(config, masks, std::move(texts), true);
 }
 
-bool Prefill::can_share(const Prompt& prompt) const {
+// Then a cache of any start of the prompt is exact.
+bool Prefill::is_causal(const Prompt& prompt) const {
   const int64_t tokens = std::ssize(prompt.tokens);
   const int64_t length = tokens + options_.max_tokens;
-  return options_.use_cache && options_.positions == CountPositions::in_text && config_.shares_prefixes &&
-         (tokens <= Decoder::longest_whole || !drops_keys_before(masks_.distinct(), tokens)) &&
+  return options_.use_cache && options_.positions == CountPositions::in_text && !masks_.follow_prompt() &&
          masks_.is_causal(tokens, length, length);
+}
+
+bool Prefill::can_share(const Prompt& prompt) const {
+  const int64_t tokens = std::ssize(prompt.tokens);
+  return options_.kept == nullptr && config_.shares_prefixes && is_causal(prompt) &&
+         (tokens <= Decoder::longest_whole || !drops_keys_before(masks_.distinct(), tokens));
+}
+
+std::optional<KvCache> Prefill::first_cache(const Prompt& prompt) const {
+  if (!options_.use_cache) return std::nullopt;
+  KeptText kept = options_.kept == nullptr ? KeptText() : std::exchange(*options_.kept, {});
+  if (kept.cache && config_.shares_prefixes && is_causal(prompt)) {
+    const int64_t length = kept.cache->length();
+    const int64_t common =
+        std::ranges::mismatch(kept.tokens, prompt.tokens.first(prompt.tokens.size() - 1)).in1 -
+        kept.tokens.begin();
+    if (common >= length) return std::move(kept.cache);
+    std::vector<int64_t> start(common);
+    std::iota(start.begin(), start.end(), 0);
+    if (!drops_keys_before(masks_.distinct(), length)) return kept.cache->path(start);
+  }
+  return KvCache(config_, options_.positions);
 }
 
 Decoder Prefill::decoder_of(const Prompt& prompt, std::optional<KvCache> cache) const {
   return {config_,
-          masks_,
+          masks_.for_prompt(std::ssize(prompt.tokens)),
           std::ssize(prompt.tokens) + options_.max_tokens,
           std::move(cache),
           {prompt.tokens.begin(), prompt.tokens.end()}};
@@ -45,9 +69,8 @@ void Prefill::add_passes(int64_t room, std::vector<Sequence>& batch) {
   for (const auto& [own, has_output] : alone_) room -= std::ssize(own.prompt->results);
   for (; !waiting_alone_.empty() && has_room(); waiting_alone_.pop_front()) {
     const Prompt& prompt = *waiting_alone_.front();
-    std::optional<KvCache> cache;
-    if (options_.use_cache) cache.emplace(config_, options_.positions);
-    alone_.emplace_back(Filled{&prompt, decoder_of(prompt, std::move(cache))}, false);
+    Filled& own = alone_.emplace_back(Filled{&prompt, decoder_of(prompt, first_cache(prompt))}, false).first;
+    own.shared_tokens = own.decoder.computed_tokens();
     room -= std::ssize(prompt.results);
     tokens += std::ssize(prompt.tokens);
   }

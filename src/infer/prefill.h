@@ -36,7 +36,9 @@ class Prefill {
   void take(const Tensor& logits, int64_t row, std::deque<Filled>& filled);
 
  private:
+  bool is_causal(const Prompt& prompt) const;
   bool can_share(const Prompt& prompt) const;
+  std::optional<KvCache> first_cache(const Prompt& prompt) const;
   Decoder decoder_of(const Prompt& prompt, std::optional<KvCache> cache) const;
 
   const ModelConfig& config_;

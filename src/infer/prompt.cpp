@@ -7,19 +7,6 @@
 namespace grille {
 namespace {
 
-// Tokens can merge across the end of a prompt: GPT-2 has one token for a final "\n\n" and two before a word.
-// The ending then starts at the first token that spells any of it.
-int64_t ending_start(const Tokenizer& tokenizer, std::span<const Token> prompt,
-                     std::span<const Token> joined) {
-  size_t start = std::ranges::mismatch(prompt, joined).in1 - prompt.begin();
-  if (start < prompt.size()) {
-    const size_t prompt_bytes = tokenizer.decode(prompt, true).size();
-    while (start < joined.size() && tokenizer.decode(joined.first(start + 1), true).size() <= prompt_bytes)
-      ++start;
-  }
-  return static_cast<int64_t>(start);
-}
-
 /// Tokenizes a prompt with each of several endings. Of a long one, only the tail is read again: an ending
 /// changes just the last tokens. That is used if enough tokens before those are the same in all three
 /// readings.
@@ -56,7 +43,7 @@ class WithEndings {
         return tokens;
       }
     }
-    return encode_open(tokenizer_, {prompt_.text + ending, prompt_.literal});
+    return encode_open(tokenizer_, {prompt_.text + ending, prompt_.literal, prompt_.is_chat});
   }
 
  private:
@@ -69,25 +56,55 @@ class WithEndings {
 
 }  // namespace
 
-Prompt fill_prompt(std::string_view prompt_template, std::string_view text) {
-  constexpr std::string_view slot = "{text}";
-  Prompt prompt;
-  for (size_t at = prompt_template.find(slot); at != std::string_view::npos;
-       at = prompt_template.find(slot)) {
-    prompt.text += prompt_template.substr(0, at);
-    prompt.literal.push_back({prompt.text.size(), prompt.text.size() + text.size()});
-    prompt.text += text;
-    prompt_template.remove_prefix(at + slot.size());
+// Tokens can merge across the end of a prompt: GPT-2 has one token for a final "\n\n" and two before a word.
+// The ending then starts at the first token that spells any of it.
+int64_t ending_start(const Tokenizer& tokenizer, std::span<const Token> prompt,
+                     std::span<const Token> joined) {
+  size_t start = std::ranges::mismatch(prompt, joined).in1 - prompt.begin();
+  if (start < prompt.size()) {
+    const size_t prompt_bytes = tokenizer.decode(prompt, true).size();
+    while (start < joined.size() && tokenizer.decode(joined.first(start + 1), true).size() <= prompt_bytes)
+      ++start;
   }
-  prompt.text += prompt_template;
+  return static_cast<int64_t>(start);
+}
+
+Prompt fill_prompt(std::string_view prompt_template, std::string_view text,
+                   const std::map<std::string, std::string>& columns) {
+  Prompt prompt;
+  while (!prompt_template.empty()) {
+    const size_t close =
+        prompt_template.starts_with('{') ? prompt_template.find('}') : std::string_view::npos;
+    const std::string name(close == std::string_view::npos ? "" : prompt_template.substr(1, close - 1));
+    const bool is_slot = name == "text" || columns.contains(name);
+    const std::string_view own = !is_slot         ? prompt_template.substr(0, 1)
+                                 : name == "text" ? text
+                                                  : columns.at(name);
+    if (is_slot) prompt.literal.push_back({prompt.text.size(), prompt.text.size() + own.size()});
+    prompt.text += own;
+    prompt_template.remove_prefix(is_slot ? close + 1 : 1);
+  }
   return prompt;
+}
+
+void Prompt::append(const Prompt& more) {
+  for (const auto& [begin, end] : more.literal) literal.push_back({text.size() + begin, text.size() + end});
+  text += more.text;
 }
 
 std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt) {
   std::vector<Token> tokens =
       tokenizer.encode(prompt.text, {.add_special_tokens = false, .literal = prompt.literal});
-  tokens.insert(tokens.begin(), tokenizer.special().prefix.begin(), tokenizer.special().prefix.end());
+  if (!prompt.is_chat)
+    tokens.insert(tokens.begin(), tokenizer.special().prefix.begin(), tokenizer.special().prefix.end());
   return tokens;
+}
+
+std::vector<Prompt> chat_prompts(const Tokenizer& tokenizer, std::span<const Chat> chats) {
+  std::vector<Prompt> prompts;
+  for (RenderedChat& own : render_chats(tokenizer, chats, ChatEnd::open))
+    prompts.push_back({std::move(own.text), std::move(own.literal), true});
+  return prompts;
 }
 
 Question question_of(const LanguageModel& language_model, const Prompt& prompt,

@@ -96,7 +96,7 @@ class SharedQuestions {
   /// Whether it took the question, which must then outlive it.
   bool add(const Question& question, std::span<ChoiceScore> scores) {
     const int64_t length = checked_length(question, masks_);
-    if (!passes_.takes(length - 1, length)) return false;
+    if (masks_.follow_prompt() || !passes_.takes(length - 1, length)) return false;
     for (size_t index = 0; index < question.size(); ++index) {
       const Choice& choice = question[index];
       passes_.add(
@@ -219,9 +219,13 @@ std::vector<std::vector<ChoiceScore>> score_tokens(const Model& model, std::span
     for (int64_t row = 0; row < count; ++row) {
       const Question& all = batch[row];
       if (!padded && shared.add(all, scores[first + row])) continue;
-      const int64_t together = options.shares ? std::ssize(all) : 1;
+      const bool has_one_prompt =
+          std::ranges::count(all, all[0].first_scored, &Choice::first_scored) == std::ssize(all);
+      const int64_t together =
+          options.shares && (has_one_prompt || !masks.follow_prompt()) ? std::ssize(all) : 1;
       for (int64_t choice = 0; choice < std::ssize(all); choice += together) {
-        for (ScoringPass& pass : passes_for({all.begin() + choice, all.begin() + choice + together}, masks)) {
+        for (ScoringPass& pass : passes_for({all.begin() + choice, all.begin() + choice + together},
+                                            masks.for_prompt(all[choice].first_scored))) {
           width = std::max(width, std::ssize(pass.sequence.tokens));
           passes.emplace_back(std::span(scores[first + row]).subspan(choice, together), std::move(pass));
         }

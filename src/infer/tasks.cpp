@@ -14,14 +14,14 @@ namespace {
 
 // The harness moves a context's last white space to the continuation, which is then what the two have
 // together beyond the count of the context's tokens.
-Choice choice_of(const LanguageModel& language_model, const TaskChoice& text) {
-  const auto encode = [&](const std::string& part) {
-    return encode_open(language_model.tokenizer, {part, {{0, part.size()}}});
-  };
-  const std::string_view trimmed = io::trim(text.context);
-  const size_t end = trimmed.empty() ? 0 : trimmed.data() + trimmed.size() - text.context.data();
-  Choice choice{encode(text.context.substr(0, end))};
-  std::vector<Token> ending = encode(text.context + text.continuation);
+Choice choice_of(const LanguageModel& language_model, const Prompt& context, std::string_view continuation) {
+  Prompt part = context;
+  const std::string_view trimmed = io::trim(context.text);
+  part.text.resize(trimmed.empty() ? 0 : trimmed.data() + trimmed.size() - context.text.data());
+  Choice choice{encode_open(language_model.tokenizer, part)};
+  part = context;
+  part.append(fill_prompt("{text}", continuation));
+  std::vector<Token> ending = encode_open(language_model.tokenizer, part);
   ending.erase(ending.begin(),
                ending.begin() + static_cast<ptrdiff_t>(std::min(ending.size(), choice.tokens.size())));
   if (choice.tokens.empty()) choice.tokens = {start_token(language_model)};
@@ -52,16 +52,15 @@ ItemResult judge(const TaskItem& item, std::span<const ChoiceScore> scores) {
   return result;
 }
 
-}  // namespace
-
-TaskResult evaluate(const LanguageModel& language_model, std::span<const TaskItem> items,
-                    const ScoreOptions& options, const Observer& observer) {
+TaskResult evaluate_with(const LanguageModel& language_model, std::span<const TaskItem> items,
+                         const std::function<Choice(const TaskItem&, const TaskChoice&)>& encode,
+                         const ScoreOptions& options, const Observer& observer) {
   const int64_t most = language_model.model.config().max_length;
   std::vector<Question> questions(items.size());
   std::vector<uint8_t> was_cut(items.size());
   parallel_for(std::ssize(items), [&](int64_t index) {
     for (const TaskChoice& text : items[index].choices) {
-      Choice& choice = questions[index].emplace_back(choice_of(language_model, text));
+      Choice& choice = questions[index].emplace_back(encode(items[index], text));
       const int64_t scored = std::ssize(choice.tokens) - choice.first_scored;
       if (scored < 1 || scored > most)
         fail("eval: a choice on line {} has {} tokens, and must have from 1 to {}.", items[index].line,
@@ -92,6 +91,37 @@ TaskResult evaluate(const LanguageModel& language_model, std::span<const TaskIte
   result.acc_norm = mean_of(hits_norm);
   result.perplexity = perplexity_of(losses);
   return result;
+}
+
+}  // namespace
+
+TaskResult evaluate(const LanguageModel& language_model, std::span<const TaskItem> items,
+                    const ScoreOptions& options, const Observer& observer) {
+  const auto encode = [&](const TaskItem&, const TaskChoice& text) {
+    return choice_of(language_model, fill_prompt("{text}", text.context), text.continuation);
+  };
+  return evaluate_with(language_model, items, encode, options, observer);
+}
+
+TaskResult evaluate_as_chats(const LanguageModel& language_model, std::span<const TaskItem> items,
+                             const std::optional<std::string>& system, const ScoreOptions& options,
+                             const Observer& observer) {
+  std::map<std::string_view, size_t> known;
+  std::vector<Chat> chats;
+  for (const TaskItem& item : items) {
+    for (const TaskChoice& text : item.choices) {
+      if (known.try_emplace(text.context, chats.size()).second)
+        chats.push_back(Chat::asking(text.context, system));
+    }
+  }
+  const std::vector<Prompt> prompts = chat_prompts(language_model.tokenizer, chats);
+  // The space before one of several choices only parts it from a plain context.
+  const auto encode = [&](const TaskItem& item, const TaskChoice& text) {
+    const bool drops_space = item.choices.size() > 1 && text.continuation.starts_with(' ');
+    return choice_of(language_model, prompts[known.at(text.context)],
+                     text.continuation.substr(drops_space ? 1 : 0));
+  };
+  return evaluate_with(language_model, items, encode, options, observer);
 }
 
 }  // namespace grille

@@ -10,7 +10,7 @@ grille_layer(io
           checkpoint/llama2c.cpp checkpoint/llama2c_bin.cpp checkpoint/llama2c_pt.cpp checkpoint/pickle.cpp
           checkpoint/pickle_globals.cpp checkpoint/safetensors.cpp checkpoint/torch_file.cpp
           checkpoint/legacy_archive.cpp checkpoint/weights.cpp checkpoint/zip_archive.cpp
-          data/columns.cpp data/data_file.cpp data/encoding.cpp data/format.cpp data/gold_labels.cpp data/gold_targets.cpp data/conll.cpp
+          data/answer_rows.cpp data/columns.cpp data/data_file.cpp data/encoding.cpp data/format.cpp data/gold_labels.cpp data/gold_targets.cpp data/conll.cpp
           data/header.cpp data/json_rows.cpp data/label_names.cpp
           data/records.cpp data/source.cpp data/table.cpp data/tagged_file.cpp input/input.cpp input/shards.cpp
           hub/cache.cpp digest.cpp hub/download.cpp file_lock.cpp hub/http.cpp hub/remote_file.cpp

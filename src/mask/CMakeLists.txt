@@ -4,5 +4,5 @@ grille_layer(mask USES core SOURCES
   kinds/forest.cpp kinds/function.cpp kinds/global_tokens.cpp kinds/intervals.cpp kinds/matrix.cpp kinds/neighborhood.cpp kinds/order.cpp
   kinds/padding.cpp kinds/placement.cpp kinds/positional.cpp kinds/tree.cpp
   planner/block_map.cpp planner/block_plan.cpp planner/key_order.cpp planner/plan.cpp planner/spans.cpp planner/tiler.cpp
-  language/parse.cpp language/vocabulary.cpp
-  proofs/check.cpp proofs/facts.cpp proofs/flow.cpp proofs/leak.cpp)
+  language/parse.cpp language/prompt.cpp language/vocabulary.cpp
+  proofs/check.cpp proofs/facts.cpp proofs/flow.cpp proofs/leak.cpp proofs/options.cpp)

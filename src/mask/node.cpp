@@ -27,6 +27,7 @@ void Traits::include(const Traits& child) {
   varies_by_batch |= child.varies_by_batch;
   varies_by_head |= child.varies_by_head;
   gains_from_sorting |= child.gains_from_sorting;
+  follows_prompt |= child.follows_prompt;
   depth = std::max(depth, child.depth + 1);
   if (depth > deepest_nesting) fail("mask: it is nested more than {} deep.", deepest_nesting);
 }

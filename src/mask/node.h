@@ -38,6 +38,7 @@ struct Traits {
   bool varies_by_batch = false;
   bool varies_by_head = false;
   bool gains_from_sorting = false;
+  bool follows_prompt = false;
   int depth = 0;
 
   /// Takes on a child's traits. Throws if no input could fit both.
@@ -136,6 +137,10 @@ class Node {
 
   /// The ranks of the one `order` that is the mask or among its `&` factors.
   virtual const Lists* ranks() const { return nullptr; }
+
+  /// Likewise the lengths of its `documents`, and the block of its `block_diffusion`.
+  virtual const Lists* document_lengths() const { return nullptr; }
+  virtual const int64_t* diffusion_block() const { return nullptr; }
 
   virtual bool renumbers() const { return false; }
   /// Whether it is `paths`, or has that among its `&` factors or in each of its documents.

@@ -38,6 +38,11 @@ double least_parameters(const Architecture& model) {
   return rows * static_cast<double>(config.width);
 }
 
+json stop_tokens_of(const Blueprint& blueprint) {
+  const std::vector<Token>& stops = blueprint.stop_tokens;
+  return stops.empty() ? json() : stops.size() == 1 ? json(stops[0]) : json(stops);
+}
+
 json label_tables(const ModelConfig& config) {
   const std::vector<std::string>& labels = config.labels;
   json tables;
@@ -105,8 +110,7 @@ void TrainableModel::read_pads() {
 json TrainableModel::config_json() const {
   json base = blueprint_.base;
   for (const char* key : {"torch_dtype", "transformers_version", "_name_or_path"}) base.erase(key);
-  const std::vector<Token>& stops = blueprint_.stop_tokens;
-  base["eos_token_id"] = stops.empty() ? json() : stops.size() == 1 ? json(stops[0]) : json(stops);
+  base["eos_token_id"] = stop_tokens_of(blueprint_);
   base["tie_word_embeddings"] = network_->spec.head.tied;
   base["dtype"] = "float32";
   if (!is_plain())
@@ -142,6 +146,10 @@ void TrainableModel::save_adapter(const std::filesystem::path& folder) const {
 
 // The config comes last, so a folder that has one is whole.
 void TrainableModel::save(const std::filesystem::path& folder) const {
+  if (json generation = blueprint_.generation_config; generation.is_object()) {
+    if (const json stops = stop_tokens_of(blueprint_); !stops.is_null()) generation["eos_token_id"] = stops;
+    io::write_json(folder / "generation_config.json", generation);
+  }
   if (lora_ && is_plain() && blueprint_.is_adapter_base && config().predicts == Predicts::next_token &&
       config().problem == Problem::single_label)
     return save_adapter(folder);

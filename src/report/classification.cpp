@@ -165,6 +165,7 @@ std::string predictions_as_json(const Predictions& predictions, const std::optio
   for (size_t row = 0; row < predictions.texts.size() && predictions.result.problem == Problem::multi_label;
        ++row)
     all["chosen"].push_back(predictions.result.chosen(row));
+  if (!predictions.result.bias.empty()) all["bias"] = predictions.result.bias;
   for (const auto& [name, value] : predictions.measures) all[name] = value;
   return all.dump(-1, ' ', false, json::error_handler_t::replace);
 }

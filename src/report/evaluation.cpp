@@ -60,14 +60,19 @@ nlohmann::json item_as_json(const TaskItem& item, const ItemResult& result) {
 
 std::string perplexity_as_text(const Perplexity& result, bool by_position) {
   constexpr std::array rules = {"BOS before each document", "BOS first in each window", "no BOS"};
+  const std::string method =
+      result.of_answers
+          ? fmt::format("the answers alone, within {} tokens", result.length)
+          : fmt::format(
+                "windows of {}, stride {}, {}{}", result.length, result.stride,
+                rules[static_cast<size_t>(result.bos)],
+                result.unscored > 0 ? fmt::format(", the first {} positions unscored", result.unscored) : "");
   return fmt::format(
              "perplexity       {}\nword perplexity  {:.2f}\nbits per byte    {:.4f}\n"
-             "scored           {} tokens, {} words and {} bytes, in {} windows\nmethod           windows of "
-             "{}, stride {}, {}{}\n",
+             "scored           {} tokens, {} words and {} bytes, in {} {}\nmethod           {}\n",
              estimate_as_text(token_perplexity(result), 1), std::exp(result.word_loss()),
-             result.bits_per_byte(), result.tokens, result.words, result.bytes, result.windows, result.length,
-             result.stride, rules[static_cast<size_t>(result.bos)],
-             result.unscored > 0 ? fmt::format(", the first {} positions unscored", result.unscored) : "") +
+             result.bits_per_byte(), result.tokens, result.words, result.bytes, result.windows,
+             result.of_answers ? "examples" : "windows", method) +
          (by_position ? "\n" + positions_as_text(result) : "");
 }
 
@@ -85,6 +90,7 @@ std::string perplexity_as_json(const Perplexity& result, bool by_position) {
                              {"stride", result.stride},
                              {"bos", to_string(result.bos)},
                              {"unscored", result.unscored}}}};
+  if (result.of_answers) object["method"] = {{"length", result.length}, {"answers", true}};
   put_estimate(object, "perplexity", token_perplexity(result));
   if (by_position) object["tokens_by_position"] = result.tokens_by_position;
   for (int64_t position = 0; by_position && position < result.length; ++position)

@@ -1,6 +1,6 @@
 grille_layer(text
   SOURCES
-    added_token.cpp copy_tokenizer.cpp decoder.cpp pipeline.cpp post_processor.cpp
+    added_token.cpp chat.cpp copy_tokenizer.cpp decoder.cpp pipeline.cpp post_processor.cpp
     token_matcher.cpp tokenizer.cpp tokenizer_files.cpp unicode.cpp vocabulary.cpp
     formats/added_vocabulary.cpp formats/llama2c_tokenizer.cpp formats/load.cpp
     formats/sentencepiece_model.cpp formats/sentencepiece_outline.cpp formats/sentencepiece_to_json.cpp

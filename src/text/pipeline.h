@@ -39,6 +39,7 @@ struct Pipeline {
   int64_t vocab_size = 0;
   std::vector<PairPart> pair;  // if it is empty, each text stands between the prefix and the suffix
   std::optional<int64_t> max_length;
+  ChatTemplates chat_templates;
   bool cuts_left = false;
   bool has_offsets = false;
   bool trims_offsets = false;      // of the spaces that a token starts or ends with

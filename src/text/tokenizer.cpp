@@ -31,7 +31,9 @@ void check(std::string_view input, const EncodeOptions& options) {
 }  // namespace
 
 Tokenizer::Tokenizer(std::shared_ptr<const text::Pipeline> pipeline)
-    : pipeline_(std::move(pipeline)), reads_special_tokens_(pipeline_->reads_special_tokens) {}
+    : pipeline_(std::move(pipeline)),
+      reads_special_tokens_(pipeline_->reads_special_tokens),
+      chat_templates_(pipeline_, &pipeline_->chat_templates) {}
 
 Tokenizer Tokenizer::load(const std::string& source, const Observer& observer) {
   return Tokenizer(std::make_shared<const text::Pipeline>(text::load_pipeline(source, observer)));
@@ -126,6 +128,21 @@ std::optional<ByteRange> Tokenizer::find_special(std::string_view text) const {
 Tokenizer Tokenizer::reading_special_tokens(bool reads) const {
   Tokenizer copy = *this;
   copy.reads_special_tokens_ = reads;
+  return copy;
+}
+
+std::vector<std::string> Tokenizer::special_spellings() const {
+  std::vector<std::string> spellings;
+  spellings.reserve(pipeline_->special_ids.size());
+  for (const Token token : pipeline_->special_ids)
+    spellings.emplace_back(pipeline_->piece(token).value_or(""));
+  return spellings;
+}
+
+Tokenizer Tokenizer::with_chat_template(std::string source) const {
+  Tokenizer copy = *this;
+  copy.chat_templates_ = std::make_shared<ChatTemplates>(
+      ChatTemplates{{{"default", std::move(source)}}, chat_templates_->variables});
   return copy;
 }
 

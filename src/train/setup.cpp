@@ -7,11 +7,13 @@
 #include "grille/io/file.h"
 #include "grille/mask/cache.h"
 #include "grille/ops/score_terms.h"
+#include "grille/text/chat.h"
 #include "offered/io/digest.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
 #include "train/data/cached_text.h"
 #include "train/data/corpus.h"
+#include "train/objectives/answers.h"
 #include "train/recipe/keys.h"
 #include "train/recipe/to_blueprint.h"
 
@@ -117,7 +119,13 @@ Setup::Setup(const Recipe& given, const Observer& observer, Past own_past)
       planned.embedding.positions == AbsolutePositions::none)
     observer.warn("without positions, the model cannot tell one blank from another.");
   const Extent extent{length, length, 1, config.heads};
-  for (const Mask& mask : config.masks) {
+  for (const Mask& own : config.masks) {
+    if (own.follows_prompt() && recipe.objective != "next_token")
+      io::fail_in(
+          recipe.source,
+          "the mask {} follows the prompt, which only the objective next_token has. Set another mask.",
+          own.to_string());
+    const Mask mask = own.for_prompt(length / 2);
     if (attention.horizon > 0)
       TokenTerms({.stablemask = StableMask{attention.horizon, attention.gamma}}, mask,
                  extent);  // NOLINT(bugprone-unused-raii): it checks
@@ -168,6 +176,8 @@ Setup::Setup(const Recipe& given, const Observer& observer, Past own_past)
     observer.warn(
         "the tags are numbers, so the model will find no entities. Name them in data.labels, from 0 on.");
   if (valid_path) valid = corpus_of(*valid_path, valid_key, labels);
+  if (recipe.objective != "next_token" || recipe.data.tokenizer) blueprint->generation_config = nullptr;
+  if (recipe.objective == "next_token") fit_to_answers(*blueprint);
   change_head(*blueprint, head, labels, observer);
   // A head that is kept goes on reading the token that it learned on.
   const bool reads_pads = !blueprint->skips_pads && blueprint->weights.tensors.contains("score.weight");
@@ -179,7 +189,22 @@ Setup::Setup(const Recipe& given, const Observer& observer, Past own_past)
   if (const Count rank = recipe.lora.rank) training.lora = {*rank, *recipe.lora.alpha, recipe.lora.targets};
   model.emplace(std::move(*blueprint), training);
   if (reads_pads) read_pads();
-  objective->prepare({model->config(), *tokenizer, *train, length});
+  objective->prepare({model->config(), *tokenizer, *train, length, valid ? &*valid : nullptr});
+}
+
+// A model that learns a template's end marker must stop there, in transformers too.
+void Setup::fit_to_answers(Blueprint& blueprint) {
+  if (has_plain_template(*train)) tokenizer_files["chat_template.jinja"] = plain_chat_template(*tokenizer);
+  std::vector<Token>& stops = blueprint.stop_tokens;
+  for (int64_t document = 0; has_answers(*train) && document < train->documents(); ++document) {
+    for (const AnswerTokens::Span& answer : answers_in(*train, document)) {
+      const Token last = train->tokens[train->starts[document] + answer.end - 1];
+      if (tokenizer->is_special(last) && std::ranges::count(stops, last) == 0) {
+        stops.push_back(last);
+        blueprint.generation_config["eos_token_id"] = stops;
+      }
+    }
+  }
 }
 
 // Where the data holds no pad both rules train alike, and the model can be one that transformers batches.
@@ -198,14 +223,15 @@ void Setup::resume(const json& stored) {
   if (!stored.value(skips_pads_key, false)) read_pads();
 }
 
-Batches Setup::batches(Part part) const {
+Batches Setup::batches(Part part, bool in_order) const {
   const bool trains = part == Part::training;
   // A classifier is measured as it will be used, on all that the model can read.
   const ModelConfig& config = model->config();
   const int64_t most = trains || config.labels.empty() ? length : std::max(length, config.max_length);
-  const bool shuffles = trains && *recipe.data.shuffle;
-  return {trains || !valid ? *train : *valid,
-          objective->cutting(most),
+  const bool shuffles = trains && *recipe.data.shuffle && !in_order;
+  const Corpus& corpus = trains || !valid ? *train : *valid;
+  return {corpus,
+          objective->cutting(most, corpus),
           {(trains ? *recipe.train.accumulate : 1) * *recipe.train.batch, *recipe.data.pack,
            shuffles ? std::optional(fold_in(static_cast<uint64_t>(*recipe.seed), 1)) : std::nullopt}};
 }

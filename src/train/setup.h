@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "offered/io/message.h"
 #include "offered/model/trainable.h"
 #include "train/objectives/objective.h"
 
@@ -22,7 +23,7 @@ struct Setup {
   int64_t steps() const;
 
   enum class Part { training, validation };
-  Batches batches(Part part) const;
+  Batches batches(Part part, bool in_order = false) const;
   /// Without validation data, the batches come from the training data.
   void for_each_valid(const VisitBatch& visit) const;
 
@@ -46,7 +47,26 @@ struct Setup {
 
  private:
   void read_pads();
+  void fit_to_answers(Blueprint& blueprint);
 };
+
+/// Runs `action` on an observer. What that reports names the readers' options as keys of the recipe.
+template <class Action>
+auto with_recipe_keys(const Observer& observer, Action action) {
+  Observer own = observer;
+  own.spelling =
+      io::as_keys_of("data", "encoding format text_column label_column pair_column label_values tokenizer",
+                     observer.spelling);
+  try {
+    return action(own);
+  } catch (const CannotResume&) {
+    throw;
+  } catch (const Diverged&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(error.message().spelled(own.spelling));
+  }
+}
 
 /// Whether `folder` holds a run whose head, if it has one, is not its family's.
 bool began_with_linear_head(const std::filesystem::path& folder);

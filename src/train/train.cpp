@@ -64,24 +64,6 @@ std::vector<std::span<Example>> even_parts(std::span<Example> examples, int64_t 
   return parts;
 }
 
-/// Runs `action` on an observer. What that reports names the readers' options as keys of the recipe.
-template <class Action>
-auto with_recipe_keys(const Observer& observer, Action action) {
-  Observer own = observer;
-  own.spelling =
-      io::as_keys_of("data", "encoding format text_column label_column pair_column label_values tokenizer",
-                     observer.spelling);
-  try {
-    return action(own);
-  } catch (const CannotResume&) {
-    throw;
-  } catch (const Diverged&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(error.message().spelled(own.spelling));
-  }
-}
-
 class Trainer {
  public:
   Trainer(const Recipe& recipe, const Options& options, const Observer& observer)
@@ -265,7 +247,11 @@ class Trainer {
       if (part.empty()) continue;
       const Dropout dropout{*recipe_.model.dropout, *recipe_.model.attention_dropout,
                             std::span(seeds).subspan(part.data() - examples.data(), part.size())};
-      for (const double one : losses_of(part, dropout, static_cast<float>(1 / targets)).each)
+      // Dropout draws for each example on its own.
+      std::vector<Example> shared;
+      if (dropout.rate == 0 && dropout.attention_rate == 0) shared = setup_.objective->shared(part);
+      for (const double one :
+           losses_of(shared.empty() ? part : shared, dropout, static_cast<float>(1 / targets)).each)
         loss += one / targets;
       tape_.backward([&] {
         if (exchange_ && round + 1 == rounds) exchange_->send_finished();

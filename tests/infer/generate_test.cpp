@@ -32,6 +32,26 @@ TEST_F(Generate, EqualsRunningTheWholeTextForEachTokenUnderAnyMask) {
   }
 }
 
+TEST_F(Generate, AKeptCacheChangesNoTokenAndSavesWhatThePromptsShare) {
+  for (const std::string& text : mask_texts) {
+    const GenerateOptions fresh{.max_tokens = 6, .mask = parse_mask(text), .ignore_eos = true};
+    KeptText kept;
+    GenerateOptions keeping = fresh;
+    keeping.kept = &kept;
+    std::vector<Token> prompt = tiny.tokenizer.encode("good");
+    for (int turn = 0; turn < 4; ++turn) {
+      const Generation ours = generate_from_tokens(tiny, {&prompt, 1}, keeping)[0];
+      EXPECT_EQ(ours.tokens, generate_from_tokens(tiny, {&prompt, 1}, fresh)[0].tokens) << text;
+      if (text == "causal" && turn > 0) {
+        EXPECT_LE(ours.prompt_tokens - ours.shared_tokens, 4);
+      }
+      // Every other turn, a template rewrites the answer's end.
+      prompt.insert(prompt.end(), ours.tokens.begin(), ours.tokens.end() - (turn % 2 == 0 ? 0 : 3));
+      prompt.insert(prompt.end(), {5, 6, 7});
+    }
+  }
+}
+
 // Counted in bytes that are allocated. Resident pages vary from run to run with the address space's layout.
 TEST_F(Generate, StreamsTwentyThousandTokensInTheMemoryOfTwoThousand) {
   if (mallinfo2().uordblks == 0) GTEST_SKIP() << "a sanitizer's allocator keeps no such count";

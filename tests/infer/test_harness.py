@@ -4,10 +4,11 @@ import json
 import os
 
 import datasets
-import lm_eval
+import lm_eval.tasks
 import peft
 import pytest
 import yaml
+from chat_models import save_chat_model
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from runs import write_rows
@@ -69,11 +70,30 @@ def harness_task(name, rows):
     return config | {"custom_dataset": lambda **_: splits}
 
 
-def run_harness(model, task):
-    result = lm_eval.simple_evaluate(
-        model, tasks=[task], task_manager=lm_eval.tasks.TaskManager(include_defaults=False), bootstrap_iters=2
-    )
+def run_harness(model, task, **options):
+    manager = lm_eval.tasks.TaskManager(include_defaults=False)
+    result = lm_eval.simple_evaluate(model, tasks=[task], task_manager=manager, bootstrap_iters=2, **options)
     return result["results"][task["task"]], result["samples"][task["task"]]
+
+
+@pytest.mark.parametrize("template", ["turns", "brackets"])
+@pytest.mark.parametrize(
+    ("task", "file", "name"),
+    [
+        ("lambada", "lambada_test", "lambada/lambada_openai.yaml"),
+        ("arc", "arc_easy", "arc/arc_easy.yaml"),
+        ("winogrande", "winogrande", "winogrande/default.yaml"),
+    ],
+)
+def test_tasks_in_a_chat_template_are_the_harnesss(template, task, file, name, data, tmp_path):
+    save_chat_model(tmp_path, template, max_position_embeddings=1024)
+    lines = (data / f"tasks/{file}.jsonl").read_text().splitlines()[:2]
+    rows, model = [hub_row(task, json.loads(line)) for line in lines], library.Model(tmp_path)
+    options = {"apply_chat_template": True, "system_instruction": "sat"}
+    ours = model.evaluate(task, rows, chat=True, system="sat")["items"]
+    for own in (HFLM(str(tmp_path), device="cpu", dtype="float32"), GrilleLM(model)):
+        for item, sample in zip(ours, run_harness(own, harness_task(name, rows), **options)[1], strict=True):
+            assert item["scores"] == pytest.approx([score for score, _ in sample["filtered_resps"]], abs=1e-3)
 
 
 @pytest.fixture(scope="module")

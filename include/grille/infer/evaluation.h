@@ -11,6 +11,10 @@
 
 namespace grille {
 
+namespace io {
+struct AnswerRow;
+}
+
 /// The flags of `grille eval`. One that its task has no use for is refused.
 struct EvaluationOptions {
   std::string task;
@@ -30,6 +34,8 @@ struct EvaluationOptions {
   std::string labels;
   std::optional<int64_t> batch_size;
   bool unshared = false;
+  bool chat = false;  // each context is a message in the model's chat template
+  std::optional<std::string> system = {};
 
   bool reads_text() const { return task == "perplexity" || task == "cloze"; }
 };
@@ -51,6 +57,7 @@ class Evaluation {
   EvaluationOptions options_;
   std::vector<std::string> documents_;
   std::vector<TaskItem> items_;
+  std::shared_ptr<const std::vector<io::AnswerRow>> answers_;  // in place of documents
 };
 
 }  // namespace grille

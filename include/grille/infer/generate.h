@@ -12,6 +12,12 @@
 
 namespace grille {
 
+/// The keys and values of a finished text, for a later prompt that starts as it does.
+struct KeptText {
+  std::vector<Token> tokens;
+  std::optional<KvCache> cache;
+};
+
 struct GenerateOptions {
   int64_t max_tokens = 128;
   Sampling sampling;
@@ -36,6 +42,10 @@ struct GenerateOptions {
   bool seeds_apart = false;
   /// Of each prompt, from one pass over it. Unless `seeds_apart`, the n-th has the seed plus n.
   int64_t samples = 1;
+  /// They end a text as the model's own do.
+  std::vector<Token> stop_tokens = {};
+  /// For one prompt and one sample, always with the same model and mask. It is read, and then replaced.
+  KeptText* kept = nullptr;
 };
 
 /// With the seed that one of the results is drawn from.

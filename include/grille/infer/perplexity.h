@@ -48,6 +48,7 @@ struct Perplexity {
   // For each position of a window.
   std::vector<double> loss_by_position;
   std::vector<int64_t> tokens_by_position;
+  bool of_answers = false;  // only answers were scored, and a window is an example
 
   double bits_per_byte() const { return total_loss / std::numbers::ln2 / static_cast<double>(bytes); }
   double word_loss() const { return total_loss / static_cast<double>(words); }

@@ -58,6 +58,12 @@ struct TaskResult {
   std::optional<Estimate> perplexity;  // of a whole continuation, when items have one choice
 };
 
+/// The same with each context as a user's message in the model's chat template, as the harness has it with
+/// --apply_chat_template.
+TaskResult evaluate_as_chats(const LanguageModel& language_model, std::span<const TaskItem> items,
+                             const std::optional<std::string>& system, const ScoreOptions& options = {},
+                             const Observer& observer = {});
+
 /// A context that does not fit the model loses its start, with a warning.
 TaskResult evaluate(const LanguageModel& language_model, std::span<const TaskItem> items,
                     const ScoreOptions& options = {}, const Observer& observer = {});

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,11 +14,12 @@
 namespace grille::io {
 
 struct Example {
-  std::string text;                  // UTF-8
-  std::optional<std::string> label;  // as the file spells it
-  int64_t line = 0;                  // where the row starts, from 1
-  std::string shard;                 // the file that it is from, if the data has several
-  std::string pair = {};             // its second text
+  std::string text;                                 // UTF-8
+  std::optional<std::string> label;                 // as the file spells it
+  int64_t line = 0;                                 // where the row starts, from 1
+  std::string shard;                                // the file that it is from, if the data has several
+  std::string pair = {};                            // its second text
+  std::map<std::string, std::string> columns = {};  // those of `more_columns` that the file has
 };
 
 struct DataOptions {
@@ -28,6 +30,8 @@ struct DataOptions {
   bool uses_labels = true;       // else columns that could hold them raise no error or warning
   std::string pair_column = {};  // of a second text; empty for none
   bool has_label_lists = false;  // a JSON list of labels comes with a comma between each two
+  /// To read too, unless one holds the labels. The first is also the text, unless "text" is among them.
+  std::vector<std::string> more_columns = {};
 };
 
 /// Every row of a data file, or of several (shards.h); blank lines are not rows. Plain lines and JSON strings

@@ -16,6 +16,7 @@ namespace grille {
 enum class Objective {
   next_token,   // position i predicts token i + 1
   permutation,  // a query stream predicts token i from the tokens of lower rank
+  diffusion,    // the tokens are a noised copy and then the clean text; a noised token predicts its clean one
 };
 
 struct CheckOptions {
@@ -34,6 +35,14 @@ struct CheckOptions {
   std::optional<masks::Lists> ranks;
   /// By default each layer's mask & order(ranks, strict=true).
   std::optional<Mask> query_mask;
+
+  /// For next tokens, in place of `unscored`: one for each of `documents`, which are by default the first
+  /// mask's. A mask that follows the prompt lies over each, and its prompt has one token more than is
+  /// unscored.
+  std::optional<masks::Lists> unscored_in_documents = {};
+  /// For diffusion: the tokens that are denoised together. By default those of the first mask's
+  /// block_diffusion.
+  std::optional<int64_t> block = {};
 };
 
 /// In `layer`, counted from 1, the state at `reader` takes in the state at `key`.

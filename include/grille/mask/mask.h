@@ -65,6 +65,11 @@ class Mask {
   /// Whether they count along `paths`. No token then sees a later position, whatever the indices.
   bool follows_paths() const;
 
+  /// Whether its text has `prompt` in the place of a number. It cannot be drawn or run until it has that.
+  bool follows_prompt() const;
+  /// With that number; itself if it needs none.
+  Mask for_prompt(int64_t tokens) const;
+
   const masks::Node& node() const { return *node_; }
 
   /// Whether two masks are written alike and hold the same data.

@@ -52,6 +52,8 @@ Mask block_causal(int64_t n);
 Mask neighborhood(std::array<int64_t, 2> grid, std::array<int64_t, 2> patch);
 /// Both lie in one document, and `inner` holds on positions counted from its start.
 Mask documents(Lists lengths, const Mask& inner = full());
+/// The same with a mask for each document, in every batch row.
+Mask documents_with(Lists lengths, std::vector<Mask> inners);
 /// keep[j] is 1.
 Mask padding(Lists keep);
 /// j is i or an ancestor of i. A root's parent is -1.

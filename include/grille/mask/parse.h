@@ -28,4 +28,7 @@ class MaskSyntaxError : public Error {
 
 Mask parse_mask(std::string_view text, const ArrayLoader& load_array = {});
 
+/// A line for each mask of the language, with its arguments and what it shows.
+std::string describe_masks();
+
 }  // namespace grille

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -55,6 +56,12 @@ struct Joined {
   bool is_cut = false;
 };
 
+/// What chat.h renders.
+struct ChatTemplates {
+  std::map<std::string, std::string> sources;    // by name; mostly "default" alone, or none
+  std::map<std::string, std::string> variables;  // bos_token and its like
+};
+
 /// Text to tokens and back. Copies share their tables, and any number of threads may use one.
 class Tokenizer {
  public:
@@ -91,12 +98,18 @@ class Tokenizer {
   bool reads_special_tokens() const { return reads_special_tokens_; }
   Tokenizer reading_special_tokens(bool reads) const;
 
+  std::vector<std::string> special_spellings() const;
+  const ChatTemplates& chat_templates() const { return *chat_templates_; }
+  bool has_chat_template() const { return !chat_templates_->sources.empty(); }
+  Tokenizer with_chat_template(std::string source) const;
+
  private:
   friend class TextStream;
   explicit Tokenizer(std::shared_ptr<const text::Pipeline> pipeline);
 
   std::shared_ptr<const text::Pipeline> pipeline_;
   bool reads_special_tokens_ = false;
+  std::shared_ptr<const ChatTemplates> chat_templates_;
 };
 
 /// Turns generated tokens into text, never giving out half a character.

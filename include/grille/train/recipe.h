@@ -92,6 +92,7 @@ struct DataRecipe {
   Text cache;
   Switch special_tokens;
   Text pair_column = {};
+  Text loss = {};
 };
 
 struct TrainRecipe {

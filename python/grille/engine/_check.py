@@ -96,28 +96,32 @@ def check(
     length: int,
     layers: int,
     *,
-    unscored: int = 0,
+    unscored: Any = 0,
     documents: Any = None,
     padding: Any = None,
-    objective: Literal["next_token", "permutation"] = "next_token",
+    objective: Literal["next_token", "permutation", "diffusion"] = "next_token",
     ranks: Any = None,
     query_mask: Any = None,
+    block: int | None = None,
 ) -> MaskReport:
     """Follows information through `layers` layers, and finds what gets where it should not.
 
     `mask` is a mask, or a list that repeats over the layers. The options are those of `grille check`.
     """
-    length, layers, unscored = map(operator.index, (length, layers, unscored))
+    is_list = isinstance(unscored, (list, tuple)) or getattr(unscored, "ndim", 0) > 0
+    length, layers, first = map(operator.index, (length, layers, 0 if is_list else unscored))
     printed, text = _engine.check(
         [part._native for part in as_masks(mask)],
         length,
         layers,
         choose("objective", _engine.Objective, objective),
-        unscored,
+        first,
         lists("documents", documents),
         lists("padding", padding),
         lists("ranks", ranks),
         engine_mask(query_mask),
+        lists("unscored", unscored if is_list else None),
+        block,
     )
     report = json.loads(printed)
     for finding in report["findings"]:

@@ -1,10 +1,11 @@
 """Language models on the engine."""
 
+import contextlib
 import json
 import os
 import secrets
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypedDict, overload
@@ -15,7 +16,7 @@ from .. import _core, _engine
 from .._arrays import Array, to_integers, to_numpy
 from .._core import Error
 from ..masks._mask import as_mask
-from ._rows import Data, as_path, checked_strings, pairs_of, texts_of
+from ._rows import Data, as_chat, as_path, checked_strings, columns_of, pairs_of, rows_of, texts_of
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Classification:
     labels: list[str]
     problem: str = "single_label"  # or "multi_label", or "regression"
     chosen: list[list[int]] = field(default_factory=list)  # for each text; of several labels, all that hold
+    bias: list[float] = field(default_factory=list)  # what `calibrate` took from each label's scores
 
 
 class Entity(TypedDict):
@@ -124,6 +126,12 @@ class Model:
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
         return self._model.encode(text, add_special_tokens)
 
+    def encode_chat(
+        self, messages: Any, *, system: str | None = None, variables: Mapping[str, Any] | None = None
+    ) -> list[int]:
+        """The tokens that `chat` goes on from."""
+        return self._model.render_chat(as_chat(messages, system, variables), True)[1]
+
     def decode(self, tokens: Any, *, keep_special: bool = False) -> str:
         return self._model.decode(to_integers("tokens", tokens).tolist(), keep_special).decode(
             errors="replace"
@@ -198,25 +206,40 @@ class Model:
         pad_side: Literal["left", "right"] | None = None,
         text_column: str | None = None,
         pair_column: str | None = None,
+        examples: Data | None = None,
+        shots: int | None = None,
+        seed: int | None = None,
+        label_column: str | None = None,
+        calibrate: bool = False,
+        chat: bool = False,
+        system: str | None = None,
     ) -> Classification:
-        """Zero-shot labels, or a fine-tuned head's, as `grille classify` gives them, for texts or rows. A
-        head takes pairs of texts too."""
-        firsts, seconds = pairs_of("texts", texts, text_column, pair_column)
-        predictions, scores, cut, names, problem, chosen = self._model.classify(
-            checked_strings("texts", firsts),
-            strings("labels", labels),
-            template,
-            engine_mask(mask),
-            choose("padding", _engine.Padding, padding),
-            batch_size,
-            None if pad_side is None else choose("pad_side", _engine.Side, pad_side),
-            seconds,
-            self._threads,
-        )
+        """Labels by a prompt, or a fine-tuned head's, as `grille classify` gives them, for texts or rows. A
+        head takes pairs of texts too. `examples` are labelled rows, or their file, to draw `shots` from."""
+        if examples is None and (shots, seed, label_column) != (None, None, None):
+            raise Error("classify: shots, seed and label_column need examples.")
+        rows = texts if isinstance(texts, str) else list(rows_of("texts", texts))
+        if pair_column is None and (named := columns_of("texts", rows, text_column, template)):
+            (firsts, columns), seconds = named, list[str]()
+        else:
+            (firsts, seconds), columns = pairs_of("texts", rows, text_column, pair_column), []
+        with contextlib.nullcontext() if examples is None else as_path("examples", examples) as path:
+            reading = path, text_column or "", label_column or "", shots, (seed or 0) % 2**64
+            predictions, scores, cut, names, problem, chosen, bias = self._model.classify(
+                checked_strings("texts", firsts),
+                strings("labels", labels),
+                template,
+                engine_mask(mask),
+                choose("padding", _engine.Padding, padding),
+                batch_size,
+                None if pad_side is None else choose("pad_side", _engine.Side, pad_side),
+                checked_strings("second texts", seconds),
+                _engine.Prompting(columns, *reading, calibrate, chat, system),
+                self._threads,
+            )
         table = np.array(scores).reshape(len(scores), len(names))
-        return Classification(
-            predictions, table, cut, names, ("single_label", "multi_label", "regression")[problem], chosen
-        )
+        kind = ("single_label", "multi_label", "regression")[problem]
+        return Classification(predictions, table, cut, names, kind, chosen, bias)
 
     @cached_property
     def _embedder(self) -> _engine.Embedder:
@@ -310,6 +333,8 @@ class Model:
         labels: str | os.PathLike[str] | None = None,
         batch_size: int | None = None,
         unshared: bool = False,
+        chat: bool = False,
+        system: str | None = None,
     ) -> dict[str, Any]:
         """What `grille eval --json` prints. The keywords are its flags."""
         given = {
@@ -383,3 +408,28 @@ class Model:
         )
         generations = [Generation(*result) for result in results]
         return generations[0] if isinstance(prompt, str) and samples is None else generations
+
+    def chat(
+        self,
+        messages: Any,
+        *,
+        system: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Any:
+        """The next answer, through the model's chat template, with `generate`'s options and results.
+
+        `messages` is one user's message, a list of dictionaries with a role and its content, or a list of
+        either. If the last message is the assistant's, it is continued. `variables` go to the template, as in
+        {"tools": [...]}.
+        """
+        given = messages if isinstance(messages, (str, Mapping)) else list(messages)
+        is_one = (
+            not isinstance(given, list) or not given or (isinstance(given[0], Mapping) and "role" in given[0])
+        )
+        chats = [
+            as_chat(own, system, variables, "chat" if is_one else f"chat {index}")
+            for index, own in enumerate([given] if is_one else given)
+        ]
+        results = self.generate(chats, **options)
+        return results[0] if is_one and options.get("samples") is None else results

@@ -1,6 +1,7 @@
 """Data in memory. It reaches the engine's reader as JSON Lines, so it means what such a file would."""
 
 import contextlib
+import json
 import os
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from typing import Any
 
 from .. import _engine
 from .._core import Error
-from ._json_lines import as_json_line, main
+from ._json_lines import as_json_line, main, plain_value
 
 # A file, a folder, a pattern or a list of them; or rows: a `datasets` data set, a data frame, dictionaries.
 Data = str | os.PathLike[str] | Iterable[Any]
@@ -115,6 +116,38 @@ def pairs_of(
     if not all(isinstance(row, (tuple, list)) and len(row) == 2 for row in rows):
         raise Error(f"{name}: either each row is a pair of two texts, or none is.")
     return [row[0] for row in rows], [row[1] for row in rows]
+
+
+def columns_of(
+    name: str, rows: Any, text_column: str | None, template: str
+) -> tuple[list[str], list[dict[str, str]]] | None:
+    """The texts and what else fills the template, if that names another column of the rows."""
+    if "{" not in template.replace("{text}", "") or not any(isinstance(row, Mapping) for row in rows):
+        return None
+    with as_path(name, rows) as path:
+        return _engine.read_columns(path, text_column or "", template)
+
+
+def as_chat(
+    messages: Any, system: str | None, variables: Mapping[str, Any] | None, name: str = "chat"
+) -> _engine.Chat:
+    """From a user's message, a list of messages, or a row that has them."""
+    if isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
+    if isinstance(messages, Mapping) and "messages" in messages:
+        variables = {key: own for key, own in messages.items() if key == "tools"} | dict(variables or {})
+        messages = messages["messages"]
+    own = [messages] if isinstance(messages, Mapping) else list(messages)
+    if system is not None and any(isinstance(one, Mapping) and one.get("role") == "system" for one in own):
+        raise Error(f"{name}: it has a system message already. Leave out `system`.")
+    first = [] if system is None else [{"role": "system", "content": system}]
+    try:
+        text = json.dumps(
+            {**(variables or {}), "messages": first + own}, default=plain_value, ensure_ascii=False
+        )
+        return _engine.Chat(text.encode().decode(), name)
+    except UnicodeEncodeError as error:
+        raise Error(f"{name} is not valid Unicode: {error}") from None
 
 
 def checked_strings(name: str, values: list[Any]) -> list[str]:

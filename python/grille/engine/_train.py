@@ -42,13 +42,18 @@ def train(
     resume: bool = False,
     progress: bool = True,
     threads: int | None = None,
+    dry_run: bool = False,
 ) -> dict[str, Any]:
     """Trains a recipe into the folder `out`, and returns what `grille train --json` prints.
 
     `overrides` is like {"train.steps": 50, "data.train": rows}. Ctrl-C saves before it is raised.
+    A `dry_run` writes nothing, and returns the first examples with their targets and masks.
     """
     with assignments(overrides) as given:
-        printed = _engine.train(os.fspath(recipe), given, os.fspath(out), resume, progress, threads)
+        if dry_run:
+            printed = _engine.preview(os.fspath(recipe), given, 3)
+        else:
+            printed = _engine.train(os.fspath(recipe), given, os.fspath(out), resume, progress, threads)
     result: dict[str, Any] = json.loads(printed)
     return result
 

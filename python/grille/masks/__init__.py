@@ -104,7 +104,10 @@ def neighborhood(grid: Sequence[int], patch: Sequence[int]) -> Mask:
 
 
 def documents(lengths: Any, inner: Any = "full") -> Mask:
-    """Both lie in one document, and `inner` holds on positions counted from its start."""
+    """Both lie in one document, and `inner` holds on positions counted from its start. It may be a list,
+    with a mask or its text for each document."""
+    if isinstance(inner, (list, tuple)) and inner and isinstance(inner[0], (Mask, str)):
+        return build("documents_with", lengths, [as_mask(mask) for mask in inner])
     return build("documents", lengths, as_mask(inner))
 
 

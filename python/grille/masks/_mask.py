@@ -214,7 +214,7 @@ class Compiled:
     """The engine's mask, and its last plan: a model's layers mostly ask for the same one."""
 
     def __init__(self, name: str, arguments: tuple[Any, ...]) -> None:
-        parts = arguments[0] if name == "per_head" else arguments
+        parts = arguments[-1] if name in ("per_head", "documents_with") else arguments
         self.functions: list[Any] = [f for x in parts if isinstance(x, Mask) for f in x._compiled.functions]
         self._last: dict[str, tuple[object, Any]] = {}
         self.native: _core.Mask
@@ -227,6 +227,9 @@ class Compiled:
             self.native = _core.matrix(dense_mask(arguments[0]))
         elif name == "per_head":
             self.native = _core.per_head([part._native for part in parts])
+        elif name == "documents_with":
+            lengths = engine_argument("documents", arguments[0])
+            self.native = _core.documents_with(lengths, [part._native for part in parts])
         else:
             converted = [engine_argument(name, argument) for argument in arguments]
             try:

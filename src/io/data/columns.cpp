@@ -20,8 +20,9 @@ std::string canonical(std::string_view name) {
 
 [[noreturn]] void refuse_answers(const Source& source, std::string_view name, int64_t line) {
   fail_in(source.path,
-          "line {}: {} holds answers, which would be left out. Join each prompt and its answer in a column "
-          "'text', or name one column with {}.",
+          "line {}: {} holds answers, which would be left out. To predict next tokens, give each row "
+          "messages, conversations, prompt and completion, or instruction and output. Or join each prompt "
+          "and its answer in a column 'text', or name one column with {}.",
           line, quote(name), option("text_column"));
 }
 
@@ -59,6 +60,15 @@ Columns::Columns(std::vector<std::string> own_names, const Source& source, int64
   std::optional<size_t> chosen = take_given(source.options.text_column, "text", numbered);
   label = take_given(source.options.label_column, "label", numbered);
   pair = take_given(source.options.pair_column, "pair", numbered);
+  for (const std::string& name : source.options.more_columns) {
+    const auto own = std::ranges::find_if(names, called(name));
+    const auto index = static_cast<size_t>(own - names.begin());
+    if (name == "text" || own == names.end() || (label ? index == label : role_of(*own) == Role::label))
+      continue;
+    more[name] = index;
+    std::erase(left_, index);
+    if (!chosen && std::ranges::count(source.options.more_columns, "text") == 0) chosen = index;
+  }
   for (const std::string_view name : split(are_words ? "tokens words text" : "text", ' '))
     chosen = chosen ? chosen : take_one(where(called(name)), "text");
   const bool is_named = chosen.has_value();

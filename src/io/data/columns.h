@@ -34,6 +34,7 @@ class Columns {
   size_t text = 0;
   std::optional<size_t> label;
   std::optional<size_t> pair;
+  std::map<std::string, size_t> more;  // by the names that the options have
   std::vector<std::string> unread;
 
  private:

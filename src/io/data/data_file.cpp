@@ -16,7 +16,7 @@ namespace {
 
 void read_json_examples(Source& source, const VisitExample& visit) {
   for_each_json_cells(source, [&](const JsonCells& row) {
-    const auto& [text, label, pair, all, line] = row;
+    const auto& [text, label, pair, all, line, columns] = row;
     const bool is_list = source.options.has_label_lists && label.value.is_array() &&
                          std::ranges::none_of(label.value, &nlohmann::json::is_structured);
     for (const auto& [what, cell] : {std::pair{"text", text}, {"label", label}, {"pair", pair}}) {
@@ -28,7 +28,12 @@ void read_json_examples(Source& source, const VisitExample& visit) {
     const std::string labels = is_list
                                    ? fmt::to_string(fmt::join(map_to_vector(label.value, spelling_of), ","))
                                    : spelling_of(label.value);
-    visit({spelling_of(text.value), label_of(labels), line, {}, spelling_of(pair.value)});
+    Example example{spelling_of(text.value), label_of(labels), line, {}, spelling_of(pair.value)};
+    for (const auto& [name, column] : columns.more) {
+      const std::string& key = columns.names[column];
+      if (all.contains(key)) example.columns[name] = spelling_of(all[key]);
+    }
+    visit(std::move(example));
   });
 }
 

@@ -39,10 +39,10 @@ std::optional<size_t> copy_value(std::string_view text, bool keeps_spelling, std
   return std::nullopt;
 }
 
-/// Calls `visit(object, line)` on each row of JSON Lines, or of one JSON array. Python's NaN is null. With
-/// `keeps_spelling`, a number that is no integer comes as the string that spells it.
+}  // namespace
+
 void for_each_json_row(Source& source, bool keeps_spelling,
-                       const std::function<void(const nlohmann::json&, int64_t)>& visit) {
+                       const std::function<bool(const JsonRow&)>& visit) {
   std::string& text = source.text;
   const int64_t first_line = source.lines[0].number;
   size_t at = trim(text).data() - text.data();
@@ -77,14 +77,13 @@ void for_each_json_row(Source& source, bool keeps_spelling,
               has_closed ? "nothing after the array" : "a JSON object",
               quote(rest.substr(0, rest.find('\n'))), option("format", "lines"));
     nlohmann::json value = parse_json(row, source.path, RepeatedKeys::refuse, line);
-    visit(value.is_string() ? nlohmann::json{{"text", std::move(value)}} : std::move(value), line);
+    if (value.is_string()) value = {{"text", std::move(value)}};
+    if (!visit({value, row, line})) return;
     line += std::ranges::count(spelled, '\n');
     at += spelled.size();
   }
   if (is_in_array) fail_in(source.path, "line {}: the JSON array that opens here never closes", first_line);
 }
-
-}  // namespace
 
 void for_each_json_object(
     const std::filesystem::path& name, const std::string& encoding, const Observer& observer,
@@ -93,8 +92,10 @@ void for_each_json_object(
     const std::string_view start = trim(source.text);
     if (!start.starts_with('{') && !start.starts_with('['))
       fail_in(source.path, "expected JSON Lines, with one object on each line");
-    for_each_json_row(source, false,
-                      [&](const nlohmann::json& row, int64_t line) { visit(row, source.path, line); });
+    for_each_json_row(source, false, [&](const JsonRow& row) {
+      visit(row.value, source.path, row.line);
+      return true;
+    });
   });
 }
 
@@ -104,7 +105,9 @@ void for_each_json_cells(Source& source, const std::function<void(const JsonCell
   static const nlohmann::json null;
   std::set<std::string> keys;
   std::optional<Columns> columns;
-  for_each_json_row(source, true, [&](const nlohmann::json& row, int64_t line) {
+  for_each_json_row(source, true, [&](const JsonRow& given) {
+    const nlohmann::json& row = given.value;
+    const int64_t line = given.line;
     bool has_news = !columns;
     for (auto item = row.begin(); item != row.end(); ++item) {
       // Choosing again for each of thousands of keys would take their square.
@@ -142,7 +145,8 @@ void for_each_json_cells(Source& source, const std::function<void(const JsonCell
           return value.is_boolean() ? "" : spelling_of(value);
         },
         line);
-    visit({text, cell(columns->label), cell(columns->pair), row, line});
+    visit({text, cell(columns->label), cell(columns->pair), row, line, *columns});
+    return true;
   });
   if (columns) columns->finish();
 }

@@ -2,9 +2,19 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/data/source.h"
+#include "io/data/columns.h"
 
 namespace grille::io {
+
+struct JsonRow {
+  const nlohmann::json& value;
+  std::string_view text;
+  int64_t line = 0;
+};
+
+/// Visits each row of JSON Lines, or of one JSON array, for as long as `visit` returns true. Python's NaN is
+/// null. With `keeps_spelling`, a number that is no integer comes as the string that spells it.
+void for_each_json_row(Source& source, bool keeps_spelling, const std::function<bool(const JsonRow&)>& visit);
 
 struct JsonCell {
   std::string_view key;
@@ -17,6 +27,7 @@ struct JsonCells {
   JsonCell pair;
   const nlohmann::json& all;
   int64_t line = 0;
+  const Columns& columns;
 };
 
 void for_each_json_cells(Source& source, const std::function<void(const JsonCells&)>& visit);

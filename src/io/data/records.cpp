@@ -16,11 +16,13 @@ constexpr unsigned char strict = CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL;
 /// libcsv, fed line by line so that each row knows where it starts.
 class Parser {
  public:
-  Parser(Dialect dialect, int64_t first_line) : line_(first_line), row_{.line = first_line} {
+  Parser(Dialect dialect, int64_t first_line)
+      : line_(first_line), trims_(dialect.trims), row_{.line = first_line} {
     csv_init(&parser_, strict);
     csv_set_delim(&parser_, dialect.delimiter);
     csv_set_quote(&parser_, dialect.quotes ? '"' : '\0');
     csv_set_space_func(&parser_, [](unsigned char c) { return c == ' ' ? 1 : 0; });
+    if (!trims_) csv_set_space_func(&parser_, [](unsigned char) { return 0; });
   }
   ~Parser() { csv_free(&parser_); }
   Parser(const Parser&) = delete;
@@ -71,7 +73,8 @@ class Parser {
   static void on_cell(void* data, size_t size, void* context) {
     auto& self = *static_cast<Parser*>(context);
     if (self.row_.cells.size() < max_columns) {
-      self.row_.cells.emplace_back(trim({static_cast<const char*>(data), size}));
+      const std::string_view cell(static_cast<const char*>(data), size);
+      self.row_.cells.emplace_back(self.trims_ ? trim(cell) : cell);
     } else if (self.result_.fault.empty()) {
       self.stop(fmt::format("the row has more than the limit of {} cells", max_columns));
     }
@@ -86,6 +89,7 @@ class Parser {
 
   csv_parser parser_{};
   int64_t line_;
+  bool trims_;
   bool is_empty_text_ = false;  // as pandas writes one in a table of one column
   Record row_;
   Records result_;

@@ -11,7 +11,7 @@ namespace grille::io {
 constexpr size_t max_columns = 16384;
 
 struct Record {
-  std::vector<std::string> cells;  // trimmed
+  std::vector<std::string> cells;
   int64_t line = 0;
 };
 
@@ -24,6 +24,7 @@ struct Records {
 struct Dialect {
   char delimiter = ',';
   bool quotes = true;  // whether a cell may be quoted, as in RFC 4180
+  bool trims = true;
 };
 
 Records parse_records(std::string_view text, Dialect dialect, int64_t first_line);

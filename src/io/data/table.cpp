@@ -96,7 +96,9 @@ void visit_rows(std::vector<Record> rows, const MoreRows& more, Columns columns,
         return column && *column < row.cells.size() ? row.cells[*column] : "";
       };
       columns.see(cell, row.line);
-      visit({cell(columns.text), label_of(cell(columns.label)), row.line, {}, cell(columns.pair)});
+      Example example{cell(columns.text), label_of(cell(columns.label)), row.line, {}, cell(columns.pair)};
+      for (const auto& [name, column] : columns.more) example.columns[name] = cell(column);
+      visit(std::move(example));
     }
   }
   columns.finish();

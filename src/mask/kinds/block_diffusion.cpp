@@ -20,6 +20,8 @@ class BlockDiffusion final : public Node {
     });
   }
 
+  const int64_t* diffusion_block() const override { return &block_; }
+
   std::string print(Spelling /*spelling*/) const override {
     return fmt::format("block_diffusion({}, {})", length_, block_);
   }

@@ -198,11 +198,15 @@ class Chain final : public Node {
     return seen_by_parts(parts_, position, kind_ == Precedence::both ? intersect : unite);
   }
 
-  const Lists* ranks() const override {
-    const auto has_ranks = [](const Mask& part) { return part.node().ranks() != nullptr; };
-    if (kind_ != Precedence::both || std::ranges::count_if(parts_, has_ranks) != 1) return nullptr;
-    return std::ranges::find_if(parts_, has_ranks)->node().ranks();
+  template <class Data>
+  const Data* of_one_factor(const Data* (Node::*read)() const) const {
+    const auto has_it = [&](const Mask& part) { return (part.node().*read)() != nullptr; };
+    if (kind_ != Precedence::both || std::ranges::count_if(parts_, has_it) != 1) return nullptr;
+    return (std::ranges::find_if(parts_, has_it)->node().*read)();
   }
+  const Lists* ranks() const override { return of_one_factor(&Node::ranks); }
+  const Lists* document_lengths() const override { return of_one_factor(&Node::document_lengths); }
+  const int64_t* diffusion_block() const override { return of_one_factor(&Node::diffusion_block); }
 
   bool renumbers() const override {
     return kind_ == Precedence::both && std::ranges::any_of(parts_, &Mask::renumbers);

@@ -1,19 +1,26 @@
 #include "mask/kinds/shifted.h"
 #include "mask/planner/key_order.h"
 #include "offered/core/fail.h"
+#include "offered/core/map_to_vector.h"
 
 namespace grille::masks {
 namespace {
 
+/// The documents of a batch row that are not empty.
+struct DocumentRow {
+  std::vector<int32_t> edges = {0};  // then where each ends
+  std::vector<const Node*> inners;
+};
+
 // Every document's edge is a barrier to sorting, so its keys keep its range of slots.
 class DocumentsRule final : public Rule {
  public:
-  DocumentsRule(const Frame& frame, std::span<const int32_t> edges, const Node& inner)
-      : frame_(frame), edges_(edges), inner_(inner) {
+  DocumentsRule(const Frame& frame, const DocumentRow& row)
+      : frame_(frame), edges_(row.edges), inners_(row.inners) {
     Run longest;
-    for (size_t next = 1; next < edges.size(); ++next) {
-      if (edges[next] - edges[next - 1] > longest.end - longest.begin)
-        longest = {edges[next - 1], edges[next]};
+    for (size_t next = 1; next < edges_.size(); ++next) {
+      if (edges_[next] - edges_[next - 1] > longest.end - longest.begin)
+        longest = {edges_[next - 1], edges_[next]};
     }
     if (longest.end == 0) return;
     enter(longest.begin);
@@ -38,12 +45,12 @@ class DocumentsRule final : public Rule {
     Frame own = frame_.sequence(document_.end - document_.begin);
     if (frame_.order != nullptr)
       own.order = &order_.emplace(frame_.order->part(document_.begin, document_.end));
-    rule_ = inner_.bind(own);
+    rule_ = inners_[end - edges_.begin() - 1]->bind(own);
   }
 
   Frame frame_;
   std::span<const int32_t> edges_;
-  const Node& inner_;
+  std::span<const Node* const> inners_;
   int64_t cost_ = 0;  // in the longest document
   Run document_;
   std::optional<KeyOrder> order_;
@@ -51,82 +58,114 @@ class DocumentsRule final : public Rule {
   Runs scratch_;
 };
 
-class Documents final : public Wrapper {
+class Documents final : public Node {
  public:
-  Documents(const Traits& traits, Lists lengths, Mask inner)
-      : Wrapper(traits, std::move(inner)), lengths_(std::move(lengths)) {
+  /// There is one of `inners` for all documents, or one for each.
+  Documents(const Traits& traits, Lists lengths, std::vector<Mask> inners)
+      : Node(traits), lengths_(std::move(lengths)), inners_(std::move(inners)) {
     for (const auto& row : lengths_.rows) {
-      std::vector<int32_t>& edges = edges_.emplace_back(1, 0);
-      for (const int64_t length : row) {
-        if (length > 0) edges.push_back(edges.back() + static_cast<int32_t>(length));
+      DocumentRow& own = rows_.emplace_back();
+      for (size_t index = 0; index < row.size(); ++index) {
+        if (row[index] == 0) continue;
+        own.edges.push_back(own.edges.back() + static_cast<int32_t>(row[index]));
+        own.inners.push_back(&inners_[index % inners_.size()].node());
       }
     }
   }
 
   std::unique_ptr<Rule> bind(const Frame& frame) const override {
-    return std::make_unique<DocumentsRule>(frame, edges(frame.batch_row), inner_.node());
+    return std::make_unique<DocumentsRule>(frame, row_of(frame.batch_row));
   }
 
   void suggest_order(const Frame& frame, int64_t origin, SortKeys& keys) const override {
-    const std::span<const int32_t> own = edges(frame.batch_row);
-    for (size_t next = 1; next < own.size(); ++next) {
-      keys.add_barrier(origin + own[next]);
-      inner_.node().suggest_order(frame.sequence(own[next] - own[next - 1]), origin + own[next - 1], keys);
+    const auto& [edges, inners] = row_of(frame.batch_row);
+    for (size_t index = 0; index < inners.size(); ++index) {
+      keys.add_barrier(origin + edges[index + 1]);
+      inners[index]->suggest_order(frame.sequence(edges[index + 1] - edges[index]), origin + edges[index],
+                                   keys);
     }
   }
 
   Runs seen_from(int64_t position) const override {
     int64_t first = position;
-    for (const std::vector<int32_t>& own : edges_)
-      first = std::min<int64_t>(first, *(std::ranges::upper_bound(own, position) - 1));
+    for (const DocumentRow& row : rows_)
+      first = std::min<int64_t>(first, *(std::ranges::upper_bound(row.edges, position) - 1));
     return keys_between(first, most_tokens);
   }
 
+  const Lists* document_lengths() const override { return &lengths_; }
   bool renumbers() const override { return true; }
-  bool follows_paths() const override { return inner_.follows_paths(); }
+  bool follows_paths() const override { return inners_[0].follows_paths(); }
+
+  int64_t first_head_like(int64_t head) const override {
+    return inners_.size() == 1 ? inners_[0].node().first_head_like(head) : Node::first_head_like(head);
+  }
 
   void number(int64_t batch_row, Numbering& numbering) const override {
-    const std::span<const int32_t> own = edges(batch_row);
-    for (const int32_t start : own.first(own.size() - 1)) numbering.starts_document[start] = true;
-    if (!follows_paths()) return;
-    Numbering each(*inner_.length());
-    inner_.node().number(batch_row, each);
-    for (const int32_t start : own.first(own.size() - 1)) numbering.follow(start, each.parents);
+    const auto& [edges, inners] = row_of(batch_row);
+    for (size_t index = 0; index < inners.size(); ++index) numbering.starts_document[edges[index]] = true;
+    for (size_t index = 0; index < inners.size() && follows_paths(); ++index) {
+      Numbering each(edges[index + 1] - edges[index]);
+      inners[index]->number(batch_row, each);
+      numbering.follow(edges[index], each.parents);
+    }
   }
 
   std::string print(Spelling spelling) const override {
-    const std::string inner = inner_.node().print(spelling);
-    return fmt::format("documents({}{})", print_lists(lengths_), inner == "full" ? "" : ", " + inner);
+    const auto inners =
+        map_to_vector(inners_, [&](const Mask& inner) { return inner.node().print(spelling); });
+    if (inners.size() > 1)
+      return fmt::format("documents({}, [{}])", print_lists(lengths_), fmt::join(inners, ", "));
+    return fmt::format("documents({}{})", print_lists(lengths_), inners[0] == "full" ? "" : ", " + inners[0]);
   }
 
  private:
-  std::span<const int32_t> edges(int64_t batch_row) const { return edges_[lengths_.per_row ? batch_row : 0]; }
+  const DocumentRow& row_of(int64_t batch_row) const { return rows_[lengths_.per_row ? batch_row : 0]; }
 
   Lists lengths_;
-  std::vector<std::vector<int32_t>> edges_;  // for each row: 0, then where each document ends
+  std::vector<Mask> inners_;
+  std::vector<DocumentRow> rows_;
 };
 
-}  // namespace
-
-Mask documents(Lists lengths, const Mask& inner) {
-  Traits inner_traits = inner.node().traits();
+Mask make_documents(Lists lengths, std::vector<Mask> inners) {
   std::vector<int64_t> totals;
   for (const auto& row : lengths.rows) {
     int64_t& total = totals.emplace_back(0);
-    for (const int64_t length : row) {
+    for (size_t index = 0; index < row.size(); ++index) {
+      const int64_t length = row[index];
       check_at_least("documents", "a length", length, 0);
       total += length;
       if (total > most_tokens) fail("documents: the lengths add up to more than 2^30.");
-      if (inner_traits.length && length > 0 && length != inner_traits.length->value) {
+      const std::optional<Traits::Size>& own = inners[index % inners.size()].node().traits().length;
+      if (own && length > 0 && length != own->value) {
         fail("documents: the inner {} covers {} keys but a document has {}. Its data must fit each document.",
-             inner_traits.length->source, inner_traits.length->value, length);
+             own->source, own->value, length);
       }
     }
   }
   Traits traits = traits_of("documents", lengths, totals);
-  inner_traits.length.reset();
-  traits.include(inner_traits);
-  return make_mask<Documents>(traits, std::move(lengths), inner);
+  for (const Mask& inner : inners) {
+    Traits own = inner.node().traits();
+    own.length.reset();
+    traits.include(own);
+    if (inner.follows_paths() != inners[0].follows_paths())
+      fail("documents: either all its masks are paths, or none is.");
+  }
+  return make_mask<Documents>(traits, std::move(lengths), std::move(inners));
+}
+
+}  // namespace
+
+Mask documents(Lists lengths, const Mask& inner) {
+  return make_documents(std::move(lengths), {inner});
+}
+
+Mask documents_with(Lists lengths, std::vector<Mask> inners) {
+  for (const auto& row : lengths.rows) {
+    if (inners.empty() || row.size() != inners.size())
+      fail("documents: there are {} masks for {} documents.", inners.size(), row.size());
+  }
+  return make_documents(std::move(lengths), std::move(inners));
 }
 
 }  // namespace grille::masks

@@ -1,13 +1,14 @@
 // either := both ('|' both)*
 // both   := atom ('&' atom)*
 // atom   := '~' atom | '(' either ')' | name ['(' [[name '='] value, ...] ')']
-// value  := integer | 'true' | 'false' | string | '[' [value, ...] ']' | either
+// value  := integer | 'prompt' | 'true' | 'false' | string | '[' [value, ...] ']' | either
 
 #include "grille/mask/parse.h"
 
 #include <cctype>
 #include <charconv>
 
+#include "mask/language/prompt.h"
 #include "mask/language/vocabulary.h"
 #include "mask/node.h"
 #include "offered/core/fail.h"
@@ -30,13 +31,19 @@ std::string signature(const Word& word) {
 
 class Parser {
  public:
-  Parser(std::string_view text, const ArrayLoader& load_array) : text_(text), load_array_(load_array) {}
+  Parser(std::string_view text, const ArrayLoader& load_array, std::optional<int64_t> prompt = {})
+      : text_(text), load_array_(load_array), prompt_(prompt) {}
 
   Mask parse() {
     Mask mask = either();
     skip_spaces();
     if (at_ < text_.size()) reject(at_, "expected '&', '|' or the end of the mask.");
-    return mask;
+    if (!prompt_at_ || prompt_) return mask;
+    if (mask.length())
+      reject(*prompt_at_,
+             "a mask that follows the prompt is for one example of any length, so it can hold no data. Give "
+             "each document a mask with its own number.");
+    return masks::following_prompt(mask);
   }
 
  private:
@@ -181,6 +188,10 @@ class Parser {
       return {start, std::move(items)};
     }
     const std::string_view word = name();
+    if (word == "prompt") {
+      prompt_at_ = start;
+      return {start, prompt_.value_or(masks::prompt_stand_in)};
+    }
     if (word == "true" || word == "True") return {start, true};
     if (word == "false" || word == "False") return {start, false};
     if (word.empty() && first != '~' && first != '(') reject(start, "expected a number, a list or a mask.");
@@ -214,6 +225,8 @@ class Parser {
 
   std::string_view text_;
   const ArrayLoader& load_array_;
+  std::optional<int64_t> prompt_;
+  std::optional<size_t> prompt_at_;
   size_t at_ = 0;
   int depth_ = 0;
 };
@@ -235,6 +248,18 @@ MaskSyntaxError::MaskSyntaxError(std::string_view text, size_t offset, std::stri
 
 Mask parse_mask(std::string_view text, const ArrayLoader& load_array) {
   return Parser(text, load_array).parse();
+}
+
+Mask masks::parse_for_prompt(std::string_view text, int64_t tokens) {
+  return Parser(text, {}, tokens).parse();
+}
+
+std::string describe_masks() {
+  std::string text;
+  for (const Word& word : masks::vocabulary())
+    text += fmt::format("  {:<32}{}\n", word.parameters.empty() ? std::string(word.name) : signature(word),
+                        word.meaning);
+  return text;
 }
 
 }  // namespace grille

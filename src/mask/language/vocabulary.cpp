@@ -81,8 +81,14 @@ Mask build_matrix(const Call& call) {
   return matrix(array);
 }
 
+std::vector<Mask> masks_in(const Call& call, const Value& value) {
+  const List& items = expect<List>(call, value, "a list of masks, such as [causal, full]");
+  return map_to_vector(items, [&](const Value& item) { return expect<Mask>(call, item, "a mask"); });
+}
+
 Mask build_documents(const Call& call) {
   const Value& inner = call.arguments[1];
+  if (is_list(inner)) return documents_with(lists(call), masks_in(call, inner));
   return documents(lists(call), inner.given() ? expect<Mask>(call, inner, "a mask") : full());
 }
 
@@ -97,56 +103,92 @@ Mask build_order(const Call& call) {
 }
 
 Mask build_per_head(const Call& call) {
-  const List& items = expect<List>(call, call.arguments[0], "a list of masks, such as [causal, full]");
-  return per_head(
-      map_to_vector(items, [&](const Value& item) { return expect<Mask>(call, item, "a mask"); }));
+  return per_head(masks_in(call, call.arguments[0]));
 }
 
 }  // namespace
 
 std::span<const Word> vocabulary() {
   static const std::vector<Word> words = {
-      {"full", {}, 0, [](const Call&) { return full(); }},
-      {"causal", {}, 0, [](const Call&) { return causal(); }},
-      {"diagonal", {}, 0, [](const Call&) { return diagonal(); }},
-      {"window", {"n"}, 1, [](const Call& call) { return window(number(call, 0)); }},
+      {"full", "always", {}, 0, [](const Call&) { return full(); }},
+      {"causal", "j <= i", {}, 0, [](const Call&) { return causal(); }},
+      {"diagonal", "j == i", {}, 0, [](const Call&) { return diagonal(); }},
+      {"window",
+       "the last n keys, its own included",
+       {"n"},
+       1,
+       [](const Call& call) { return window(number(call, 0)); }},
       {"band",
+       "i - before <= j <= i + after",
        {"before", "after"},
        2,
        [](const Call& call) { return band(number(call, 0), number(call, 1)); }},
-      {"dilated", {"step"}, 1, [](const Call& call) { return dilated(number(call, 0)); }},
-      {"prefix", {"n"}, 1, [](const Call& call) { return prefix(number(call, 0)); }},
+      {"dilated",
+       "step divides i - j",
+       {"step"},
+       1,
+       [](const Call& call) { return dilated(number(call, 0)); }},
+      {"prefix", "j < n", {"n"}, 1, [](const Call& call) { return prefix(number(call, 0)); }},
       {"global_tokens",
+       "i or j is one of the positions",
        {"positions"},
        1,
        [](const Call& call) { return global_tokens(numbers(call, call.arguments[0])); }},
-      {"chunks", {"n"}, 1, [](const Call& call) { return chunks(number(call, 0)); }},
-      {"block_causal", {"n"}, 1, [](const Call& call) { return block_causal(number(call, 0)); }},
+      {"chunks",
+       "both lie in one chunk of n",
+       {"n"},
+       1,
+       [](const Call& call) { return chunks(number(call, 0)); }},
+      {"block_causal",
+       "j's block of n is not after i's",
+       {"n"},
+       1,
+       [](const Call& call) { return block_causal(number(call, 0)); }},
       {"neighborhood",
+       "j is in the patch around i, on a grid",
        {"grid", "patch"},
        2,
        [](const Call& call) { return neighborhood(sides(call, 0), sides(call, 1)); }},
-      {"documents", {"lengths", "inner"}, 1, build_documents},
-      {"padding", {"keep"}, 1, [](const Call& call) { return padding(lists(call, 0, true)); }},
-      {"tree", {"parents"}, 1, [](const Call& call) { return tree(lists(call)); }},
-      {"paths", {"parents", "inner"}, 1, build_paths},
-      {"order", {"ranks", "strict"}, 1, build_order},
+      {"documents",
+       "both lie in one document, where inner holds: one mask, or one for each",
+       {"lengths", "inner"},
+       1,
+       build_documents},
+      {"padding",
+       "keep[j] is 1",
+       {"keep"},
+       1,
+       [](const Call& call) { return padding(lists(call, 0, true)); }},
+      {"tree",
+       "j is i or an ancestor of i",
+       {"parents"},
+       1,
+       [](const Call& call) { return tree(lists(call)); }},
+      {"paths",
+       "likewise, and inner holds on their depths, which are the positions",
+       {"parents", "inner"},
+       1,
+       build_paths},
+      {"order", "j's rank is not above i's", {"ranks", "strict"}, 1, build_order},
       {"columns",
+       "begin[j] <= i < end[j]",
        {"begin", "end"},
        2,
        [](const Call& call) { return columns(lists(call, 0), lists(call, 1)); }},
       {"blocks",
+       "inner holds on their blocks of n",
        {"n", "inner"},
        2,
        [](const Call& call) {
          return blocks(number(call, 0), expect<Mask>(call, call.arguments[1], "a mask"));
        }},
       {"block_diffusion",
+       "a noised copy, then the clean text, as in BD3-LM",
        {"length", "block"},
        2,
        [](const Call& call) { return block_diffusion(number(call, 0), number(call, 1)); }},
-      {"per_head", {"masks"}, 1, build_per_head},
-      {"matrix", {"array"}, 1, build_matrix},
+      {"per_head", "the head's own mask holds", {"masks"}, 1, build_per_head},
+      {"matrix", "rows of 0 and 1, or a .npy file, say so", {"array"}, 1, build_matrix},
   };
   return words;
 }

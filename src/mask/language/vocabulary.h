@@ -29,6 +29,7 @@ struct Call {
 /// A name of the mask language.
 struct Word {
   std::string_view name;
+  std::string_view meaning;  // when position i sees key j
   std::vector<std::string_view> parameters;
   size_t required = 0;
   Mask (*build)(const Call&) = nullptr;

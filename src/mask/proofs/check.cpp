@@ -6,6 +6,7 @@
 
 #include "mask/node.h"
 #include "mask/proofs/leak.h"
+#include "mask/proofs/options.h"
 #include "offered/core/fail.h"
 
 namespace grille {
@@ -18,38 +19,6 @@ using masks::no_label;
 using Plans = std::vector<std::shared_ptr<const Plan>>;
 
 constexpr int32_t no_limit = INT32_MAX;
-
-void check_options(std::span<const Mask> given, const CheckOptions& options) {
-  constexpr int64_t longest = int64_t{1} << 24;
-  constexpr int64_t deepest = 4096;
-  if (options.length < 1 || options.length > longest)
-    fail("check: the length must be from 1 to {}, not {}.", longest, options.length);
-  if (options.layers < 1 || options.layers > deepest)
-    fail("check: there must be from 1 to {} layers, not {}.", deepest, options.layers);
-  if (given.empty() || options.layers < std::ssize(given)) {
-    fail("check: there are {} masks, but there must be from 1 to the number of layers, {}.", given.size(),
-         options.layers);
-  }
-  if (options.unscored < 0 || options.unscored > options.length) {
-    fail("check: unscored must be from 0 to the length, {}, not {}.", options.length, options.unscored);
-  }
-  const auto check_length = [&](const char* name, const Mask& data) {
-    if (data.length() != options.length)
-      fail("check: the {} cover {} tokens but the length is {}.", name, *data.length(), options.length);
-  };
-  if (options.documents) check_length("documents", masks::documents(*options.documents));
-  if (options.ranks) check_length("ranks", masks::order(*options.ranks));
-  if (options.padding) {
-    check_length("padding flags", masks::padding(*options.padding));
-    if (std::ranges::none_of(options.padding->rows,
-                             [](const auto& row) { return std::ranges::count(row, 1) > 0; })) {
-      fail("check: the padding holds only pads. It takes 1 for a token and 0 for a pad.");
-    }
-  }
-  if (options.objective != Objective::permutation && (options.ranks || options.query_mask)) {
-    fail("check: ranks and a query mask belong to the permutation objective.");
-  }
-}
 
 masks::Lists ranks_of(const Mask& first, const CheckOptions& options) {
   if (options.ranks) return *options.ranks;
@@ -104,6 +73,13 @@ class RowCheck {
     LeakQuestion question = among_tokens(step);
     for (int32_t& limit : question.limits) limit -= !ranks.empty() && limit != no_limit ? 1 : 0;
     for (int64_t place = 0; place < options_.unscored; ++place) question.limits[order[place]] = no_limit;
+    if (options_.unscored_in_documents) {
+      auto first = question.limits.begin();
+      for (size_t index = 0; const int64_t length : options_.documents->row(batch_row_)) {
+        std::fill_n(first, options_.unscored_in_documents->row(batch_row_)[index++], no_limit);
+        first += length;
+      }
+    }
     const std::optional<Leak> leak = masks::find_leak(content_, observed_, question);
     if (!leak) return std::nullopt;
     const int64_t target = leak->path.front().reader + (ranks.empty() ? 1 : 0);
@@ -111,6 +87,22 @@ class RowCheck {
                    leak->path.back().key == target ? "its target"
                    : ranks.empty()                 ? "a later token"
                                                    : "a token not yet given");
+  }
+
+  /// A noised token may reach the noised blocks up to its own, and the clean ones before that.
+  std::optional<Finding> denoising() const {
+    const int64_t half = options_.length / 2;
+    Labels step(options_.length);
+    for (int64_t position = 0; position < options_.length; ++position)
+      step[position] = static_cast<int32_t>(2 * (position % half / *options_.block) + position / half);
+    LeakQuestion question = among_tokens(step);
+    std::fill(question.limits.begin() + half, question.limits.end(), no_limit);
+    std::fill_n(question.limits.begin(), options_.unscored, no_limit);
+    const std::optional<Leak> leak = masks::find_leak(content_, observed_, question);
+    if (!leak) return std::nullopt;
+    return finding(
+        "future", *leak,
+        leak->path.back().key == leak->path.front().reader + half ? "its target" : "a token not yet given");
   }
 
   std::optional<Finding> packing() const {
@@ -202,10 +194,7 @@ void check_sizes_are_known(const masks::Traits& traits, bool knows_batch) {
   }
 }
 
-}  // namespace
-
-MaskReport check(std::span<const Mask> masks, const CheckOptions& options) {
-  check_options(masks, options);
+MaskReport check_settled(std::span<const Mask> masks, const CheckOptions& options) {
   std::vector<Mask> query_masks;
   std::optional<masks::Lists> ranks;
   // Everything with data must fit the length and one batch.
@@ -228,21 +217,32 @@ MaskReport check(std::span<const Mask> masks, const CheckOptions& options) {
   const Plans content_plans = plan_layers(masks, extent, options.layers);
   const Plans query_plans = ranks ? plan_layers(query_masks, extent, options.layers) : Plans();
   MaskReport report;
-  if (options.unscored < options.length) report.checked.emplace_back("future");
+  if (masks::scores_any(options)) report.checked.emplace_back("future");
   if (options.documents) report.checked.emplace_back("packing");
   if (options.padding) report.checked.emplace_back("padding");
   for (int64_t row = 0; row < extent.batch; ++row) {
     const masks::Layers content = flows_of(content_plans, row);
     const RowCheck own(options, row, content, ranks ? flows_of(query_plans, row) : content);
     for (std::optional<Finding> finding :
-         {own.future(ranks ? std::span(ranks->row(row)) : std::span<const int64_t>()),
+         {options.block ? own.denoising()
+                        : own.future(ranks ? std::span(ranks->row(row)) : std::span<const int64_t>()),
           options.documents ? own.packing() : std::nullopt, options.padding ? own.padding() : std::nullopt}) {
       if (finding && extent.batch > 1) finding->message.insert(0, fmt::format("In batch row {}, ", row));
+      if (finding && finding->check == "future" && !options.block &&
+          masks[0].node().diffusion_block() != nullptr)
+        finding->message += " This mask is for the objective diffusion.";
       if (finding) report.findings.push_back(std::move(*finding));
     }
     report.facts.push_back(masks::find_facts(content, options.length));
   }
   return report;
+}
+
+}  // namespace
+
+MaskReport check(std::span<const Mask> masks, const CheckOptions& options) {
+  const CheckOptions settled = masks::settled_options(masks, options);
+  return check_settled(masks::laid_over_prompts(masks, settled), settled);
 }
 
 std::string_view Comparison::relation() const {

@@ -281,6 +281,7 @@ Blueprint read_adapter_blueprint(const io::ModelFiles& files, const std::string&
     fail("{}: its base model {} has changed since the adapter was trained.", files.name(), config.base);
   model.source = files.name();
   model.adapted = config.base;
+  read_generation_config(files, model);
   model.is_adapter_base = false;
   model.skips_pads = true;
   model.base.erase("label_values");

@@ -53,10 +53,7 @@ void read_config(const io::ModelFiles& files, Blueprint& model) {
     read_label_head(options, classes[0], model);
   }
   model.stop_tokens = tokens_of(io::KeyReader(model.base, model.config_file)["eos_token_id"]);
-  if (const auto path = files.find("generation_config.json")) {
-    std::vector<Token> own = tokens_of(io::KeyReader(*path)["eos_token_id"]);
-    if (!own.empty()) model.stop_tokens = std::move(own);
-  }
+  read_generation_config(files, model);
 }
 
 // A checkpoint of the model without its head leaves out the root.
@@ -81,6 +78,15 @@ void drop_label_weights(Blueprint& blueprint) {
   for (const char* end : {".weight", ".bias"})
     blueprint.weights.tensors.erase(
         fmt::format("{}{}", model.config.has_family_head ? names.output : "score", end));
+}
+
+void read_generation_config(const io::ModelFiles& files, Blueprint& model) {
+  const auto path = files.find("generation_config.json");
+  if (!path) return;
+  const io::KeyReader settings(*path);
+  model.generation_config = settings.json();
+  if (std::vector<Token> own = tokens_of(settings["eos_token_id"]); !own.empty())
+    model.stop_tokens = std::move(own);
 }
 
 Blueprint read_blueprint(const std::string& source, const Observer& observer) {

@@ -34,6 +34,8 @@ class Decoder {
 
   /// It has one output, or none if it is only a part of a long prompt. The caller must run it.
   Sequence next();
+  /// Ends it.
+  std::optional<KvCache> take_cache();
   void push(Token token) { unsettled_.push_back(token); }
 
  private:

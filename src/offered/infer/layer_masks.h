@@ -25,6 +25,8 @@ class LayerMasks {
 
   /// What `wrap` makes of each mask.
   LayerMasks wrapped(const std::function<Mask(const Mask&)>& wrap) const;
+  bool follow_prompt() const;
+  LayerMasks for_prompt(int64_t tokens) const;
   /// Each mask on a sequence of `length` tokens that starts at `begin`.
   LayerMasks placed(int64_t begin, int64_t length) const;
 

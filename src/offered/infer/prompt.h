@@ -6,6 +6,7 @@
 
 #include "grille/infer/score.h"
 #include "grille/model/language_model.h"
+#include "grille/text/chat.h"
 
 namespace grille {
 
@@ -13,9 +14,21 @@ namespace grille {
 struct Prompt {
   std::string text;
   std::vector<ByteRange> literal;
+  bool is_chat = false;  // its template wrote whatever it starts with
+
+  void append(const Prompt& more);
 };
 
-Prompt fill_prompt(std::string_view prompt_template, std::string_view text);
+/// Fills {text}, and {name} for each of the columns.
+Prompt fill_prompt(std::string_view prompt_template, std::string_view text,
+                   const std::map<std::string, std::string>& columns = {});
+
+/// Each up to the start of its answer.
+std::vector<Prompt> chat_prompts(const Tokenizer& tokenizer, std::span<const Chat> chats);
+
+/// The first token of `joined` that spells anything after `prompt`.
+int64_t ending_start(const Tokenizer& tokenizer, std::span<const Token> prompt,
+                     std::span<const Token> joined);
 
 /// The tokens of a text that is to be continued: BOS if the tokenizer adds one, and never EOS.
 std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt);

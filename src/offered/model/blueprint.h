@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "grille/io/checkpoint.h"
+#include "grille/io/model_files.h"
 #include "offered/model/architecture.h"
 
 namespace grille {
@@ -23,6 +24,7 @@ struct Blueprint {
   bool is_adapter_base = false;  // transformers loads `source` as this very model
   std::string adapted;           // the base, if `source` is an adapter
   bool skips_pads = true;        // a causal head on the last token passes over pads, as transformers' does
+  nlohmann::json generation_config = nullptr;
 };
 
 /// grille writes this beside a head that skips pads. Version 0.1.0 wrote none, and its heads skip none.
@@ -43,6 +45,8 @@ constexpr std::string_view own_weights_file = "grille.safetensors";
 /// `source` is a hub name, a folder, or a llama2.c checkpoint file. A config is refused before any weights
 /// are downloaded.
 Blueprint read_blueprint(const std::string& source, const Observer& observer);
+/// If the folder has one. Its stop tokens replace the config's.
+void read_generation_config(const io::ModelFiles& files, Blueprint& model);
 Blueprint read_llama2c_blueprint(const std::filesystem::path& path);
 
 /// A new model of a family. `keys` are those of a recipe's [model]; what the family's config cannot say

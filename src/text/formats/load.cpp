@@ -49,6 +49,15 @@ Pipeline read(const fs::path& path, const TokenizerConfig& config, const Observe
   pipeline.cuts_left = config.cuts_left;
   pipeline.match_special_tokens = !config.split_special_tokens;
   pipeline.reads_special_tokens = config.reads_special_tokens;
+  auto& [sources, variables] = pipeline.chat_templates;
+  sources = config.chat_templates;
+  for (const auto& [role, token] :
+       {std::pair{"bos_token", pipeline.special.bos}, {"eos_token", pipeline.special.eos}}) {
+    if (const auto spelling = token ? pipeline.piece(*token) : std::nullopt) variables[role] = *spelling;
+  }
+  for (const NamedToken& named : config.named) {
+    if (named.role.ends_with("_token")) variables[named.role] = named.token.content;
+  }
   return pipeline;
 }
 
@@ -60,6 +69,7 @@ Pipeline load_file(const fs::path& path, const Observer& observer) {
   if (path.filename() == "tokenizer.json" && is_regular_file(io::quiet_status(path))) {
     const TokenizerConfig beside = config_beside(path);
     config.named = beside.named;
+    config.chat_templates = beside.chat_templates;
     config.reads_special_tokens = beside.reads_special_tokens;
   }
   return read(path, config, observer);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "grille/io/file.h"
 #include "grille/text/tokenizer_files.h"
 #include "offered/io/strings.h"
 
@@ -78,6 +79,21 @@ void read_added_tokens_decoder(const io::KeyReader& tokens, TokenizerConfig& con
   }
 }
 
+/// A file of its own outranks the configuration's, which is one template or a list of named ones.
+std::map<std::string, std::string> read_chat_templates(const io::ModelFiles& files,
+                                                       const io::KeyReader& settings) {
+  if (const auto path = files.find("chat_template.jinja")) return {{"default", io::read_file(*path)}};
+  const nlohmann::json stored = settings.json().value("chat_template", nlohmann::json());
+  if (stored.is_string()) return {{"default", stored.get<std::string>()}};
+  std::map<std::string, std::string> named;
+  for (const nlohmann::json& own : stored) {
+    if (own.contains("name") && own["name"].is_string() && own.contains("template") &&
+        own["template"].is_string())
+      named[own["name"]] = own["template"];
+  }
+  return named;
+}
+
 /// The two files that came before added_tokens_decoder.
 void read_older_files(const io::ModelFiles& files, TokenizerConfig& config) {
   if (const auto map = files.find("special_tokens_map.json")) {
@@ -129,6 +145,7 @@ TokenizerConfig read_tokenizer_config(const io::ModelFiles& files) {
   config.reads_special_tokens = settings[special_tokens_key].flag(false);
   if (settings["fix_mistral_regex"].flag(false)) settings["fix_mistral_regex"].refuse("is not supported");
 
+  config.chat_templates = read_chat_templates(files, settings);
   config.named = default_tokens(config.tokenizer_class);
   read_named_tokens(settings, config.named);
   if (const io::KeyReader tokens = settings["added_tokens_decoder"]; !tokens.is_null()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,7 @@ struct TokenizerConfig {
   std::vector<NamedToken> named;
   std::optional<int64_t> max_length;
   bool cuts_left = false;
+  std::map<std::string, std::string> chat_templates;  // by name
   // For a vocab.txt.
   std::optional<bool> lowercases;
   std::optional<bool> strips_accents;

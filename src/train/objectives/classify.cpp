@@ -85,7 +85,9 @@ class Classify : public Objective {
                                  corpus.documents(), length));
   }
 
-  Cutting cutting(int64_t length) const override { return {.length = length, .truncates = true}; }
+  Cutting cutting(int64_t length, const Corpus& /*corpus*/) const override {
+    return {.length = length, .truncates = true};
+  }
 
   std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
                                 uint64_t /*seed*/) const override {

@@ -15,12 +15,13 @@
 
 namespace grille::train {
 
-/// The tokenizer outlives the objective's use.
+/// The model and the tokenizer outlive the objective's use.
 struct Task {
   const ModelConfig& model;
   const Tokenizer& tokenizer;
   const Corpus& corpus;
   int64_t length = 0;
+  const Corpus* valid = nullptr;
 };
 
 struct LabelHead {
@@ -45,10 +46,13 @@ class Objective {
   virtual std::optional<std::string> pooling() const { return std::nullopt; }
   /// Throws unless the model can learn this honestly.
   virtual void prepare(const Task& /*task*/) {}
-  virtual Cutting cutting(int64_t length) const = 0;
+  virtual Cutting cutting(int64_t length, const Corpus& corpus) const = 0;
   /// A piece with no target gives no example.
   virtual std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
                                         uint64_t seed) const = 0;
+  /// Examples with the same losses as these of the training data, in which what they have in common runs
+  /// once. None if it has no such.
+  virtual std::vector<Example> shared(std::span<const Example> /*examples*/) const { return {}; }
 
   LabelHead head;  // if it has labels; it is set before they are read
 

@@ -62,7 +62,7 @@ class Tag : public Objective {
   }
 
   std::optional<std::string> pooling() const override { return "none"; }
-  Cutting cutting(int64_t length) const override { return {.length = length}; }
+  Cutting cutting(int64_t length, const Corpus& /*corpus*/) const override { return {.length = length}; }
 
   std::vector<Example> examples(const Corpus& corpus, std::span<const Piece> batch,
                                 uint64_t /*seed*/) const override {

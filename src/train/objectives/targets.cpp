@@ -58,7 +58,7 @@ void ClozeObjective::prepare(const Task& task) {
                 "all its tokens are unknown to the tokenizer, so there is nothing to predict");
 }
 
-Cutting ClozeObjective::cutting(int64_t length) const {
+Cutting ClozeObjective::cutting(int64_t length, const Corpus& /*corpus*/) const {
   return {.length = room_in(length, *tokenizer_)};
 }
 

@@ -19,7 +19,7 @@ class ClozeObjective : public TextObjective {
   std::vector<std::string> tokenize(const std::string& path, const Tokenizer& tokenizer, io::Labels labels,
                                     CorpusWriter& corpus) const override;
   void prepare(const Task& task) override;
-  Cutting cutting(int64_t length) const override;
+  Cutting cutting(int64_t length, const Corpus& /*corpus*/) const override;
 
  protected:
   /// Ascending, and empty only if all tokens are special.

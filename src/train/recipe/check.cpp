@@ -77,7 +77,7 @@ class RecipeCheck {
             "to RoPE");
     only_if(model.ffn != 0, "model.gated model.activation", "with an FFN");
     only_if(model.norm != "none", "model.norm_place", "with a norm");
-    only_if(objective == "next_token", "unscored data.eos", "to the objective next_token");
+    only_if(objective == "next_token", "unscored data.eos data.loss", "to the objective next_token");
     only_if(objective == "next_token" || objective == "permutation", "allow_leak",
             "to the objectives next_token and permutation");
     only_if(!has_labels(recipe_), "data.separator", "to running text");
@@ -92,6 +92,13 @@ class RecipeCheck {
             "to the objective classify");
     only_if(recipe_.model.problem != "regression", "data.labels data.label_values",
             "to labels, not to a regression");
+    for (const std::string& mask : recipe_.mask) {
+      if (mask.find("block_diffusion") != std::string::npos)
+        refuse(
+            fmt::format("block_diffusion needs a noised and a clean copy of each text, which the objective "
+                        "{} does not build. Use it with grille.attention.",
+                        objective));
+    }
     if (recipe_.data.format == "conll" && objective != "tag")
       refuse("the format conll needs objective = \"tag\".");
     only_if(tokenizer == "words" || tokenizer == "sentencepiece", "data.vocab_size",

@@ -91,6 +91,8 @@ std::vector<Key> keys_of(Recipe& recipe) {
       {"data.label_values", &data.label_values, none, "what the files call each", corpus},
       {"data.special_tokens", &data.special_tokens, none, "read their spellings as tokens", corpus},
       {"data.eos", &data.eos, true, "end each document with EOS", corpus},
+      {"data.loss", &data.loss, none, "which tokens of prompts with answers have one; answers", training, 0,
+       0, "answers all"},
       {"data.pack", &data.pack, !has_labels(recipe) && !data.synthetic,
        "fill a batch by tokens; not for labels"},
       {"data.shuffle", &data.shuffle, true, "a new order in each epoch"},

@@ -77,7 +77,9 @@ RunFolder::RunFolder(std::filesystem::path path, bool resume, const nlohmann::js
   }
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(path_)) {
-    if (is_draft(entry.path()) || (!has_saved && entry.path().filename().string().starts_with("tokenizer")))
+    const std::string name = entry.path().filename();
+    if (is_draft(entry.path()) ||
+        (!has_saved && (name.starts_with("tokenizer") || name == "chat_template.jinja")))
       remove(entry.path(), ignored);
   }
   for (const auto& [name, contents] : tokenizer) io::write_file(path_ / name, contents);

@@ -3,6 +3,7 @@
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
 #include "train/adamw.h"
+#include "train/objectives/answers.h"
 #include "train/recipe/keys.h"
 #include "train/run/run_folder.h"
 #include "train/setup.h"
@@ -37,7 +38,8 @@ json meaning_of(const Setup& setup, const Architecture& wanted) {
   keys["data.length"] = setup.length;
   keys["train.warmup"] = warmup_steps(setup.recipe, setup.steps());
   keys["allow_leak"] = nullptr;
-  if (keys["objective"] == "next_token")
+  keys["data.loss"] = recipe.data.loss == "all" && has_answers(*setup.train);
+  if (keys["objective"] == "next_token" && std::ranges::none_of(config.masks, &Mask::follows_prompt))
     keys["unscored"] = check_next_token(config.masks, config.heads, setup.length, recipe.unscored).unscored;
   keys["mask"] = json::array();
   for (const Mask& mask : config.masks) keys["mask"].push_back(mask.to_full_text());

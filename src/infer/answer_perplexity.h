@@ -1,0 +1,21 @@
+#pragma once
+
+#include "grille/infer/evaluation.h"
+#include "offered/io/answer_rows.h"
+
+namespace grille {
+
+/// The perplexity of the answers alone, as training scores them.
+Perplexity measure_answers(const LanguageModel& language_model, std::span<const io::AnswerRow> rows,
+                           const EvaluationOptions& options, const Observer& observer);
+
+// What it shares with the perplexity of running text.
+struct WindowTotal {
+  double loss = 0;
+  int64_t tokens = 0;
+};
+/// `position` is that of the first prediction.
+void add_scores(const ChoiceScore& scores, int64_t position, WindowTotal& window, Perplexity& result);
+void finish_perplexity(Perplexity& result, std::span<const WindowTotal> windows);
+
+}  // namespace grille
