@@ -158,6 +158,7 @@ def test_a_study_and_a_task_read_shards(grille, model, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*got the label")
 def test_a_model_takes_rows_in_memory(model, tmp_path):
     own, texts = library.Model(model), [row["text"] for row in ROWS]
     scores = own.classify(texts, ["dog", "cat"]).scores
@@ -171,8 +172,8 @@ def test_a_model_takes_rows_in_memory(model, tmp_path):
     pairs = [{"prompt": "the", "completion": "cat"}]
     with pytest.warns(match="'completion' is not read"):
         assert own.generate(pairs, max_tokens=2) == own.generate(pairs, max_tokens=2, text_column="prompt")
-    with pytest.raises(library.Error, match="^data: line 1: 'completion' holds answers"):
-        own.evaluate("perplexity", pairs)
+    with pytest.raises(library.Error, match="^data: line 1: 'response' holds answers"):
+        own.evaluate("perplexity", [{"prompt": "the", "response": "cat"}])
     with pytest.raises(library.Error, match="the splits train"):
         own.evaluate("perplexity", datasets.DatasetDict(train=datasets.Dataset.from_list(ROWS)))
 

@@ -35,13 +35,12 @@ CLASSIFY = {"objective": "classify"}
 @pytest.mark.parametrize(
     "keys",
     [
-        ("prompt", "completion"),
-        ("input", "instruction", "output"),
+        ("prompt", "response"),
         ("prompt", "chosen", "rejected"),
         ("input", "target"),
     ],
 )
-def test_prompts_with_answers_are_refused_unless_a_column_is_chosen(keys, name, grille, tmp_path):
+def test_answers_in_another_shape_are_refused_unless_a_column_is_chosen(keys, name, grille, tmp_path):
     frame = pandas.DataFrame([{key: f"{key} number {n}" for key in keys} for n in range(4)])
     frame.to_csv(tmp_path / name) if "csv" in name else frame.to_json(
         tmp_path / name, orient="records", lines="jsonl" in name

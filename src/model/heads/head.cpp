@@ -19,7 +19,7 @@ Head load_transform(const Loader& loader, const HeadNames& names, Activation act
 }
 
 // A huge gain makes a huge input to the head, which multiplies the rounding of its weights. GPT-2's largest
-// is 8.5 times their root mean square, and a head in int8 raises its perplexity by several percent.
+// is 8.5 times their root mean square.
 bool has_outliers(const Norm& norm) {
   if (!norm.gain) return true;  // nothing bounds the input
   double squares = 0;
