@@ -62,9 +62,7 @@ def measure() -> bool:
         ("grille", "TRL"), results, seconds, (ours, theirs), losses[1:], strict=True
     ):
         row(title, str(result["steps"]), f"{own:.0f}", f"{finished.megabytes:,.0f}", f"{loss:.3f}")
-    print(
-        f"\n{seconds[1] / seconds[0]:.2f}x. {stops.count('eos')} of {len(stops)} samples stop at the end marker."
-    )
+    print(f"\n{seconds[1] / seconds[0]:.2f}x. {stops.count('eos')} of {len(stops)} samples stop at EOS.")
     return verdict(
         f"{TARGET}x, and a lower loss", seconds[1] >= TARGET * seconds[0] and losses[1] < losses[0]
     )

@@ -1,4 +1,4 @@
-"""sft_trl.py FOLDER trains examples/recipes/chat.toml's adapter in TRL, on the chats there, and prints JSON."""
+"""sft_trl.py FOLDER trains examples/recipes/chat.toml's adapter in TRL on those chats. Prints JSON."""
 
 import json
 import sys

@@ -21,7 +21,7 @@ std::vector<Mask> distinct_masks(const train::ExamplePreview& example) {
 }  // namespace
 
 std::string preview_as_text(const train::Preview& preview) {
-  std::string text = fmt::format("{} documents, {} tokens, {} steps. Targets are in ⟦ ⟧.\n",
+  std::string text = fmt::format("Documents: {}. Tokens: {}. Steps: {}. Targets are in ⟦ ⟧.\n",
                                  preview.documents, preview.tokens, preview.steps);
   for (size_t number = 1; const train::ExamplePreview& example : preview.examples) {
     text += fmt::format("\nexample {}: {} tokens, {} of them targets\n", number++, example.tokens.size(),

@@ -133,7 +133,8 @@ def test_each_prompt_is_its_own_prefix(tmp_path):
         results = ours.generate(prompts, mask=mask, max_tokens=6, ignore_eos=True, use_cache=use_cache)
         for prompt, result in zip(prompts, results, strict=True):
             ids = tokenizer(prompt).input_ids
-            assert result.tokens == greedy(model, ids, 6, lambda i, j, n=len(ids): (j <= i) | (j < n))
+            size = len(ids)
+            assert result.tokens == greedy(model, ids, 6, lambda i, j, n=size: (j <= i) | (j < n))
     endings, context = [" dog ran", " dog sat far"], tokenizer(prompts[1]).input_ids
     expected = [
         reference_score(

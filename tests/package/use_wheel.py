@@ -42,6 +42,9 @@ train = ["train", "bloom.toml", "--out", "own", "--set", "data.cache=cache"]
 assert "without MPI" in run(*train, OMPI_COMM_WORLD_SIZE="2").stderr
 assert run(*train).returncode == 0
 
+Path("own/chat_template.jinja").write_text("{{ messages[0].content }}")
+assert "Install grille[chat]" in run("generate", "--model", "own", "--chat", "--prompt", "a").stderr
+
 if sys.argv[1:]:
     asked = []
 

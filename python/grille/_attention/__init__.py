@@ -55,7 +55,8 @@ def attention(
     """
     inputs = q, k, v, bias, relative_bias, relative_gain, sinks
     if (
-        q_offset is q_index is positions is softcap is alibi is stablemask is seed is None
+        q_offset is q_index is positions is softcap is alibi is seed is None
+        and stablemask is None
         and bias is relative_bias is relative_gain is sinks is None
         and isinstance(dropout, float)
         and not (dropout or return_lse or is_tracing())

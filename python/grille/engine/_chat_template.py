@@ -94,8 +94,9 @@ def answer_span(
 ) -> Span:
     """From the end of the generation prompt, through the end marker.
 
-    A template may write a turn differently once others follow. So the content is found by putting a mark in its
-    place in the whole chat, and what ends it is what follows the mark both there and when the turn is the last.
+    A template may write a turn differently once others follow. So the content is found by putting a mark in
+    its place in the whole chat, and what ends it is what follows the mark both there and when the turn is the
+    last.
     """
     marked = with_content(messages, turn, MARK)
     before, *afters = render(marked, False).split(MARK)
