@@ -25,8 +25,8 @@ def final_loss(precision: str, seed: int) -> float:
         (recipe := Path(folder, "r.toml")).write_text(RECIPE)
         overrides = [f"--set={key}={value}" for key, value in keys.items()]
         return float(
-            json_of([GRILLE, "train", recipe, "--out", Path(folder, "run"), "--json", *overrides])[
-                "valid_loss"
+            json_of([GRILLE, "train", recipe, "--out", Path(folder, "run"), "--json", *overrides])["valid"][
+                "loss"
             ]
         )
 

@@ -8,6 +8,7 @@
 #include "offered/core/fail.h"
 #include "offered/core/map_to_vector.h"
 #include "offered/io/data_input.h"
+#include "offered/io/message.h"
 #include "offered/io/strings.h"
 
 namespace grille::cli {
@@ -40,6 +41,9 @@ std::string template_of(const ClassifyFlags& flags, const Observer& observer) {
   if (!flags.prompt_template.empty()) fail("classify: give --template or --template-file, not both.");
   std::string text = io::read_text(flags.template_file, observer);
   if (text.ends_with('\n')) text.pop_back();
+  if (text.ends_with('\n'))
+    observer.warn(
+        io::about(flags.template_file, "it ends in a blank line, so each label starts a new line."));
   return text;
 }
 

@@ -16,6 +16,10 @@ void converse(const LanguageModel& model, const GenerateOptions& options,
   std::fputs("Type a message. Ctrl-D ends the conversation.\n", stderr);
   for (std::string line; std::fputs("> ", stderr) >= 0 && std::getline(std::cin, line);) {
     if (io::trim(line).empty()) continue;
+    if (io::valid_length(line) < line.size()) {
+      observer.warn("that line is not valid UTF-8, and was not sent.");
+      continue;
+    }
     const Generation answer = conversation.reply(line, observer);
     print("\n");
     if (answer.stop == Generation::Stop::max_tokens)

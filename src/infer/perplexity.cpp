@@ -38,6 +38,9 @@ std::optional<Mask> choose_method(const ModelConfig& config, const PerplexityOpt
   warn_if_too_long(config, length, observer);
   if (options.mask && options.mask->renumbers())
     fail("eval: the mask applies to each window alone, so it can have no documents, padding or paths.");
+  if (masks.follow_prompt())
+    fail("eval: the mask follows the prompt, but the data is text with no prompts. Give another {}.",
+         option("mask"));
   const NextTokenCheck proof = check_next_token(masks.of_each_layer(), config.heads, length);
   if (proof.leak)
     fail("eval: the mask lets the model see what it must predict, so it has no perplexity. {}", *proof.leak);

@@ -38,12 +38,14 @@ std::vector<Shot> read_shots(const ShotOptions& options, const io::Labels& label
       short_label = label;
   }
   if (short_label)
-    observer.warn(io::about(options.path, "it has only {} examples of {}, so the shots are not balanced.",
-                            of_label[*short_label].size(), io::quote(labels.names[*short_label])));
+    observer.warn(io::about(options.path, "its examples of {} number {}, so the shots are not balanced.",
+                            io::quote(labels.names[*short_label]), of_label[*short_label].size()));
   shuffle(chosen, random);
   std::vector<Shot> shots;
   shots.reserve(chosen.size());
   for (const int64_t row : chosen) shots.push_back({rows[row].text, *gold[row], rows[row].columns});
+  if (const auto empty = std::ranges::count(shots, "", &Shot::text); empty > 0)
+    observer.warn(io::about(options.path, "the text is empty in {} of the {} shots.", empty, count));
   return shots;
 }
 

@@ -37,6 +37,10 @@ def test_ids_and_answers_are_those_of_transformers(template, grille, tmp_path):
     model, tokenizer = save_chat_model(tmp_path, template)
     ours = library.Model(tmp_path)
     variables = {"tools": [{"name": "é<b>", "args": {"z": 1, "a": 2}}], "enable_thinking": False}
+    if template != "headers":
+        with pytest.raises(library.Error, match="leaves out its tools"):
+            ours.chat("a", variables=variables)
+        del variables["tools"]
     for chat in CHATS:
         assert ours.encode_chat(chat) == ids_of(tokenizer, chat, add_generation_prompt=True)
         expected = ids_of(tokenizer, chat, add_generation_prompt=True, **variables)
@@ -145,3 +149,10 @@ def test_each_prompt_is_its_own_prefix(tmp_path):
     np.testing.assert_allclose(ours.score(prompts[1], endings, mask=mask), expected, atol=1e-4)
     with pytest.raises(library.Error, match="follows each example's prompt"):
         ours.logits("cat", mask)
+
+
+def test_running_text_has_no_prompt_to_follow(grille, tmp_path):
+    save_chat_model(tmp_path)
+    (tmp_path / "text.txt").write_text("the cat sat")
+    flags = ["--task", "perplexity", "--data", tmp_path / "text.txt", "--mask", "causal | prefix(prompt)"]
+    assert "Give another --mask" in grille.run("eval", "--model", tmp_path, *flags).stderr

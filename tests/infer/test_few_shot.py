@@ -102,7 +102,7 @@ def test_shots_are_balanced_whatever_the_file_is(tmp_path):
     for seed in range(4):
         scores = model.classify(["on"], LABELS, examples=rows, shots=4, seed=seed).scores
         assert any(np.array_equal(scores, own) for own in balanced)
-    with pytest.warns(match="only 2 examples of 'dog'"):
+    with pytest.warns(match="examples of 'dog' number 2"):
         model.classify(["on"], LABELS, examples=rows, shots=8)
     with pytest.warns(match="1 of the texts are among the shots"):
         model.classify(["far"], LABELS, examples=rows, shots=2)
@@ -128,3 +128,12 @@ def test_the_label_is_never_filled_in_and_a_missing_column_is_named(tmp_path):
         model.classify([ROW, {"text": "on"}], LABELS, TEMPLATE)
     with pytest.raises(library.Error, match="an example has no column 'title'"):
         model.classify([ROW], LABELS, TEMPLATE, examples=[{"text": "on", "label": "cat"}])
+
+
+def test_an_empty_shot_and_a_blank_last_line_draw_warnings(grille, tmp_path):
+    save_chat_model(tmp_path)
+    shots = tmp_path / write_rows(tmp_path / "shots.jsonl", [SHOTS[0], SHOTS[1] | {"text": ""}])
+    (tmp_path / "template.txt").write_text("{text} is\n\n")
+    flags = ["--labels", "cat,dog", "--examples", shots, "--template-file", tmp_path / "template.txt"]
+    said = grille.ok("classify", "--model", tmp_path, "--text", "a", *flags).stderr
+    assert "empty in 1 of the 2 shots" in said and "ends in a blank line" in said

@@ -140,6 +140,16 @@ def test_the_four_shapes_mean_the_same(grille, tmp_path):
         assert parts_of(json.loads(result.stdout)) == [
             [("<s><|open|>user\nran\n\nfar<|close|>\n<|open|>model\n", False), ("mat<|close|>", True)]
         ]
+    for write in json.dumps, repr:
+        with (tmp_path / "lists.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([rows[4].keys(), map(write, rows[4].values()), ["  "]])
+        table = grille.run(
+            "train", recipe_for(tmp_path, rows, {"data.train": "lists.csv"}), "--dry-run", "--json"
+        )
+        if write is repr:
+            assert table.returncode == 2 and "json.dumps" in table.stderr
+        else:
+            assert parts_of(json.loads(table.stdout)) == parts_of(json.loads(result.stdout))
     printed = grille.ok(
         "train", recipe_for(tmp_path, rows), "--dry-run", "--mask", "causal|prefix(prompt)"
     ).stdout
@@ -154,11 +164,16 @@ def test_only_the_wanted_turns_and_a_whole_tool_call_are_scored(tmp_path):
     rows = [
         {"prompt": chat_of("a", "b", "c"), "completion": chat_of("", "d")[1:]},
         {"messages": [*chat_of("a"), call, {"role": "tool", "content": "b"}, *chat_of("", "c</s>")[1:]]},
+        {"messages": [*chat_of("a"), chat_of("", "b")[1] | {"train": False}, *chat_of("c", "e")]},
     ]
     with pytest.warns(match="spells the special token"):
         preview = library.train(recipe_for(tmp_path, rows), "unused", dry_run=True)
     targets = [[text for text, is_target in parts if is_target] for parts in parts_of(preview)]
-    assert targets == [["d<|close|>"], ['{"name": "f", "arguments": {"z": 1, "a": 2}}</s>', "c</s><|close|>"]]
+    assert targets == [
+        ["d<|close|>"],
+        ['{"name": "f", "arguments": {"z": 1, "a": 2}}</s>', "c</s><|close|>"],
+        ["e<|close|>"],
+    ]
 
 
 @pytest.mark.parametrize("template", [None, "turns"])
@@ -191,12 +206,13 @@ def test_a_fine_tune_keeps_its_template_and_stops_at_its_end_marker(template, gr
 
 def test_what_is_cut_or_unread_is_reported(grille, tmp_path):
     save_chat_model(tmp_path / "base", "turns")
-    rows = [chat_of("a", "b"), chat_of("cat " * 30, "b"), chat_of("a", "cat " * 30), chat_of("a")]
+    rows = [chat_of("a", ""), chat_of("cat " * 30, "b"), chat_of("a", "cat " * 30), chat_of("a")]
     recipe = recipe_for(tmp_path, [{"messages": chat, "source": "web"} for chat in rows], {"data.length": 24})
     for _ in range(2):  # the second time from the cache
         said = grille.ok("train", recipe, "--dry-run").stderr
         assert "1 of 4 examples lose their whole answer and are left out, and 1 lose its end" in said
         assert "1 of 4 examples have no answer" in said and "'source' is not read" in said
+        assert "an answer is empty in 1 of its rows" in said
 
 
 @pytest.mark.parametrize(
@@ -215,6 +231,14 @@ def test_what_is_cut_or_unread_is_reported(grille, tmp_path):
             "line 2: the chat template refuses",
         ),
         ("turns", [{"messages": CHATS[0]}, {"prompt": "a"}], {}, "line 2: it has no messages"),
+        (
+            "turns",
+            [{"messages": [*chat_of("a"), chat_of("", "")[1] | {"tool_calls": [{"name": "f"}]}]}],
+            {},
+            "leaves out its calls of tools",
+        ),
+        ("turns", [{"messages": CHATS[3], "system": "a"}], {}, "both a 'system' and a system message"),
+        ("turns", [{"messages": CHATS[0]}], {"data.eos": False}, "does not apply to chats"),
         ("turns", [{"conversations": [{"from": "Ada", "value": "a"}]}], {}, "has the role 'ada'"),
         ("turns", [{"messages": chat_of("cat " * 300, "a")}], {}, "no example has an answer within 128"),
         ("turns", [{"messages": CHATS[0]}], {"mask": "full | prefix(prompt)"}, "see what it must predict"),

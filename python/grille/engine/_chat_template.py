@@ -68,6 +68,32 @@ def changed_strings(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
+def renamed(value: Any) -> Any:
+    """Tools, or calls of them, with a mark for each name."""
+    if isinstance(value, dict):
+        return {
+            key: MARK if key == "name" and isinstance(own, str) else renamed(own)
+            for key, own in value.items()
+        }
+    return [renamed(own) for own in value] if isinstance(value, list) else value
+
+
+def check_tools(template: Any, variables: dict[str, Any]) -> None:
+    """A template that knows of no tools would drop them in silence."""
+    calls = [
+        own | {"tool_calls": renamed(own["tool_calls"])} if own.get("tool_calls") else own
+        for own in variables["messages"]
+    ]
+    for what, marked in (
+        ("calls of tools", {"messages": calls}),
+        ("tools", {"tools": renamed(variables["tools"])}),
+    ):
+        if variables | marked != variables and MARK not in template.render(variables | marked):
+            raise Refused(
+                f"the chat template leaves out its {what}. Take them out, or use a model that has tools."
+            )
+
+
 def with_content(messages: list[Message], turn: int, text: str, *, appends: bool = False) -> list[Message]:
     content = messages[turn].get("content")
     if isinstance(content, list):
@@ -154,6 +180,7 @@ class Renderer:
         def render(messages: list[Message], prompts: bool) -> str:
             return str(template.render(variables | {"messages": messages, "add_generation_prompt": prompts}))
 
+        check_tools(template, variables | {"add_generation_prompt": False})
         messages = chat["messages"]
         if is_open:
             return open_text(render, messages), []
@@ -173,7 +200,10 @@ def render_request(request: bytes) -> bytes:
     except Refused as error:
         results.append({"error": str(error)})
     except Exception as error:  # a template can raise any
-        results.append({"error": f"the chat template fails on it: {type(error).__name__}: {error}"})
+        cause = f"the chat template fails on it: {type(error).__name__}: {error}."
+        if not all(isinstance(own.get("content"), str) for own in given["chats"][len(results)]["messages"]):
+            cause += " Many templates need each message's content as one string."
+        results.append({"error": cause})
     return json.dumps(results).encode()
 
 

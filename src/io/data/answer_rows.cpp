@@ -1,5 +1,6 @@
 #include "offered/io/answer_rows.h"
 
+#include <array>
 #include <map>
 #include <set>
 
@@ -38,6 +39,7 @@ void for_each_table_row(Source& source, const VisitRow& visit) {
   const Records records = parse_records(source.text, {.delimiter = delimiter, .trims = false}, 1);
   if (!records.fault.empty()) fail_in(source.path, "{}", records.fault);
   for (const Record& record : std::span(records.rows).subspan(1)) {
+    if (record.cells.size() == 1 && trim(record.cells[0]).empty()) continue;
     if (record.cells.size() != names.size())
       fail_in(source.path, "line {}: the row has {} cells, but the header has {}", record.line,
               record.cells.size(), names.size());
@@ -59,10 +61,14 @@ class RowReader {
     const std::string_view shape =
         shape_of([&](const char* key) { return row_.contains(key) && !row_[key].is_null(); });
     if (shape.empty())
-      refuse("it has no messages, conversations, prompt and completion, or instruction and output");
-    if (shape == "prompt" && !row_["prompt"].is_array() && !row_["completion"].is_array()) {
+      refuse(
+          "it has no messages, conversations, prompt and completion, or instruction and output, or one is "
+          "null");
+    // After a plain prompt, a completion may well be JSON that the model is to write.
+    if (shape == "prompt" && !holds_messages("prompt") && !row_["completion"].is_array()) {
       result_.prompt = text("prompt");
       result_.completion = text("completion");
+      result_.has_empty_answer = trim(result_.completion).empty();
     } else {
       read_chat(shape);
     }
@@ -84,13 +90,23 @@ class RowReader {
     return value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump();
   }
 
+  /// As a list, or as a list's text, in JSON or as Python prints it.
+  bool holds_messages(const char* key) const {
+    if (!row_[key].is_string()) return row_[key].is_array();
+    std::string start(trim(row_[key].get_ref<const std::string&>()).substr(0, 64));
+    std::erase_if(start,
+                  [](char c) { return std::string_view(" \t\r\n\"'").find(c) != std::string_view::npos; });
+    return std::ranges::any_of(std::array{"[{role:", "[{content:", "[{from:", "[{value:"},
+                               [&](const char* own) { return start.starts_with(own); });
+  }
+
   /// A table, and some data sets, hold it as JSON in a string.
   Ordered structure(std::string_view key) {
     Ordered value = take(key);
     if (value.is_string())
       value = value == "" ? Ordered() : Ordered::parse(value.get<std::string>(), nullptr, false);
     if (!value.is_structured() && !value.is_null())
-      refuse(fmt::format("{} is not a list in JSON", quote(key)));
+      refuse(fmt::format("{} is not a list in JSON. From Python, write it with json.dumps", quote(key)));
     return value;
   }
 
@@ -121,7 +137,10 @@ class RowReader {
       if (const Ordered weight = message.value("weight", Ordered(1)); weight != 0 && weight != 1)
         refuse(fmt::format("the weight of message {} must be 0 or 1", messages_.size() + 1));
       message["role"] = role;
-      if (!is_scored && role == "assistant") message["weight"] = 0;
+      const bool is_wanted = is_scored && message.value("train", Ordered()) != false;
+      if (!is_wanted && role == "assistant") message["weight"] = 0;
+      if (role == "system" && messages_.size() == 1 && !text("system").empty())
+        refuse("it has both a 'system' and a system message");
       messages_.push_back(std::move(message));
     }
   }
@@ -133,11 +152,17 @@ class RowReader {
       add("user", text("instruction") + (input.empty() ? "" : "\n\n" + input));
       add("assistant", text("output"));
     } else if (shape == "prompt") {
-      row_["prompt"].is_array() ? add_messages("prompt", false) : add("user", text("prompt"));
-      row_["completion"].is_array() ? add_messages("completion", true) : add("assistant", text("completion"));
+      holds_messages("prompt") ? add_messages("prompt", false) : add("user", text("prompt"));
+      holds_messages("completion") ? add_messages("completion", true) : add("assistant", text("completion"));
     } else {
       add_messages(shape, true);
     }
+    result_.has_empty_answer = std::ranges::any_of(messages_, [](const Ordered& own) {
+      const Ordered content = own.value("content", Ordered());
+      return own["role"] == "assistant" && own.value("weight", Ordered()) != 0 &&
+             !own.contains("tool_calls") && content.is_string() &&
+             trim(content.get_ref<const std::string&>()).empty();
+    });
     Ordered chat = structure("chat_template_kwargs");
     if (chat.is_array()) refuse("chat_template_kwargs must be an object");
     if (const Ordered tools = structure("tools"); !tools.is_null()) chat["tools"] = tools;
@@ -219,8 +244,9 @@ void for_each_answer_row(const std::filesystem::path& path, const DataOptions& o
     });
   });
   if (!unread.empty())
-    observer.warn(about(path, "the rows are prompts with answers, and {} is not read.",
-                        quote_all(std::vector(unread.begin(), unread.end()))));
+    observer.warn(about(path, "the rows are prompts with answers, and {} {} not read.",
+                        quote_all(std::vector(unread.begin(), unread.end())),
+                        unread.size() == 1 ? "is" : "are"));
 }
 
 }  // namespace grille::io

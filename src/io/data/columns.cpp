@@ -21,7 +21,8 @@ std::string canonical(std::string_view name) {
 [[noreturn]] void refuse_answers(const Source& source, std::string_view name, int64_t line) {
   fail_in(source.path,
           "line {}: {} holds answers, which would be left out. To predict next tokens, give each row "
-          "messages, conversations, prompt and completion, or instruction and output. Or join each prompt "
+          "messages, conversations, prompt and completion, or instruction and output, none of them null. Or "
+          "join each prompt "
           "and its answer in a column 'text', or name one column with {}.",
           line, quote(name), option("text_column"));
 }

@@ -94,8 +94,8 @@ std::vector<Mask> laid_over_prompts(std::span<const Mask> given, const CheckOpti
     if (!options.documents && options.unscored > 0) return mask.for_prompt(options.unscored + 1);
     if (!each || each->per_row)
       fail(
-          "check: the mask follows the prompt, so give {}: the prompt's length less 1, or a list with that "
-          "of each document.",
+          "check: the mask follows the prompt, so {} must be the prompt's length less 1, and with documents "
+          "a list of that for each.",
           option("unscored"));
     return documents_with(*options.documents,
                           map_to_vector(each->row(0), [&](int64_t own) { return mask.for_prompt(own + 1); }));

@@ -14,6 +14,7 @@ struct AnswerRow {
   std::string chat;    // JSON: `messages`, and any more variables for a template. Empty for two strings.
   std::string prompt;
   std::string completion;
+  bool has_empty_answer = false;
 };
 
 /// What its messages, or its two strings, say.

@@ -20,6 +20,8 @@ std::vector<std::string> tokenize_answers(const std::string& path, const io::Dat
   std::vector<io::AnswerRow> rows;
   size_t bytes = 0;
   int64_t unended = 0;
+  int64_t empty = 0;
+  bool has_strings = false;
   const auto flush = [&] {
     own = for_answers(own, rows, observer);
     for (size_t row = 0; const auto& [tokens, answers] : encode_answers(own, rows, adds_eos)) {
@@ -39,10 +41,17 @@ std::vector<std::string> tokenize_answers(const std::string& path, const io::Dat
   io::for_each_answer_row(path, reading, observer, [&](io::AnswerRow row) {
     watch.see(row.chat + row.prompt + std::string(without_last_eos(tokenizer, row.completion)));
     bytes += row.chat.size() + row.prompt.size() + row.completion.size() + sizeof row;
+    empty += row.has_empty_answer ? 1 : 0;
+    has_strings |= row.chat.empty();
     rows.push_back(std::move(row));
     if (bytes > 1 << 23) flush();
   });
   flush();
+  if (!adds_eos && !has_strings)
+    io::fail_in(path, "data.eos does not apply to chats, which their template ends");
+  if (empty > 0)
+    observer.warn(io::about(
+        path, "an answer is empty in {} of its rows, which teaches the model to stop at once.", empty));
   if (unended > 0)
     observer.warn(io::about(
         path, "the chat template ends {} answers with no special token, so generation may not stop there.",

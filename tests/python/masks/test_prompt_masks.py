@@ -37,7 +37,7 @@ def test_a_mask_that_follows_the_prompt_is_proved_for_each_document():
     assert (
         str(grille.Mask("causal|prefix( prompt )") & "window(4)") == "(causal | prefix(prompt)) & window(4)"
     )
-    with pytest.raises(grille.Error, match="give `unscored`"):
+    with pytest.raises(grille.Error, match="`unscored` must be"):
         grille.check("causal | prefix(prompt)", 12, 3)
 
 
