@@ -18,13 +18,18 @@ HWY_BEFORE_NAMESPACE();
 namespace grille::kernels::HWY_NAMESPACE {
 namespace {
 
-// A packed block of the right operand, 256 KB, stays in L2 while all of a task's rows pass over it. Each block
-// of the depth is a pass over the output, which a small register tile feels more.
+// A packed block of the right operand, 256 KB, stays in L2 while all of a task's rows pass over it. Each
+// block of the depth is a pass over the output, which a small register tile feels more.
 constexpr int64_t block_depth = tile_columns == 64 ? 256 : 512;
 constexpr int64_t block_width = 65536 / block_depth;
+constexpr int64_t block_floats = 65536 + 4096;      // some slack lets a depth just over 128 be 512 wide
 constexpr int64_t packed_stride = block_depth + 8;  // rows a power of two apart would share sets of the cache
 // A transposed left operand is packed this many rows at a time: whole tiles, and whole cache lines.
 constexpr int64_t slab_rows = 48 * 512 / block_depth;
+
+int64_t depth_of_blocks(const ProductJob& job) {
+  return divide_up(job.left.columns(), divide_up(job.left.columns(), block_depth));
+}
 
 /// One register tile: out = start + bias + factor * left right.
 struct Tile {
@@ -208,16 +213,18 @@ void multiply_slab(const ProductJob& job, const float* packed_right, float* pack
 
 }  // namespace
 
-int64_t product_width() {
-  return block_width;
+/// Each block of the width packs a transposed left operand again, so there a shallow block is wider.
+int64_t product_width(const ProductJob& job) {
+  if (!job.left.transposed || job.right.dtype != DType::f32) return block_width;
+  return std::min<int64_t>(block_floats / depth_of_blocks(job) / 64 * 64, 512);
 }
 
-/// The job is at most `block_width` wide.
+/// The job is at most `product_width` wide.
 void product_block(const ProductJob& job) {
-  thread_local Tensor scratch = Tensor::empty({block_depth * block_width + slab_rows * packed_stride});
+  thread_local Tensor scratch = Tensor::empty({block_floats + slab_rows * packed_stride});
   float* packed = scratch.floats().data();
   const int64_t total = job.left.columns();
-  const int64_t most = divide_up(total, divide_up(total, block_depth));
+  const int64_t most = depth_of_blocks(job);
   const int64_t slab = job.left.transposed ? slab_rows : job.out.rows;
   for (int64_t first = 0; first < total; first += most) {
     const int64_t depth = std::min(most, total - first);
@@ -244,7 +251,7 @@ void product_block(const ProductJob& job) {
                      .start = start.data == nullptr ? start : start.slice_rows(row, rows),
                      .bias = first > 0 ? nullptr : job.bias,
                      .factor = job.factor},
-                    packed, packed + block_depth * block_width, upcoming);
+                    packed, packed + block_floats, upcoming);
     }
   }
 }
@@ -267,9 +274,13 @@ void product(const ProductJob& job) {
   constexpr int64_t least_work = 200'000;  // multiply-adds that are worth handing to a thread
   const int64_t threads = thread_count();
   const int64_t panels = divide_up(columns, panel);
-  const int64_t across = divide_up(columns, HWY_DYNAMIC_DISPATCH(product_width)());
+  const int64_t across = divide_up(columns, HWY_DYNAMIC_DISPATCH(product_width)(job));
   const int64_t tiles = divide_up(rows, 6);
-  const int64_t wanted = std::min(threads == 1 ? 1 : (rows < 256 ? 1 : rows < 1024 ? 2 : 4) * threads,
+  const int64_t wanted = std::min(threads == 1 ? 1
+                                               : (rows < 256    ? 1
+                                                  : rows < 1024 ? 2
+                                                                : 4) *
+                                                     threads,
                                   rows * columns * job.left.columns() / least_work);
   int64_t down = std::max(divide_up(rows, 1024), divide_up(wanted, across));
   if (down * across > 1 && down * across < 16 * threads && down * across % 2 == 1) ++down;
