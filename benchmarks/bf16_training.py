@@ -10,10 +10,10 @@ from training import median_speed, train_grille
 
 from grille import _core
 
-SEEDS = 4
+SEEDS = 7
 RECIPE = """
 model = { width = 64, layers = 2, heads = 2 }
-train = { steps = 400, batch = 8, lr = 3e-3, eval_batches = 100, eval_every = 400 }
+train = { steps = 1200, batch = 8, lr = 3e-3, eval_batches = 100, eval_every = 1200 }
 data.length = 128
 """
 

@@ -202,10 +202,10 @@ void bind_model(nb::module_& module) {
       .value("cache", CountPositions::in_cache);
   nb::class_<Sampling>(module, "Sampling").def(nb::init<double, int64_t, double, double, uint64_t>());
   nb::class_<Chat>(module, "Chat").def(nb::new_(&Chat::from_json));
-  using Text = std::optional<std::string>;
+  using Optional = std::optional<std::string>;
   nb::class_<Prompting>(module, "Prompting")
-      .def(nb::init<std::vector<TemplateColumns>, Text, std::string, std::string, std::optional<int64_t>,
-                    uint64_t, bool, bool, Text>(),
+      .def(nb::init<std::vector<TemplateColumns>, Optional, std::string, std::string, std::optional<int64_t>,
+                    uint64_t, bool, bool, Optional>(),
            "columns"_a, "examples"_a.none(), "text_column"_a, "label_column"_a, "shots"_a.none(), "seed"_a,
            "calibrate"_a, "chat"_a, "system"_a.none());
   set_chat_renderer([](const std::string& request) {

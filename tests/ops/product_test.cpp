@@ -20,8 +20,9 @@ TEST(Product, AgreesWithFloat64InEveryLayoutAndOnAnyThreads) {
       return random.between(1, random.between(0, 2) == 0 ? large : 40);
     };
     const int64_t rows = size(250);
-    const int64_t depth = size(600);
-    const int64_t columns = size(300);
+    const int64_t depth = round == 1 ? 131 : size(600);
+    // A transposed left operand of little depth takes the widest blocks.
+    const int64_t columns = round == 1 ? 1100 : size(300);
     const bool left_flips = round % 2 == 1;
     const bool right_flips = round % 4 >= 2;
     Tensor left =

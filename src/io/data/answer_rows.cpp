@@ -103,8 +103,10 @@ class RowReader {
   /// A table, and some data sets, hold it as JSON in a string.
   Ordered structure(std::string_view key) {
     Ordered value = take(key);
-    if (value.is_string())
-      value = value == "" ? Ordered() : Ordered::parse(value.get<std::string>(), nullptr, false);
+    if (value.is_string()) {
+      const std::string json = value;
+      value = json.empty() ? Ordered() : Ordered::parse(json, nullptr, false);
+    }
     if (!value.is_structured() && !value.is_null())
       refuse(fmt::format("{} is not a list in JSON. From Python, write it with json.dumps", quote(key)));
     return value;
