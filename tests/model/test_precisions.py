@@ -36,29 +36,35 @@ def round_products(model):
     return model
 
 
+def logits_in(precision, family, folder):
+    """transformers' model, our logits, and a function that gives that model's."""
+    model, tokenizer = save_encoder(folder, family, "ForMaskedLM" if family in ENCODERS else "ForCausalLM")
+    ids = tokenizer(TEXTS).input_ids
+    own = grille.Model(folder, precision=precision)
+
+    def reference():
+        return np.concatenate([model(torch.tensor([row])).logits[0].float() for row in ids])
+
+    return model, np.concatenate([own.logits(row) for row in ids]), reference
+
+
 @pytest.mark.parametrize("family", [*ENCODERS, "qwen3", "gemma3_text"])
 @torch.no_grad()
 def test_logits_are_off_by_what_the_rounding_explains(family, tmp_path):
-    model, tokenizer = save_encoder(tmp_path, family, "ForMaskedLM" if family in ENCODERS else "ForCausalLM")
-    ids = tokenizer(TEXTS).input_ids
-    int8 = grille.Model(tmp_path, precision="int8")
-    ours = np.concatenate([int8.logits(row) for row in ids])
-    exact = np.concatenate([model(torch.tensor([row])).logits[0] for row in ids])
+    model, ours, reference = logits_in("int8", family, tmp_path)
+    exact = reference()
     round_products(model)
-    simulated = np.concatenate([model(torch.tensor([row])).logits[0] for row in ids])
+    simulated = reference()
     assert 0.5 < distance(ours, exact) / distance(simulated, exact) < 1.5
 
 
 @pytest.mark.parametrize("family", [*ENCODERS, "qwen3", "gemma3_text"])
 @torch.no_grad()
 def test_logits_in_bf16_are_about_as_far_off_as_under_autocast(family, tmp_path):
-    model, tokenizer = save_encoder(tmp_path, family, "ForMaskedLM" if family in ENCODERS else "ForCausalLM")
-    ids = tokenizer(TEXTS).input_ids
-    narrow = grille.Model(tmp_path, precision="bf16")
-    ours = np.concatenate([narrow.logits(row) for row in ids])
-    exact = np.concatenate([model(torch.tensor([row])).logits[0] for row in ids])
+    _, ours, reference = logits_in("bf16", family, tmp_path)
+    exact = reference()
     with torch.autocast("cpu", torch.bfloat16):
-        theirs = np.concatenate([model(torch.tensor([row])).logits[0].float() for row in ids])
+        theirs = reference()
     assert 0.2 < distance(ours, exact) / distance(theirs, exact) < 1.2
 
 
