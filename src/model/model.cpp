@@ -35,7 +35,7 @@ void check_has_head(const ModelConfig& config, std::string_view job) {
 }  // namespace
 
 Model Model::load(const std::string& source, const Observer& observer) {
-  return Model(frozen_network(read_blueprint(source, observer)));
+  return load_with(source, {}, observer);
 }
 
 Model Model::load_adapter(const std::string& adapter, const std::string& base, const Observer& observer) {
@@ -52,6 +52,10 @@ Model Model::load_with(const std::string& source, const LoadOptions& options, co
 
 const ModelConfig& Model::config() const {
   return network_->spec.config;
+}
+
+int64_t Model::visible_pairs() const {
+  return network_->visible_pairs;
 }
 
 Tensor Model::hidden(std::span<const Sequence> batch) const {

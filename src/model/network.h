@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "model/blocks/attention.h"
 #include "model/blocks/embedding.h"
 #include "model/blocks/feed_forward.h"
@@ -28,6 +30,7 @@ struct Network {
   std::vector<Layer> layers;
   Norm final_norm;
   Head head;
+  mutable std::atomic<int64_t> visible_pairs = 0;  // in all forward passes so far
 };
 
 /// `Model::last_states`, on a tape.

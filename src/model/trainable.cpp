@@ -76,6 +76,10 @@ const ModelConfig& TrainableModel::config() const {
   return network_->spec.config;
 }
 
+int64_t TrainableModel::visible_pairs() const {
+  return network_->visible_pairs;
+}
+
 Weight TrainableModel::prefix_tokens() const {
   return network_->embedding.prefix ? network_->embedding.prefix->weights()[0] : nullptr;
 }

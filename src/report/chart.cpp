@@ -40,7 +40,9 @@ class Axis {
     return ticks;
   }
 
-  double place(double value) const { return start_ + (value - low_) / (high_ - low_) * (end_ - start_); }
+  double place(double value) const {
+    return start_ + (std::clamp(value, low_, high_) - low_) / (high_ - low_) * (end_ - start_);
+  }
 
  private:
   double start_;
@@ -67,6 +69,20 @@ std::string chart_as_html(const Chart& chart) {
   for (const double x : across.settle())
     svg += fmt::format(R"(<text x="{:.1f}" y="243" text-anchor="middle">{:g}</text>)", across.place(x), x);
   svg += fmt::format(R"(<text x="234" y="260" text-anchor="middle">{}</text>)", chart.x_label);
+  // The bands lie under all lines. They do not widen the scale, since those of few seeds would flatten the
+  // curves.
+  for (const auto& [name, index, curve] : chart.lines) {
+    std::string points;
+    const auto add = [&](double x, double y) {
+      points += fmt::format("{:.1f},{:.1f} ", across.place(x), up.place(y));
+    };
+    for (size_t point = 0; point < curve.low.size(); ++point) add(curve.x[point], curve.high[point]);
+    for (size_t point = curve.low.size(); point-- > 0;) add(curve.x[point], curve.low[point]);
+    if (!points.empty())
+      svg +=
+          fmt::format(R"(<polygon points="{0}" fill="{1}" stroke="{1}" stroke-width="{2}" opacity=".18"/>)",
+                      points, line_colours[index % line_colours.size()], curve.x.size() > 1 ? 0 : 6);
+  }
   std::string legend;
   for (const auto& [name, index, curve] : chart.lines) {
     const char* colour = line_colours[index % line_colours.size()];

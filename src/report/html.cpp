@@ -34,11 +34,23 @@ figure img { width: 100% } figcaption { font-size: 13px; color: #566072 }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25em 1em .25em 0; border-bottom: 1px solid #e3e7ee; white-space: nowrap }
-@media (max-width: 50em) {
-  .small figure { flex-basis: 44% }
+.panels details { flex-basis: 100%; margin-top: -1em } .tiny { gap: .8em; margin: .6em 0 } .tiny figure { flex: 0 1 8em }
+.differences { display: grid; grid-template-columns: fit-content(40%) minmax(8em, 1fr) auto; column-gap: 1em; font-variant-numeric: tabular-nums }
+.differences h3 { grid-column: 1 / -1; margin-top: .7em } .differences svg { width: 100%; height: 1.7em; stroke: #0072b2; stroke-width: 2; fill: #0072b2 }
+.differences .zero { stroke: #566072; stroke-width: 1 } .differences .open { fill: #fff }
+.results { font-size: 14px } .results th, .results td { padding-right: .8em; vertical-align: top }
+.results td:nth-child(-n+2), .results td:last-child { white-space: normal; min-width: 6em }
+@media (max-width: 40em) {
+  .small figure { flex-basis: 44% } .tiny figure { flex-basis: 30% }
+  .differences { grid-template-columns: 1fr auto; grid-auto-flow: dense } .differences svg { grid-column: 1 / -1 }
+}
+@media (max-width: 60em) {
   .results table, .results tbody { display: block }
   .results tr { display: flex; flex-wrap: wrap; border-bottom: 1px solid #e3e7ee; padding: .25em 0 }
   .results th, .results td { border: 0; padding: 0 .8em 0 0; white-space: normal } .results td:empty { display: none }
+  .results tr:first-child { display: none } .results td:nth-child(2) { font-weight: 600; min-width: 0 }
+  .results td:nth-child(5)::before { content: "difference " } .results td:nth-child(7)::before { content: "p " }
+  .results td:nth-child(8)::before { content: "Holm " } .results td::before { color: #566072 }
   .results td:first-child { flex-basis: 100%; font-weight: bold; margin-top: .6em } .results td:last-child { font-style: italic }
 }
 )";

@@ -12,10 +12,6 @@
 namespace grille::report {
 namespace {
 
-std::string full_name(const study::Arm& arm) {
-  return arm.case_name.empty() ? arm.name : arm.case_name + "/" + arm.name;
-}
-
 std::string section(std::string_view title, std::string_view note, std::string_view style,
                     const std::string& body) {
   if (body.empty()) return "";
@@ -42,18 +38,42 @@ std::string study_charts(const study::Results& results) {
   return html;
 }
 
-/// Of a deep model, four layers from the first to the last.
+std::string attention_map(study::Grid map, const std::string& caption) {
+  for (float& cell : map.cells) cell = std::round(32 * std::sqrt(std::clamp(cell, 0.0F, 1.0F))) / 32;
+  return grid_as_html(map, caption);
+}
+
+std::string each_head(const study::Arm& arm) {
+  if (arm.head_attention.empty() || (arm.head_attention.size() == 1 && arm.head_attention[0].size() == 1))
+    return "";
+  std::string html =
+      fmt::format("<details><summary>Each layer and head of {}</summary>\n", escape_markup(full_name(arm)));
+  for (size_t layer = 0; layer < arm.head_attention.size(); ++layer) {
+    html += "<div class=\"panels tiny\">\n";
+    for (const study::Grid& head : arm.head_attention[layer])
+      html += attention_map(head, arm.attention[layer].caption + ", " + head.caption);
+    html += "</div>\n";
+  }
+  return html + "</details>\n";
+}
+
+/// Of a deep model, four layers from the first to the last lie open.
 std::string attention_maps(const study::Results& results) {
   std::string html;
   for (const study::Arm& arm : results.arms) {
     const size_t shown = std::min<size_t>(arm.attention.size(), 4);
     for (size_t index = 0; index < shown; ++index) {
-      study::Grid map = arm.attention[shown > 1 ? index * (arm.attention.size() - 1) / (shown - 1) : 0];
-      for (float& cell : map.cells) cell = std::round(32 * std::sqrt(std::clamp(cell, 0.0F, 1.0F))) / 32;
-      html += grid_as_html(map, full_name(arm) + ", " + map.caption);
+      const study::Grid& map =
+          arm.attention[shown > 1 ? index * (arm.attention.size() - 1) / (shown - 1) : 0];
+      html += attention_map(map, full_name(arm) + ", " + map.caption);
     }
+    html += each_head(arm);
   }
   return html;
+}
+
+std::string table_section(std::string_view title, std::string_view note, const Table& table) {
+  return section(title, note, "", table.size() > 1 ? table_as_html(table) : "");
 }
 
 std::string mask_pictures(const study::Results& results) {
@@ -93,13 +113,22 @@ std::string sample_tables(const study::Results& results) {
 
 std::string study_as_html(const study::Results& results) {
   std::string body =
-      fmt::format("<h1>{}</h1>\n<p>{}</p>\n<div class=\"results\">{}</div>\n", escape_markup(results.title),
-                  escape_markup(results.about), table_as_html(study_table(results)));
+      fmt::format("<h1>{}</h1>\n<p>{}</p>\n", escape_markup(results.title), escape_markup(results.about));
+  body += section(
+      "Differences",
+      "Each arm minus its baseline, with the 95% interval. The upright line is 0, and each metric has its "
+      "own scale. A dot is filled if p is below 0.05 after Holm's correction.",
+      "differences", differences_as_html(results));
+  body +=
+      fmt::format("<h2>Results</h2>\n<div class=\"results\">{}</div>\n", table_as_html(study_table(results)));
   for (const std::string& note : study_notes(results))
     body += "<p class=\"note\">" + escape_markup(note) + "</p>\n";
   for (const std::string& warning : results.warnings)
     body += "<p class=\"bad\">Warning: " + escape_markup(warning) + "</p>\n";
-  body += section("Loss", "In nats, as the mean over the seeds.", "panels wide", study_charts(results));
+  body += table_section("Learning rates", search_note, search_table(results));
+  body += table_section("Cost", cost_note, cost_table(results));
+  body += section("Loss", "In nats, as the mean over the seeds. A band is its 95% interval.", "panels wide",
+                  study_charts(results));
   body += section("Attention",
                   "Queries run down and keys across, from position 0. The mean over heads and sequences, in "
                   "the first seed; the shade is the weight's square root.",

@@ -17,11 +17,13 @@ nlohmann::json metric_as_json(const study::Arm& arm, const study::Metric& metric
                  {"items", metric.summary.items},
                  {"verdict", metric.verdict},
                  {"flaw", metric.flaw},
+                 {"primary", metric.is_primary},
                  {"difference", nullptr}});
   if (const auto& difference = metric.difference) {
     object["difference"] = mean_as_json(difference->mean, difference->interval);
     object["difference"].update({{"baseline", arm.baseline},
                                  {"p", or_null(difference->p)},
+                                 {"holm_p", or_null(difference->holm_p)},
                                  {"test", difference->test},
                                  {"mcnemar", difference->mcnemar}});
   }
@@ -35,13 +37,23 @@ std::string study_as_json(const study::Results& results) {
       {"format", study::study_format}, {"title", results.title},     {"seeds", results.seeds},
       {"warnings", results.warnings},  {"config", results.config},   {"overrides", results.overrides},
       {"version", results.version},    {"machine", results.machine}, {"seconds", results.seconds}};
-  for (const char* key : {"arms", "curves", "attention"}) object[key] = nlohmann::json::object();
+  for (const char* key : {"arms", "curves", "attention", "cost", "search"})
+    object[key] = nlohmann::json::object();
   for (const study::Arm& arm : results.arms) {
     const std::string start = arm.case_name.empty() ? "" : arm.case_name + "/";
     for (const study::Metric& metric : arm.metrics)
       object["arms"][arm.name][metric.name] = metric_as_json(arm, metric);
     for (const auto& [name, curve] : arm.curves)
-      object["curves"][arm.name][start + name] = {{"x", curve.x}, {"y", curve.y}};
+      object["curves"][arm.name][start + name] = {
+          {"x", curve.x}, {"y", curve.y}, {"low", curve.low}, {"high", curve.high}};
+    for (const auto& [name, cost] :
+         {std::pair("training", arm.training), std::pair("measuring", arm.measuring)})
+      object["cost"][arm.name][start + name] = {{"seconds", cost.seconds},
+                                                {"visible_pairs", or_null(cost.pairs)}};
+    if (arm.chosen_rate) object["search"][arm.name][start + "lr"] = *arm.chosen_rate;
+    for (const study::Trial& trial : arm.trials)
+      object["search"][arm.name][start + "trials"].push_back(
+          {{"lr", trial.rate}, {"loss", trial.loss.mean}, {"values", trial.loss.values}});
     for (const study::Grid& map : arm.attention) {
       nlohmann::json& rows = object["attention"][arm.name][start + map.caption];
       for (int64_t cell = 0; cell < std::ssize(map.cells); ++cell)

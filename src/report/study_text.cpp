@@ -12,48 +12,77 @@
 namespace grille::report {
 namespace {
 
-std::vector<std::string> row_of(const study::Arm& arm, const study::Metric& metric, int places) {
-  const auto shown = [&](double value) {
-    return std::abs(value) < std::pow(10, -places) / 2 ? 0 : value;
-  };  // never -0
-  const auto number = [&](double value) {
-    return std::isnan(value)       ? ""
-           : std::abs(value) < 1e9 ? fmt::format("{:.{}f}", shown(value), places)
-                                   : fmt::format("{:.2e}", value);
-  };
-  const auto range = [&](const study::Interval& interval) {
-    return interval ? fmt::format("[{}, {}]", number(interval->first), number(interval->second)) : "";
-  };
-  std::vector<std::string> row = {
-      metric.name, arm.name,      number(metric.summary.mean), range(metric.summary.interval), "", "",
-      "",          metric.verdict};
-  if (const auto& difference = metric.difference) {
-    row[4] = (shown(difference->mean) < 0 ? "" : "+") + number(difference->mean);
-    row[5] = range(difference->interval);
-    if (difference->p)
-      row[6] = *difference->p < 0.001 ? "<0.001"
-                                      : fmt::format("{:.{}f}", *difference->p, *difference->p < 0.1 ? 3 : 2);
-    if (metric.verdict == "higher" || metric.verdict == "lower") row[7] += " than " + arm.baseline;
-  }
-  if (arm.name == arm.baseline && row[7].empty()) row[7] = "baseline";
-  return row;
+std::string p_as_text(const std::optional<double>& p) {
+  return !p ? "" : *p < 0.001 ? "<0.001" : fmt::format("{:.{}f}", *p, *p < 0.1 ? 3 : 2);
+}
+
+std::vector<std::string> cells_of(const MetricRow& row) {
+  const study::Metric& metric = *row.metric;
+  const study::Difference difference = metric.difference.value_or(study::Difference());
+  std::string verdict =
+      row.arm->name == row.arm->baseline && metric.verdict.empty() ? "baseline" : metric.verdict;
+  if (verdict == "higher" || verdict == "lower") verdict += " than " + row.arm->baseline;
+  if (difference.p.value_or(1) < 0.05 && difference.holm_p >= 0.05) verdict += ", but not after correction";
+  return {metric.name,
+          row.arm->name,
+          row.number(metric.summary.mean),
+          row.range(metric.summary.interval),
+          row.difference(),
+          row.range(difference.interval),
+          p_as_text(difference.p),
+          p_as_text(difference.holm_p),
+          verdict};
+}
+
+std::string titled(std::string_view note, const Table& table) {
+  return table.size() > 1 ? fmt::format("\n{}\n{}", note, table_as_text(table)) : "";
 }
 
 }  // namespace
 
+std::string MetricRow::number(double value) const {
+  const auto baseline = metric->summary.mean - (metric->difference ? metric->difference->mean : 0);
+  const int places = std::abs(baseline) >= 10 ? 2 : 4;
+  if (std::abs(value) < std::pow(10, -places) / 2) value = 0;  // never -0
+  return std::isnan(value)       ? ""
+         : std::abs(value) < 1e9 ? fmt::format("{:.{}f}", value, places)
+                                 : fmt::format("{:.2e}", value);
+}
+
+std::string MetricRow::range(const study::Interval& interval) const {
+  return interval ? fmt::format("[{}, {}]", number(interval->first), number(interval->second)) : "";
+}
+
+std::string MetricRow::difference() const {
+  if (!metric->difference) return "";
+  const std::string text = number(metric->difference->mean);
+  return text.starts_with('-') ? text : "+" + text;
+}
+
+std::string full_name(const study::Arm& arm) {
+  return arm.case_name.empty() ? arm.name : arm.case_name + "/" + arm.name;
+}
+
+std::vector<std::vector<MetricRow>> rows_by_metric(const study::Results& results) {
+  std::vector<std::vector<MetricRow>> groups;
+  for (const study::Arm& arm : results.arms) {
+    for (const study::Metric& metric : arm.metrics) {
+      const auto group =
+          std::ranges::find_if(groups, [&](const auto& rows) { return rows[0].metric->name == metric.name; });
+      (group == groups.end() ? groups.emplace_back() : *group).push_back({&arm, &metric});
+    }
+  }
+  std::ranges::stable_partition(groups, [](const auto& rows) { return rows[0].metric->is_primary; });
+  return groups;
+}
+
 Table study_table(const study::Results& results) {
-  Table table = {{"metric", "arm", "mean", "95% interval", "difference", "95% interval", "p", "verdict"}};
-  std::set<std::string> shown;
-  for (const study::Arm& first : results.arms) {
-    for (const study::Metric& wanted : first.metrics) {
-      if (!shown.insert(wanted.name).second) continue;
-      const size_t start = table.size();
-      for (const study::Arm& arm : results.arms) {
-        const auto metric = std::ranges::find(arm.metrics, wanted.name, &study::Metric::name);
-        if (metric == arm.metrics.end()) continue;
-        table.push_back(row_of(arm, *metric, std::abs(wanted.summary.mean) >= 10 ? 2 : 4));
-        if (table.size() > start + 1) table.back()[0].clear();
-      }
+  Table table = {
+      {"metric", "arm", "mean", "95% interval", "difference", "95% interval", "p", "Holm", "verdict"}};
+  for (const std::vector<MetricRow>& rows : rows_by_metric(results)) {
+    for (const MetricRow& row : rows) {
+      table.push_back(cells_of(row));
+      if (&row != rows.data()) table.back()[0].clear();
     }
   }
   return table;
@@ -62,13 +91,14 @@ Table study_table(const study::Results& results) {
 std::vector<std::string> study_notes(const study::Results& results) {
   std::set<std::string> tests;
   std::set<std::string> flaws;
-  int64_t count = 0;
+  int64_t primary = 0;
+  int64_t others = 0;
   for (const study::Arm& arm : results.arms) {
     for (const study::Metric& metric : arm.metrics) {
       if (!metric.flaw.empty()) flaws.insert(fmt::format("{}: {}.", metric.name, metric.flaw));
       if (!metric.difference || !metric.difference->p) continue;
       tests.insert(metric.difference->test);
-      ++count;
+      if (metric.difference->holm_p) ++(metric.is_primary ? primary : others);
     }
   }
   std::vector<std::string> notes(flaws.begin(), flaws.end());
@@ -77,18 +107,23 @@ std::vector<std::string> study_notes(const study::Results& results) {
                   : results.seeds.empty()
                       ? "The intervals are over the test items."
                       : "With one seed, an interval covers the test items but not the luck of training.");
-  if (count > 0)
+  if (!tests.empty())
     notes.back() +=
         fmt::format(" A difference is within the noise if p is 0.05 or more ({}).", fmt::join(tests, "; "));
-  if (count > 2)
+  if (others > 0)
     notes.push_back(
-        fmt::format("p is not corrected for the {} comparisons: one in twenty passes by chance.", count));
+        fmt::format("Holm is p corrected for the number of comparisons: {} of primary metrics, and apart "
+                    "from those {} others.",
+                    primary, others));
+  else if (primary > 1)
+    notes.push_back(fmt::format("Holm is p corrected for the {} comparisons.", primary));
   return notes;
 }
 
 std::string study_as_text(const study::Results& results) {
-  return fmt::format("{}\n\n{}\n{}\n", printable(results.title), table_as_text(study_table(results)),
-                     fmt::join(study_notes(results), "\n"));
+  return fmt::format("{}\n\n{}\n{}\n{}{}", printable(results.title), table_as_text(study_table(results)),
+                     fmt::join(study_notes(results), "\n"), titled(search_note, search_table(results)),
+                     titled(cost_note, cost_table(results)));
 }
 
 }  // namespace grille::report

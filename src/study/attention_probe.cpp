@@ -13,7 +13,9 @@
 namespace grille::study {
 
 AttentionProbe::AttentionProbe(const LanguageModel& language_model)
-    : language_model_(language_model), maps_(language_model.model.config().layers * grid_side * grid_side) {}
+    : language_model_(language_model),
+      maps_(language_model.model.config().layers * language_model.model.config().heads * grid_side *
+            grid_side) {}
 
 bool AttentionProbe::is_punctuation(Token token) const {
   const std::string spelling = language_model_.tokenizer.decode({&token, 1});
@@ -42,7 +44,7 @@ void AttentionProbe::add(const Sequence& given) {
       const int64_t query = row % length;
       const float* own = weights.head(0, row / length).row(query);
       for (int64_t key = 0; key < side && query < side; ++key)
-        maps_[(layer * grid_side + query) * grid_side + key] += own[key] / static_cast<double>(weights.heads);
+        maps_[((layer * weights.heads + row / length) * grid_side + query) * grid_side + key] += own[key];
       if (query == 0) continue;
       ++rows_;
       first_ += own[0];
@@ -62,11 +64,23 @@ void AttentionProbe::finish(Measurement& found) const {
                        {"punctuation_attention", mean(punctuation_)},
                        {"row_sum", mean(total_)}});
   const int64_t side = std::ssize(reach_);
-  for (int64_t layer = 0; layer < language_model_.model.config().layers; ++layer) {
-    Grid& map = found.attention.emplace_back(Grid{fmt::format("layer {}", layer + 1), side});
-    for (int64_t cell = 0; cell < side * side; ++cell)
-      map.cells.push_back(static_cast<float>(
-          maps_[(layer * grid_side + cell / side) * grid_side + cell % side] / reach_[cell / side]));
+  const ModelConfig& config = language_model_.model.config();
+  // The mean of `count` planes of `maps_`.
+  const auto map_of = [&](std::string caption, int64_t first, int64_t count) {
+    Grid map{std::move(caption), side};
+    for (int64_t cell = 0; cell < side * side; ++cell) {
+      double sum = 0;
+      for (int64_t plane = first; plane < first + count; ++plane)
+        sum += maps_[(plane * grid_side + cell / side) * grid_side + cell % side];
+      map.cells.push_back(static_cast<float>(sum / static_cast<double>(count) / reach_[cell / side]));
+    }
+    return map;
+  };
+  for (int64_t layer = 0; layer < config.layers; ++layer) {
+    found.attention.push_back(map_of(fmt::format("layer {}", layer + 1), layer * config.heads, config.heads));
+    std::vector<Grid>& heads = found.head_attention.emplace_back();
+    for (int64_t head = 0; head < config.heads; ++head)
+      heads.push_back(map_of(fmt::format("head {}", head + 1), layer * config.heads + head, 1));
   }
 }
 

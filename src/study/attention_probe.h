@@ -11,7 +11,7 @@ class AttentionProbe {
   explicit AttentionProbe(const LanguageModel& language_model);
 
   void add(const Sequence& given);
-  /// Adds the scores, and a map for each layer.
+  /// Adds the scores, and a map for each layer and each of its heads.
   void finish(Measurement& found) const;
 
  private:
@@ -24,7 +24,7 @@ class AttentionProbe {
   double first_ = 0;
   double punctuation_ = 0;
   double total_ = 0;
-  std::vector<double> maps_;   // [layers, grid_side, grid_side]
+  std::vector<double> maps_;   // [layers, heads, grid_side, grid_side]
   std::vector<double> reach_;  // for each position, the sequences that have it
 };
 

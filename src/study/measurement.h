@@ -17,8 +17,10 @@ struct Measurement {
   std::vector<double> loss_by_position;  // negative where nothing was scored
   std::vector<Grid> masks;
   std::vector<Grid> attention;
+  std::vector<std::vector<Grid>> head_attention;
   std::vector<Sample> samples;
   double seconds = 0;
+  int64_t visible_pairs = -1;  // negative if it was stored without
 };
 
 constexpr size_t sample_count = 3;

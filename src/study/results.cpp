@@ -7,6 +7,7 @@
 #include "grille/kernels/simd.h"
 #include "offered/core/platform.h"
 #include "offered/io/strings.h"
+#include "study/exhibits.h"
 
 namespace grille::study {
 namespace {
@@ -23,10 +24,6 @@ struct Series {
     return std::ranges::all_of(scores, [](const Score& score) { return std::isfinite(score.value); });
   }
 };
-
-std::string joined(const std::string& first, const std::string& second) {
-  return first.empty() ? second : first + "/" + second;
-}
 
 /// Over the last tenth of the steps.
 Score final_loss(const Curve& curve) {
@@ -48,7 +45,7 @@ std::vector<Series> series_of(const Study& study, const Variant& variant, std::s
     for (const Outcome& outcome : outcomes) {
       const bool is_of_training = metric == "train_loss" || !variant.has_held_out();
       series.scores.push_back(outcome.has_diverged ? Score{NAN}
-                              : is_of_training     ? final_loss(outcome.curves.at("train_loss"))
+                              : is_of_training     ? final_loss(outcome.log.curves.at("train_loss"))
                                                    : outcome.held_out.scores.at(metric));
     }
   }
@@ -56,9 +53,8 @@ std::vector<Series> series_of(const Study& study, const Variant& variant, std::s
     const EvalTable& table = variant.evaluations[index];
     const Measurement& first = one.evaluations[index];
     for (const std::string& metric : table.metrics) {
-      const bool is_taken = table.name.empty() && std::ranges::count(study.metrics, metric) > 0;
       Series& series = all.emplace_back(Series{
-          joined(is_taken ? "eval" : table.name, metric),
+          study.name_of(table, metric),
           {},
           first.flaw,
           first.basis + (io::is_one_of(metric, "word_perplexity bits_per_byte") ? "" : first.vocabulary),
@@ -80,58 +76,36 @@ std::string verdict_on(const Difference& difference, size_t seeds) {
                      seeds == 1 ? ", in this one seed" : "");
 }
 
-void add_to_mean(Curve& mean, const Curve& one, size_t count) {
-  if (mean.x.empty()) mean = {one.x, std::vector<double>(one.y.size())};
-  // Packed epochs can differ by a step among the seeds.
-  mean.x.resize(std::min(mean.x.size(), one.x.size()));
-  mean.y.resize(mean.x.size());
-  for (size_t index = 0; index < mean.y.size(); ++index)
-    mean.y[index] += one.y[index] / static_cast<double>(count);
+void add(Cost& sum, const Cost& more, double weight = 1) {
+  sum.seconds += weight * more.seconds;
+  sum.pairs = sum.pairs && more.pairs ? std::optional(*sum.pairs + weight * *more.pairs) : std::nullopt;
 }
 
-/// At most 200 points, each the mean of its neighbours.
-Curve thinned(const Curve& curve) {
-  Curve thin;
-  const size_t step = (curve.x.size() + 199) / 200;
-  for (size_t first = 0; first < curve.x.size(); first += step) {
-    const size_t count = std::min(step, curve.x.size() - first);
-    thin.x.push_back(mean_of(std::span(curve.x).subspan(first, count))->value);
-    thin.y.push_back(mean_of(std::span(curve.y).subspan(first, count))->value);
-  }
-  return thin;
-}
-
-Arm exhibits_of(const Study& study, const Variant& variant, std::vector<Outcome> outcomes) {
-  // Those of the seeds that did not diverge, or else the first one's curves as far as they go.
-  const auto diverged = std::ranges::stable_partition(outcomes, std::not_fn(&Outcome::has_diverged));
-  outcomes.resize(std::max<size_t>(outcomes.size() - diverged.size(), 1));
-  Arm arm{variant.arm, variant.case_name, variant.baseline};
-  const auto add_positions = [&](const std::string& name, const Measurement& found) {
-    Curve curve;
-    for (size_t position = 0; position < found.loss_by_position.size(); ++position) {
-      if (found.loss_by_position[position] < 0) continue;
-      curve.x.push_back(static_cast<double>(position));
-      curve.y.push_back(found.loss_by_position[position]);
-    }
-    if (!curve.x.empty()) add_to_mean(arm.curves[joined(name, "loss_by_position")], curve, outcomes.size());
-  };
+/// A run that diverged stopped early, so it is left out.
+void add_costs(Arm& arm, std::span<const Outcome> outcomes) {
+  const auto sound = static_cast<double>(std::ranges::count(outcomes, false, &Outcome::has_diverged));
   for (const Outcome& outcome : outcomes) {
-    for (const auto& [name, curve] : outcome.curves) add_to_mean(arm.curves[name], curve, outcomes.size());
-    if (std::ranges::count(study.metrics, "loss_by_position") > 0) add_positions("", outcome.held_out);
-    for (size_t index = 0; index < outcome.evaluations.size(); ++index) {
-      const std::string& name = variant.evaluations[index].name;
-      add_positions(name.empty() ? "eval" : name, outcome.evaluations[index]);
+    if (outcome.has_diverged) continue;
+    add(arm.training, outcome.log.cost, 1 / sound);
+    add(arm.measuring, outcome.measuring(), 1 / sound);
+  }
+}
+
+/// The comparisons of the primary metrics are one family, and the rest another.
+void correct_for_multiplicity(Results& results, bool of_primary) {
+  std::vector<Difference*> family;
+  std::vector<double> raw;
+  for (Arm& arm : results.arms) {
+    for (Metric& metric : arm.metrics) {
+      if (metric.is_primary != of_primary || !metric.difference || !metric.difference->p ||
+          metric.verdict == "not meaningful")
+        continue;
+      family.push_back(&*metric.difference);
+      raw.push_back(*metric.difference->p);
     }
   }
-  if (arm.curves.contains("train_loss")) arm.curves["train_loss"] = thinned(arm.curves["train_loss"]);
-  const auto show = [&](const Measurement& found) {
-    arm.masks.insert(arm.masks.end(), found.masks.begin(), found.masks.end());
-    arm.attention.insert(arm.attention.end(), found.attention.begin(), found.attention.end());
-    arm.samples.insert(arm.samples.end(), found.samples.begin(), found.samples.end());
-  };
-  show(outcomes[0].held_out);
-  std::ranges::for_each(outcomes[0].evaluations, show);
-  return arm;
+  const std::vector<double> corrected = holm(raw);
+  for (size_t index = 0; index < family.size(); ++index) family[index]->holm_p = corrected[index];
 }
 
 std::string describe_machine() {
@@ -141,6 +115,17 @@ std::string describe_machine() {
 }
 
 }  // namespace
+
+Cost Outcome::measuring() const {
+  Cost cost;
+  const auto count = [&](const Measurement& found) {
+    add(cost,
+        {found.seconds, found.visible_pairs < 0 ? std::nullopt : std::optional<double>(found.visible_pairs)});
+  };
+  if (held_out.seconds > 0) count(held_out);
+  std::ranges::for_each(evaluations, count);
+  return cost;
+}
 
 Results results_of(const Study& study, std::span<const std::vector<Outcome>> outcomes) {
   Results results = study.outline;
@@ -155,8 +140,10 @@ Results results_of(const Study& study, std::span<const std::vector<Outcome>> out
         series_of(study, *baseline, outcomes[baseline - study.variants.begin()]);
     Arm& arm = results.arms.emplace_back(exhibits_of(study, variant, outcomes[index]));
     for (Series& own : series_of(study, variant, outcomes[index])) {
-      Metric& metric = arm.metrics.emplace_back(Metric{
-          .name = joined(variant.case_name, own.name), .summary = summarise(own.scores), .flaw = own.flaw});
+      Metric& metric = arm.metrics.emplace_back(Metric{.name = joined(variant.case_name, own.name),
+                                                       .summary = summarise(own.scores),
+                                                       .flaw = own.flaw,
+                                                       .is_primary = study.is_primary(own.name)});
       const auto other = std::ranges::find(theirs, own.name, &Series::name);
       if (!own.is_finite()) {
         metric.summary = {.mean = NAN, .values = metric.summary.values};
@@ -178,11 +165,10 @@ Results results_of(const Study& study, std::span<const std::vector<Outcome>> out
                            ? verdict_on(*metric.difference, results.seeds.size())
                            : "not meaningful";
     }
-    for (const Outcome& outcome : outcomes[index]) {
-      results.seconds += outcome.seconds + outcome.held_out.seconds;
-      for (const Measurement& found : outcome.evaluations) results.seconds += found.seconds;
-    }
+    add_costs(arm, outcomes[index]);
+    for (const Outcome& outcome : outcomes[index]) results.seconds += outcome.seconds();
   }
+  for (const bool of_primary : {true, false}) correct_for_multiplicity(results, of_primary);
   return results;
 }
 

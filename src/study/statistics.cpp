@@ -4,6 +4,7 @@
 #include <boost/math/distributions/binomial.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
+#include <numeric>
 
 #include "grille/infer/accuracy.h"
 
@@ -36,6 +37,19 @@ std::vector<double> item_differences(const Score& one, const Score& other) {
 }
 
 }  // namespace
+
+std::vector<double> holm(std::span<const double> p) {
+  std::vector<size_t> order(p.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t index) { return p[index]; });
+  std::vector<double> corrected(p.size());
+  double most = 0;
+  for (size_t rank = 0; rank < p.size(); ++rank) {
+    most = std::max(most, p[order[rank]] * static_cast<double>(p.size() - rank));
+    corrected[order[rank]] = std::min(1.0, most);
+  }
+  return corrected;
+}
 
 double mcnemar_p(int64_t only_one, int64_t only_other) {
   const boost::math::binomial coin(static_cast<double>(only_one + only_other));

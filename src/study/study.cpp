@@ -1,5 +1,6 @@
 #include "grille/study/study.h"
 
+#include <chrono>
 #include <set>
 
 #include "grille/core/threads.h"
@@ -9,7 +10,7 @@
 #include "offered/train/recipe_keys.h"
 #include "offered/train/run.h"
 #include "study/held_out.h"
-#include "study/results.h"
+#include "study/search.h"
 #include "study/side_by_side.h"
 #include "study/study_folder.h"
 
@@ -22,40 +23,46 @@ constexpr std::string_view eval_keys =
     "encoding format text_column label_column label_values labels stride bos by_position batch_size unshared "
     "length separator";
 
+Measurement with_cost(const LanguageModel* model,
+                      const std::function<Measurement(const LanguageModel*)>& measure) {
+  const auto pairs = [&] { return model != nullptr ? model->model.visible_pairs() : 0; };
+  const int64_t before = pairs();
+  const auto start = std::chrono::steady_clock::now();
+  Measurement found = measure(model);
+  found.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  found.visible_pairs = pairs() - before;
+  return found;
+}
+
 class Runner {
  public:
   Runner(const std::filesystem::path& file, const Options& options, const Observer& observer)
       : options_(options), outer_(observer), study_(read_study(file, options, observer_)) {}
 
   std::optional<Results> run() {
-    std::vector<Job> jobs;
-    // Seed by seed, so that a fault in any arm shows early.
-    const std::vector<int64_t>& seeds = study_.outline.seeds;
-    for (size_t seed_index = 0; seed_index < std::max<size_t>(seeds.size(), 1); ++seed_index) {
-      for (const Variant& variant : study_.variants) {
-        if (variant.trains || seed_index == 0) jobs.push_back(job_of(variant, seed_index));
-      }
-    }
     if (leads()) StudyFolder::check(options_.out);
-    for (const Job& job : jobs) within(job, [&] { check(job); });
-    const int64_t workers = workers_for(std::ssize(jobs));
+    const std::vector<Job> trials = trial_jobs();
+    for (const Job& job : trials) within(job, [&] { check(job); });
+    for (const Job& job : study_jobs()) within(job, [&] { check(job); });
+    workers_for(1);  // refuses a wrong number before the folder is made
     std::optional<StudyFolder> folder;
     if (leads()) folder.emplace(options_.out);
-    std::vector<Outcome> each(jobs.size());
-    run_side_by_side(
-        std::ssize(jobs), workers,
-        [&](int64_t index, const Channel& channel) {
-          const std::string count = workers > 1 ? "" : fmt::format(" ({} of {})", index + 1, jobs.size());
-          within(jobs[index],
-                 [&] { each[index] = carry_out(jobs[index], labelled(channel, jobs[index].name + count)); });
-        },
-        {observer_, options_.should_stop});
+
+    const std::vector<std::vector<Outcome>> tried = carry_out_all(trials);
+    const std::vector<std::vector<Trial>> found = choose_rates(tried);
+    const std::vector<Job> jobs = study_jobs();
+    for (const Job& job : jobs) within(job, [&] { check_schedule(job); });
+    const std::vector<std::vector<Outcome>> outcomes = carry_out_all(jobs);
     if (!leads()) return std::nullopt;
-    std::vector<std::vector<Outcome>> outcomes(study_.variants.size());
-    for (size_t index = 0; index < jobs.size(); ++index)
-      outcomes[jobs[index].variant - study_.variants.data()].push_back(std::move(each[index]));
+
     Results results = results_of(study_, outcomes);
     results.warnings = warnings_;
+    for (size_t index = 0; index < found.size(); ++index) {
+      if (found[index].empty()) continue;
+      results.arms[index].trials = found[index];
+      results.arms[index].chosen_rate = study_.variants[index].recipe.train.lr;
+      for (const Outcome& outcome : tried[index]) results.seconds += outcome.seconds();
+    }
     return results;
   }
 
@@ -66,16 +73,87 @@ class Runner {
     std::string name;
     std::filesystem::path folder;
     bool is_first;
+    bool is_trial;  // of a search
+
+    std::span<const EvalTable> evaluations() const {
+      return std::span(variant->evaluations).first(is_trial ? 0 : variant->evaluations.size());
+    }
   };
 
   bool leads() const { return options_.ranks == nullptr || options_.ranks->rank() == 0; }
 
-  Job job_of(const Variant& variant, size_t seed_index) const {
-    Job job{&variant, variant.recipe, variant.name(), {}, seed_index == 0};
-    if (variant.trains) job.recipe.seed = study_.outline.seeds[seed_index];
-    job.name += variant.trains ? fmt::format("/seed-{}", *job.recipe.seed) : "/untrained";
-    job.folder = options_.out / "runs" / job.name;
-    return job;
+  // Under a search each rate has its own folder, so one that chooses anew loses no run.
+  Job job_of(const Variant& variant, const train::Recipe& recipe, bool is_first, bool is_trial) const {
+    std::string name = variant.name();
+    if (variant.search) name += fmt::format("/lr-{}", *recipe.train.lr);
+    name += variant.trains ? fmt::format("/seed-{}", *recipe.seed) : "/untrained";
+    return {&variant, recipe, name, options_.out / "runs" / name, is_first, is_trial};
+  }
+
+  /// Seed by seed, so that a fault in any arm shows early.
+  std::vector<Job> study_jobs() const {
+    std::vector<Job> jobs;
+    const std::vector<int64_t>& seeds = study_.outline.seeds;
+    for (size_t index = 0; index < std::max<size_t>(seeds.size(), 1); ++index) {
+      for (const Variant& variant : study_.variants) {
+        train::Recipe recipe = variant.recipe;
+        if (variant.trains) recipe.seed = seeds[index];
+        if (variant.trains || index == 0) jobs.push_back(job_of(variant, recipe, index == 0, false));
+      }
+    }
+    return jobs;
+  }
+
+  std::vector<Job> trial_jobs() const {
+    std::vector<Job> jobs;
+    for (const Variant& variant : study_.variants) {
+      if (!variant.search) continue;
+      const size_t first = jobs.size();
+      train::Recipe recipe = variant.search->recipe;
+      for (const double rate : variant.search->rates) {
+        recipe.train.lr = rate;
+        for (const int64_t seed : variant.search->seeds) {
+          recipe.seed = seed;
+          jobs.push_back(job_of(variant, recipe, jobs.size() == first, true));
+        }
+      }
+    }
+    return jobs;
+  }
+
+  /// The outcomes of each variant.
+  std::vector<std::vector<Outcome>> carry_out_all(const std::vector<Job>& jobs) const {
+    const int64_t workers = workers_for(std::ssize(jobs));
+    std::vector<Outcome> each(jobs.size());
+    run_side_by_side(
+        std::ssize(jobs), workers,
+        [&](int64_t index, const Channel& channel) {
+          const std::string count = workers > 1 ? "" : fmt::format(" ({} of {})", index + 1, jobs.size());
+          within(jobs[index],
+                 [&] { each[index] = carry_out(jobs[index], labelled(channel, jobs[index].name + count)); });
+        },
+        {observer_, options_.should_stop});
+    std::vector<std::vector<Outcome>> outcomes(study_.variants.size());
+    for (size_t index = 0; index < jobs.size(); ++index)
+      outcomes[jobs[index].variant - study_.variants.data()].push_back(std::move(each[index]));
+    return outcomes;
+  }
+
+  /// Puts each search's best rate into its variant's recipe.
+  std::vector<std::vector<Trial>> choose_rates(std::span<const std::vector<Outcome>> tried) {
+    std::vector<std::vector<Trial>> trials(tried.size());
+    for (size_t index = 0; index < tried.size(); ++index) {
+      Variant& variant = study_.variants[index];
+      if (!variant.search) continue;
+      double rate = 0;
+      if (leads()) {
+        trials[index] = trials_of(*variant.search, tried[index]);
+        rate = best_rate(trials[index], variant.name(), observer_);
+      }
+      if (options_.ranks != nullptr) options_.ranks->broadcast(std::as_writable_bytes(std::span(&rate, 1)));
+      variant.recipe.train.lr = rate;
+    }
+    return trials;
   }
 
   int64_t workers_for(int64_t jobs) const {
@@ -107,9 +185,13 @@ class Runner {
     }
   }
 
+  void check_schedule(const Job& job) const {
+    if (leads() && job.variant->trains) check_same_schedule(job.folder, job.recipe);
+  }
+
   /// All that can be refused before any time is spent.
   void check(const Job& job) {
-    if (leads() && job.variant->trains) check_same_schedule(job.folder, job.recipe);
+    check_schedule(job);
     if (!job.is_first) return;
     checking_ = job.variant->name() + ": ";
     std::optional<train::PreparedRun> prepared;
@@ -123,23 +205,24 @@ class Runner {
     } else if (job.recipe.model.from) {
       planned = architecture_of(read_blueprint(*job.recipe.model.from, observer_)).config;
     }
-    for (const EvalTable& table : job.variant->evaluations)
-      table.prepare(observer_, planned ? &*planned : nullptr);
+    for (const EvalTable& table : job.evaluations()) table.prepare(observer_, planned ? &*planned : nullptr);
     checking_.clear();
     // Of a model that is not trained here, nothing is known.
     most_parameters_ = std::max(most_parameters_, job.variant->trains ? prepared->parameters : INT64_MAX);
   }
 
-  Outcome train_for(const Job& job, const Channel& channel) const try {
+  /// False if it diverged.
+  bool train_for(const Job& job, const Channel& channel) const try {
     const bool resumes = leads() && exists(job.folder / train::run_file);
     const train::Result result =
         train::run(job.recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, channel.observer);
     if (!result.finished()) throw Stopped();
-    return {.seconds = result.seconds};
+    return true;
   } catch (const train::Diverged& error) {
-    channel.observer.warn(fmt::format(
-        "{} diverged: {}. To try a lower train.lr, delete that arm's runs first.", job.name, error.cause));
-    return {.has_diverged = true};
+    if (!job.is_trial)
+      channel.observer.warn(fmt::format(
+          "{} diverged: {}. To try a lower train.lr, delete that arm's runs first.", job.name, error.cause));
+    return false;
   }
 
   Outcome carry_out(const Job& job, const Channel& channel) const {
@@ -152,9 +235,9 @@ class Runner {
     // Training would let one that diverged go on at another rate, which is not the recipe's run.
     if (variant.trains && (is_finished || (has_checkpoint && leads() && train::has_diverged(job.folder))))
       train::check_same_run(job.folder, recipe, channel.observer);
-    if (variant.trains && !is_finished) outcome = train_for(job, channel);
+    if (variant.trains && !is_finished) outcome.has_diverged = !train_for(job, channel);
     if (!leads()) return outcome;
-    if (variant.trains) outcome.curves = read_curves(job.folder);
+    if (variant.trains) outcome.log = read_log(job.folder);
     if (outcome.has_diverged) return outcome;
 
     // Several ranks can only stop together, in training.
@@ -168,19 +251,22 @@ class Runner {
     // A run's folder refuses another recipe by itself.
     const std::string model_key = variant.trains ? "" : stamp_of(source, true) + stamp_of(tokenizer, true);
     std::optional<LanguageModel> loaded;
-    const auto model = [&] {
-      return loaded ? &*loaded : &loaded.emplace(LanguageModel::load(source, tokenizer, channel.observer));
+    const auto measured = [&](const std::string& key, bool needs_model, const auto& measure) {
+      return kept_or_measured(job.folder, model_key + key, [&] {
+        if (needs_model && !loaded) loaded.emplace(LanguageModel::load(source, tokenizer, channel.observer));
+        return with_cost(needs_model ? &*loaded : nullptr, measure);
+      });
     };
     if (variant.trains || variant.has_held_out()) {
       const std::string key =
           variant.trains ? "" : train::given_keys(recipe).dump() + stamp_of(*recipe.data.valid, false);
-      outcome.held_out = kept_or_measured(job.folder, model_key + key,
-                                          [&] { return measure_held_out(*model(), recipe, stoppable); });
+      outcome.held_out = measured(
+          key, true, [&](const LanguageModel* model) { return measure_held_out(*model, recipe, stoppable); });
     }
-    for (const EvalTable& table : variant.evaluations) {
-      outcome.evaluations.push_back(kept_or_measured(job.folder, model_key + key_of(table), [&] {
-        return table.prepare(stoppable)(table.needs_model() ? model() : nullptr);
-      }));
+    for (const EvalTable& table : job.evaluations()) {
+      outcome.evaluations.push_back(
+          measured(key_of(table), table.needs_model(),
+                   [&](const LanguageModel* model) { return table.prepare(stoppable)(model); }));
     }
     return outcome;
   }

@@ -9,6 +9,7 @@
 #include "offered/io/strings.h"
 #include "offered/train/recipe_keys.h"
 #include "study/held_out.h"
+#include "study/search_keys.h"
 
 namespace grille::study {
 namespace {
@@ -45,11 +46,13 @@ class StudyReader {
     if (const auto folder = keys["folder"].optional<std::string>())
       base_.folder = base_.locate("folder", *folder);
     study.metrics = keys["metrics"].list<std::string>();
+    study.primary = keys["primary"].list<std::string>();
     if (base_.values.contains("seeds") && !base_.values["seeds"].is_array())
       refuse("seeds must be a list, such as [1, 2, 3].");
     outline.seeds = keys["seeds"].list<int64_t>();
     const std::optional<int64_t> seed = keys["seed"].optional<int64_t>();
-    for (const char* key : {"title", "about", "baseline", "data_note", "folder", "metrics", "seeds", "seed"})
+    for (const char* key :
+         {"title", "about", "baseline", "data_note", "folder", "metrics", "primary", "seeds", "seed"})
       base_.values.erase(key);
     const json lines = take_keys(base_.values, "loss_lines.");
     for (auto line = lines.begin(); line != lines.end(); ++line) {
@@ -74,6 +77,8 @@ class StudyReader {
     }
     choose_seeds(outline.seeds, seed, std::ranges::any_of(study.variants, &Variant::trains));
     choose_metrics(study);
+    check_primary(study);
+    check_searches(study);
     return study;
   }
 
@@ -97,7 +102,7 @@ class StudyReader {
       check_plain_name(name, base_.path.string());
       const std::string prefix = fmt::format("{}.{}.", kind, name);
       layers.push_back({name, take_keys(base_.values, prefix), prefix});
-      for (const char* key : {"seed", "seeds", "metrics", "folder"}) {
+      for (const char* key : {"seed", "seeds", "metrics", "primary", "folder"}) {
         if (layers.back().keys.contains(key))
           refuse(fmt::format("{}{} belongs to the whole study.", prefix, key));
       }
@@ -156,9 +161,20 @@ class StudyReader {
       variant.baseline = io::KeyReader(settings.values, base_.path.string())["baseline"].text(baseline);
       settings.values.erase("baseline");
       const json tests = take_keys(settings.values, "eval.");
-      train::Recipe& recipe = variant.recipe =
-          train::recipe_of(settings, io::split("title about baseline metrics seeds folder data_note", ' '));
-      variant.trains = (!recipe.model.from && tests.empty()) || !take_keys(settings.values, "train.").empty();
+      const json search = take_keys(settings.values, "search.");
+      train::Recipe& recipe = variant.recipe = train::recipe_of(
+          settings,
+          io::split("title about baseline metrics primary seeds folder data_note search.lr search.seeds",
+                    ' '));
+      json rest = settings.values;
+      variant.trains = (!recipe.model.from && tests.empty()) || !take_keys(rest, "train.").empty();
+      const bool has_own_rate = arm.keys.contains("train.lr") && !arm.keys.contains("search.lr");
+      if (!search.empty() && variant.trains && !has_own_rate) {
+        if (recipe.train.lr) observer_.warn("search.lr takes the place of train.lr.");
+        variant.search = read_search(search, settings);
+        check_exists(variant.search->recipe.data.valid.value_or("."));
+        recipe.train.lr = variant.search->rates[0];
+      }
       variant.evaluations = read_eval_tables(tests, settings);
       if (!variant.trains) prepare_untrained(variant);
       if (variant.trains || variant.has_held_out()) train::check_recipe(recipe);
@@ -239,6 +255,35 @@ class StudyReader {
     }
   }
 
+  void check_primary(const Study& study) const {
+    std::vector<std::string> names = study.metrics;
+    std::erase(names, "loss_by_position");
+    for (const Variant& variant : study.variants) {
+      for (const EvalTable& table : variant.evaluations) {
+        for (const std::string& metric : table.metrics) names.push_back(study.name_of(table, metric));
+      }
+    }
+    for (const std::string& name : study.primary) {
+      if (std::ranges::count(names, name) == 0)
+        refuse(fmt::format("primary has {}, which is not one of the study's metrics. {}", io::quote(name),
+                           suggest(name, std::vector<std::string_view>(names.begin(), names.end()))));
+    }
+  }
+
+  void check_searches(const Study& study) const {
+    json rest = base_.values;
+    const auto searches = [](const Variant& variant) { return variant.search.has_value(); };
+    if (!take_keys(rest, "search.").empty() && std::ranges::none_of(study.variants, searches))
+      refuse("[search] has no effect, since no arm trains without a train.lr of its own.");
+    for (const Variant& variant : study.variants) {
+      try {
+        if (variant.search) check_search_is_apart(study, variant);
+      } catch (const Error& error) {
+        io::fail_in(base_.path, "{}: {}", variant.name(), error.message());
+      }
+    }
+  }
+
   Settings base_;
   const Options& options_;
   const Observer& observer_;
@@ -246,6 +291,19 @@ class StudyReader {
 };
 
 }  // namespace
+
+std::string joined(const std::string& first, const std::string& second) {
+  return first.empty() ? second : first + "/" + second;
+}
+
+std::string Study::name_of(const EvalTable& table, const std::string& metric) const {
+  const bool is_taken = table.name.empty() && std::ranges::count(metrics, metric) > 0;
+  return joined(is_taken ? "eval" : table.name, metric);
+}
+
+bool Study::is_primary(const std::string& name) const {
+  return primary.empty() || std::ranges::count(primary, name) > 0;
+}
 
 Study read_study(const std::filesystem::path& file, const Options& options, const Observer& observer) {
   return StudyReader(file, options, observer).read();

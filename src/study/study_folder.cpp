@@ -1,8 +1,8 @@
 #include "study/study_folder.h"
 
-#include <chrono>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "grille/io/file.h"
 #include "grille/io/shards.h"
@@ -19,8 +19,9 @@ namespace grille::study {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, value, items, is_share, is_exponential)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Grid, caption, columns, cells)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sample, input, expected, predicted)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, scores, flaw, basis, vocabulary, cut, loss_by_position, masks,
-                                   attention, samples, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Measurement, scores, flaw, basis, vocabulary, cut,
+                                                loss_by_position, masks, attention, head_attention, samples,
+                                                seconds, visible_pairs)
 
 namespace {
 
@@ -53,12 +54,11 @@ Measurement kept_or_measured(const std::filesystem::path& run, const std::string
                              const std::function<Measurement()>& measure) {
   const std::filesystem::path file = run / "measured" / (io::sha256(key).substr(0, 24) + ".json");
   try {
-    if (exists(file)) return nlohmann::json::parse(io::read_file(file));
+    const nlohmann::json kept = exists(file) ? nlohmann::json::parse(io::read_file(file)) : nlohmann::json();
+    if (kept.contains("scores")) return kept;
   } catch (const nlohmann::json::exception&) {  // NOLINT(bugprone-empty-catch): it can be measured again
   }
-  const auto start = std::chrono::steady_clock::now();
   Measurement found = measure();
-  found.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   create_directories(file.parent_path());
   io::write_file(file, nlohmann::json(found).dump());
   return found;
@@ -90,19 +90,25 @@ void check_same_schedule(const std::filesystem::path& run, const train::Recipe& 
   }
 }
 
-std::map<std::string, Curve> read_curves(const std::filesystem::path& run) {
-  std::map<std::string, Curve> curves;
+TrainingLog read_log(const std::filesystem::path& run) {
+  TrainingLog log;
+  double tokens = 0;
   const std::filesystem::path path = run / train::metrics_file;
   const std::string lines = io::read_file(path);
   for (const std::string_view line : io::split(io::trim(lines), '\n')) {
     if (line.empty()) continue;
     const nlohmann::json row = io::parse_json(line, path);
     const bool is_valid = row.contains("valid_loss");
-    Curve& curve = curves[is_valid ? "valid_loss" : "train_loss"];
+    Curve& curve = log.curves[is_valid ? "valid_loss" : "train_loss"];
     curve.x.push_back(row.at("step"));
     curve.y.push_back(row.at(is_valid ? "valid_loss" : "loss"));
+    if (is_valid) continue;
+    const double before = std::exchange(tokens, row.at("tokens"));
+    log.cost.seconds += (tokens - before) / std::max(row.at("tokens_per_second").get<double>(), 1.0);
+    if (!row.contains("visible_pairs")) log.cost.pairs.reset();
+    if (log.cost.pairs) *log.cost.pairs += row.at("visible_pairs").get<double>();
   }
-  return curves;
+  return log;
 }
 
 }  // namespace grille::study

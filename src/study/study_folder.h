@@ -27,7 +27,11 @@ std::string stamp_of(const std::string& source, bool is_model);
 /// Throws if the run began with another number of steps or epochs: resumed, it would not be the recipe's run.
 void check_same_schedule(const std::filesystem::path& run, const train::Recipe& recipe);
 
-/// "train_loss" and "valid_loss" by step.
-std::map<std::string, Curve> read_curves(const std::filesystem::path& run);
+struct TrainingLog {
+  std::map<std::string, Curve> curves;  // "train_loss" and "valid_loss" by step
+  Cost cost;
+};
+
+TrainingLog read_log(const std::filesystem::path& run);
 
 }  // namespace grille::study

@@ -240,7 +240,8 @@ class Trainer {
     }
     const int64_t rounds = std::min(*recipe_.train.accumulate, std::ssize(examples));
     const std::vector<std::span<Example>> parts = even_parts(examples, rounds * ranks());
-    double loss = 0;
+    std::array<double, 2> sums{0, -static_cast<double>(setup_.model->visible_pairs())};
+    auto& [loss, pairs] = sums;
     tape_.set_recording(true);
     for (int64_t round = 0; round < rounds; ++round) {
       const std::span<Example> part = parts[round * ranks() + rank()];
@@ -258,7 +259,8 @@ class Trainer {
       });
     }
     if (exchange_) exchange_->wait();
-    sum_over_ranks({&loss, 1});
+    pairs += static_cast<double>(setup_.model->visible_pairs());
+    sum_over_ranks(sums);
     const double norm = optimiser_.gradient_norm();
     if (!std::isfinite(loss) || !std::isfinite(norm))
       throw divergence(fmt::format("the {} is not finite at step {}",
@@ -278,6 +280,7 @@ class Trainer {
                   {"lr", rate},
                   {"gradient_norm", norm},
                   {"tokens", result_.tokens},
+                  {"visible_pairs", static_cast<int64_t>(pairs)},
                   {"tokens_per_second", std::round(static_cast<double>(tokens) / seconds)}});
   }
 

@@ -83,6 +83,8 @@ class Model {
                          const Observer& observer = {});
 
   const ModelConfig& config() const;
+  /// The pairs of query and key that it and its copies have attended to so far, summed over layers and heads.
+  int64_t visible_pairs() const;
 
   /// The final states of the wanted tokens, one sequence after another: [outputs, width].
   Tensor hidden(std::span<const Sequence> batch) const;

@@ -32,12 +32,17 @@ struct Difference {
   std::optional<double> p;      // two-sided
   std::string test;             // "paired t over seeds", "exact McNemar", "paired t over items", or empty
   std::vector<double> mcnemar;  // for predictions, each seed's p
+  std::optional<double> holm_p = {};  // in a study, p corrected for the other comparisons
 };
 
 /// With several seeds those are the samples, and with one its items.
 Summary summarise(std::span<const Score> seeds);
 /// `arm` minus `baseline`, paired likewise. A side with one score has it in every seed.
 Difference compare(std::span<const Score> arm, std::span<const Score> baseline);
+
+/// Holm's step-down correction (1979), in the same order. The chance that any true null gets one below a
+/// level is at most that level.
+std::vector<double> holm(std::span<const double> p);
 
 /// From the counts of items that only the one, and only the other, gets right.
 double mcnemar_p(int64_t only_one, int64_t only_other);

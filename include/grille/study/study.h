@@ -43,6 +43,21 @@ struct Grid {
 struct Curve {
   std::vector<double> x;
   std::vector<double> y;
+  // The 95% interval of each y, if that is a mean over several seeds.
+  std::vector<double> low = {};
+  std::vector<double> high = {};
+};
+
+struct Cost {
+  double seconds = 0;
+  /// As `Model::visible_pairs` counts them. Nothing if the runs were stored without that count.
+  std::optional<double> pairs = 0;
+};
+
+/// One learning rate of a search.
+struct Trial {
+  double rate = 0;
+  Summary loss;  // on the search's text, over its seeds
 };
 
 struct Metric {
@@ -51,6 +66,7 @@ struct Metric {
   std::optional<Difference> difference;  // from the baseline
   std::string verdict;                   // on the difference, in words
   std::string flaw;                      // why the metric itself means little
+  bool is_primary = true;
 };
 
 /// One arm in one case. The curves are means over the seeds, and the rest is from the first.
@@ -64,6 +80,12 @@ struct Arm {
   std::vector<Grid> masks;
   std::vector<Grid> attention;
   std::vector<Sample> samples;
+  std::vector<std::vector<Grid>> head_attention = {};  // for each map of `attention`, its heads
+  // Of one run, as means over the seeds.
+  Cost training = {};
+  Cost measuring = {};
+  std::vector<Trial> trials = {};  // from the lowest rate; none without a search
+  std::optional<double> chosen_rate = {};
 };
 
 struct Results {

@@ -132,7 +132,8 @@ KeysAndValues Attention::keys_and_values(Stream& content, const Value& in, bool 
 }
 
 AttentionSpan Attention::span_of(const Stream& stream, size_t sequence) const {
-  const auto& [tape, config, layout, dropout] = *stream.pass;
+  const BatchLayout& layout = stream.pass->layout;
+  const Dropout& dropout = stream.pass->dropout;
   const BatchLayout::Span& span = layout.spans[sequence];
   AttentionSpan own{.plan = (stream.is_outputs ? span.output_plans : span.plans)[index],
                     .key_rows = span.state_rows + span.rows,
@@ -170,6 +171,7 @@ void Attention::run(Stream& stream, const Value& in, const KeysAndValues& keys) 
       own.weights =
           watched.emplace_back(&span, Tensor::empty({setting_.heads, queries, span.rows})).second.floats();
     first_query += queries;
+    stream.pass->visible_pairs += own.plan->visible();
     spans.push_back(std::move(own));
   }
   stream.x =

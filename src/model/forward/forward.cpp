@@ -57,6 +57,7 @@ Value forward(Tape& tape, const Network& network, std::span<const Sequence> batc
   Pass pass{tape, network.spec.config, BatchLayout(network.spec, batch), dropout};
   check_batch_fits(pass, network.spec);
   const Value last = pass.layout.has_queries ? run_two_streams(pass, network) : run_one_stream(pass, network);
+  network.visible_pairs += pass.visible_pairs;
   return average_outputs(pass, normalize(tape, last, network.final_norm));
 }
 

@@ -13,6 +13,7 @@ struct Pass {
   const ModelConfig& config;
   BatchLayout layout;
   Dropout dropout;
+  int64_t visible_pairs = 0;
 };
 
 class RelativeScores;

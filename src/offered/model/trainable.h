@@ -36,6 +36,8 @@ class TrainableModel {
   TrainableModel(Blueprint blueprint, const Training& training);
 
   const ModelConfig& config() const;
+  /// As `Model::visible_pairs`.
+  int64_t visible_pairs() const;
   Architecture architecture() const { return architecture_of(blueprint_); }
   /// Both are in the order in which a forward pass first reads them.
   const std::vector<Weight>& parameters() const { return all_; }

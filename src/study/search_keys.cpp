@@ -1,0 +1,73 @@
+#include "study/search_keys.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "offered/io/key_reader.h"
+#include "offered/io/message.h"
+#include "offered/train/recipe_keys.h"
+#include "study/study_folder.h"
+
+namespace grille::study {
+
+Search read_search(nlohmann::json keys, train::Settings settings) {
+  if (!keys.value("lr", nlohmann::json()).is_array() || keys["lr"].size() < 2)
+    io::fail_in(settings.path, "search.lr must list two rates or more, such as [1e-3, 2e-3, 4e-3].");
+  if (!keys.value("seeds", nlohmann::json()).is_array())
+    io::fail_in(settings.path,
+                "search.seeds must list seeds that the study does not use, such as [101, 102].");
+  const nlohmann::json lists = {{"search.lr", keys["lr"]}, {"search.seeds", keys["seeds"]}};
+  const io::KeyReader reader(lists, settings.path.string());
+  Search search{reader["search.lr"].list<double>(), reader["search.seeds"].list<int64_t>()};
+  const auto is_rate = [](double rate) { return std::isfinite(rate) && rate > 0; };
+  if (!std::ranges::all_of(search.rates, is_rate))
+    io::fail_in(settings.path, "each of search.lr must be above 0.");
+  std::ranges::sort(search.rates);
+  if (const auto twice = std::ranges::adjacent_find(search.rates); twice != search.rates.end())
+    io::fail_in(settings.path, "search.lr has {} twice.", *twice);
+  keys.erase("lr");
+  keys.erase("seeds");
+  for (const auto& entry : keys.items()) {
+    const std::string& key = entry.key();
+    if (key == "train.lr" || !(key.starts_with("data.") || key.starts_with("train.")))
+      io::fail_in(settings.path,
+                  "there is no key {}. [search] takes lr, seeds, and the other keys of data and train.",
+                  io::quote("search." + key));
+    settings.overridden.erase(key);
+    if (settings.overridden.contains("search." + key)) settings.overridden.insert(key);
+  }
+  settings.apply(keys);
+  search.recipe = train::recipe_of(settings);
+  if (!search.recipe.data.valid && !search.recipe.data.synthetic)
+    io::fail_in(settings.path, "a search needs text to judge the rates on. Name it in search.data.valid.");
+  search.recipe.train.lr = search.rates[0];
+  train::check_recipe(search.recipe);
+  return search;
+}
+
+void check_search_is_apart(const Study& study, const Variant& variant) {
+  const Search& search = *variant.search;
+  for (const int64_t seed : search.seeds) {
+    if (seed < 0 ||
+        std::ranges::count(search.seeds, seed) + std::ranges::count(study.outline.seeds, seed) > 1)
+      fail("search.seeds must be 0 or more, and differ from each other and from seeds, but they have {}.",
+           seed);
+  }
+  if (!search.recipe.data.valid) return;  // synthetic data is drawn anew for each seed
+  const std::string stamp = stamp_of(*search.recipe.data.valid, false);
+  const auto check = [&](const std::string& metric, const train::Text& text) {
+    if (text && study.is_primary(metric) && stamp_of(*text, false) == stamp)
+      fail(
+          "the search would choose rates on the text that {} is measured on. Name other text in "
+          "search.data.valid, or leave that metric out of primary.",
+          metric);
+  };
+  for (const std::string& metric : study.metrics) {
+    if (metric != "train_loss" && metric != "loss_by_position") check(metric, variant.recipe.data.valid);
+  }
+  for (const EvalTable& table : variant.evaluations) {
+    for (const std::string& metric : table.metrics) check(study.name_of(table, metric), table.data());
+  }
+}
+
+}  // namespace grille::study
