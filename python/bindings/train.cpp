@@ -52,11 +52,14 @@ std::string compare_arms(const std::string& path, const Texts& overrides, const 
 void bind_train(nb::module_& module) {
   module.def("train", train_recipe, "recipe"_a, "overrides"_a, "out"_a, "resume"_a, "progress"_a,
              "threads"_a.none());
-  module.def("preview", [](const std::string& path, const Texts& overrides, int64_t count) {
-    const Unlocked unlocked;
-    return report::preview_as_json(
-        train::preview(train::read_recipe(path, overrides), count, python_observer()));
-  });
+  module.def(
+      "preview",
+      [](const std::string& path, const Texts& overrides, int64_t count, std::optional<int64_t> threads) {
+        const Unlocked unlocked(threads);
+        return report::preview_as_json(
+            train::preview(train::read_recipe(path, overrides), count, python_observer()));
+      },
+      "recipe"_a, "overrides"_a, "count"_a, "threads"_a.none());
   module.def("run_study", compare_arms, "study"_a, "overrides"_a, "out"_a, "cases"_a, "jobs"_a.none(),
              "progress"_a, "threads"_a.none());
 }

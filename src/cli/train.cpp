@@ -28,6 +28,8 @@ int run(const TrainFlags& flags, const Observer& observer) {
   const train::Recipe recipe = train::read_recipe(flags.recipe, overrides);
   if (flags.threads) set_thread_count(*flags.threads);
   if (flags.dry_run) {
+    if (!flags.out.empty() || flags.resume)
+      observer.warn("a dry run neither reads nor writes a run, so --out and --resume have no effect.");
     const train::Preview preview = train::preview(recipe, 3, observer);
     print(flags.json ? report::preview_as_json(preview) + '\n' : report::preview_as_text(preview));
     return 0;

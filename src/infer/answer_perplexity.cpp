@@ -15,10 +15,7 @@ Perplexity measure_answers(const LanguageModel& language_model, std::span<const 
   check_predicts_tokens(config, "eval");
   Perplexity result{.length = options.length.value_or(std::min<int64_t>(config.max_length, 2048)),
                     .of_answers = true};
-  const int64_t most = config.bounded ? config.max_length : int64_t{1} << 24;
-  if (result.length < 1 || result.length > most)
-    fail("eval: the length must be from 1 to {}, not {}.", most, result.length);
-  warn_if_too_long(config, result.length, observer);
+  check_window_length(config, result.length, observer);
   const Tokenizer tokenizer = for_answers(language_model.tokenizer, rows, observer);
 
   CutAnswers cut(result.length);

@@ -15,11 +15,6 @@
 namespace grille {
 namespace {
 
-std::string_view trim_spaces(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(' ')));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
-
 /// Such as {query}, or {{text}}, whose outer braces would be left.
 void warn_of_placeholders(std::string_view prompt_template, const TemplateColumns& columns,
                           const Observer& observer) {

@@ -55,10 +55,13 @@ Chat LabelPrompts::chat_of(const Row& row) const {
   return Chat(messages);
 }
 
+std::string_view trim_spaces(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(' ')));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
 std::string LabelPrompts::ending(const Prompt& prompt, int label) const {
-  std::string_view name = options_.labels[label];
-  name.remove_prefix(name.find_first_not_of(' '));
-  name.remove_suffix(name.size() - name.find_last_not_of(' ') - 1);
+  const std::string_view name = trim_spaces(options_.labels[label]);
   return (prompt.is_chat ? answer_start_ : prompt.text.ends_with('\n') ? "" : " ") + std::string(name);
 }
 

@@ -35,4 +35,7 @@ class LabelPrompts {
   std::vector<ChatMessage> chat_shots_;
 };
 
+/// A label's name as it is scored.
+std::string_view trim_spaces(std::string_view text);
+
 }  // namespace grille

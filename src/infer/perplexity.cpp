@@ -30,12 +30,9 @@ std::optional<Mask> choose_method(const ModelConfig& config, const PerplexityOpt
   const int64_t length = method.length =
       options.length.value_or(masks.length().value_or(std::min<int64_t>(config.max_length, 2048)));
   method.bos = options.bos;
-  if (length < 1 || length > 1 << 24) fail("eval: the length must be from 1 to 2^24, not {}.", length);
   if (options.most_windows.value_or(1) < 1)
     fail("eval: the limit must be at least 1, not {}.", *options.most_windows);
-  if (length > config.max_length && config.bounded)
-    fail("eval: the length is {}, but the model has only {} positions.", length, config.max_length);
-  warn_if_too_long(config, length, observer);
+  check_window_length(config, length, observer);
   if (options.mask && options.mask->renumbers())
     fail("eval: the mask applies to each window alone, so it can have no documents, padding or paths.");
   if (masks.follow_prompt())
@@ -93,6 +90,13 @@ void finish_perplexity(Perplexity& result, std::span<const WindowTotal> windows)
 void check_perplexity(const ModelConfig& config, const PerplexityOptions& options) {
   Perplexity method;
   choose_method(config, options, method, {});
+}
+
+void check_window_length(const ModelConfig& config, int64_t length, const Observer& observer) {
+  if (length < 1 || length > 1 << 24) fail("eval: the length must be from 1 to 2^24, not {}.", length);
+  if (length > config.max_length && config.bounded)
+    fail("eval: the length is {}, but the model has only {} positions.", length, config.max_length);
+  warn_if_too_long(config, length, observer);
 }
 
 Perplexity measure_perplexity(const LanguageModel& language_model, std::span<const std::string> documents,

@@ -1,6 +1,6 @@
 grille_layer(model USES core mask kernels ops io text LINKS nlohmann_json::nlohmann_json ICU::uc ICU::i18n SOURCES
   language_model.cpp model.cpp network.cpp trainable.cpp
-  blocks/attention.cpp blocks/embedding.cpp blocks/feed_forward.cpp blocks/positions.cpp blocks/relative_attention.cpp blocks/residual.cpp
+  blocks/attention.cpp blocks/embedding.cpp blocks/feed_forward.cpp blocks/positions.cpp blocks/query_blocks.cpp blocks/relative_attention.cpp blocks/residual.cpp
   forward/batch_layout.cpp forward/forward.cpp forward/stream.cpp forward/two_streams.cpp
   heads/head.cpp heads/sentence_head.cpp heads/pooling.cpp
   keys/cached_keys.cpp keys/kv_cache.cpp keys/remembered_keys.cpp

@@ -65,15 +65,6 @@ def test_deep_json_is_refused_wherever_it_lies(name, grille, tmp_path):
         ),
         (
             {
-                "model.family": "xlnet",
-                "objective": "permutation",
-                "data.length": 16384,
-                "data.train": "long.txt",
-            },
-            "relative positions",
-        ),
-        (
-            {
                 "model.width": 256,
                 "model.layers": 8,
                 "data.length": 512,
@@ -89,6 +80,18 @@ def test_what_cannot_fit_is_refused_with_its_size(keys, cause, grille, tmp_path)
     message = grille.error("train", small_recipe(tmp_path, keys), "--out", tmp_path / "run", **CAPS)
     assert cause in message
     assert "may use 1.1 GB" in message
+
+
+def test_xlnets_memory_is_linear_in_the_length(grille, tmp_path):
+    """A dense bias would take 2.1 GB here, where the cap is 1.1."""
+    (tmp_path / "long.txt").write_text("abc " * 1100)
+    keys = {"model.family": "xlnet", "objective": "permutation", "model.heads": 8, "model.layers": 4}
+    keys |= {"data.length": 4096, "data.train": "long.txt", "data.shuffle": False, "mask": "band(64, 64)"}
+    keys |= {"train.steps": 1, "train.batch": 1}
+    assert (
+        grille.json("train", small_recipe(tmp_path, keys), "--out", tmp_path / "run", **CAPS)["tokens"]
+        == 4096
+    )
 
 
 def test_the_default_threads_follow_the_affinity(grille, tmp_path):

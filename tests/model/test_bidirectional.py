@@ -77,33 +77,63 @@ def test_what_cannot_be_done_is_refused(real, gpt2, grille):
     assert "fill" in grille.error("generate", "--model", folder, "--prompt", "a")
 
 
+def saved_xlnet(folder, **options):
+    model = random_model("xlnet", **options)
+    model.save_pretrained(folder)
+    vocabulary = {"type": "WordLevel", "vocab": {str(n): n for n in range(131)}, "unk_token": "0"}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": vocabulary}))
+    return model
+
+
+@torch.no_grad()
 @pytest.mark.parametrize(
-    ("remembered", "segmented", "tied", "options"),
-    [(0, False, 5, {}), (7, True, 0, {}), (30, True, 9, {"clamp_len": 6, "tie_word_embeddings": False})],
+    "mask", ["band(40, 9)", "documents([400, 30, 670], causal)", "window(9) | prefix(3)"]
 )
-def test_xlnets_logits_and_gradients(remembered, segmented, tied, options, program, tmp_path):
+def test_a_long_xlnet_under_a_sparse_mask(mask, tmp_path):
+    """The targets are in no order, and a matrix with a row for each is read by row, not by position."""
+    theirs, ours = saved_xlnet(tmp_path), library.Model(tmp_path)
+    ids = torch.randint(131, (1100,))
+    shown = torch.tensor(library.Mask(mask).to_dense(1100)).reshape(1100, 1100)
+    expected = theirs(ids[None], perm_mask=(~shown)[None].float()).logits[0]
+    assert abs(ours.logits(ids, mask) - expected.numpy()).max() < 1e-4
+
+    others = shown & ~torch.eye(1100, dtype=torch.bool)
+    targets = others.any(1).nonzero()[:, 0]
+    targets = targets[torch.randperm(len(targets))[:600]]
+    mapping = F.one_hot(targets, 1100)[None].float()
+    expected = theirs(ids[None], perm_mask=(~others)[None].float(), target_mapping=mapping).logits[0]
+    for query_mask in (library.Mask(mask) & ~library.Mask("diagonal"), others[targets]):
+        logits = ours.logits(ids, mask, query_mask=query_mask, targets=targets)
+        assert abs(logits - expected.numpy()).max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("length", "remembered", "segmented", "tied", "options"),
+    [
+        (21, 0, False, 5, {}),
+        (21, 7, True, 0, {}),
+        (21, 30, True, 9, {"clamp_len": 6, "tie_word_embeddings": False}),
+        (1030, 0, False, 700, {}),  # past 1,024 keys, the scores are made by blocks
+        (1000, 60, True, 400, {"clamp_len": 300}),
+    ],
+)
+def test_xlnets_logits_and_gradients(length, remembered, segmented, tied, options, program, tmp_path):
     """Every target sees a key: a token of the tied rank, or the memory."""
-    theirs = random_model("xlnet", mem_len=100, **options)
-    theirs.save_pretrained(tmp_path)
-    earlier, ids = torch.randint(131, (remembered,)), torch.randint(131, (21,))
-    ranks = torch.randperm(21).clamp(min=tied)
+    theirs = saved_xlnet(tmp_path, mem_len=100, **options)
+    earlier, ids = torch.randint(131, (remembered,)), torch.randint(131, (length,))
+    ranks = torch.randperm(length).clamp(min=tied)
     targets = (ranks > (tied or -1)).nonzero()[:, 0]
-    segments = (torch.arange(21) // 8) if segmented else None
+    segments = (torch.arange(length) * 21 // length // 8) if segmented else None
     # A 1 hides. transformers adds each token's own key for the content stream.
     hidden = (ranks[None] >= ranks[:, None]) & (ranks[None] > (tied or -1))
     mems = theirs(earlier[None], use_mems=True).mems if remembered else None
     expected = theirs(
         ids[None],
         perm_mask=hidden[None].float(),
-        target_mapping=F.one_hot(targets, 21)[None].float(),
+        target_mapping=F.one_hot(targets, length)[None].float(),
         token_type_ids=segments[None] if segmented else None,
         mems=mems,
         use_mems=True,
-    )
-    (tmp_path / "tokenizer.json").write_text(
-        json.dumps(
-            {"model": {"type": "WordLevel", "vocab": {str(n): n for n in range(131)}, "unk_token": "0"}}
-        )
     )
     ours, memory = library.Model(tmp_path), library.Memory(100)
     if remembered:

@@ -12,7 +12,7 @@ import pytest
 import torch
 import transformers
 from conftest import ROOT
-from runs import metrics, same_bits, sentences, small_recipe, stored, write_labelled, write_rows
+from runs import metrics, same_bits, small_recipe, small_study, stored, write_labelled
 from scipy import stats
 
 import grille as library
@@ -23,15 +23,6 @@ STUDIES = ROOT / "studies"
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GRILLE_CACHE", str(tmp_path / "cache"))
-
-
-def small_study(folder, changes=None, arms='[arms.causal]\n[arms.narrow]\nmask = "window(2)"\n'):
-    valid = write_rows(
-        folder / "valid.jsonl", [{"text": text + ", yes."} for text in sentences(12, seed=1, longest=3)]
-    )
-    path = small_recipe(folder, {"seeds": [1, 2, 3], "data.valid": valid} | (changes or {}))
-    path.write_text(path.read_text() + arms)
-    return path
 
 
 def test_an_unmasked_model_cheats_and_knows_nothing(grille, tmp_path):

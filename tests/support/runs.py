@@ -49,6 +49,15 @@ def small_recipe(folder, changes=None):
     return write_recipe(folder, keys | (changes or {}))
 
 
+def small_study(folder, changes=None, arms='[arms.causal]\n[arms.narrow]\nmask = "window(2)"\n'):
+    valid = write_rows(
+        folder / "valid.jsonl", [{"text": text + ", yes."} for text in sentences(12, seed=1, longest=3)]
+    )
+    path = small_recipe(folder, {"seeds": [1, 2, 3], "data.valid": valid} | (changes or {}))
+    path.write_text(path.read_text() + arms)
+    return path
+
+
 def metrics(run, key="loss"):
     rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return [row[key] for row in rows if key in row]

@@ -167,7 +167,7 @@ def test_only_the_wanted_turns_and_a_whole_tool_call_are_scored(tmp_path):
         {"messages": [*chat_of("a"), chat_of("", "b")[1] | {"train": False}, *chat_of("c", "e")]},
     ]
     with pytest.warns(match="spells the special token"):
-        preview = library.train(recipe_for(tmp_path, rows), "unused", dry_run=True)
+        preview = library.train(recipe_for(tmp_path, rows), dry_run=True)
     targets = [[text for text, is_target in parts if is_target] for parts in parts_of(preview)]
     assert targets == [
         ["d<|close|>"],

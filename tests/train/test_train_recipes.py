@@ -100,3 +100,18 @@ def test_a_mask_with_data_is_stored_in_the_model(grille, tmp_path):
         for name in ("file", "text")
     ]
     assert (texts[0]["stop"], texts[0]["tokens"]) == ("context", texts[1]["tokens"][:24])
+
+
+@pytest.mark.parametrize("keys", [{"allow_leak": True}, {"objective": "classify", "data.train": "rows.txt"}])
+def test_only_the_objective_masked_refuses_block_diffusion(keys, grille, tmp_path):
+    (tmp_path / "rows.txt").write_text("0 ||| a dog\n1 ||| a cat\n")
+    recipe = small_recipe(tmp_path, keys | {"mask": "block_diffusion(12, 4)", "train.steps": 2})
+    assert grille.json("train", recipe, "--out", tmp_path / "run")["finished"]
+
+
+def test_a_dry_run_names_what_it_does_not_use(grille, tmp_path):
+    assert (
+        "no effect"
+        in grille.ok("train", small_recipe(tmp_path), "--dry-run", "--out", tmp_path / "run").stderr
+    )
+    assert not (tmp_path / "run").exists()

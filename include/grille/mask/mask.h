@@ -65,6 +65,9 @@ class Mask {
   /// Whether they count along `paths`. No token then sees a later position, whatever the indices.
   bool follows_paths() const;
 
+  /// The size of the blocks, if `block_diffusion` is the mask or one of its `&` factors.
+  std::optional<int64_t> diffusion_block() const;
+
   /// Whether its text has `prompt` in the place of a number. It cannot be drawn or run until it has that.
   bool follows_prompt() const;
   /// With that number; itself if it needs none.

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -36,7 +37,7 @@ def assignments(overrides: Mapping[str, Any] | None) -> Iterator[list[str]]:
 
 def train(
     recipe: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
     resume: bool = False,
@@ -47,11 +48,15 @@ def train(
     """Trains a recipe into the folder `out`, and returns what `grille train --json` prints.
 
     `overrides` is like {"train.steps": 50, "data.train": rows}. Ctrl-C saves before it is raised.
-    A `dry_run` writes nothing, and returns the first examples with their targets and masks.
+    A `dry_run` needs no `out` and writes nothing. It returns the first examples with their targets and masks.
     """
     with assignments(overrides) as given:
         if dry_run:
-            printed = _engine.preview(os.fspath(recipe), given, 3)
+            if out is not None or resume:
+                warnings.warn("A dry run has no use for out or resume.", stacklevel=2)
+            printed = _engine.preview(os.fspath(recipe), given, 3, threads)
+        elif out is None:
+            raise TypeError("train() needs out, unless it is a dry run.")
         else:
             printed = _engine.train(os.fspath(recipe), given, os.fspath(out), resume, progress, threads)
     result: dict[str, Any] = json.loads(printed)

@@ -46,6 +46,38 @@ class Placed final : public Wrapper {
   Run place_;
 };
 
+class Cropped final : public Wrapper {
+ public:
+  Cropped(const Mask& inner, const Extent& whole, int64_t first_row, int64_t first_key)
+      : Wrapper(wrapping(inner), inner),
+        queries_(whole.queries),
+        keys_(whole.keys),
+        first_row_(first_row),
+        first_key_(first_key) {}
+
+  std::unique_ptr<Rule> bind(const Frame& frame) const override {
+    Frame whole = frame.sequence(keys_);
+    whole.queries = queries_;
+    auto emit = [this, rule = inner_.node().bind(whole), seen = Runs()](Query query,
+                                                                        Emitter& emitter) mutable {
+      rule->select_between({first_key_ + query.position, first_row_ + query.row},
+                           first_key_ + emitter.bounds.begin, first_key_ + emitter.bounds.end, seen);
+      for (const Run& run : seen) emitter.add(run.begin - first_key_, run.end - first_key_);
+    };
+    return positional_rule(frame, 1, std::move(emit));
+  }
+
+  std::string print(Spelling spelling) const override {
+    return fmt::format("<{} from key {} on>", inner_.node().print(spelling), first_key_);
+  }
+
+ private:
+  int64_t queries_;
+  int64_t keys_;
+  int64_t first_row_;
+  int64_t first_key_;
+};
+
 class OnHeld final : public Wrapper {
  public:
   OnHeld(const Mask& inner, std::vector<KeyRange> held)
@@ -114,6 +146,10 @@ class AlongPaths final : public Wrapper {
 Mask placed(const Mask& mask, int64_t begin, int64_t length) {
   mask.check({.queries = length, .keys = length, .heads = mask.heads().value_or(1)});
   return make_mask<Placed>(mask, Run{static_cast<int32_t>(begin), static_cast<int32_t>(begin + length)});
+}
+
+Mask cropped(const Mask& mask, const Extent& whole, int64_t first_row, int64_t first_key) {
+  return make_mask<Cropped>(mask, whole, first_row, first_key);
 }
 
 Mask on_held(const Mask& mask, std::vector<KeyRange> held) {

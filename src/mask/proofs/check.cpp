@@ -228,8 +228,7 @@ MaskReport check_settled(std::span<const Mask> masks, const CheckOptions& option
                         : own.future(ranks ? std::span(ranks->row(row)) : std::span<const int64_t>()),
           options.documents ? own.packing() : std::nullopt, options.padding ? own.padding() : std::nullopt}) {
       if (finding && extent.batch > 1) finding->message.insert(0, fmt::format("In batch row {}, ", row));
-      if (finding && finding->check == "future" && !options.block &&
-          masks[0].node().diffusion_block() != nullptr)
+      if (finding && finding->check == "future" && !options.block && masks[0].diffusion_block())
         finding->message += " This mask is for the objective diffusion.";
       if (finding) report.findings.push_back(std::move(*finding));
     }

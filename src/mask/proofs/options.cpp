@@ -64,8 +64,7 @@ void settle_unscored(const Mask& first, CheckOptions& options) {
 }
 
 void settle_block(const Mask& first, CheckOptions& options) {
-  if (const int64_t* own = first.node().diffusion_block(); !options.block && own != nullptr)
-    options.block = *own;
+  if (!options.block) options.block = first.diffusion_block();
   if (!options.block)
     fail("check: the mask has no block_diffusion among its & factors, so give {}.", option("block"));
   check_at_least("check", "the block", *options.block, 1);

@@ -148,12 +148,10 @@ AttentionSpan Attention::span_of(const Stream& stream, size_t sequence) const {
 
 void Attention::run(Stream& stream, const Value& in, const KeysAndValues& keys) const {
   Tape& tape = stream.pass->tape;
-  Value q = heads_of(stream, keys.q ? keys.q : project(tape, in, query_), query_norm_);
+  const Value q = heads_of(stream, keys.q ? keys.q : project(tape, in, query_), query_norm_);
   if (in != stream.x) tape.release(in);
-  Value bias;
   if (relative_ && !stream.relative)
     stream.relative = std::make_shared<RelativeScores>(stream, spec_.farthest_distance);
-  if (relative_) std::tie(q, bias) = stream.relative->terms(*relative_, q);
 
   std::vector<AttentionSpan> spans;
   spans.reserve(stream.pass->layout.spans.size());
@@ -174,8 +172,10 @@ void Attention::run(Stream& stream, const Value& in, const KeysAndValues& keys) 
     stream.pass->visible_pairs += own.plan->visible();
     spans.push_back(std::move(own));
   }
-  stream.x =
-      residual_.leave(stream, stream.x, attend(tape, q, keys.k, keys.v, setting_, std::move(spans), bias));
+  const Value out =
+      relative_ ? stream.relative->attend(tape, *relative_, q, keys.k, keys.v, setting_, std::move(spans))
+                : attend(tape, q, keys.k, keys.v, setting_, std::move(spans));
+  stream.x = residual_.leave(stream, stream.x, out);
   for (const auto& [span, weights] : watched) show_attention(*span, index, weights);
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "grille/core/limits.h"
+#include "model/blocks/query_blocks.h"
 #include "model/network.h"
 #include "offered/core/fail.h"
 
@@ -17,16 +18,15 @@ void check_batch_fits(const Pass& pass, const Architecture& model) {
       config.width + 2 * (config.heads + config.kv_heads) * config.head_dim +
       (records ? config.width + config.ffn * (model.layers[0].feed_forward.gated ? 2 : 1) : 0);
   double floats = static_cast<double>(kept) * static_cast<double>(pass.layout.tokens.size());
-  const bool has_dense_bias = has_transformer_xl_positions(model);
-  for (const BatchLayout::Span& span : pass.layout.spans)
-    floats += has_dense_bias ? static_cast<double>(config.heads * span.rows) *
-                                   static_cast<double>(span.state_rows + span.rows)
-                             : 0;
+  for (const BatchLayout::Span& span : pass.layout.spans) {
+    const int64_t keys = span.state_rows + span.rows;
+    // Relative scores keep the bias of a short sequence whole.
+    if (has_transformer_xl_positions(model) && keys <= most_keys_in_one_block)
+      floats += static_cast<double>(config.heads * span.rows * keys);
+  }
   if (4 * layers * floats < 1e8) return;
   check_fits(4 * layers * floats, fmt::format("a batch of {} tokens", pass.layout.tokens.size()),
-             has_dense_bias ? "Its relative positions take the square of the length."
-             : records      ? "Lower train.batch, and raise train.accumulate."
-                            : "");
+             records ? "Lower train.batch, and raise train.accumulate." : "");
 }
 
 Value run_one_stream(Pass& pass, const Network& network) {

@@ -41,7 +41,7 @@ class Stream {
   std::vector<int64_t> tokens;  // -1 for a prefix token; 0 among the outputs
   std::vector<int64_t> positions;
   std::vector<int64_t> segments;
-  std::shared_ptr<const RelativeScores> relative;  // once a layer has needed them
+  std::shared_ptr<RelativeScores> relative;  // once a layer has needed them
 
  private:
   std::vector<int64_t> rope_positions_;

@@ -12,6 +12,10 @@ namespace grille::masks {
 /// and are seen by none. The keys may stop short of its end, as they do while a text grows.
 Mask placed(const Mask& mask, int64_t begin, int64_t length);
 
+/// A rectangle of `mask` as it lies over `whole`: the query rows from `first_row`, and the keys from
+/// `first_key`, where positions then start.
+Mask cropped(const Mask& mask, const Extent& whole, int64_t first_row, int64_t first_key);
+
 /// `mask` on the keys that a cache holds of a text, which include its last tokens, the queries.
 Mask on_held(const Mask& mask, std::vector<KeyRange> held);
 

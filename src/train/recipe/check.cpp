@@ -1,3 +1,4 @@
+#include "grille/mask/parse.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
 #include "train/recipe/keys.h"
@@ -93,11 +94,11 @@ class RecipeCheck {
     only_if(recipe_.model.problem != "regression", "data.labels data.label_values",
             "to labels, not to a regression");
     for (const std::string& mask : recipe_.mask) {
-      if (mask.find("block_diffusion") != std::string::npos)
+      if (objective == "masked" && parse_mask(mask).diffusion_block())
         refuse(
-            fmt::format("block_diffusion needs a noised and a clean copy of each text, which the objective "
-                        "{} does not build. Use it with grille.attention.",
-                        objective));
+            "block_diffusion needs a noised and a clean copy of each text, which the objective masked does "
+            "not "
+            "build. Use it with grille.attention.");
     }
     if (recipe_.data.format == "conll" && objective != "tag")
       refuse("the format conll needs objective = \"tag\".");
