@@ -87,6 +87,22 @@ bench: build/release/python-ready .venv/bench-ready
 	$(BUILD) --target grille bench_attention bench_products _core _engine
 	PYTHONPATH=python .venv/bin/python benchmarks/run.py $(BENCH_FLAGS)
 
+# The manual as a site, in build/site. It needs no build of grille, and fails on a broken link.
+.PHONY: docs reference
+build/docs-venv/ready: requirements-docs.txt | setup
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile -r $<
+	@touch $@
+
+docs: build/docs-venv/ready
+	@mkdir -p build/manual
+	@ln -sf $(addprefix ../../,README.md LICENSE docs examples) build/manual/
+	NO_MKDOCS_2_WARNING=1 PATH=$(CURDIR)/build/docs-venv/bin:$$PATH mkdocs build
+	@echo "docs: to read it with its search, run $(PYTHON) -m http.server --bind localhost --directory build/site"
+
+reference: all
+	for page in flags recipe; do build/release/bin/grille --reference $$page >docs/reference/$$page.md; done
+
 clean:
 	rm -rf build
 

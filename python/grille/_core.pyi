@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 _Array = NDArray[Any]
 __version__: str
 
-class Error(ValueError): ...
+class Error(ValueError):
+    """Bad input. The message names the cause."""
 
 class Lists:
     def __init__(self, rows: Sequence[_Array], per_row: bool, /) -> None: ...

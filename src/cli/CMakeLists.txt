@@ -1,4 +1,4 @@
-add_executable(grille audit.cpp check.cpp classify.cpp compare.cpp conversation.cpp embed.cpp eval.cpp fill.cpp generate.cpp main.cpp ranks.cpp rerank.cpp shared.cpp show.cpp signals.cpp tag.cpp
+add_executable(grille audit.cpp check.cpp classify.cpp compare.cpp conversation.cpp embed.cpp eval.cpp fill.cpp generate.cpp main.cpp ranks.cpp reference.cpp rerank.cpp shared.cpp show.cpp signals.cpp tag.cpp
                       tokenize.cpp train.cpp)
 target_include_directories(grille PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(grille PRIVATE GRILLE_VERSION="${PROJECT_VERSION}")

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "cli/command.h"
+#include "cli/reference.h"
 #include "grille/core/limits.h"
 #include "grille/io/shards.h"
 #include "grille/mask/parse.h"
@@ -157,6 +158,9 @@ int run(int argc, char** argv) {
       train_command(), audit_command(),  compare_command()};
   CLI::App app("Draw and check attention masks, and run or train language models under them.", "grille");
   app.set_version_flag("--version", "grille " GRILLE_VERSION);
+  std::string page;
+  app.add_option("--reference", page, "Print a page of the manual as Markdown")
+      ->check(CLI::IsMember({"flags", "recipe"}));
   app.require_subcommand(0, 1);
   for (const Command& command : commands) add_command(app, command);
   try {
@@ -166,6 +170,11 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError&) {
     check_names(app, commands);
     throw;
+  }
+  if (!page.empty()) {
+    if (!app.get_subcommands().empty()) fail("--reference goes without a command.");
+    std::fputs((page == "flags" ? flags_page(commands) : recipe_page()).c_str(), stdout);
+    return 0;
   }
   Observer observer = report::console_observer(stderr);
   observer.spelling = as_flag;

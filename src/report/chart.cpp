@@ -26,9 +26,9 @@ class Axis {
     high_ = std::max(high_, value);
   }
 
-  /// Widens the range to round numbers, and returns those.
-  std::vector<double> settle() {
-    const double rough = std::max(high_ - low_, 1e-3) / 5;
+  /// Widens the range to round numbers, and returns those. A shorter range gets the steps of `least`.
+  std::vector<double> settle(double least) {
+    const double rough = std::max(high_ - low_, least) / 5;
     const double power = std::pow(10, std::floor(std::log10(rough)));
     const double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);
     std::vector<double> ticks;
@@ -62,11 +62,11 @@ std::string chart_as_html(const Chart& chart) {
   }
   for (const auto& [name, level] : chart.levels) up.include(level);
   std::string svg;
-  for (const double y : up.settle())
+  for (const double y : up.settle(1e-3))
     svg += fmt::format(
         R"(<path d="M44 {0:.1f}H424" stroke="#e3e7ee"/><text x="38" y="{0:.1f}" dy="4" text-anchor="end">{1:g}</text>)",
         up.place(y), y);
-  for (const double x : across.settle())
+  for (const double x : across.settle(5))
     svg += fmt::format(R"(<text x="{:.1f}" y="243" text-anchor="middle">{:g}</text>)", across.place(x), x);
   svg += fmt::format(R"(<text x="234" y="260" text-anchor="middle">{}</text>)", chart.x_label);
   // The bands lie under all lines. They do not widen the scale, since those of few seeds would flatten the

@@ -69,10 +69,10 @@ std::string perplexity_as_text(const Perplexity& result, bool by_position) {
                 result.unscored > 0 ? fmt::format(", the first {} positions unscored", result.unscored) : "");
   return fmt::format(
              "perplexity       {}\nword perplexity  {:.2f}\nbits per byte    {:.4f}\n"
-             "scored           {} tokens, {} words and {} bytes, in {} {}\nmethod           {}\n",
+             "scored           {} tokens, {} words and {} bytes, in {} {}{}\nmethod           {}\n",
              estimate_as_text(token_perplexity(result), 1), std::exp(result.word_loss()),
              result.bits_per_byte(), result.tokens, result.words, result.bytes, result.windows,
-             result.of_answers ? "examples" : "windows", method) +
+             result.of_answers ? "example" : "window", result.windows == 1 ? "" : "s", method) +
          (by_position ? "\n" + positions_as_text(result) : "");
 }
 

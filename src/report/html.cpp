@@ -38,9 +38,12 @@ th, td { text-align: left; padding: .25em 1em .25em 0; border-bottom: 1px solid 
 .differences { display: grid; grid-template-columns: fit-content(40%) minmax(8em, 1fr) auto; column-gap: 1em; font-variant-numeric: tabular-nums }
 .differences h3 { grid-column: 1 / -1; margin-top: .7em } .differences svg { width: 100%; height: 1.7em; stroke: #0072b2; stroke-width: 2; fill: #0072b2 }
 .differences .zero { stroke: #566072; stroke-width: 1 } .differences .open { fill: #fff }
-.results { font-size: 14px } .results th, .results td { padding-right: .8em; vertical-align: top }
-.results td:nth-child(-n+2), .results td:last-child { white-space: normal; min-width: 6em }
+.results table { display: grid; grid-template-columns: repeat(8, auto) } .results tbody, .results tr { display: contents }
+.results td:first-child { grid-column: 1 / -1; border: 0; font-weight: bold; margin-top: .6em; white-space: normal }
+.results th:first-child, .results td:first-child:empty { display: none }
+.results td:nth-child(2), .results td:last-child { white-space: normal; min-width: 6em }
 @media (max-width: 40em) {
+  th, td { font-size: 13px; padding-right: .6em } th { white-space: normal; overflow-wrap: normal }
   .small figure { flex-basis: 44% } .tiny figure { flex-basis: 30% }
   .differences { grid-template-columns: 1fr auto; grid-auto-flow: dense } .differences svg { grid-column: 1 / -1 }
 }
@@ -51,7 +54,7 @@ th, td { text-align: left; padding: .25em 1em .25em 0; border-bottom: 1px solid 
   .results tr:first-child { display: none } .results td:nth-child(2) { font-weight: 600; min-width: 0 }
   .results td:nth-child(5)::before { content: "difference " } .results td:nth-child(7)::before { content: "p " }
   .results td:nth-child(8)::before { content: "Holm " } .results td::before { color: #566072 }
-  .results td:first-child { flex-basis: 100%; font-weight: bold; margin-top: .6em } .results td:last-child { font-style: italic }
+  .results td:first-child { flex-basis: 100% } .results td:last-child { font-style: italic }
 }
 )";
   return fmt::format(

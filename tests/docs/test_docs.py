@@ -6,48 +6,57 @@ import subprocess
 
 import pytest
 from conftest import ROOT
+from manual import follow, shows
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+import grille as library
+import grille.transformers  # noqa: F401
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def pages_with(language):
-    return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
-    )
+def pages_with(*languages):
+    pages = [page for page in PAGES if any(blocks(page, language) for language in languages)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
-    for name in ["README.md", "docs", "examples", "studies"]:
+    for name in ["README.md", "LICENSE", "docs", "examples", "studies"]:
         (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GRILLE_CACHE", str(tmp_path / "cache"))
     return tmp_path
 
 
-@pages_with("python")
-def test_the_python_examples_run(page, gpt2):
-    for example in blocks(page, "python"):
-        exec(example, {})
+@pages_with("python", "sh")
+def test_the_examples_run_and_print_what_the_page_shows(page, grille, gpt2, checkout):
+    for block, printed in follow(page, grille):
+        assert shows(block["shown"] or "...", printed), f"{block[0]}\nIt printed:\n{printed}"
 
 
-def commands_of(page):
-    """Left out are those that install, or that need pip's helper or MPI."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [line for line in lines if line.startswith("grille ") and "--transformers" not in line]
+def test_an_output_is_compared_in_its_words_and_its_counts():
+    shown = "visible 81\nloss 0.25 [0.1, 0.3] <0.001 <0.001 higher than a\n..."
+    assert shows(shown, shown.replace("0.25", "0.26").replace("...", "more"))
+    assert not shows(shown, shown.replace("81", "82"))
+    assert not shows(shown, shown.replace("higher", "lower"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=lambda page: page.name)
-def test_the_commands_run(page, grille, gpt2, checkout):
-    for line in commands_of(page):
-        words = shlex.split(line, comments=True)[1:]
-        result = grille.run(*words, *["--lengths", 19] * (words[0] == "audit"))
-        assert result.returncode == 0, (line, result.stderr)
-        assert result.stdout
+@pytest.mark.parametrize("name", ["flags", "recipe"])
+def test_the_generated_pages_are_current(name, grille):
+    page = ROOT / f"docs/reference/{name}.md"
+    assert page.read_text() == grille.ok("--reference", name).stdout, "Run make reference."
+
+
+def test_the_python_reference_has_every_public_name():
+    listed = re.findall(r"^::: (.*)", (ROOT / "docs/reference/python.md").read_text(), re.MULTILINE)
+    public = [
+        f"{module.__name__}.{name}" for module in (library, library.transformers) for name in module.__all__
+    ]
+    assert set(public) - set(listed) == {"grille.Error", "grille.__version__"}
 
 
 @pytest.mark.parametrize("command", ["show", "check", "tokenize", "classify", "generate", "fill", "train"])
@@ -70,14 +79,14 @@ def test_the_recipes_and_studies_run(page, grille, checkout):
         assert grille.json(command, "file.toml", "--out", index, "--set", "train.steps=2")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in titles]
+def test_each_picture_is_there():
+    """`make docs` checks the links, but not those in HTML."""
+    pictures = [
+        page.parent / path
+        for page in PAGES
+        for path in re.findall(r'<img [^>]*src="([^"]+)"', page.read_text())
+    ]
+    assert pictures and [path for path in pictures if not path.exists()] == []
 
 
 def test_an_include_against_the_layers_is_caught(tmp_path):
@@ -92,15 +101,6 @@ def test_an_include_against_the_layers_is_caught(tmp_path):
         "src/mask/a.cpp includes core/team_record.h, which is private. "
         "What other layers may use is in src/offered.",
     ]
-
-
-def test_the_docs_explain_each_key_of_a_recipe(grille):
-    keys = re.findall(
-        r"^  ([a-z][a-z_.]+) ", grille.ok("train", "--help").stdout.partition("The keys")[2], re.M
-    )
-    docs = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/bidirectional.md").read_text()
-    assert len(keys) > 80
-    assert [key for key in keys[:-1] if not re.search(rf"\b{key.split('.')[-1]}\b", docs)] == []
 
 
 def test_each_file_that_the_architecture_names_is_there():

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-/// The fields are the keys of a recipe's TOML file, which docs/training.md explains. One that is empty has
-/// its default.
+/// The fields are the keys of a recipe's TOML file, which docs/reference/recipe.md lists. One that is empty
+/// has its default.
 namespace grille::train {
 
 using Count = std::optional<int64_t>;
@@ -134,6 +134,14 @@ struct Recipe {
 /// override, first from the current folder.
 Recipe read_recipe(const std::filesystem::path& path, std::span<const std::string> overrides = {});
 
+struct KeyHelp {
+  std::string name;
+  std::string fallback;  // as TOML; empty if there is none, or if the meaning gives it
+  std::string meaning;
+  std::vector<std::string> choices;
+};
+
+std::vector<KeyHelp> help_on_keys();
 /// A line for each key, with its default and its meaning.
 std::string describe_keys();
 

@@ -36,19 +36,24 @@ def attention(
         o = sum over visible keys of dropout(w relative_gain[h, p_j - p_i]) v
 
     Args:
-        q, k, v: NumPy arrays or PyTorch tensors, [batch, heads, length, dim]. k and v may have fewer heads,
-            and v another dim.
+        q: a NumPy array or a PyTorch tensor, [batch, heads, length, dim].
+        k: likewise. It may have fewer heads.
+        v: as k, but it may have another dim.
         mask: a `Mask`, its text, a Boolean array in which true means visible, or a function f(b, h, i, j).
         scale: 1 / sqrt(dim) by default.
-        q_offset, q_index: the index among the keys of query row 0, or of each row ([batch, queries]). By
-            default the last query sits at the last key.
+        q_offset: the index among the keys of query row 0. By default the last query sits at the last key.
+        q_index: in its place, that of each row, [batch, queries].
         positions: p for each key, [batch, keys]. By default it is the index, or under `documents` and
             `padding` the number of kept tokens before it in its document.
         softcap: c in c tanh(x / c).
-        alibi, sinks: one number, or one for each head.
-        relative_bias, relative_gain: [heads, 2R + 1], indexed by the distance clamped to R.
+        alibi: one slope, or one for each head.
+        sinks: one logit, or one for each head.
+        stablemask: adds StableMask's sum to the denominator.
+        relative_bias: [heads, 2R + 1], indexed by the distance clamped to R.
+        relative_gain: likewise.
         bias: broadcasts to [batch, heads, queries, keys].
-        dropout, seed: the rate, and what decides the pairs. Tensors draw a seed from PyTorch's generator.
+        dropout: the share of the weights to drop.
+        seed: decides which. Tensors draw one from PyTorch's generator.
         return_lse: also return the log of the denominator, [batch, heads, queries].
 
     q, k, v, bias, sinks and both tables have gradients. A row that sees nothing gives zeros.

@@ -49,16 +49,34 @@ def audit(
     seed: int = 0,
     progress: bool = False,
 ) -> AuditReport:
-    """Probes a model for leaks from the future, pads, other documents and other rows, for a cache or a
-    `generate` that differs from a full pass, for tokens that it should see and does not, and for NaN.
+    """Runs experiments on a model, and reports what sees what it should not.
 
-    `model` is a transformers model, a `grille.Model`, or a function or module from token ids [batch, length]
-    to outputs [batch, length, ...], which needs `vocab_size`. A function is also probed with pads if it takes
-    `attention_mask`, with packed documents if it takes `document_ids`, and through its cache if
-    `decode(ids, cache) -> (outputs, cache)` is given. That gets pads too if it takes `attention_mask`.
+    It looks for leaks from the future, pads, other documents and other rows, for a cache or a `generate` that
+    differs from a full pass, for tokens that it should see and does not, and for NaN. The model is left as it
+    was.
 
-    `mask` declares what each layer may see (`causal` by default), and `layers` how often it applies.
-    `checks`, `modes` and `calls` choose among those that the report names. The model is left as it was.
+    Args:
+        model: a transformers model, a `grille.Model`, or a function or module from token ids [batch, length]
+            to outputs [batch, length, ...]. A function is also probed with pads if it takes
+            `attention_mask`, and with packed documents if it takes `document_ids`.
+        mask: what each layer may see. By default `causal`.
+        vocab_size: needed for a function or a module.
+        layers: how often the mask applies.
+        max_length: the longest input that it takes. By default that is found by trial.
+        pad_token: the pad of a function that takes no `attention_mask`.
+        decode: `decode(ids, cache) -> (outputs, cache)`, to probe a function's cache. It gets pads too if
+            it takes `attention_mask`.
+        arrays: whether a function gets tensors or NumPy arrays.
+        device: where those tensors lie.
+        checks: probe only these, such as `future`.
+        modes: likewise, such as `sdpa`.
+        calls: likewise, such as `mask+positions`.
+        lengths: by default 19, 128 and 523.
+        pad_side: for a model that is only ever padded on one side.
+        thorough: probe many more cuts and lengths.
+        tolerance: the largest difference that is no fault. By default it follows the measured noise.
+        seed: of the tokens and the dropout.
+        progress: show it on standard error.
     """
     chosen: dict[str, Any] = {"checks": checks, "modes": modes, "calls": calls, "lengths": lengths}
     for name, values in chosen.items():

@@ -17,29 +17,42 @@ Severity = Literal["hazard", "error"]
 
 class Place(NamedTuple):
     row: int
-    position: int | None  # None for the row's pooled output
+    position: int | None
+    """None for the row's pooled output."""
 
 
 @dataclass(frozen=True)
 class AuditFinding:
-    check: str  # "future", "padding", "packing", "cache", "batch", "nan", "generate", "missing", "labels"
+    """One fault that an audit found."""
+
+    check: str
+    """One of `future`, `padding`, `packing`, `cache`, `batch`, `nan`, `generate`, `missing`, `labels`."""
     message: str
-    cause: str  # the likely one
-    modes: list[str]  # that have it; the rest describes the first
+    cause: str
+    """The likely one."""
+    modes: list[str]
+    """That have it; the rest describes the first."""
     call: str | None
     safe_calls: list[str]
     length: int
     output: Place
-    token: Place  # that moves it, or else the nearest pad or boundary
+    token: Place
+    """That moves it, or else the nearest pad or boundary."""
     size: float
     noise: float
-    layer: str | None  # the first that differs
-    reproduce: str  # Python, in which `model` is what was audited
+    layer: str | None
+    """The first that differs."""
+    reproduce: str
+    """Python, in which `model` is what was audited."""
     severity: Severity = "error"
-    calls: list[str] = field(default_factory=list)  # all under which it has this cause
-    advice: str | None = None  # what to change
-    example: int | None = None  # in a training set
-    part: str | None = None  # another way into the model, such as its encoder's input
+    calls: list[str] = field(default_factory=list)
+    """All under which it has this cause."""
+    advice: str | None = None
+    """What to change."""
+    example: int | None = None
+    """In a training set."""
+    part: str | None = None
+    """Another way into the model, such as its encoder's input."""
 
 
 @dataclass(frozen=True)
@@ -50,14 +63,16 @@ class Probe:
     what: str
     lengths: list[int]
     experiments: int
-    difference: float  # the largest
+    difference: float
+    """The largest."""
     noise: float
     limit: float
     passed: bool
 
 
 class Skipped(NamedTuple):
-    check: str | None  # None for all
+    check: str | None
+    """None for all."""
     mode: str | None
     reason: str
 
@@ -67,9 +82,12 @@ class DependencyMap:
     """Each array is [outputs, tokens]."""
 
     mode: str
-    sizes: Array  # how far the output moves when the token changes
-    declared: Array  # the mask shows it
-    allowed: Array  # it can get there through the layers
+    sizes: Array
+    """How far the output moves when the token changes."""
+    declared: Array
+    """The mask shows it."""
+    allowed: Array
+    """It can get there through the layers."""
 
 
 def number(value: float | None) -> float:
@@ -92,19 +110,24 @@ def map_of(fields: dict[str, Any]) -> DependencyMap:
 
 
 class AuditReport:
-    """`print` it, or `save` it as a page."""
+    """What an audit found. `print` it, `save` it as a page, or read its `findings`."""
 
     def __init__(self, native: _engine.AuditReport) -> None:
         self._native = native
         fields = json.loads(native.to_json())
         self.findings = [finding_of(finding) for finding in fields["findings"]]
+        """An `AuditFinding` for each fault, errors first."""
         self.probes = [Probe(**{**p, "difference": number(p["difference"])}) for p in fields["probes"]]
+        """Each kind of experiment that ran, with its largest difference."""
         self.skipped = [Skipped(**entry) for entry in fields["skipped"]]
+        """Each experiment that was left out, with the reason."""
         self.maps = [map_of(each) for each in fields["maps"]]
         self.unprobed: list[str] = fields["unprobed"]
+        """The gaps that fail a strict audit."""
 
     @property
     def ok(self) -> bool:
+        """Whether there is no finding of either severity."""
         return not self.findings
 
     def __bool__(self) -> bool:
@@ -117,9 +140,11 @@ class AuditReport:
     __repr__ = __str__
 
     def to_json(self) -> str:
+        """The whole report as JSON."""
         return self._native.to_json()
 
     def to_html(self) -> str:
+        """The whole report as one page."""
         return self._native.to_html()
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -134,6 +159,7 @@ class AuditReport:
         return found or (strict and bool(self.unprobed))
 
     def raise_if_failed(self, severity: Severity = "hazard", strict: bool = False) -> None:
+        """Raises `AssertionError` if it `fails`."""
         if self.fails(severity, strict):
             text = str(self)
             raise AssertionError(text if strict and self.unprobed else text.partition("\nProbed\n")[0])

@@ -22,24 +22,34 @@ class Hop(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    check: str  # "future", "packing" or "padding"
+    """A leak that `check` has proved."""
+
+    check: str
+    """One of `future`, `packing` or `padding`."""
     message: str
     batch_row: int
-    positions: int  # how many have this fault
-    path: list[Hop]  # one with the fewest hops
+    positions: int
+    """How many have this fault."""
+    path: list[Hop]
+    """One with the fewest hops."""
 
 
 class ReceptiveField(NamedTuple):
-    tokens: int  # that the last position reaches
-    back: int  # the farthest that any position reaches
+    tokens: int
+    """That the last position reaches."""
+    back: int
+    """The farthest that any position reaches."""
     ahead: int
 
 
 @dataclass(frozen=True)
 class MaskFacts:
+    """What a mask implies for one batch row. None of it is a fault."""
+
     empty_rows: list[int]
     unseen_keys: list[int]
-    receptive_field: list[ReceptiveField]  # after each layer
+    receptive_field: list[ReceptiveField]
+    """After each layer."""
     cache_exact_from: int
     exact_cuts: int
     cache_entries: int
@@ -47,13 +57,18 @@ class MaskFacts:
 
 @dataclass(frozen=True)
 class MaskReport:
-    checked: list[str]  # the checks that ran
+    """What `check` returns. `print` it to read it."""
+
+    checked: list[str]
+    """The checks that ran."""
     findings: list[Finding]
-    facts: list[MaskFacts]  # for each batch row
+    facts: list[MaskFacts]
+    """For each batch row."""
     _text: str = field(repr=False)
 
     @property
     def ok(self) -> bool:
+        """Whether there is no finding."""
         return not self.findings
 
     def __bool__(self) -> bool:
@@ -64,6 +79,7 @@ class MaskReport:
         return self._text
 
     def raise_if_failed(self) -> None:
+        """Raises `AssertionError` if there is a finding."""
         if self.findings:
             raise AssertionError(
                 "\n".join(f"{finding.check}: {finding.message}" for finding in self.findings)
@@ -79,7 +95,10 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    relation: str  # of the first to the second: "equal", "contains", "contained" or "different"
+    """What `compare_masks` returns, with a pair that only the first shows, and one that only the second does."""
+
+    relation: str
+    """Of the first to the second: `equal`, `contains`, `contained` or `different`."""
     only_first: Pair | None
     only_second: Pair | None
 
@@ -104,9 +123,19 @@ def check(
     query_mask: Any = None,
     block: int | None = None,
 ) -> MaskReport:
-    """Follows information through `layers` layers, and finds what gets where it should not.
+    """Follows information through the layers, and finds what gets where it should not.
 
-    `mask` is a mask, or a list that repeats over the layers. The options are those of `grille check`.
+    Args:
+        mask: a mask, or a list that repeats over the layers.
+        length: the number of tokens.
+        layers: how many times attention is applied.
+        unscored: the first positions that have no loss, or a list with that number for each document.
+        documents: the lengths of documents that must stay apart.
+        padding: 1 for each token, and 0 for each pad, which must not be read.
+        objective: what each position predicts.
+        ranks: for `permutation`, each token's rank. By default those of the mask's `order`.
+        query_mask: for `permutation`, the query stream's mask. By default `mask`, with lower ranks only.
+        block: for `diffusion`, the tokens that are denoised together. By default as in `block_diffusion`.
     """
     is_list = isinstance(unscored, (list, tuple)) or getattr(unscored, "ndim", 0) > 0
     length, layers, first = map(operator.index, (length, layers, 0 if is_list else unscored))

@@ -21,37 +21,56 @@ from ._rows import Data, as_chat, as_path, checked_strings, columns_of, pairs_of
 
 @dataclass(frozen=True)
 class Classification:
-    predictions: list[int]  # indices into the labels
-    scores: Array  # [texts, labels]: log-probabilities, or a regression's numbers
-    cut: list[int]  # the texts whose end was dropped to fit the model
+    """What `Model.classify` returns."""
+
+    predictions: list[int]
+    """Indices into the labels."""
+    scores: Array
+    """[texts, labels]: log-probabilities, or a regression's numbers."""
+    cut: list[int]
+    """The texts whose end was dropped to fit the model."""
     labels: list[str]
-    problem: str = "single_label"  # or "multi_label", or "regression"
-    chosen: list[list[int]] = field(default_factory=list)  # for each text; of several labels, all that hold
-    bias: list[float] = field(default_factory=list)  # what `calibrate` took from each label's scores
+    problem: str = "single_label"
+    """Or `multi_label`, or `regression`."""
+    chosen: list[list[int]] = field(default_factory=list)
+    """For each text; of several labels, all that hold."""
+    bias: list[float] = field(default_factory=list)
+    """What `calibrate` took from each label's scores."""
 
 
 class Entity(TypedDict):
-    start: int  # in characters
+    start: int
+    """In characters."""
     end: int
-    label: str  # "PER", without "B-"
+    label: str
+    """One of `PER`, without `B-`."""
     score: float
 
 
 @dataclass(frozen=True)
 class Tagging:
+    """What `Model.tag` returns for one text. An entity has `start`, `end`, `label` and `score`."""
+
     words: list[str]
-    predictions: list[int]  # for each word, an index into the labels
+    predictions: list[int]
+    """For each word, an index into the labels."""
     entities: list[Entity]
     labels: list[str] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Generation:
-    text: str  # the new part
+    """What `Model.generate` and `Model.chat` return for one prompt."""
+
+    text: str
+    """The new part."""
     tokens: list[int]
-    stop: str  # "max_tokens", "eos", "context" or "text"
-    seed: int | None = field(default=None, compare=False)  # that repeats it; None when greedy
-    shared_tokens: int = field(default=0, compare=False)  # of its prompt, which ran for another text
+    stop: str
+    """One of `max_tokens`, `eos`, `context` or `text`."""
+    seed: int | None = field(default=None, compare=False)
+    """That repeats it; None when greedy."""
+    shared_tokens: int = field(default=0, compare=False)
+    """Of its prompt, which ran for another text."""
 
 
 class Candidate(NamedTuple):
@@ -62,7 +81,10 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Filling:
-    blanks: list[list[Candidate]]  # each with its best first
+    """What `Model.fill` returns: the candidates, and the text with the best ones in its blanks."""
+
+    blanks: list[list[Candidate]]
+    """Each with its best first."""
     text: str
 
 
@@ -105,9 +127,14 @@ class Model:
         base: str | os.PathLike[str] | None = None,
         precision: str = "f32",
     ) -> None:
-        """If `source` is a PEFT adapter, `base` stands in for the model that it names.
+        """Loads it, and downloads what is not in the hub's cache yet.
 
-        `precision` is what weights and activations are multiplied in: "f32", "bf16" or "int8".
+        Args:
+            source: a hub name, a folder, or a llama2.c checkpoint file.
+            tokenizer: one that lies elsewhere.
+            threads: how many each call uses. By default one for each core.
+            base: if `source` is a PEFT adapter, this stands in for the model that it names.
+            precision: what weights and activations are multiplied in: "f32", "bf16" or "int8".
         """
         self._threads, self._precision = threads, precision
         self._source = os.fspath(source)
@@ -116,6 +143,7 @@ class Model:
 
     @property
     def precision(self) -> str:
+        """The one that it was loaded in."""
         return self._precision
 
     @property
@@ -124,6 +152,7 @@ class Model:
         return self._model.max_length()
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
+        """The token ids of a text."""
         return self._model.encode(text, add_special_tokens)
 
     def encode_chat(
@@ -133,6 +162,7 @@ class Model:
         return self._model.render_chat(as_chat(messages, system, variables), True)[1]
 
     def decode(self, tokens: Any, *, keep_special: bool = False) -> str:
+        """The text of token ids, without the special tokens unless `keep_special` is set."""
         return self._model.decode(to_integers("tokens", tokens).tolist(), keep_special).decode(
             errors="replace"
         )
@@ -214,8 +244,26 @@ class Model:
         chat: bool = False,
         system: str | None = None,
     ) -> Classification:
-        """Labels by a prompt, or a fine-tuned head's, as `grille classify` gives them, for texts or rows. A
-        head takes pairs of texts too. `examples` are labelled rows, or their file, to draw `shots` from."""
+        """Labels texts by a prompt, or by a fine-tuned head, as `grille classify` does.
+
+        Args:
+            texts: strings or rows. A head also takes pairs of texts.
+            labels: their names. A head knows its own.
+            template: the prompt, with `{text}` for the text and `{name}` for any other column.
+            mask: in place of the model's own.
+            padding: `removed` runs the texts ragged, `masked` hides the pads, and `attended` reads them.
+            batch_size: the most texts that run together.
+            pad_side: where the pads go.
+            text_column: the column of the text.
+            pair_column: that of a second text.
+            examples: labelled rows, or their file, to show before each text.
+            shots: how many of those, balanced over the labels. By default all.
+            seed: decides their choice and order.
+            label_column: the column of their labels.
+            calibrate: take out the prompt's own bias toward a label.
+            chat: send each prompt through the model's chat template.
+            system: with `chat`, the system message.
+        """
         if examples is None and (shots, seed, label_column) != (None, None, None):
             raise Error("classify: shots, seed and label_column need examples.")
         rows = texts if isinstance(texts, str) else list(rows_of("texts", texts))
@@ -259,9 +307,21 @@ class Model:
         text_column: str | None = None,
         progress: bool = False,
     ) -> Array:
-        """float32 [texts, width], as sentence-transformers gives. The keywords are `grille embed`'s flags.
+        """A vector for each text, as sentence-transformers gives: float32 [texts, width].
 
         A text's vector has the same bits alone and in any batch.
+
+        Args:
+            texts: strings or rows.
+            prompt: goes before each text, such as "query: ".
+            prompt_name: one of the folder's prompts. Without either, its default prompt applies.
+            length: texts are cut to this many tokens. By default as the folder says.
+            width: keep only the first numbers of each vector, for a Matryoshka model.
+            normalize: scale each vector to a length of 1 after that, even if the folder does not.
+            literal: a special token's spelling in a text stays text.
+            mask: in place of the model's own.
+            text_column: the column of the text.
+            progress: show it on standard error.
         """
         own = checked_strings("texts", texts_of("texts", texts, text_column))
         options = (prompt, prompt_name, length, width, normalize, literal, engine_mask(mask))
@@ -374,9 +434,24 @@ class Model:
         text_column: str | None = None,
         samples: int | None = None,
     ) -> Generation | list[Generation]:
-        """Continues a prompt, or at once a list of them, of token ids or of rows: greedily, unless a
-        temperature, a filter or a seed is given. `on_text` streams, and a text ends before the first of the
-        `stop` strings. With `samples` the result is a list, with that many for one prompt after another.
+        """Continues a prompt: greedily, unless a temperature, a filter or a seed is given.
+
+        Args:
+            prompt: a text. Or a list of texts, of lists of token ids or of rows, which gives a list.
+            max_tokens: the most new tokens.
+            temperature: 0 is greedy.
+            top_k: sample from the k likeliest tokens.
+            top_p: then from the fewest whose probabilities reach p.
+            min_p: then from those that are at least this share as likely as the likeliest.
+            seed: makes a sample repeatable.
+            mask: in place of the model's own.
+            use_cache: if false, the whole text runs again for each token.
+            ignore_eos: go on past the model's stop tokens.
+            on_text: gets each new piece of text.
+            stop: the text ends before the first of these strings.
+            positions: `cache` counts them in the cache, as StreamingLLM does.
+            text_column: the column of a row's prompt.
+            samples: gives a list, with this many for one prompt after another.
         """
         asks_to_sample = (top_k, top_p, min_p, seed) != (0, 1, 0, None)
         if temperature is None:

@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 class Savings:
     """What `share_prefixes` has saved. Calls that passed through count only in `passed`."""
 
-    calls: int = 0  # those that could share, whether or not their rows had anything in common
-    tokens_before: int = 0  # in their batches, pads included
+    calls: int = 0
+    """Those that could share, whether or not their rows had anything in common."""
+    tokens_before: int = 0
+    """In their batches, pads included."""
     pads: int = 0
-    tokens_after: int = 0  # that the layers ran
-    passed: Counter[str] = field(default_factory=Counter)  # the other calls, by their reason
+    tokens_after: int = 0
+    """That the layers ran."""
+    passed: Counter[str] = field(default_factory=Counter)
+    """The other calls, by their reason."""
 
     @property
     def saving(self) -> float:
