@@ -1,7 +1,6 @@
 #include "offered/kernels/attention.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <numbers>
 #include <optional>

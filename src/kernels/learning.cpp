@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "offered/kernels/dropout.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/learning.cpp"
 #include <hwy/foreach_target.h>

@@ -106,6 +106,11 @@ bool Mask::renumbers() const {
   return node_->renumbers();
 }
 
+std::optional<int64_t> Mask::diffusion_block() const {
+  const int64_t* block = node_->diffusion_block();
+  return block != nullptr ? std::optional(*block) : std::nullopt;
+}
+
 bool operator==(const Mask& left, const Mask& right) {
   return left.node_ == right.node_ || left.to_full_text() == right.to_full_text();
 }

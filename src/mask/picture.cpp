@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "mask/node.h"
 #include "offered/core/fail.h"
 #include "offered/core/numbers.h"
 #include "offered/mask/rows.h"

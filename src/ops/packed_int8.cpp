@@ -1,5 +1,4 @@
 #include <bit>
-#include <cstring>
 
 #include "grille/core/threads.h"
 #include "offered/core/numbers.h"

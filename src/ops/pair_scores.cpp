@@ -1,7 +1,10 @@
 #include "grille/ops/pair_scores.h"
 
+#include <algorithm>
+
+#include "grille/core/threads.h"
+#include "offered/core/fail.h"
 #include "offered/kernels/product.h"
-#include "offered/ops/row_blocks.h"
 
 namespace grille {
 namespace {

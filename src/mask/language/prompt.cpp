@@ -2,7 +2,6 @@
 
 #include "mask/language/prompt.h"
 
-#include "grille/mask/parse.h"
 #include "mask/node.h"
 #include "offered/core/fail.h"
 
@@ -43,11 +42,6 @@ Mask following_prompt(const Mask& with_stand_in) {
 }
 
 }  // namespace masks
-
-std::optional<int64_t> Mask::diffusion_block() const {
-  const int64_t* block = node_->diffusion_block();
-  return block != nullptr ? std::optional(*block) : std::nullopt;
-}
 
 bool Mask::follows_prompt() const {
   return node_->traits().follows_prompt;

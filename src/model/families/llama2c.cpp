@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "offered/core/fail.h"
 #include "offered/model/blueprint.h"
 
 namespace grille {

@@ -17,8 +17,6 @@ std::vector<std::string> default_labels(int64_t count);
 
 /// RoPE's frequencies, from rope_parameters or the older rope_theta and rope_scaling.
 std::vector<float> read_rope(const io::KeyReader& options, const ModelConfig& config);
-/// The same from one such object, which may be null, and the base that holds unless it has its own.
-std::vector<float> scaled_rope(const io::KeyReader& scaling, double theta, const ModelConfig& config);
 /// Where rope_parameters has an object for each type of layer. The older rope_scaling applies if
 /// `takes_scaling`.
 std::vector<float> rope_of_layer_type(const io::KeyReader& options, bool slides, bool takes_scaling,

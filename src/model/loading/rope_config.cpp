@@ -26,6 +26,25 @@ void refuse_partial_rope(const io::KeyReader& options) {
   if (options["partial_rotary_factor"].positive(1) != 1) options["partial_rotary_factor"].refuse_value();
 }
 
+/// From one object of parameters, which may be null. `theta` holds unless that has its own.
+std::vector<float> scaled_rope(const io::KeyReader& scaling, double theta, const ModelConfig& config) {
+  if (!scaling.is_given()) return rope_frequencies(theta, config.head_dim);
+  refuse_partial_rope(scaling);
+  std::vector<float> frequencies = rope_frequencies(scaling["rope_theta"].positive(theta), config.head_dim);
+  const std::string_view type = scaling["rope_type"].text(scaling["type"].text("default"));
+  if (type == "linear") {
+    const auto factor = static_cast<float>(scaling["factor"].positive());
+    for (float& frequency : frequencies) frequency /= factor;
+  } else if (type == "llama3") {
+    scale_as_llama3(scaling, config.max_length, frequencies);
+  } else if (type != "default") {
+    scaling[scaling["rope_type"].is_given() ? "rope_type" : "type"].refuse_value(
+        "The types are default, linear and llama3.");
+  }
+  refuse_unread(scaling);
+  return frequencies;
+}
+
 }  // namespace
 
 // Where a config has both, transformers takes the older one.
@@ -43,24 +62,6 @@ std::vector<float> rope_of_layer_type(const io::KeyReader& options, bool slides,
   if (own.is_given()) theta = own["rope_theta"].positive(theta);
   return scaled_rope(takes_scaling && options["rope_scaling"].is_given() ? options["rope_scaling"] : own,
                      theta, config);
-}
-
-std::vector<float> scaled_rope(const io::KeyReader& scaling, double theta, const ModelConfig& config) {
-  if (!scaling.is_given()) return rope_frequencies(theta, config.head_dim);
-  refuse_partial_rope(scaling);
-  std::vector<float> frequencies = rope_frequencies(scaling["rope_theta"].positive(theta), config.head_dim);
-  const std::string_view type = scaling["rope_type"].text(scaling["type"].text("default"));
-  if (type == "linear") {
-    const auto factor = static_cast<float>(scaling["factor"].positive());
-    for (float& frequency : frequencies) frequency /= factor;
-  } else if (type == "llama3") {
-    scale_as_llama3(scaling, config.max_length, frequencies);
-  } else if (type != "default") {
-    scaling[scaling["rope_type"].is_given() ? "rope_type" : "type"].refuse_value(
-        "The types are default, linear and llama3.");
-  }
-  refuse_unread(scaling);
-  return frequencies;
 }
 
 }  // namespace grille
