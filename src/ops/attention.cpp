@@ -54,7 +54,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Mask& 
   Tensor out = Tensor::empty({batch, heads, queries, dim});
   problem.plan = &plan;
   problem.terms = &options.terms;
-  problem.out = {out.floats().data(), batch, heads, queries, dim, heads * queries * dim, queries * dim, dim};
+  problem.out = Heads::packed(out.floats().data(), batch, heads, queries, dim);
   attention({&problem, 1});
   return out;
 }

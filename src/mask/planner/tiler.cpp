@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "mask/planner/planes.h"
+
 namespace grille::masks {
 namespace {
 
@@ -81,8 +83,7 @@ void Tiler::add_keys(int32_t begin, int32_t end, uint32_t rows_that_see) {
   pattern_.computed += int64_t{tile_.rows} * (end - begin);
   std::vector<Pattern::Segment>& segments = pattern_.segments;
   std::vector<uint32_t>& words = pattern_.row_bits;
-  const uint32_t every_row = ~uint32_t{0} >> (Pattern::tile_rows - tile_.rows);
-  if (rows_that_see == every_row && end - begin >= shortest_segment) {
+  if (rows_that_see == low_bits(tile_.rows) && end - begin >= shortest_segment) {
     segments.push_back({begin, end});
     return;
   }

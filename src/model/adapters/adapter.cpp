@@ -62,8 +62,7 @@ void merge_lora(io::TensorMap& tensors, const TensorNames& names, const Lora& lo
     Tensor& base = tensors[module + ".weight"];
     base = with_product(base, is_transposed(names, module),
                         tensors.extract(module + std::string(down_name)).mapped(),
-                        tensors.extract(module + std::string(up_name)).mapped(),
-                        static_cast<float>(lora.alpha / static_cast<double>(lora.rank)));
+                        tensors.extract(module + std::string(up_name)).mapped(), lora.scale());
   }
 }
 

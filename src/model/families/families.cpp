@@ -122,8 +122,7 @@ Architecture architecture_of(const Blueprint& blueprint, const Observer& observe
   apply_changes(model, {blueprint.changes, blueprint.config_file});
   for (const LayerSpec& layer : model.layers) model.config.masks.push_back(layer.attention.mask);
   // RoBERTa's positions skip the pads before them, which a cache or another branch would hide.
-  model.config.shares_prefixes = model.embedding.first_position == 0 &&
-                                 model.layers[0].attention.positions != RelativePositions::transformer_xl;
+  model.config.shares_prefixes = model.embedding.first_position == 0 && !has_transformer_xl_positions(model);
   model.config.counts_in_cache = std::ranges::all_of(model.layers, [](const LayerSpec& layer) {
     const AttentionSpec& own = layer.attention;
     return (own.positions == RelativePositions::rope || own.positions == RelativePositions::alibi) &&

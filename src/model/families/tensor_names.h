@@ -52,6 +52,10 @@ struct TensorNames {
   /// Where a checkpoint's names or shapes are not these, they convert its tensors, and convert them back.
   void (*from_stored)(io::TensorMap&, const ModelConfig&) = nullptr;
   void (*to_stored)(io::TensorMap&, const ModelConfig&) = nullptr;
+
+  const HeadNames& label_head(Pooling pooling) const {
+    return pooling == Pooling::none ? tagger : classifier;
+  }
 };
 
 }  // namespace grille

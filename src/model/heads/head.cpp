@@ -75,7 +75,7 @@ Head load_token_head(const Loader& loader, const DensePtr& embedding, const Norm
 
 Head load_label_head(const Loader& loader) {
   const ModelConfig& config = loader.config;
-  const HeadNames& names = config.pooling == Pooling::none ? loader.names.tagger : loader.names.classifier;
+  const HeadNames& names = loader.names.label_head(config.pooling);
   Head head;
   if (config.has_family_head) {
     head = load_transform(loader, names, loader.model.classifier->activation, true);

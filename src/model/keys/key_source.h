@@ -53,8 +53,4 @@ class KeySource {
 std::unique_ptr<KeySource> keys_from_cache(const Architecture& model, KvCache& cache);
 std::unique_ptr<KeySource> keys_from_memory(const Architecture& model, Memory& memory);
 
-inline bool has_transformer_xl_positions(const Architecture& model) {
-  return model.layers[0].attention.positions == RelativePositions::transformer_xl;
-}
-
 }  // namespace grille

@@ -73,8 +73,7 @@ std::string_view name_of(Pooling pooling) {
 
 void drop_label_weights(Blueprint& blueprint) {
   const Architecture model = architecture_of(blueprint);
-  const HeadNames& names =
-      model.config.pooling == Pooling::none ? model.names->tagger : model.names->classifier;
+  const HeadNames& names = model.names->label_head(model.config.pooling);
   for (const char* end : {".weight", ".bias"})
     blueprint.weights.tensors.erase(
         fmt::format("{}{}", model.config.has_family_head ? names.output : "score", end));

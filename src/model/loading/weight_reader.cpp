@@ -87,7 +87,7 @@ void WeightReader::adapt(const Module& module, DenseWeights& dense) {
   dense.lora_a = take(module.name + ".lora_A.weight", {lora.rank, module.inputs}, {0, deviation, true});
   dense.lora_b = take(module.name + ".lora_B.weight", {module.outputs, lora.rank}, {0, 0, true});
   dense.lora_a->decays = dense.lora_b->decays = true;
-  dense.lora_scale = static_cast<float>(lora.alpha / static_cast<double>(lora.rank));
+  dense.lora_scale = lora.scale();
 }
 
 DensePtr WeightReader::dense(const Module& module, std::vector<Projection::Range> ranges) {

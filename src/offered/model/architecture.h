@@ -122,10 +122,14 @@ struct Architecture {
   std::optional<ClassifierSpec> classifier;
   bool may_lack_head = false;   // its checkpoint, which then only gives states
   bool remembers_part = false;  // its config asks that only the start of a segment goes into memory
-  bool queries_read_final =
-      false;  // a query stream reads the content after the last layer, not before its own
+  /// A query stream reads the content after the last layer, not before its own.
+  bool queries_read_final = false;
 
   bool operator==(const Architecture&) const = default;
 };
+
+inline bool has_transformer_xl_positions(const Architecture& model) {
+  return model.layers[0].attention.positions == RelativePositions::transformer_xl;
+}
 
 }  // namespace grille

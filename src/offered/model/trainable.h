@@ -14,6 +14,8 @@ struct Lora {
   int64_t rank = 0;
   double alpha = 0;
   std::vector<std::string> targets;  // the ends of modules' names; empty for all of a layer's projections
+
+  float scale() const { return static_cast<float>(alpha / static_cast<double>(rank)); }
 };
 
 struct Training {
