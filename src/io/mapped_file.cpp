@@ -31,8 +31,8 @@ Tensor MappedFile::tensor(size_t offset, Shape shape, DType dtype) const {
   if (offset % size_of(dtype) == 0) return Tensor::borrow(std::move(shape), dtype, start + offset, mapping_);
   Tensor copy = Tensor::empty(std::move(shape), dtype);
   std::memcpy(copy.bytes().data(), start + offset, copy.bytes().size());
-  platform::release_pages(start + offset,
-                          copy.bytes().size());  // else the process would hold the model twice
+  // Else the process would hold the model twice.
+  platform::release_pages(start + offset, copy.bytes().size());
   return copy;
 }
 

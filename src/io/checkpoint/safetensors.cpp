@@ -114,7 +114,8 @@ void write_safetensors(const fs::path& path, const TensorMap& tensors, const std
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
     const size_t size = tensor.bytes().size();
-    const char* type = tensor.dtype() == DType::f32 ? "F32" : tensor.dtype() == DType::f16 ? "F16" : "BF16";
+    const std::string_view type =
+        std::ranges::find(element_types, std::optional(tensor.dtype()), &ElementType::dtype)->safetensors;
     header[name] = {{"dtype", type}, {"shape", tensor.shape()}, {"data_offsets", {offset, offset + size}}};
     pieces.emplace_back(reinterpret_cast<const char*>(tensor.bytes().data()), size);
     offset += size;

@@ -22,8 +22,7 @@ std::string canonical(std::string_view name) {
   fail_in(source.path,
           "line {}: {} holds answers, which would be left out. To predict next tokens, give each row "
           "messages, conversations, prompt and completion, or instruction and output, none of them null. Or "
-          "join each prompt "
-          "and its answer in a column 'text', or name one column with {}.",
+          "join each prompt and its answer in a column 'text', or name one column with {}.",
           line, quote(name), option("text_column"));
 }
 

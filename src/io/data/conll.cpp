@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "grille/io/file.h"
-#include "io/data/columns.h"
 #include "offered/core/map_to_vector.h"
 #include "offered/io/labels.h"
 #include "offered/io/strings.h"

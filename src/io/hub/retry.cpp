@@ -56,8 +56,8 @@ bool wait_to_retry(const Response& response, int failures, std::string_view mode
   }
   const std::optional<int64_t> asked = wait_asked_by(response);
   if (failures > std::ssize(waits_when_busy) || asked > longest_wait) return false;
-  const int64_t seconds =
-      asked ? *asked + 1 : waits_when_busy.at(failures - 1);  // its seconds are rounded down
+  // The hub rounds its seconds down.
+  const int64_t seconds = asked ? *asked + 1 : waits_when_busy.at(failures - 1);
   if (seconds > 0) {
     observer.warn(about(model, "the hub is busy (HTTP {}). Waiting {} s before try {} of {}.",
                         response.status, seconds, failures + 1, waits_when_busy.size() + 1));

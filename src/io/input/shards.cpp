@@ -8,8 +8,8 @@
 #include <set>
 
 #include "grille/io/file.h"
-#include "io/input/input.h"
 #include "offered/core/map_to_vector.h"
+#include "offered/io/data_input.h"
 #include "offered/io/message.h"
 #include "offered/io/strings.h"
 
