@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "offered/io/message.h"
+#include "offered/core/fail.h"
 #include "offered/io/strings.h"
 #include "text/byte_alphabet.h"
 #include "text/formats/formats.h"

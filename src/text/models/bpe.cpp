@@ -83,12 +83,11 @@ bool Bpe::has_byte_tokens(std::string_view character) const {
 
 Token Bpe::unknown_token() const {
   // Published files name a piece that they lack and never need, so this is no error at load time.
-  const std::optional<Token> token = vocabulary_.find(*options_.unknown);
-  if (!token) {
+  if (unknown_ == absent) {
     fail("tokenizer: the text needs the unk_token {}, which is not in the vocabulary",
          io::quote(*options_.unknown));
   }
-  return *token;
+  return unknown_;
 }
 
 }  // namespace grille::text

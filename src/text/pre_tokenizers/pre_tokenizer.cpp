@@ -11,16 +11,8 @@ PreTokenizer read_pre_tokenizer_sequence(const io::KeyReader& description, std::
   const std::vector<io::KeyReader> steps = description["pretokenizers"].items();
   if (steps.size() > max_steps) description.refuse("has too many steps");
   PreTokenizer chain;
-  for (const io::KeyReader& step : steps) {
-    PreTokenizer next = read_pre_tokenizer(step, prefix_space);
-    if (!chain) {
-      chain = std::move(next);
-    } else if (next) {
-      chain = [first = std::move(chain), second = std::move(next)](const Word& word, const WordSink& sink) {
-        first(word, [&](const Word& part) { second(part, sink); });
-      };
-    }
-  }
+  for (const io::KeyReader& step : steps)
+    chain = chained(std::move(chain), read_pre_tokenizer(step, prefix_space));
   return chain;
 }
 
@@ -37,6 +29,14 @@ constexpr std::pair<std::string_view, PreTokenizer (*)(const io::KeyReader&)> pr
 };
 
 }  // namespace
+
+PreTokenizer chained(PreTokenizer first, PreTokenizer second) {
+  if (!first) return second;
+  if (!second) return first;
+  return [first = std::move(first), second = std::move(second)](const Word& word, const WordSink& sink) {
+    first(word, [&](const Word& part) { second(part, sink); });
+  };
+}
 
 PreTokenizer read_pre_tokenizer(const io::KeyReader& description, std::optional<bool> prefix_space) {
   if (description.is_null()) return {};

@@ -17,6 +17,9 @@ using PreTokenizer = std::function<void(const Word&, const WordSink&)>;
 /// tokenizer_config.json, and outranks ByteLevel's own.
 PreTokenizer read_pre_tokenizer(const io::KeyReader& description, std::optional<bool> prefix_space);
 
+/// Gives `second` each word that `first` makes.
+PreTokenizer chained(PreTokenizer first, PreTokenizer second);
+
 /// What becomes of a match.
 enum class SplitBehavior { isolated, removed, merged_with_previous, merged_with_next, contiguous };
 

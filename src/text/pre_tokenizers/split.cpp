@@ -92,11 +92,8 @@ PreTokenizer read_whitespace_split(const io::KeyReader& description) {
 
 // \w+|[^\w\s]+
 PreTokenizer read_whitespace(const io::KeyReader& description) {
-  return [words = read_whitespace_split(description),
-          runs = split_pre_tokenizer(character_pattern(is_word_character), SplitBehavior::contiguous)](
-             const Word& text, const WordSink& sink) {
-    words(text, [&](const Word& word) { runs(word, sink); });
-  };
+  return chained(read_whitespace_split(description),
+                 split_pre_tokenizer(character_pattern(is_word_character), SplitBehavior::contiguous));
 }
 
 PreTokenizer read_punctuation(const io::KeyReader& description) {
@@ -124,11 +121,8 @@ PreTokenizer read_fixed_length(const io::KeyReader& description) {
 }
 
 PreTokenizer read_bert_pre_tokenizer(const io::KeyReader& description) {
-  return [words = read_whitespace_split(description),
-          marks = split_pre_tokenizer(character_pattern(is_punctuation), SplitBehavior::isolated)](
-             const Word& text, const WordSink& sink) {
-    words(text, [&](const Word& word) { marks(word, sink); });
-  };
+  return chained(read_whitespace_split(description),
+                 split_pre_tokenizer(character_pattern(is_punctuation), SplitBehavior::isolated));
 }
 
 }  // namespace grille::text
