@@ -5,7 +5,6 @@
 #include "grille/io/corpus_file.h"
 #include "offered/core/fail.h"
 #include "offered/infer/answers.h"
-#include "offered/infer/prompt.h"
 
 namespace grille {
 
@@ -13,8 +12,7 @@ Perplexity measure_answers(const LanguageModel& language_model, std::span<const 
                            const EvaluationOptions& options, const Observer& observer) {
   const ModelConfig& config = language_model.model.config();
   check_predicts_tokens(config, "eval");
-  Perplexity result{.length = options.length.value_or(std::min<int64_t>(config.max_length, 2048)),
-                    .of_answers = true};
+  Perplexity result{.length = options.length.value_or(usual_window_length(config)), .of_answers = true};
   check_window_length(config, result.length, observer);
   const Tokenizer tokenizer = for_answers(language_model.tokenizer, rows, observer);
 

@@ -18,7 +18,8 @@ struct WindowTotal {
 void add_scores(const ChoiceScore& scores, int64_t position, WindowTotal& window, Perplexity& result);
 void finish_perplexity(Perplexity& result, std::span<const WindowTotal> windows);
 
-/// Throws if the model has no positions for it, and warns if it was not trained for them.
+int64_t usual_window_length(const ModelConfig& config);
+/// Throws if the model has no positions for `length`, and warns if it was not trained for them.
 void check_window_length(const ModelConfig& config, int64_t length, const Observer& observer);
 
 }  // namespace grille

@@ -82,14 +82,12 @@ void check_rows(std::span<const std::string> texts, const ClassifyOptions& optio
       fail("classify: an example has no column {}, which the template names.", io::quote(name));
   }
   int64_t given_away = 0;
-  for (size_t row = 0; row < texts.size(); ++row)
-    given_away += std::ranges::any_of(options.shots,
-                                      [&](const Shot& shot) {
-                                        return shot.text == texts[row] &&
-                                               (columns.empty() || shot.columns == columns[row]);
-                                      })
-                      ? 1
-                      : 0;
+  for (size_t row = 0; row < texts.size(); ++row) {
+    const auto is_same = [&](const Shot& shot) {
+      return shot.text == texts[row] && (columns.empty() || shot.columns == columns[row]);
+    };
+    if (std::ranges::any_of(options.shots, is_same)) ++given_away;
+  }
   if (given_away > 0)
     observer.warn(fmt::format("{} of the texts are among the shots, which show their labels.", given_away));
 }

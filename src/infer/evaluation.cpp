@@ -17,6 +17,10 @@ BosRule bos_rule(const std::string& name) {
   fail("eval: bos must be document, window or none, not '{}'.", name);
 }
 
+PerplexityOptions perplexity_options(const EvaluationOptions& options) {
+  return {options.length, options.stride, bos_rule(options.bos), options.limit, options.mask};
+}
+
 void check_evaluation(const EvaluationOptions& options) {
   std::vector<std::string_view> tasks(task_names.begin(), task_names.end());
   tasks.insert(tasks.end(), {"perplexity", "cloze"});
@@ -81,9 +85,7 @@ Evaluation::Evaluation(EvaluationOptions options, const Observer& observer) : op
 void Evaluation::check(const ModelConfig& config) const {
   if (options_.task == "cloze") return check_cloze(config, {options_.length});
   check_predicts_tokens(config, "eval");
-  if (options_.task == "perplexity" && !answers_)
-    check_perplexity(
-        config, {options_.length, options_.stride, bos_rule(options_.bos), options_.limit, options_.mask});
+  if (options_.task == "perplexity" && !answers_) check_perplexity(config, perplexity_options(options_));
 }
 
 Evaluation::Result Evaluation::run(const LanguageModel& language_model, const Observer& observer) const {
@@ -95,9 +97,7 @@ Evaluation::Result Evaluation::run(const LanguageModel& language_model, const Ob
   if (options_.chat) return evaluate_as_chats(language_model, items_, options_.system, scoring, observer);
   if (!options_.reads_text()) return evaluate(language_model, items_, scoring, observer);
   if (answers_) return measure_answers(language_model, *answers_, options_, observer);
-  return measure_perplexity(
-      language_model, documents_,
-      {options_.length, options_.stride, bos_rule(options_.bos), options_.limit, options_.mask}, observer);
+  return measure_perplexity(language_model, documents_, perplexity_options(options_), observer);
 }
 
 }  // namespace grille

@@ -28,7 +28,7 @@ std::optional<Mask> choose_method(const ModelConfig& config, const PerplexityOpt
                                   Perplexity& method, const Observer& observer) {
   const LayerMasks masks(config, options.mask, observer);
   const int64_t length = method.length =
-      options.length.value_or(masks.length().value_or(std::min<int64_t>(config.max_length, 2048)));
+      options.length.value_or(masks.length().value_or(usual_window_length(config)));
   method.bos = options.bos;
   if (options.most_windows.value_or(1) < 1)
     fail("eval: the limit must be at least 1, not {}.", *options.most_windows);
@@ -90,6 +90,10 @@ void finish_perplexity(Perplexity& result, std::span<const WindowTotal> windows)
 void check_perplexity(const ModelConfig& config, const PerplexityOptions& options) {
   Perplexity method;
   choose_method(config, options, method, {});
+}
+
+int64_t usual_window_length(const ModelConfig& config) {
+  return std::min<int64_t>(config.max_length, 2048);
 }
 
 void check_window_length(const ModelConfig& config, int64_t length, const Observer& observer) {

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "grille/io/data_file.h"
 #include "grille/text/tokenizer.h"
 #include "offered/io/answer_rows.h"
 

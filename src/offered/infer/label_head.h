@@ -13,7 +13,7 @@ namespace grille {
 std::vector<Token> encode_for_head(const Tokenizer& tokenizer, std::string_view text);
 /// The model's, or its tokenizer's if that states a shorter one.
 int64_t usual_length(const LanguageModel& language_model);
-/// That for a head of transformers', and else the model's.
+/// `usual_length` for a head of transformers', and else the model's.
 int64_t length_for_head(const LanguageModel& language_model);
 /// It is never empty, and has segments only if the model tells them apart.
 Sequence sequence_of(Joined joined, const ModelConfig& config, const Tokenizer& tokenizer);

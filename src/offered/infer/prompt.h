@@ -37,7 +37,8 @@ std::vector<Token> encode_open(const Tokenizer& tokenizer, const Prompt& prompt)
 Question question_of(const LanguageModel& language_model, const Prompt& prompt,
                      std::span<const std::string> endings);
 
-/// The tokens that `text` adds after `context`, with no special ones. A special token's spelling stays text.
+/// The tokens that `text` adds after `context`, with no special ones. If it `is_literal`, a special token's
+/// spelling stays text.
 std::vector<Token> encode_after(const Tokenizer& tokenizer, std::string_view context, std::string_view text,
                                 bool is_literal = true);
 
