@@ -17,10 +17,6 @@ namespace {
 constexpr std::array probes = {probe_future, probe_padding, probe_packing,  probe_cache,
                                probe_batch,  probe_nan,     probe_generate, probe_missing};
 
-bool is_chosen(const std::vector<std::string>& chosen, std::string_view name) {
-  return chosen.empty() || std::ranges::count(chosen, name) > 0;
-}
-
 void check_known(const char* kind, const std::vector<std::string>& given,
                  std::span<const std::string_view> known) {
   for (const std::string& name : given) {

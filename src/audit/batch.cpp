@@ -47,7 +47,7 @@ void probe_rows(Lab& lab, int64_t length) {
       return report(
           *fault, "Padding the other rows",
           "A row gets another row's padding mask, as when it is spread over the heads in the wrong order.",
-          call.is_promised && (!left || call.promises_left_pads));
+          promises_pads(call, left));
     }
   }
 }

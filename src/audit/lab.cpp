@@ -17,6 +17,10 @@ bool has_one_shape(const Experiment& experiment) {
 
 }  // namespace
 
+bool is_chosen(const std::vector<std::string>& chosen, std::string_view name) {
+  return chosen.empty() || std::ranges::count(chosen, name) > 0;
+}
+
 Lab::Lab(Subject& subject, const std::string& mode, const Options& options, std::vector<int64_t> lengths,
          Record& record)
     : Runner(subject, mode, options.seed),
@@ -53,8 +57,7 @@ std::vector<int64_t> Lab::few_lengths() const {
 std::vector<Call> Lab::calls(std::string_view check) const {
   std::vector<Call> chosen;
   std::ranges::copy_if(description().calls, std::back_inserter(chosen), [&](const Call& call) {
-    return call.check == check &&
-           (options_.calls.empty() || std::ranges::count(options_.calls, call.name) > 0);
+    return call.check == check && is_chosen(options_.calls, call.name);
   });
   return chosen;
 }

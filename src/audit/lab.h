@@ -14,6 +14,9 @@
 
 namespace grille::audit {
 
+/// By one of the options' lists, which is empty for all.
+bool is_chosen(const std::vector<std::string>& chosen, std::string_view name);
+
 /// Two inputs, and outputs that must not tell them apart.
 struct Experiment {
   std::string check;
@@ -113,6 +116,8 @@ bool is_promised_here(const Lab& lab, const Call& cache);
 bool decodes_after_pads(Lab& lab, const Call& call);
 bool sees_the_future(Lab& lab);
 
+/// Whether a fault with pads on this side is an error, and no mere hazard.
+bool promises_pads(const Call& call, bool left);
 /// Whether pads on this side passed under the fullest call for them.
 bool pads_are_safe(Lab& lab, bool left);
 /// No call makes pads safe then: with `position_ids` they only pass for documents, while there is no cache.

@@ -24,7 +24,7 @@ bool probe_padded(Lab& lab, const Call& call, const Input& packed, bool left) {
       fmt::format("Called with {}, adding {} pads on the {} moves position {}", call.description, pads, side,
                   fault->difference.match.first.position),
       "Pads and documents each work alone. One of the two masks replaces the other instead of joining it.",
-      call.is_promised && (!left || call.promises_left_pads));
+      promises_pads(call, left));
   return true;
 }
 

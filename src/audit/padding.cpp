@@ -53,7 +53,7 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
              is_decoders
                  ? "The decoder reads the encoder's pads: its cross-attention does not get their mask."
                  : padding_cause(output.position == Place::pooled, by_contents, left),
-             call.is_promised && (!left || call.promises_left_pads) && !needs_token);
+             promises_pads(call, left) && !needs_token);
     return true;
   };
 
@@ -104,6 +104,10 @@ bool probe_side(Lab& lab, const Call& call, int64_t length, bool left) {
 
 bool says_mask_is_ignored(const Finding& finding) {
   return finding.cause.starts_with(mask_is_ignored);
+}
+
+bool promises_pads(const Call& call, bool left) {
+  return call.is_promised && (!left || call.promises_left_pads);
 }
 
 bool pads_are_safe(Lab& lab, bool left) {

@@ -61,8 +61,7 @@ void add_part(Report part, Report& report) {
 void list_unprobed(const Description& model, const Options& options, Record& record) {
   Report& report = record.report;
   for (const std::string& check : model.unprobed) {
-    if (options.checks.empty() || std::ranges::count(options.checks, check) > 0)
-      add_once(report.unprobed, check);
+    if (is_chosen(options.checks, check)) add_once(report.unprobed, check);
   }
   for (const auto& [key, has_run] : record.attempts) {
     const auto& [check, what] = key;
