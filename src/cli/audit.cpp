@@ -153,7 +153,7 @@ Command audit_command() {
         {"hazard", "error"}},
        {"--strict", &flags->strict, "Also fail on what could not be probed"},
        {"--seed", &flags->seed, "Of the tokens and the dropout (default: 0)"},
-       {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
+       threads_flag(flags->threads),
        {"--out", &flags->out, "Also write the report: .html, .json, else text"},
        json_flag(flags->json)},
       [flags](const Observer& observer) { return run(*flags, observer); }};

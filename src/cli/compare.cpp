@@ -52,7 +52,7 @@ Command compare_command() {
            {"--set", &flags->overrides, "Override a key, as in train.steps=50; may be repeated"},
            {"--case", &flags->cases, "Run only this case; may be repeated"},
            {"--mask", &flags->mask, "Short for --set mask=MASK"},
-           {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
+           threads_flag(flags->threads),
            {"--jobs", &flags->jobs,
             "Runs at a time, which share the threads (default: one for each if the models are small)"},
            json_flag(flags->json)},

@@ -23,7 +23,7 @@ void ModelFlags::add_to(Command& command) {
                 "What weights and activations are multiplied in (default: f32)",
                 false,
                 {"f32", "bf16", "int8"}},
-               {"--threads", &threads, "Threads to use (default: one for each core)"}});
+               threads_flag(threads)});
 }
 
 std::optional<Mask> ModelFlags::chosen_mask() const {
@@ -86,6 +86,10 @@ Flag system_flag(std::optional<std::string>& target) {
 Flag literal_flag(bool& target) {
   return {"--literal", &target,
           "A special token's spelling is plain text, as it is to classify, eval and train"};
+}
+
+Flag threads_flag(std::optional<int64_t>& target) {
+  return {"--threads", &target, "Threads to use (default: one for each core)"};
 }
 
 Flag json_flag(bool& target) {

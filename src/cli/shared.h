@@ -47,6 +47,7 @@ struct GoldFlags {
 };
 
 Flag json_flag(bool& target);
+Flag threads_flag(std::optional<int64_t>& target);
 Flag literal_flag(bool& target);
 Flag chat_flag(bool& target);
 Flag system_flag(std::optional<std::string>& target);

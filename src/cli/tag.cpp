@@ -7,7 +7,6 @@
 #include "cli/shared.h"
 #include "grille/infer/classify.h"
 #include "grille/io/corpus_file.h"
-#include "grille/io/file.h"
 #include "grille/report/tagging.h"
 #include "offered/core/fail.h"
 #include "offered/io/strings.h"

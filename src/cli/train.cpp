@@ -57,7 +57,7 @@ Command train_command() {
        {"--set", &flags->overrides, "Override a key, as in train.steps=50; may be repeated"},
        {"--mask", &flags->mask, "Short for --set mask=MASK"},
        {"--resume", &flags->resume, "Continue the run in --out from its checkpoint"},
-       {"--threads", &flags->threads, "Threads to use (default: one for each core)"},
+       threads_flag(flags->threads),
        json_flag(flags->json)},
       [flags](const Observer& observer) { return run(*flags, observer); },
       "The keys of a recipe:\n" + train::describe_keys() + "\n"};

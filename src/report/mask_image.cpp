@@ -7,6 +7,7 @@
 
 #include "grille/report/mask_drawing.h"
 #include "offered/core/fail.h"
+#include "offered/core/numbers.h"
 #include "report/html.h"
 #include "report/panel_name.h"
 
@@ -42,7 +43,7 @@ struct Sheet {
     panel_height = first.rows * cell;
     column_width = std::max(panel_width, caption > 0 ? int64_t{150} : 0) + gap;
     width = gap + across * column_width;
-    height = gap + (std::ssize(pictures) + across - 1) / across * (caption + panel_height + gap);
+    height = gap + divide_up(std::ssize(pictures), across) * (caption + panel_height + gap);
   }
 
   int64_t left(int64_t panel) const { return gap + panel % across * column_width; }

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "grille/report/console.h"
-#include "offered/core/utf8.h"
 #include "report/table.h"
 
 namespace grille::report {

@@ -9,6 +9,13 @@
 #include "offered/kernels/learning.h"
 
 namespace grille::train {
+namespace {
+
+Tensor part_of(const Tensor& all, int64_t offset, const Parameter& weight) {
+  return all.rows(offset, offset + weight.value.size()).reshaped(weight.value.shape());
+}
+
+}  // namespace
 
 int64_t warmup_steps(const FullRecipe& recipe, int64_t steps) {
   return recipe.train.warmup.value_or(recipe.train.schedule == "constant" ? 0 : steps / 20);
@@ -37,10 +44,7 @@ AdamW::AdamW(std::vector<Weight> weights, const FullRecipe& recipe)
   }
   for (Tensor* all : {&gradients_, &means_, &squares_}) *all = Tensor::zeros({total});
   for (const Block& block : blocks_) {
-    const Tensor& value = block.weight->value;
-    if (block.first == 0)
-      block.weight->gradient =
-          gradients_.rows(block.offset, block.offset + value.size()).reshaped(value.shape());
+    if (block.first == 0) block.weight->gradient = part_of(gradients_, block.offset, *block.weight);
   }
 }
 
@@ -81,12 +85,9 @@ io::TensorMap AdamW::state() const {
   for (const Block& block : blocks_) {
     if (block.first > 0) continue;
     const Parameter& weight = *block.weight;
-    const auto own = [&](const Tensor& all) {
-      return all.rows(block.offset, block.offset + weight.value.size()).reshaped(weight.value.shape());
-    };
     tensors["weights." + weight.name] = weight.value;
-    tensors["means." + weight.name] = own(means_);
-    tensors["squares." + weight.name] = own(squares_);
+    tensors["means." + weight.name] = part_of(means_, block.offset, weight);
+    tensors["squares." + weight.name] = part_of(squares_, block.offset, weight);
   }
   return tensors;
 }

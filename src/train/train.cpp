@@ -215,6 +215,14 @@ class Trainer {
                        : fmt::format(", valid accuracy {:.3f}", result_.last->accuracy));
   }
 
+  /// Those of the next batch that has a target.
+  std::vector<Example> next_examples(Cursor& cursor, uint64_t seed) const {
+    std::vector<Example> examples;
+    while (examples.empty())
+      examples = setup_.objective->examples(*setup_.train, batches_.next(cursor), seed);
+    return examples;
+  }
+
   Losses losses_of(std::span<Example> examples, const Dropout& dropout, float weight) {
     const ExampleBatch batch(examples);
     if (Tape unrecorded; !batch.earlier.empty()) setup_.model->states(unrecorded, batch.earlier);
@@ -226,10 +234,7 @@ class Trainer {
   void step() {
     const Clock::time_point start = Clock::now();
     const int64_t epoch = cursor_.epoch;
-    std::vector<Example> examples;
-    while (examples.empty())
-      examples = setup_.objective->examples(*setup_.train, batches_.next(cursor_),
-                                            fold_in(fold_in(seed_, 3), result_.step));
+    std::vector<Example> examples = next_examples(cursor_, fold_in(fold_in(seed_, 3), result_.step));
     int64_t tokens = 0;
     double targets = 0;
     std::vector<uint64_t> seeds;
@@ -330,8 +335,7 @@ class Trainer {
   // ones.
   void check_weights() {
     Cursor cursor = cursor_;
-    std::vector<Example> examples;
-    while (examples.empty()) examples = setup_.objective->examples(*setup_.train, batches_.next(cursor), 0);
+    std::vector<Example> examples = next_examples(cursor, 0);
     tape_.set_recording(false);
     const Losses losses = losses_of(std::span(examples).first(1), {}, 1);
     double loss = std::accumulate(losses.each.begin(), losses.each.end(), 0.0);

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "grille/core/observer.h"
 #include "grille/core/token.h"
 #include "offered/io/descriptor.h"
 #include "offered/io/mapped_file.h"

@@ -1,9 +1,9 @@
 #include <map>
 
 #include "grille/io/corpus_file.h"
+#include "offered/core/fail.h"
 #include "offered/infer/label_head.h"
 #include "offered/io/labels.h"
-#include "offered/io/message.h"
 #include "train/data/label_names.h"
 #include "train/objectives/objective.h"
 

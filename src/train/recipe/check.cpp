@@ -97,8 +97,7 @@ class RecipeCheck {
       if (objective == "masked" && parse_mask(mask).diffusion_block())
         refuse(
             "block_diffusion needs a noised and a clean copy of each text, which the objective masked does "
-            "not "
-            "build. Use it with grille.attention.");
+            "not build. Use it with grille.attention.");
     }
     if (recipe_.data.format == "conll" && objective != "tag")
       refuse("the format conll needs objective = \"tag\".");

@@ -1,6 +1,8 @@
 #include "train/recipe/keys.h"
 
-#include "offered/core/fail.h"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "offered/io/strings.h"
 
 namespace grille::train {

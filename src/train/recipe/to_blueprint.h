@@ -15,7 +15,6 @@ Blueprint blueprint_for(const FullRecipe& recipe, const Tokenizer& tokenizer, in
 void name_special_tokens(Blueprint& blueprint, const SpecialTokens& special);
 void change_objective(const FullRecipe& recipe, const Tokenizer& tokenizer, Blueprint& blueprint);
 void change_attention(const FullRecipe& recipe, int64_t length, nlohmann::json& changes);
-/// Without `pooling` the head predicts tokens.
 /// An encoder gets the head that its family has in transformers, unless it pools otherwise or `is_linear`.
 /// Without a `pooling` there is none.
 std::optional<LabelHead> choose_head(const FullRecipe& recipe, const std::optional<std::string>& pooling,
