@@ -234,9 +234,8 @@ class Adapter(ABC):
 
                 torch = sys.modules["torch"]
                 is_on_cpu = str(self.device) == "cpu" and not torch.cuda.is_initialized()
-                (torch.default_generator if is_on_cpu else torch).manual_seed(
-                    given.seed
-                )  # the latter is slow
+                # torch.manual_seed, which seeds every device, is slow.
+                (torch.default_generator if is_on_cpu else torch).manual_seed(given.seed)
                 stack.enter_context(torch.set_grad_enabled(given.has_gradients))
                 if given.mode == "default":
                     stack.enter_context(global_hooks(before=self._snapshot.add))

@@ -103,10 +103,8 @@ def pairs_of(
     """The texts, and their second texts or none. `data` may also be pairs of texts."""
     if pair_column is None and not isinstance(data, str):
         data = list(rows_of(name, data))
-        if any(
-            isinstance(row, Mapping) and "text_pair" in row for row in data
-        ):  # as in transformers' pipeline
-            pair_column = "text_pair"
+        if any(isinstance(row, Mapping) and "text_pair" in row for row in data):
+            pair_column = "text_pair"  # as in transformers' pipeline
     if pair_column is not None:
         with as_path(name, rows_of(name, data)) as path:
             return _engine.read_texts(path, text_column or "", pair_column)

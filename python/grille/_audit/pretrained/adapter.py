@@ -93,7 +93,7 @@ class TransformersAdapter(Adapter):
         self.choose_least_masks(
             config, is_declared=self.masks is setting.masks or bool(choice and choice.mask is not None)
         )
-        self.choose_modes(self.runs_on_grille)
+        self.choose_modes()
         self._cache = next((name for name in self.CACHES if name in self._takes), "")
         self._extra: dict[str, bool] = {}
 
@@ -126,7 +126,7 @@ class TransformersAdapter(Adapter):
             reserved = getattr(table, "padding_idx", None)  # RoBERTa counts from after it
             self.max_length = positions - (0 if reserved is None else reserved + 1)
 
-    def choose_modes(self, has_grille_mask: bool) -> None:
+    def choose_modes(self) -> None:
         inner = self._inner
         own = inner.config._attn_implementation or "eager"
         others = [name for name, flag in BACK_ENDS.items() if flag is None or getattr(inner, flag, False)]
@@ -136,10 +136,10 @@ class TransformersAdapter(Adapter):
             elif name != own:
                 self.skipped.append(("", name, "it needs a GPU and its package."))
         others = [name for name in others if name != own]
-        if has_grille_mask or not inner._can_set_attn_implementation():
+        if self.runs_on_grille or not inner._can_set_attn_implementation():
             reason = (
                 "only grille runs its mask."
-                if has_grille_mask
+                if self.runs_on_grille
                 else "load the model with this attn_implementation."
             )
             self.skipped += [("", name, reason) for name in others]

@@ -80,9 +80,9 @@ def lay_out(batch: Batch, paths: list[Array], trees: list[Packed], spare: int = 
     return Forest(ids, positions, parents, visible.reshape(shape), slots.reshape(batch.ids.shape))
 
 
-def one_tree(batch: Batch, spare: int = 0) -> Forest:
+def one_tree(batch: Batch) -> Forest:
     paths = paths_of(batch)
-    return lay_out(batch, paths, [pack(sequences_of(batch, paths))], spare)
+    return lay_out(batch, paths, [pack(sequences_of(batch, paths))])
 
 
 def cheapest_forest(batch: Batch, traits: Traits, dense_share: float | None) -> Forest | None:
