@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 import torch
-from attention_race import Attend, Case, compare, inputs_of, median_ratio, ours_for, race, sdpa_for
-from harness import row, table, verdict
+from attention_race import Attend, Case, compare, inputs_of, ours_for, race, sdpa_for
+from harness import median_ratio, row, table, verdict
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 import grille

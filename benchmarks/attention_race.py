@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from harness import median_ratio
 from torch.nn.functional import scaled_dot_product_attention
 
 import grille
@@ -21,9 +22,8 @@ Attend = Callable[..., Any]
 @dataclass
 class Case:
     name: str
-    mask: Callable[
-        [], Mask
-    ]  # called for each of our runs, so that only a mask without data finds its plan ready
+    # Called for each of our runs, so that only a mask without data finds its plan ready.
+    mask: Callable[[], Mask]
     mask_mod: Attend | None = None
     targets: tuple[float, float] = (1, 1)
     length: int = 4096
@@ -75,11 +75,6 @@ def race(
             one_pass(arm, inputs, backward)
             own.append(time.perf_counter() - start)
     return times, results
-
-
-def median_ratio(times: list[float], others: list[float]) -> float:
-    """Within each round, since the machine's speed wanders."""
-    return statistics.median(one / other for one, other in zip(times, others, strict=True))
 
 
 def compare(

@@ -4,8 +4,8 @@ import statistics
 
 import torch
 from attention import CASES
-from attention_race import Attend, Case, inputs_of, median_ratio, one_pass, ours_for, race, sdpa_for
-from harness import Skipped, row, table, verdict
+from attention_race import Attend, Case, inputs_of, one_pass, ours_for, race, sdpa_for
+from harness import Skipped, median_ratio, row, table, verdict
 
 from grille import _core
 

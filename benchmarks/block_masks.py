@@ -1,14 +1,13 @@
 """Building FlexAttention's BlockMask for a new batch, beside compiled create_block_mask."""
 
 import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import torch
-from harness import rounds, row, table, verdict
+from harness import rounds, row, seconds_of, table, verdict
 from torch.nn.attention.flex_attention import create_block_mask
 
 from grille import Mask, masks
@@ -29,10 +28,8 @@ def documents(count: int, rng: np.random.Generator) -> Case:
 
 def tree(parents: Any) -> Case:
     """The peer gets each subtree's range of depth-first numbers for free. Parents come before children."""
-    sizes, starts = (
-        np.ones(TOKENS + 1, np.int32),
-        np.zeros(TOKENS + 1, np.int32),
-    )  # the last is the roots' parent
+    # The last entry is the roots' parent.
+    sizes, starts = np.ones(TOKENS + 1, np.int32), np.zeros(TOKENS + 1, np.int32)
     for token in range(TOKENS - 1, -1, -1):
         sizes[parents[token]] += sizes[token]
     used = np.ones_like(sizes)
@@ -41,12 +38,6 @@ def tree(parents: Any) -> Case:
         used[parent] += sizes[token]
     start, end = torch.from_numpy(starts), torch.from_numpy(starts + sizes)
     return lambda: masks.tree(parents), lambda b, h, i, j: (start[j] <= start[i]) & (start[i] < end[j])
-
-
-def seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def race(name: str, case: Case) -> bool:
@@ -61,7 +52,7 @@ def race(name: str, case: Case) -> bool:
     numbers = sum(call.args[0].size for call in sent.call_args_list) / TOKENS
     if not torch.equal(ours.to_dense(), theirs.to_dense()):
         raise RuntimeError(f"{name}: the two block masks differ.")
-    times = [[seconds(side) for side in sides] for _ in range(2 * rounds() + 1)]
+    times = [[seconds_of(side) for side in sides] for _ in range(2 * rounds() + 1)]
     own, peer = (statistics.median(column) for column in zip(*times, strict=True))
     row(name, f"{1000 * own:.1f}", f"{1000 * peer:.0f}", f"{peer / own:.0f}x", f"{numbers:.0f}")
     return peer / own >= LEAST_RATIO and numbers <= MOST_NUMBERS

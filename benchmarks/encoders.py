@@ -1,7 +1,6 @@
 """Embedding and reranking with MiniLM, beside sentence-transformers and ONNX Runtime. Tokenizing counts."""
 
 import statistics
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from harness import data_file, race, row, table, verdict
+from harness import data_file, race, row, seconds_of, table, verdict
 from huggingface_hub import hf_hub_download
 from onnx_peer import OnnxPeer
 from sentence_transformers import CrossEncoder, SentenceTransformer
@@ -20,12 +19,6 @@ import grille
 EMBEDDER, RERANKER = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/ms-marco-MiniLM-L6-v2"
 QUERY = "Is the acting in this film any good?"
 Peer = Callable[[list[Any], int], Any]
-
-
-def seconds_of(job: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def best_setting(peers: list[Peer], rows: list[Any], sizes: list[int]) -> tuple[Peer, int]:

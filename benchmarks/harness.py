@@ -98,6 +98,17 @@ def race(*arms: Callable[[], Any]) -> tuple[list[float], list[Any]]:
     return [statistics.median(own) for own in seconds], results
 
 
+def seconds_of(job: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def median_ratio(times: list[float], others: list[float]) -> float:
+    """Within each round, since the machine's speed wanders."""
+    return statistics.median(one / other for one, other in zip(times, others, strict=True))
+
+
 def json_of(command: list[Any]) -> Any:
     return json.loads(run(command).output)
 

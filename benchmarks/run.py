@@ -13,8 +13,8 @@ from harness import CORES, ROOT, Skipped, row, start_pytorch, table
 
 # Each is a module with `measure`. Those that read a child's peak memory must not load PyTorch themselves.
 WITHOUT_PYTORCH = ["kernel", "planner", "check", "growth", "train", "ranks", "study", "busy"]
-WITH_PYTORCH = ["permutation", "audit", "attention", "shapes", "block_masks", "classify", "tasks", "decode"]
 WITHOUT_PYTORCH += ["sharing_trl", "long_encoder", "bf16_training", "sft", "few_shot"]
+WITH_PYTORCH = ["permutation", "audit", "attention", "shapes", "block_masks", "classify", "tasks", "decode"]
 WITH_PYTORCH += ["sharing", "engine_sharing", "encoders", "int8_encoders", "int8_decoder", "int8_accuracy"]
 WITH_PYTORCH += ["products", "bf16_attention"]
 PARTS = WITHOUT_PYTORCH + WITH_PYTORCH

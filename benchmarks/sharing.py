@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 import torch
-from harness import rounds, row, table, verdict
+from harness import median_ratio, rounds, row, table, verdict
 from models import llama_42m
 
 from grille.transformers import savings, share_prefixes
@@ -53,12 +53,8 @@ def race(models: list[Any], loss_of: Any, batch: dict[str, Any], turns: int) -> 
     return seconds
 
 
-def ratio(first: list[float], second: list[float]) -> float:
-    return statistics.median(a / b for a, b in zip(first, second, strict=True))
-
-
 def cells(padded: list[float], shared: list[list[float]]) -> list[str]:
-    faster = [f"{statistics.median(own):.2f} ({ratio(padded, own):.2f}x)" for own in shared]
+    faster = [f"{statistics.median(own):.2f} ({median_ratio(padded, own):.2f}x)" for own in shared]
     return [f"{statistics.median(padded):.2f}", *faster]
 
 
@@ -80,11 +76,11 @@ def measure() -> bool:
             padded, *shared = race(models, loss_of, batch_of(answers, length), rounds())
             saving = savings(models[1]).saving
             row(f"{answers} of {length}", name, f"{saving:.2f}", *cells(padded, shared))
-            is_fast &= loss_of is not by_labels or ratio(padded, shared[0]) >= TARGET * saving
+            is_fast &= loss_of is not by_labels or median_ratio(padded, shared[0]) >= TARGET * saving
     is_cheap = True
     for (answers, length), turns in zip(JOBS, (rounds(), 3 * rounds()), strict=True):
         padded, *shared = race(models, by_labels, batch_of(answers, length, shared=False), turns)
         row(f"{answers} of {length}, unlike prompts", "labels", "1.00", *cells(padded, shared))
-        is_cheap &= all(ratio(own, padded) <= SLOWEST for own in shared)
+        is_cheap &= all(median_ratio(own, padded) <= SLOWEST for own in shared)
     is_fast = verdict(f"{TARGET} of tokens before / after, with labels on the grille back end", is_fast)
     return verdict(f"at most {SLOWEST - 1:.0%} slower with nothing to share", is_cheap) and is_fast
