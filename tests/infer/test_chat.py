@@ -10,7 +10,7 @@ import torch
 import transformers
 from chat_models import TEMPLATES, chat_of, save_chat_model
 from runs import write_rows
-from tiny_models import reference_logits, reference_score
+from tiny_models import greedy, reference_score
 
 import grille as library
 
@@ -23,13 +23,6 @@ CHATS = [
 
 def ids_of(tokenizer, messages, **options):
     return tokenizer.apply_chat_template(messages, return_dict=False, **options)
-
-
-def greedy(model, ids, count, sees=None):
-    ids = list(ids)
-    for _ in range(count):
-        ids.append(int(reference_logits(model, ids, sees)[-1].argmax()))
-    return ids[-count:]
 
 
 @pytest.mark.parametrize("template", TEMPLATES)

@@ -9,7 +9,7 @@ import torch
 from runs import metrics, write_labelled, write_recipe
 from safetensors import safe_open
 from safetensors.torch import save_file
-from saved_models import EOS, label_scores, save_model, small_tokenizer
+from saved_models import EOS, edit_json, label_scores, save_model, small_tokenizer
 from transformers import AutoModelForSequenceClassification as Classifier
 
 import grille as library
@@ -30,12 +30,6 @@ def save_classifier(folder, family, template, pad):
 
 def scores_of(folder, **options):
     return library.Model(folder).classify(TEXTS, **options).scores
-
-
-def edit_json(path, removed, **changes):
-    path.write_text(
-        json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != removed} | changes)
-    )
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Adapters that PEFT writes, against what PEFT computes on loading them."""
 
-import json
 import shutil
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 import transformers
 from runs import NEW_MODEL, small_recipe
 from safetensors.torch import load_file, save_file
-from saved_models import EOS, label_scores, save_model, small_tokenizer
+from saved_models import EOS, edit_json, label_scores, save_model, small_tokenizer
 from tiny_models import load
 
 import grille as library
@@ -46,11 +45,6 @@ def save_adapter(model, folder, safe=True, **options):
                 parameter.add_(0.1 * torch.randn_like(parameter))
     adapted.save_pretrained(folder, safe_serialization=safe)
     return folder
-
-
-def edit_config(folder, **changes):
-    path = folder / "adapter_config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 @torch.no_grad()
@@ -180,7 +174,7 @@ def test_the_tokenizer_is_the_bases_unless_one_lies_beside_the_adapter(adapter, 
 
 def test_a_base_that_has_moved_can_be_named(adapter, bases, tmp_path):
     expected = library.Model(adapter).logits(IDS)
-    edit_config(adapter, base_model_name_or_path=str(tmp_path / "gone"))
+    edit_json(adapter / "adapter_config.json", base_model_name_or_path=str(tmp_path / "gone"))
     with pytest.raises(library.Error, match=r"cannot load the base model.*gone"):
         library.Model(adapter)
     moved = shutil.copytree(bases / "llama", tmp_path / "moved")
@@ -207,7 +201,7 @@ def test_a_base_that_has_moved_can_be_named(adapter, bases, tmp_path):
     ids=str,
 )
 def test_an_option_that_cannot_be_honoured_is_refused_by_name(changes, named, adapter, grille):
-    edit_config(adapter, **changes)
+    edit_json(adapter / "adapter_config.json", **changes)
     assert named in grille.error("generate", "--model", adapter)
 
 

@@ -9,7 +9,7 @@ import torch
 import transformers
 from conftest import ROOT
 from runs import NEW_MODEL, packed_batches, sentences, small_recipe, stored
-from tiny_models import load, random_model, reference_logits
+from tiny_models import greedy, load, random_model, reference_logits
 
 import grille as library
 
@@ -96,13 +96,10 @@ def test_training_has_pytorchs_gradients_and_the_result_generates_alike(family, 
     assert_same_logits(tmp_path / "run", model)
     saved = load(tmp_path / "run")
     assert_same_logits(tmp_path / "run", saved)
-    ids = list(b"the cat sat on a mat")
-    for _ in range(20):
-        ids.append(int(reference_logits(saved, ids)[-1].argmax()))
     made = library.Model(tmp_path / "run").generate(
         "the cat sat on a mat", max_tokens=20, temperature=0, ignore_eos=True
     )
-    assert made.tokens == ids[-20:]
+    assert made.tokens == greedy(saved, b"the cat sat on a mat", 20)
 
 
 @pytest.mark.parametrize(("family", "options"), BOTH)

@@ -1,12 +1,12 @@
 """Logits against transformers, and models that must be refused."""
 
-import json
 import shutil
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from saved_models import edit_json
 from tiny_models import load, random_model, reference_logits, write_llama2c
 from transformers import AutoTokenizer
 
@@ -31,13 +31,6 @@ def logits(program, tmp_path):
 
 def assert_close(actual, expected):
     assert np.abs(actual - expected).max() < 1e-3
-
-
-def edit_config(folder, remove=(), **changes):
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(
-        json.dumps({k: v for k, v in config.items() if k not in remove} | changes)
-    )
 
 
 @pytest.mark.parametrize("name", ["gpt2", "smollm2"])
@@ -111,7 +104,7 @@ def test_each_family_gives_transformers_logits(family, options, tmp_path, logits
 )
 def test_configs_from_older_transformers_mean_the_same(family, changes, tmp_path, logits):
     random_model(family).save_pretrained(tmp_path)
-    edit_config(tmp_path, remove=("rope_parameters", "layer_types", "head_dim"), **changes)
+    edit_json(tmp_path / "config.json", "rope_parameters", "layer_types", "head_dim", **changes)
     assert_close(logits(tmp_path, IDS), reference_logits(load(tmp_path), IDS))
 
 
@@ -198,7 +191,7 @@ def folder(saved, tmp_path):
     ],
 )
 def test_a_config_that_cannot_be_honoured_is_refused_by_name(changes, named, folder, grille):
-    edit_config(folder, **changes)
+    edit_json(folder / "config.json", **changes)
     assert named in grille.error("generate", "--model", folder)
 
 

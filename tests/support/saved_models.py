@@ -1,5 +1,7 @@
 """Small models saved with a tokenizer, as transformers' users save them."""
 
+import json
+
 import tokenizers
 import torch
 import transformers
@@ -22,6 +24,21 @@ def small_tokenizer(template="<s> $A", **options):
     )
     names = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "</s>"} | options
     return transformers.PreTrainedTokenizerFast(tokenizer_object=raw, **names)
+
+
+def word_tokenizer(words, **options):
+    """A token for each of `words`, which start with <pad>, <s> and </s>."""
+    raw = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "<pad>")
+    )
+    raw.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    names = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>"} | options
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=raw, **names)
+
+
+def edit_json(path, *removed, **changes):
+    kept = {key: value for key, value in json.loads(path.read_text()).items() if key not in removed}
+    path.write_text(json.dumps(kept | changes))
 
 
 def save_model(folder, family="llama", template="<s> $A", **options):

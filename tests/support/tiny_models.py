@@ -58,6 +58,13 @@ def reference_score(model, context, label, sees=None):
     return total
 
 
+def greedy(model, ids, count, sees=None):
+    ids = list(ids)
+    for _ in range(count):
+        ids.append(int(reference_logits(model, ids, sees)[-1].argmax()))
+    return ids[-count:]
+
+
 def write_llama2c(model, path, names=("wq", "wk", "wv", "wo"), prefix=""):
     """Saves a transformers Llama as llama2.c's training script would."""
     config = model.config

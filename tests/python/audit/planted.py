@@ -155,6 +155,10 @@ class Packed(Net):
         return self.run(ids, documents=document_ids)[0]
 
 
+def audit(model, **options):
+    return grille.audit(model, vocab_size=VOCAB, **options)
+
+
 def reproduced(finding, **names):
     """What a finding's own code prints."""
     printed = []

@@ -7,17 +7,13 @@ import json
 import numpy as np
 import pytest
 import torch
-from planted import VOCAB, Net, Packed, Padded, reproduced
+from planted import VOCAB, Net, Packed, Padded, audit, reproduced
 
 import grille
 
 
 def strict(i, j):
     return j < i
-
-
-def audit(model, **options):
-    return grille.audit(model, vocab_size=VOCAB, **options)
 
 
 def cached(style=""):

@@ -3,14 +3,10 @@ exception is."""
 
 import pytest
 import torch
-from planted import VOCAB, Net, reproduced
+from planted import VOCAB, Net, audit, reproduced
 
 import grille
 from grille._audit import modules
-
-
-def audit(model, **options):
-    return grille.audit(model, vocab_size=VOCAB, **options)
 
 
 def window(size):

@@ -6,10 +6,10 @@ import random
 import datasets
 import peft
 import pytest
-import tokenizers
 import torch
 import transformers
 import trl
+from saved_models import word_tokenizer
 from transformers import DataCollatorForLanguageModeling as ForLanguage
 from transformers import DataCollatorForSeq2Seq as ForSeq2Seq
 from transformers import DataCollatorWithFlattening as Flattening
@@ -24,18 +24,7 @@ ANSWERS = [row | {"labels": [-100] * 4 + row["input_ids"][4:]} for row in ROWS]
 
 
 def words(pad="<pad>", side="right"):
-    model = tokenizers.Tokenizer(
-        tokenizers.models.WordLevel({word: n for n, word in enumerate(WORDS)}, "<pad>")
-    )
-    model.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=model,
-        pad_token=pad,
-        bos_token="<s>",
-        eos_token="</s>",
-        mask_token="<mask>",
-        padding_side=side,
-    )
+    return word_tokenizer(WORDS, pad_token=pad, mask_token="<mask>", padding_side=side)
 
 
 def tiny(family="llama", kind="CausalLM", **options):

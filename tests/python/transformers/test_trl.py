@@ -5,11 +5,11 @@ import functools
 import datasets
 import peft
 import pytest
-import tokenizers
 import torch
 import transformers
 import trl
 from definition import assert_agree
+from saved_models import word_tokenizer
 from tiny_models import random_model
 
 import grille
@@ -25,16 +25,6 @@ def texts(seed, longest):
         " ".join(WORDS[n] for n in torch.randint(3, 131, (size,), generator=generator)) + " "
         for size in lengths
     ]
-
-
-def tokenizer():
-    words = tokenizers.Tokenizer(
-        tokenizers.models.WordLevel({word: n for n, word in enumerate(WORDS)}, "<pad>")
-    )
-    words.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=words, pad_token="<pad>", bos_token="<s>", eos_token="</s>"
-    )
 
 
 def reward(completion_ids, **_):
@@ -88,7 +78,7 @@ def train(run, back_end, folder, shares=False):
         model=model,
         args=config_class(folder / back_end, disable_tqdm=True, **settings | options),
         train_dataset=datasets.Dataset.from_dict(columns),
-        processing_class=tokenizer(),
+        processing_class=word_tokenizer(WORDS),
         **extra,
     )
     before = [parameter.detach().clone() for parameter in model.parameters()]
