@@ -30,9 +30,9 @@ REAL = [
 COMMAND = Program("grille")
 
 
-def assert_close(ours, theirs, tolerance=1e-5):
+def assert_close(ours, theirs):
     assert ours.dtype == np.float32
-    np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * max(1, abs(theirs).max()))
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * max(1, abs(theirs).max()))
 
 
 def save_embedder(folder, *steps, family="bert", config=None, transformer=None, **options):

@@ -2,7 +2,7 @@
 //
 //   io_probe find|require MODEL FILE...
 //   io_probe weights MODEL | llama2c FILE | npy FILE
-//   io_probe data FILE [LABELS]
+//   io_probe data FILE
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -52,10 +52,6 @@ json read_data(const Arguments& arguments, const Observer& observer) {
   const std::vector<io::Example> examples = io::read_examples(arguments.at(1), {}, observer);
   json rows = json::array();
   for (const io::Example& row : examples) rows.push_back({row.text, row.label ? json(*row.label) : json()});
-  if (arguments.size() > 2) {
-    const auto labels = io::gold_labels(examples, {io::read_label_names(arguments[2])}, arguments[1]);
-    for (size_t row = 0; row < labels.size(); ++row) rows[row][1] = labels[row].value_or(-1);
-  }
   return {{"rows", rows}};
 }
 

@@ -51,7 +51,7 @@ IF_NONE = [
     "n_routed_experts",
 ]
 HYBRID = dict(layer_types=["linear_attention", "full_attention"], num_hidden_layers=2)
-SPECIAL = {  # by model type; None leaves a field at its default
+SPECIAL = {  # by model type
     "bamba": dict(attn_layer_indices=[1]),
     "blt": dict(num_hidden_layers=2),
     "dbrx": dict(attn_config=dict(kv_n_heads=2, clip_qkv=8.0, rope_theta=1e4)),
@@ -178,8 +178,7 @@ def settings(config_class):
             sub_class = type(getattr(config_class(), name))
         if issubclass(sub_class, transformers.PreTrainedConfig):
             small[name] = settings(sub_class) | {"model_type": sub_class.model_type}
-    small |= SPECIAL.get(config_class.model_type, {})
-    return {name: value for name, value in small.items() if value is not None}
+    return small | SPECIAL.get(config_class.model_type, {})
 
 
 def source(name, back_end=None):

@@ -151,7 +151,7 @@ def test_a_tagger_takes_a_parquet_files_names(grille, tmp_path):
     assert tokenizer.model_max_length <= model.config.max_position_embeddings
 
 
-def test_a_masked_model_of_each_new_family_opens_in_transformers(grille, tmp_path):
+def test_a_masked_encoder_opens_in_transformers(grille, tmp_path):
     for family in ENCODERS[2:]:
         save_encoder(tmp_path / "base", family, "ForMaskedLM")
         run = train(grille, tmp_path, [{"text": text} for text in TEXTS], family, objective="masked")
