@@ -220,9 +220,14 @@ def check_argument(name: str, value: Any) -> None:
     if name in PRECISIONS:
         kind = str(value).removeprefix("torch.")
         if kind in ("bfloat16", "float16", "half", "float64", "double"):
-            warnings.warn(f"GrilleLM: {name}={kind} has no effect: grille computes in float32.", stacklevel=3)
+            warnings.warn(
+                f"GrilleLM: {name}={kind} has no effect. Give precision=bf16 or int8 in its place.",
+                stacklevel=3,
+            )
         elif kind not in ("auto", "float32", "float"):
-            raise Error(f"GrilleLM: {name}={value} is no floating-point type. grille computes in float32.")
+            raise Error(
+                f"GrilleLM: {name}={value} is no floating-point type. grille takes precision=bf16 or int8."
+            )
     elif name in PLACEMENTS:
         warnings.warn(
             f"GrilleLM: {name} has no effect: grille runs its own kernels on the CPU.", stacklevel=3

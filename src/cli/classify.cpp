@@ -117,7 +117,8 @@ int run(const ClassifyFlags& flags, const Observer& observer) {
   if (io::is_one_of(kind, ".xlsx .xls .ods .parquet .arrow .npy .pkl .html .xml .gz .zst .xz .bz2 .zip"))
     fail("classify: --out cannot write {}. Use .csv, .tsv, .jsonl, .json or .txt.", kind);
   check_out(flags.out,
-            {flags.labels, flags.examples, flags.template_file, flags.model.model, flags.model.tokenizer},
+            {flags.labels, flags.gold.values, flags.examples, flags.template_file, flags.model.model,
+             flags.model.tokenizer},
             flags.data.path);
   io::DataOptions reading = flags.data.options;
   reading.has_label_lists = true;

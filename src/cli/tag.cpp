@@ -71,7 +71,8 @@ int run(const TagFlags& flags, const Observer& observer) {
   if (!flags.label_names.empty() && !flags.gold.values.empty())
     fail("tag: give --label-names or --label-values, not both.");
   const std::string kind = json_kind_of("tag", flags.out, flags.json);
-  check_out(flags.out, {flags.model.model, flags.model.tokenizer}, flags.data.path);
+  check_out(flags.out, {flags.label_names, flags.gold.values, flags.model.model, flags.model.tokenizer},
+            flags.data.path);
   std::vector<io::TaggedWords> rows;
   std::vector<Sentence> sentences;
   const auto add = [&](const io::TaggedWords& row) {

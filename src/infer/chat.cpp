@@ -15,8 +15,7 @@ GenerateOptions until_end_marker(const LanguageModel& language_model, GenerateOp
 
 std::vector<Generation> answer_chats(const LanguageModel& language_model, std::span<const Chat> chats,
                                      const GenerateOptions& options, const Observer& observer) {
-  const Tokenizer tokenizer = language_model.tokenizer.reading_special_tokens(
-      !options.literal && language_model.tokenizer.reads_special_tokens());
+  const Tokenizer tokenizer = honouring_literal(language_model.tokenizer, options.literal);
   const auto prompts = map_to_vector(render_chats(tokenizer, chats, ChatEnd::open),
                                      [&](const RenderedChat& own) { return own.encode(tokenizer); });
   return generate_from_tokens(language_model, prompts, options, observer);

@@ -10,6 +10,7 @@
 #include "offered/core/map_to_vector.h"
 #include "offered/core/nearest.h"
 #include "offered/infer/label_head.h"
+#include "offered/infer/prompt.h"
 #include "offered/io/strings.h"
 #include "offered/model/sentence_head.h"
 #include "offered/text/unicode.h"
@@ -93,7 +94,8 @@ std::string Embedder::prompt_for(const EmbedOptions& options) const {
 
 Embeddings Embedder::embed(std::span<const std::string> texts, const EmbedOptions& options,
                            const Observer& observer) const {
-  const auto& [model, tokenizer] = language_model_;
+  const Model& model = language_model_.model;
+  const Tokenizer tokenizer = honouring_literal(language_model_.tokenizer, options.literal);
   const int64_t total = std::ssize(texts);
   const int64_t columns = width(options);
   const int64_t most = length(options);
@@ -103,7 +105,7 @@ Embeddings Embedder::embed(std::span<const std::string> texts, const EmbedOption
     if (head_->lowercases && io::valid_length(whole) == whole.size()) whole = text::lowercase(whole);
     EncodeOptions reading{.add_special_tokens = false};
     if (options.literal) reading.literal = {{prompt.size(), whole.size()}};
-    return language_model_.tokenizer.join(language_model_.tokenizer.encode(whole, reading), {}, most);
+    return tokenizer.join(tokenizer.encode(whole, reading), {}, most);
   };
   const std::vector<Token> alone = prompt.empty() ? std::vector<Token>() : encode({}).tokens;
   if (!prompt.empty() && std::ssize(alone) >= most)
@@ -152,9 +154,9 @@ Reranking rerank(const LanguageModel& language_model, std::span<const std::strin
          texts.size());
   const int64_t total = std::ssize(texts);
   const int64_t most = chosen_length(config, options.length, usual_length(language_model), "rerank");
+  const Tokenizer tokenizer = honouring_literal(language_model.tokenizer, options.literal);
   const auto tokens_of = [&](const std::string& text) {
-    return language_model.tokenizer.encode(text,
-                                           {.add_special_tokens = false, .all_literal = options.literal});
+    return tokenizer.encode(text, {.add_special_tokens = false, .all_literal = options.literal});
   };
   const std::vector<Token> common = queries.size() == 1 ? tokens_of(queries[0]) : std::vector<Token>();
   Reranking result;

@@ -190,8 +190,7 @@ std::string_view to_string(Generation::Stop stop) {
 
 std::vector<Generation> generate(const LanguageModel& language_model, std::span<const std::string> prompts,
                                  const GenerateOptions& options, const Observer& observer) {
-  const Tokenizer tokenizer = language_model.tokenizer.reading_special_tokens(
-      !options.literal && language_model.tokenizer.reads_special_tokens());
+  const Tokenizer tokenizer = honouring_literal(language_model.tokenizer, options.literal);
   const auto is_plain = [&](const std::string& prompt) {
     return !prompt.empty() && !tokenizer.find_special(prompt);
   };

@@ -76,7 +76,7 @@ Prompt fill_prompt(std::string_view prompt_template, std::string_view text,
     const size_t close =
         prompt_template.starts_with('{') ? prompt_template.find('}') : std::string_view::npos;
     const std::string name(close == std::string_view::npos ? "" : prompt_template.substr(1, close - 1));
-    const bool is_slot = name == "text" || columns.contains(name);
+    const bool is_slot = close != std::string_view::npos && (name == "text" || columns.contains(name));
     const std::string_view own = !is_slot         ? prompt_template.substr(0, 1)
                                  : name == "text" ? text
                                                   : columns.at(name);

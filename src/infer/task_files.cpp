@@ -98,6 +98,8 @@ class TaskRow {
   std::optional<int> answer(std::span<const std::string> spellings, std::span<const std::string> letters,
                             bool from_one) const {
     if (spellings.size() < 2) refuse("an item needs two choices or more");
+    if (!letters.empty() && letters.size() != spellings.size())
+      refuse(fmt::format("there are {} labels for {} choices", letters.size(), spellings.size()));
     const json* given = find({"gold", "answerKey", "answer", "label"});
     if (given == nullptr || *given == json("") || *given == -1)
       return std::nullopt;  // as test splits have it
@@ -115,7 +117,8 @@ class TaskRow {
     const bool is_index = index >= 0 && index < std::ssize(spellings);
     // A bare number is an index, unless the choices are bare numbers too.
     const json* choices = find({"choices", "options"});
-    const bool has_numbers = choices != nullptr && choices->is_array() && choices->at(0).is_number();
+    const bool has_numbers =
+        choices != nullptr && choices->is_array() && !choices->empty() && choices->at(0).is_number();
     const bool is_text = (given->is_string() || has_numbers) && place_in(spellings) < std::ssize(spellings);
     if (is_text && is_index && index != place_in(spellings))
       refuse(fmt::format("the answer {} could be a choice's text or its place. Give its letter, from A.",

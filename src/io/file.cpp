@@ -110,10 +110,10 @@ void stream_file(const fs::path& path, const std::function<void(const WritePiece
 
 void check_not_an_input(const std::filesystem::path& output, const std::filesystem::path& input) {
   const std::string name = output.filename();
-  const bool is_model_file = name.ends_with("config.json") || name.starts_with("tokenizer.") ||
-                             name.ends_with("_tokens_map.json") || name == "added_tokens.json" ||
-                             name.find(".safetensors") != std::string::npos ||
-                             name.starts_with("pytorch_model");
+  const bool is_model_file =
+      name.ends_with("config.json") || name.starts_with("tokenizer.") || name.ends_with("_tokens_map.json") ||
+      is_one_of(name, "added_tokens.json vocab.txt modules.json chat_template.jinja") ||
+      name.find(".safetensors") != std::string::npos || name.starts_with("pytorch_model");
   std::error_code ignored;
   const bool in_folder = is_model_file && std::filesystem::is_directory(input, ignored);
   if (std::filesystem::is_regular_file(output, ignored) &&

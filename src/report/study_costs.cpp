@@ -33,6 +33,10 @@ Table cost_table(const study::Results& results) {
     table[0].insert(table[0].end(), {name, "visible pairs"});
     for (size_t index = 0; index < results.arms.size(); ++index) {
       const study::Cost& cost = results.arms[index].*part;
+      if (std::isnan(cost.seconds)) {
+        table[index + 1].insert(table[index + 1].end(), {"diverged", ""});
+        continue;
+      }
       table[index + 1].push_back(fmt::format("{:.{}f} s", cost.seconds, cost.seconds < 10 ? 2 : 0));
       table[index + 1].push_back(cost.pairs ? count_in_short(*cost.pairs) : "not counted");
     }

@@ -12,8 +12,8 @@ namespace {
 /// The metrics have their own units, so each has its own scale, with 0 in the middle.
 std::string panel(const std::vector<MetricRow>& rows) {
   double reach = 1e-12;
-  for (const auto& [arm, metric] : rows) {
-    const study::Difference& difference = *metric->difference;
+  for (const MetricRow& row : rows) {
+    const study::Difference& difference = *row.metric->difference;
     const auto [low, high] = difference.interval.value_or(std::pair(difference.mean, difference.mean));
     reach = std::max({reach, std::abs(low), std::abs(high)});
   }

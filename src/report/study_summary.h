@@ -9,8 +9,8 @@ namespace grille::report {
 struct MetricRow {
   const study::Arm* arm;
   const study::Metric* metric;
+  int places;  // after the point; the same for all arms
 
-  /// With as many places as suit the metric's size.
   std::string number(double value) const;
   std::string range(const study::Interval& interval) const;
   std::string difference() const;

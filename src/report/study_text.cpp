@@ -41,8 +41,6 @@ std::string titled(std::string_view note, const Table& table) {
 }  // namespace
 
 std::string MetricRow::number(double value) const {
-  const auto baseline = metric->summary.mean - (metric->difference ? metric->difference->mean : 0);
-  const int places = std::abs(baseline) >= 10 ? 2 : 4;
   if (std::abs(value) < std::pow(10, -places) / 2) value = 0;  // never -0
   return std::isnan(value)       ? ""
          : std::abs(value) < 1e9 ? fmt::format("{:.{}f}", value, places)
@@ -69,7 +67,10 @@ std::vector<std::vector<MetricRow>> rows_by_metric(const study::Results& results
     for (const study::Metric& metric : arm.metrics) {
       const auto group =
           std::ranges::find_if(groups, [&](const auto& rows) { return rows[0].metric->name == metric.name; });
-      (group == groups.end() ? groups.emplace_back() : *group).push_back({&arm, &metric});
+      if (group == groups.end())
+        groups.push_back({{&arm, &metric, std::abs(metric.summary.mean) >= 10 ? 2 : 4}});
+      else
+        group->push_back({&arm, &metric, group->front().places});
     }
   }
   std::ranges::stable_partition(groups, [](const auto& rows) { return rows[0].metric->is_primary; });

@@ -84,6 +84,7 @@ void add(Cost& sum, const Cost& more, double weight = 1) {
 /// A run that diverged stopped early, so it is left out.
 void add_costs(Arm& arm, std::span<const Outcome> outcomes) {
   const auto sound = static_cast<double>(std::ranges::count(outcomes, false, &Outcome::has_diverged));
+  if (sound == 0) arm.training = arm.measuring = {NAN, std::nullopt};
   for (const Outcome& outcome : outcomes) {
     if (outcome.has_diverged) continue;
     add(arm.training, outcome.log.cost, 1 / sound);

@@ -22,6 +22,7 @@ double best_rate(std::span<const Trial> trials, const std::string& arm, const Ob
   const Trial& best = *std::ranges::min_element(trials, {}, [](const Trial& trial) {
     return std::isnan(trial.loss.mean) ? HUGE_VAL : trial.loss.mean;
   });
+  if (std::isnan(best.loss.mean)) return NAN;
   if (&best == &trials.front() || &best == &trials.back())
     observer.warn(
         fmt::format("{}: the search chose {}, its {} rate, so a better one may lie beyond. Add to search.lr.",

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "grille/io/shards.h"
 #include "offered/io/key_reader.h"
 #include "offered/io/message.h"
 #include "offered/train/recipe_keys.h"
@@ -45,7 +47,7 @@ Search read_search(nlohmann::json keys, train::Settings settings) {
   return search;
 }
 
-void check_search_is_apart(const Study& study, const Variant& variant) {
+void check_search_is_apart(const Study& study, const Variant& variant, const Observer& observer) {
   const Search& search = *variant.search;
   for (const int64_t seed : search.seeds) {
     if (seed < 0 ||
@@ -54,9 +56,18 @@ void check_search_is_apart(const Study& study, const Variant& variant) {
            seed);
   }
   if (!search.recipe.data.valid) return;  // synthetic data is drawn anew for each seed
-  const std::string stamp = stamp_of(*search.recipe.data.valid, false);
+  std::set<std::string> stamps;
+  for (const std::filesystem::path& shard : io::shards_of(*search.recipe.data.valid))
+    stamps.insert(stamp_of(shard, false));
+  const auto is_searched = [&](const train::Text& data) {
+    return data && std::ranges::any_of(io::shards_of(*data), [&](const std::filesystem::path& shard) {
+             return stamps.contains(stamp_of(shard, false));
+           });
+  };
+  if (is_searched(search.recipe.data.train))
+    observer.warn("the search judges its rates on text that it trains on.");
   const auto check = [&](const std::string& metric, const train::Text& text) {
-    if (text && study.is_primary(metric) && stamp_of(*text, false) == stamp)
+    if (study.is_primary(metric) && is_searched(text))
       fail(
           "the search would choose rates on the text that {} is measured on. Name other text in "
           "search.data.valid, or leave that metric out of primary.",

@@ -9,6 +9,6 @@ namespace grille::study {
 Search read_search(nlohmann::json keys, train::Settings settings);
 
 /// Throws if a search would see the seeds of the verdict, or the text of a primary metric.
-void check_search_is_apart(const Study& study, const Variant& variant);
+void check_search_is_apart(const Study& study, const Variant& variant, const Observer& observer);
 
 }  // namespace grille::study

@@ -1,6 +1,7 @@
 #include "grille/study/study.h"
 
 #include <chrono>
+#include <cmath>
 #include <set>
 
 #include "grille/core/threads.h"
@@ -151,6 +152,8 @@ class Runner {
         rate = best_rate(trials[index], variant.name(), observer_);
       }
       if (options_.ranks != nullptr) options_.ranks->broadcast(std::as_writable_bytes(std::span(&rate, 1)));
+      if (std::isnan(rate))
+        fail("{}: the search diverged at every rate. Add lower ones to search.lr.", variant.name());
       variant.recipe.train.lr = rate;
     }
     return trials;
@@ -214,14 +217,18 @@ class Runner {
   /// False if it diverged.
   bool train_for(const Job& job, const Channel& channel) const try {
     const bool resumes = leads() && exists(job.folder / train::run_file);
+    Observer observer = channel.observer;
+    if (job.is_trial)
+      observer.on_warning = {};  // the check has warned of its recipe, and it may well diverge
     const train::Result result =
-        train::run(job.recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, channel.observer);
+        train::run(job.recipe, {job.folder, resumes, channel.should_stop, options_.ranks}, observer);
     if (!result.finished()) throw Stopped();
     return true;
   } catch (const train::Diverged& error) {
     if (!job.is_trial)
-      channel.observer.warn(fmt::format(
-          "{} diverged: {}. To try a lower train.lr, delete that arm's runs first.", job.name, error.cause));
+      channel.observer.warn(
+          fmt::format("{} diverged: {}.{}", job.name, error.cause,
+                      job.variant->search ? "" : " To try a lower train.lr, delete that arm's runs first."));
     return false;
   }
 

@@ -169,7 +169,10 @@ class StudyReader {
       json rest = settings.values;
       variant.trains = (!recipe.model.from && tests.empty()) || !take_keys(rest, "train.").empty();
       const bool has_own_rate = arm.keys.contains("train.lr") && !arm.keys.contains("search.lr");
-      if (!search.empty() && variant.trains && !has_own_rate) {
+      const bool searches = !search.empty() && variant.trains && !has_own_rate;
+      if (json own = arm.keys; !searches && !take_keys(own, "search.").empty())
+        refuse("its search keys have no effect, since it is not trained or has its own train.lr.");
+      if (searches) {
         if (recipe.train.lr) observer_.warn("search.lr takes the place of train.lr.");
         variant.search = read_search(search, settings);
         check_exists(variant.search->recipe.data.valid.value_or("."));
@@ -255,6 +258,12 @@ class StudyReader {
     }
   }
 
+  /// What is missing from the chosen cases may be in another.
+  void refuse_of_all_cases(const std::string& message) const {
+    if (options_.cases.empty()) refuse(message);
+    observer_.warn("in these cases, " + message);
+  }
+
   void check_primary(const Study& study) const {
     std::vector<std::string> names = study.metrics;
     std::erase(names, "loss_by_position");
@@ -265,19 +274,25 @@ class StudyReader {
     }
     for (const std::string& name : study.primary) {
       if (std::ranges::count(names, name) == 0)
-        refuse(fmt::format("primary has {}, which is not one of the study's metrics. {}", io::quote(name),
-                           suggest(name, std::vector<std::string_view>(names.begin(), names.end()))));
+        refuse_of_all_cases(
+            fmt::format("primary has {}, which is not among the metrics. {}", io::quote(name),
+                        suggest(name, std::vector<std::string_view>(names.begin(), names.end()))));
     }
   }
 
   void check_searches(const Study& study) const {
     json rest = base_.values;
     const auto searches = [](const Variant& variant) { return variant.search.has_value(); };
-    if (!take_keys(rest, "search.").empty() && std::ranges::none_of(study.variants, searches))
-      refuse("[search] has no effect, since no arm trains without a train.lr of its own.");
+    const auto is_search = [](const std::string& table) {
+      return io::split(table, '.').back() == "search" && std::ranges::count(table, '.') != 1;
+    };
+    const bool is_given = !take_keys(rest, "search.").empty() || std::ranges::any_of(base_.tables, is_search);
+    if (is_given && std::ranges::none_of(study.variants, searches))
+      refuse_of_all_cases(
+          "[search] has no effect. It needs lr, and an arm that trains without a train.lr of its own.");
     for (const Variant& variant : study.variants) {
       try {
-        if (variant.search) check_search_is_apart(study, variant);
+        if (variant.search) check_search_is_apart(study, variant, observer_);
       } catch (const Error& error) {
         io::fail_in(base_.path, "{}: {}", variant.name(), error.message());
       }

@@ -210,6 +210,7 @@ class Trainer {
         result_.loss ? fmt::format("loss {:.4f}, {:.0f} tokens/s", *result_.loss, result_.tokens_per_second())
                      : "";
     if (!result_.last) return text;
+    if (!result_.has_accuracy) return text + fmt::format(", valid loss {:.4f}", result_.last->loss);
     return text + (result_.predicts_tokens
                        ? fmt::format(", valid perplexity {:.2f}", std::exp(result_.last->loss))
                        : fmt::format(", valid accuracy {:.3f}", result_.last->accuracy));

@@ -53,7 +53,7 @@ def test_ids_and_answers_are_those_of_transformers(template, grille, tmp_path):
     assert grille.json(*flags, "--prompt", "the cat", "--system", "sat")["tokens"] == told.tokens
 
 
-def test_smollm2_answers_and_stops(grille):
+def test_smollm2_answers_and_stops(grille, smollm2):
     tokenizer, model = transformers.AutoTokenizer.from_pretrained(SMOL), library.Model(SMOL)
     for chat in CHATS:
         assert model.encode_chat(chat) == ids_of(tokenizer, chat, add_generation_prompt=True)

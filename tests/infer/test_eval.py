@@ -123,3 +123,19 @@ def test_answers_that_replace_the_rows_own_draw_a_warning(grille, any_model, tmp
         assert ("replace them" in grille.ok(*command, "--labels", tmp_path / "answers.lst").stderr) == (
             answer == 1
         )
+
+
+def test_labels_must_be_as_many_as_the_choices(grille, any_model, tmp_path):
+    row = {"question": "q", "choices": {"text": ["a", "b"], "label": ["A", "B", "C"]}, "answerKey": "C"}
+    data = tmp_path / write_rows(tmp_path / "rows.jsonl", [row])
+    assert "3 labels for 2 choices" in grille.error(
+        "eval", "--model", any_model, "--task", "arc", "--data", data
+    )
+
+
+def test_an_empty_list_of_choices_beside_piqas_own_is_no_error(grille, any_model, tmp_path):
+    row = {"goal": "g", "sol1": "a", "sol2": "b", "label": 1, "choices": []}
+    data = tmp_path / write_rows(tmp_path / "rows.jsonl", [row])
+    assert (
+        grille.json("eval", "--model", any_model, "--task", "piqa", "--data", data)["items"][0]["gold"] == 1
+    )

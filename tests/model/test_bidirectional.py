@@ -157,6 +157,13 @@ def test_xlnets_logits_and_gradients(length, remembered, segmented, tied, option
         assert (gradients[name] - wanted).abs().max() <= 1e-4 * wanted.abs().max(), name
 
 
+def test_a_long_xlnet_under_a_function_of_the_head(tmp_path):
+    saved_xlnet(tmp_path)
+    model, ids = library.Model(tmp_path), torch.randint(131, (1100,))
+    expected = model.logits(ids, "per_head([band(7, 7), full, full, full])")
+    assert (model.logits(ids, lambda b, h, i, j: (h > 0) | (abs(i - j) < 8)) == expected).all()
+
+
 def three_classes(folder, grille, changes):
     """An untrained permutation model of three tokens."""
     vocabulary = {"type": "WordLevel", "vocab": {"the": 0, "cat": 1, "dog": 2}, "unk_token": "the"}
@@ -216,3 +223,9 @@ def test_a_permutation_model_fills_each_blank_given_the_earlier_ones(grille, tmp
     assert np.log(model.evaluate("cloze", tmp_path / "text.txt")["pseudo_perplexity"]) == pytest.approx(
         np.mean(losses), abs=1e-5
     )
+
+
+def test_a_query_stream_that_reads_the_final_states_takes_no_memory(grille, tmp_path):
+    model = three_classes(tmp_path, grille, {"model.family": "xlnet", "permutation.query_reads": "final"})
+    with pytest.raises(library.Error, match="final states"):
+        model.logits([0, 1, 2], ranks=[0, 1, 2], memory=library.Memory(4))

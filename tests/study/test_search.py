@@ -1,8 +1,10 @@
 """A study's search for learning rates, against runs of `grille train`."""
 
+import json
+
 import numpy as np
 import pytest
-from runs import same_bits, sentences, small_recipe, small_study, write_rows
+from runs import same_bits, sentences, small_recipe, small_study, start, write_rows
 
 SEARCH = {"search.lr": [3e-2, 1e-5, 1e25], "search.seeds": [8, 9], "search.data.valid": "tuning.jsonl"}
 
@@ -47,6 +49,26 @@ def test_each_arm_trains_at_the_rate_with_the_least_loss_on_other_text(grille, t
     assert [file.stat().st_mtime_ns for file in kept] == written
 
 
+def test_a_search_in_which_every_rate_diverges_says_so(grille, tmp_path):
+    study = small_study(tmp_path, SEARCH | {"search.lr": [1e25, 1e26]})
+    assert "diverged at every rate" in grille.error("compare", study, "--out", tmp_path / "out")
+
+
+def test_every_rank_trains_at_the_chosen_rate(grille, tmp_path):
+    study = small_study(tmp_path, SEARCH | {"seeds": [1], "search.seeds": [8], "search.lr": [1e-5, 3e-2]})
+    alone = grille.json("compare", study, "--out", tmp_path / "alone")
+    ranks = start(grille, study, "--out", tmp_path / "out", ranks=2, command="compare")
+    said = ranks.communicate(timeout=120)[1]
+    assert ranks.returncode == 0, said
+    both = json.loads((tmp_path / "out/results.json").read_text())
+    assert both["search"]["causal"]["lr"] == 3e-2
+    assert both["arms"]["causal"]["loss"]["mean"] == pytest.approx(
+        alone["arms"]["causal"]["loss"]["mean"], abs=1e-3
+    )
+    one, other = (own["cost"]["narrow"]["training"]["visible_pairs"] for own in (alone, both))
+    assert one == other
+
+
 def test_a_search_may_use_the_text_of_a_metric_that_is_not_primary(grille, tmp_path):
     keys = SEARCH | {"search.data.valid": None, "search.train.steps": 5, "seeds": [1], "train.lr": 0.1}
     keys |= {"eval.task": "perplexity", "eval.data": "tuning.jsonl", "primary": ["perplexity"]}
@@ -71,6 +93,8 @@ def test_a_search_may_use_the_text_of_a_metric_that_is_not_primary(grille, tmp_p
         ({"search.data.valid": "gone.txt"}, "no such file"),
         ({"search.model.width": 8}, "no key 'search.model.width'"),
         ({"search.train.stps": 8}, "train.steps"),
+        ({"search.data.valid": ["tuning.jsonl", "valid.jsonl"]}, "the text that loss is measured on"),
+        ({"arms.own.train.lr": 0.1, "arms.own.search.seeds": [7]}, "no effect"),
         ({"primary": ["los"]}, "Did you mean 'loss'"),
     ],
 )

@@ -8,7 +8,8 @@ import shlex
 from pathlib import Path
 
 BLOCK = re.compile(
-    r'^```(?P<language>\w+)(?: title="(?P<file>[^"]+)")?\n(?P<code>(?s:.*?))^```\n(?:\n```text\n(?P<shown>(?s:.*?))^```\n)?',
+    r'^```(?P<language>\w+)(?: title="(?P<file>[^"]+)")?\n(?P<code>(?s:.*?))^```\n'
+    r"(?:\n```text\n(?P<shown>(?s:.*?))^```\n)?",
     re.MULTILINE,
 )
 
@@ -49,7 +50,7 @@ def steady(text):
 
 
 def shows(shown, printed):
-    """`...` stands for anything. So does a verdict that rests on a p above 0.001, which rounding could turn."""
+    """`...` stands for anything. So does a verdict with a p above 0.001, which rounding could turn."""
     shown = re.sub(r"(?<=\]) +\S+ +\d\.\d+ +(within the noise|lower than|higher than).*", " ...", shown)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     return doctest.OutputChecker().check_output(steady(shown), steady(printed), flags)

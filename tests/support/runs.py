@@ -2,11 +2,14 @@
 
 import json
 import random
+import subprocess
 
 import torch
 from safetensors.torch import load_file
 
 EOS = 256
+MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
+LOOPBACK = "--mca btl self,tcp --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo"
 NEW_MODEL = dict.fromkeys(["model.width", "model.layers", "model.heads"])  # left out beside model.from
 WORDS = ["the", "cat", "dog", "sat", "ran", "on", "a", "mat", "far", "café"]
 
@@ -27,13 +30,13 @@ def write_labelled(path, values):
     return path.name
 
 
-def write_recipe(folder, keys, name="recipe.toml"):
+def write_recipe(folder, keys):
     """`keys` are dotted; None leaves one out."""
     keys = {"data.cache": "cache", **keys}
-    (folder / name).write_text(
+    (folder / "recipe.toml").write_text(
         "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items() if value is not None)
     )
-    return folder / name
+    return folder / "recipe.toml"
 
 
 def small_recipe(folder, changes=None):
@@ -56,6 +59,12 @@ def small_study(folder, changes=None, arms='[arms.causal]\n[arms.narrow]\nmask =
     path = small_recipe(folder, {"seeds": [1, 2, 3], "data.valid": valid} | (changes or {}))
     path.write_text(path.read_text() + arms)
     return path
+
+
+def start(grille, *arguments, ranks=0, command="train"):
+    launcher = [*MPIRUN.split(), *LOOPBACK.split(), "-n", str(ranks)] if ranks else []
+    words = [*launcher, grille.path, command, *map(str, arguments), "--threads", "1"]
+    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def metrics(run, key="loss"):

@@ -144,6 +144,8 @@ def test_a_special_tokens_spelling_is_letters_with_a_warning_or_the_token(grille
         flags = ["--model", run, "--data", tmp_path / name]
         assert grille.json("eval", "--task", "perplexity", *flags)["tokens"] == ids.shape[1] - 1
         assert grille.json("tokenize", *flags, "--literal")["ids"] == [list(text.encode())]
+        plain, literal = (grille.json("embed", *flags, *more)["embeddings"] for more in ([], ["--literal"]))
+        assert plain != literal
         assert AutoTokenizer.from_pretrained(run)(text).input_ids == tokenizer(text).input_ids
 
 

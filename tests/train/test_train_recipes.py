@@ -115,3 +115,20 @@ def test_a_dry_run_names_what_it_does_not_use(grille, tmp_path):
         in grille.ok("train", small_recipe(tmp_path), "--dry-run", "--out", tmp_path / "run").stderr
     )
     assert not (tmp_path / "run").exists()
+
+
+def test_a_learned_tokenizer_follows_the_pair_column_in_one_cache(grille, tmp_path):
+    (tmp_path / "rows.csv").write_text("text,second,label\naa bb,xx yy,0\nbb aa,yy xx,1\n")
+    recipe = small_recipe(
+        tmp_path, {"objective": "classify", "data.train": "rows.csv", "data.tokenizer": "words"}
+    )
+    assert "xx" not in grille.ok("train", recipe, "--dry-run").stdout
+    assert "xx yy" in grille.ok("train", recipe, "--dry-run", "--set", "data.pair_column=second").stdout
+
+
+def test_a_shard_of_only_delimiters_is_named(grille, tmp_path):
+    (tmp_path / "a.csv").write_text("prompt,completion\na,b\n")
+    (tmp_path / "b.csv").write_text(",,\n")
+    assert "b.csv" in grille.error(
+        "train", small_recipe(tmp_path, {"data.train": ["a.csv", "b.csv"]}), "--dry-run"
+    )

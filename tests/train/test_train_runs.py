@@ -5,7 +5,6 @@ import os
 import random
 import resource
 import signal
-import subprocess
 import time
 
 import pytest
@@ -15,13 +14,12 @@ from runs import (
     same_bits,
     sentences,
     small_recipe,
+    start,
     write_rows,
 )
 
 import grille as library
 
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
-LOOPBACK = "--mca btl self,tcp --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo"
 NOISY = {
     "model.dropout": 0.1,
     "model.attention_dropout": 0.1,
@@ -29,12 +27,6 @@ NOISY = {
     "data.valid": "train.jsonl",
     "train.eval_batches": 3,
 }
-
-
-def start(grille, *arguments, ranks=0):
-    launcher = [*MPIRUN.split(), *LOOPBACK.split(), "-n", str(ranks)] if ranks else []
-    command = [*launcher, grille.path, "train", *map(str, arguments), "--threads", "1"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def finish(process):

@@ -49,7 +49,7 @@ struct Curve {
 };
 
 struct Cost {
-  double seconds = 0;
+  double seconds = 0;  // NaN if every run diverged
   /// As `Model::visible_pairs` counts them. Nothing if the runs were stored without that count.
   std::optional<double> pairs = 0;
 };

@@ -95,7 +95,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `compare_masks` returns, with a pair that only the first shows, and one that only the second does."""
+    """What `compare_masks` returns, with a pair for each mask that only it shows."""
 
     relation: str
     """Of the first to the second: `equal`, `contains`, `contained` or `different`."""

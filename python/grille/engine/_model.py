@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import operator
 import os
 import secrets
 import warnings
@@ -272,7 +273,7 @@ class Model:
         else:
             (firsts, seconds), columns = pairs_of("texts", rows, text_column, pair_column), []
         with contextlib.nullcontext() if examples is None else as_path("examples", examples) as path:
-            reading = path, text_column or "", label_column or "", shots, (seed or 0) % 2**64
+            reading = path, text_column or "", label_column or "", shots, operator.index(seed or 0) % 2**64
             predictions, scores, cut, names, problem, chosen, bias = self._model.classify(
                 checked_strings("texts", firsts),
                 strings("labels", labels),
@@ -462,7 +463,11 @@ class Model:
                 stacklevel=2,
             )
         sampling = _engine.Sampling(
-            temperature, top_k, top_p, min_p, secrets.randbits(63) if seed is None else seed % 2**64
+            temperature,
+            top_k,
+            top_p,
+            min_p,
+            secrets.randbits(63) if seed is None else operator.index(seed) % 2**64,
         )
         prompts = texts_of("prompt", [prompt] if isinstance(prompt, str) else prompt, text_column)
         if any(isinstance(own, (int, np.integer)) for own in prompts):

@@ -68,7 +68,7 @@ bool is_conll(const Source& source) {
     if (rows++ == 0) width = cells.size();
     if (cells.size() < 2 || cells.size() != width) continue;
     const bool has_capitals_only = std::ranges::none_of(
-        cells.back(), [](char letter) { return (letter >= 'a' && letter <= 'z') || letter < 0; });
+        cells.back(), [](unsigned char letter) { return (letter >= 'a' && letter <= 'z') || letter > 127; });
     chunk_tags += is_chunk_tag(cells.back()) || is_conllu_row(cells) ? 1 : 0;
     capital_tags += has_capitals_only ? 1 : 0;
   }

@@ -172,9 +172,9 @@ class Chain final : public Node {
   static Mask join(Precedence kind, const Mask& left, const Mask& right) {
     std::vector<Mask> parts;
     for (const Mask& side : {left, right}) {
-      if (side.node().precedence() == kind) {
-        const auto& inner = static_cast<const Chain&>(side.node()).parts_;
-        parts.insert(parts.end(), inner.begin(), inner.end());
+      if (const auto* chain = dynamic_cast<const Chain*>(&side.node());
+          chain != nullptr && chain->kind_ == kind) {
+        parts.insert(parts.end(), chain->parts_.begin(), chain->parts_.end());
       } else {
         parts.push_back(side);
       }

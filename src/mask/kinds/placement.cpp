@@ -67,8 +67,11 @@ class Cropped final : public Wrapper {
     return positional_rule(frame, 1, std::move(emit));
   }
 
+  bool follows_paths() const override { return inner_.follows_paths(); }
+
   std::string print(Spelling spelling) const override {
-    return fmt::format("<{} from key {} on>", inner_.node().print(spelling), first_key_);
+    return fmt::format("<{} from row {} and key {} on>", inner_.node().print(spelling), first_row_,
+                       first_key_);
   }
 
  private:

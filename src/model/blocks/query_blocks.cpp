@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "grille/core/random.h"
+#include "grille/mask/block_plan.h"
 #include "offered/mask/placement.h"
 #include "offered/mask/rows.h"
 
@@ -15,10 +16,10 @@ constexpr int64_t block_queries = 256;
 
 /// From the first key that any head shows to the last. The queries' own lie in it, which gives them
 /// positions.
-RowRange keys_seen(const Mask& mask, const Extent& extent) {
+RowRange keys_seen(const Mask& mask, const Extent& extent, int64_t different_heads) {
   const auto [first, last] = std::ranges::minmax(extent.q_index);
   RowRange seen{first, last + 1};
-  for (int64_t head = 0; head < mask.heads().value_or(1); ++head) {
+  for (int64_t head = 0; head < different_heads; ++head) {
     masks::for_each_row(mask, extent, 0, head, [&](int64_t, masks::RunSpan runs) {
       if (!runs.empty())
         seen = {std::min<int64_t>(seen.begin, runs.front().begin),
@@ -34,7 +35,8 @@ QueryBlock block_of(const AttentionSpan& whole, RowRange queries) {
   std::vector<int64_t> places;
   for (int64_t row = queries.begin; row < queries.end; ++row) places.push_back(extent.position_of(0, row));
   Extent own{std::ssize(places), extent.keys, 1, extent.heads, {}, places};
-  const RowRange keys = keys_seen(masks::cropped(whole.plan->mask(), extent, queries.begin, 0), own);
+  const RowRange keys =
+      keys_seen(masks::cropped(whole.plan->mask(), extent, queries.begin, 0), own, planes_of(*whole.plan)[1]);
   for (int64_t& place : places) place -= keys.begin;
   own.keys = keys.end - keys.begin;
   AttentionSpan span{.plan = std::make_shared<Plan>(

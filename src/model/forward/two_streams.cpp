@@ -9,13 +9,17 @@ namespace grille {
 
 Value run_two_streams(Pass& pass, const Network& network) {
   if (!network.embedding.query) fail("model: it has no query stream. Only a permutation model does.");
+  const bool reads_final = network.spec.queries_read_final;
+  for (const BatchLayout::Span& span : pass.layout.spans) {
+    if (reads_final && span.sequence->memory != nullptr)
+      fail("model: its query stream reads the final states, which a memory does not hold.");
+  }
   Stream content = network.embedding.of_tokens(pass);
   Stream queries = network.embedding.of_queries(pass);
   const auto advance_queries = [&](const Layer& layer, const KeysAndValues& keys) {
     layer.run(queries, layer.attention.enter(queries), keys);
     queries.show(layer.attention.index);
   };
-  const bool reads_final = network.spec.queries_read_final;
   for (const Layer& layer : network.layers) {
     const Value in = layer.attention.enter(content);
     const KeysAndValues keys = layer.attention.keys_and_values(content, in);

@@ -124,6 +124,7 @@ void read_layer_norm(const ModuleFiles& module, SentenceHead& head) {
   const Norm norm{NormKind::layer, 1e-5F, weights.small("norm.weight", {head.width}, {}),
                   weights.small("norm.bias", {head.width}, {})};
   head.steps.push_back(step_of([norm](Tape& tape, const Value& in) { return normalize(tape, in, norm); }));
+  weights.finish();
 }
 
 void read_module(const io::ModelFiles& files, const io::KeyReader& entry, bool is_first, SentenceHead& head) {

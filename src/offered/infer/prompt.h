@@ -23,6 +23,12 @@ struct Prompt {
 Prompt fill_prompt(std::string_view prompt_template, std::string_view text,
                    const std::map<std::string, std::string>& columns = {});
 
+/// With `is_literal`, one that keeps users' text literal even if the model was trained to read special
+/// tokens.
+inline Tokenizer honouring_literal(const Tokenizer& tokenizer, bool is_literal) {
+  return tokenizer.reading_special_tokens(!is_literal && tokenizer.reads_special_tokens());
+}
+
 /// Each up to the start of its answer.
 std::vector<Prompt> chat_prompts(const Tokenizer& tokenizer, std::span<const Chat> chats);
 

@@ -57,16 +57,17 @@ std::filesystem::path tokenizer_folder(const FullRecipe& recipe, const Objective
   const std::string kind = recipe.data.tokenizer.value_or("");
   const std::string special = recipe.data.special_tokens ? settings_of(recipe, "data.special_tokens") : "";
   if (kind == "words" || kind == "sentencepiece") {
-    return cache.entry(
-        train_key + settings_of(recipe, "data.tokenizer data.vocab_size data.lowercase") + special,
-        [&](const auto& folder) {
-          const TextSource text = objective.text_of(*recipe.data.train);
-          write_tokenizer(folder,
-                          kind == "words" ? words_tokenizer(text, *recipe.data.vocab_size,
-                                                            *recipe.data.lowercase, fills_blanks(recipe))
-                                          : sentencepiece_tokenizer(text, *recipe.data.vocab_size),
-                          recipe);
-        });
+    return cache.entry(train_key + settings_of(recipe, "data.tokenizer data.vocab_size data.lowercase") +
+                           special + recipe.data.pair_column.value_or(""),
+                       [&](const auto& folder) {
+                         const TextSource text = objective.text_of(*recipe.data.train);
+                         write_tokenizer(folder,
+                                         kind == "words"
+                                             ? words_tokenizer(text, *recipe.data.vocab_size,
+                                                               *recipe.data.lowercase, fills_blanks(recipe))
+                                             : sentencepiece_tokenizer(text, *recipe.data.vocab_size),
+                                         recipe);
+                       });
   }
   for (const std::string_view own : {"bytes", "words", "sentencepiece"}) {
     if (kind != own && kind.size() > 3 && own.starts_with(io::lower_case(kind)))

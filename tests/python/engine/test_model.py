@@ -74,3 +74,8 @@ def test_warnings_and_errors_reach_python(folder):
         model.classify("a text", ["dog", "cat"])
     with pytest.raises(Error, match="nowhere"):
         Model("./nowhere")
+
+
+def test_a_seed_may_be_numpys(folder):
+    model = Model(folder)
+    assert model.generate("a", seed=np.int64(3), max_tokens=4) == model.generate("a", seed=3, max_tokens=4)

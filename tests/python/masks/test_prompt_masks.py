@@ -41,6 +41,12 @@ def test_a_mask_that_follows_the_prompt_is_proved_for_each_document():
         grille.check("causal | prefix(prompt)", 12, 3)
 
 
+@pytest.mark.parametrize(("sign", "join"), [("|", grille.Mask.__or__), ("&", grille.Mask.__and__)])
+def test_a_mask_that_follows_the_prompt_joins_by_its_own_operator(sign, join):
+    text = f"causal {sign} prefix(prompt)"
+    assert str(join(grille.Mask(text), "diagonal")) == f"{text} {sign} diagonal"
+
+
 def test_block_diffusion_is_sound_for_its_own_objective():
     assert grille.check("block_diffusion(10, 4)", 20, 5, objective="diffusion").checked == ["future"]
     assert grille.check("block_diffusion(10, 4)", 20, 5, objective="diffusion")
