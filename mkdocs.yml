@@ -10,13 +10,15 @@ hooks: [scripts/docs_hooks.py]
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate, search.highlight]
   palette: { primary: blue grey }
+
+extra_css: [docs/site.css]
 
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
-  - toc: { permalink: true, toc_depth: 3 }
+  - toc: { permalink: true, toc_depth: 4 }
 
 plugins:
   - search
@@ -30,10 +32,13 @@ plugins:
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_overloads: false
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false
             docstring_section_style: list
             filters: ["!^_"]

@@ -134,7 +134,8 @@ std::string likely_cause(const Fault& fault, const Reach& reach, const Dependenc
     }
   }
   return "Later tokens are not hidden. The mask may be missing, inverted, or 0s and 1s that are added to the "
-         "scores; or a mean or a normalisation runs over time. If the model is meant to look ahead, declare "
+         "scores; a mean or a normalisation runs over time; or a reshape mixes heads and time. If the model "
+         "is meant to look ahead, declare "
          "its mask.";
 }
 

@@ -40,9 +40,7 @@ class Axis {
     return ticks;
   }
 
-  double place(double value) const {
-    return start_ + (std::clamp(value, low_, high_) - low_) / (high_ - low_) * (end_ - start_);
-  }
+  double place(double value) const { return start_ + (value - low_) / (high_ - low_) * (end_ - start_); }
 
  private:
   double start_;
@@ -58,7 +56,9 @@ std::string chart_as_html(const Chart& chart) {
   Axis up(226, 10);
   for (const Chart::Line& line : chart.lines) {
     for (const double x : line.curve.x) across.include(x);
-    for (const double y : line.curve.y) up.include(y);
+    for (const std::vector<double>* heights : {&line.curve.y, &line.curve.low, &line.curve.high}) {
+      for (const double y : *heights) up.include(y);
+    }
   }
   for (const auto& [name, level] : chart.levels) up.include(level);
   std::string svg;
@@ -69,8 +69,7 @@ std::string chart_as_html(const Chart& chart) {
   for (const double x : across.settle(5))
     svg += fmt::format(R"(<text x="{:.1f}" y="243" text-anchor="middle">{:g}</text>)", across.place(x), x);
   svg += fmt::format(R"(<text x="234" y="260" text-anchor="middle">{}</text>)", chart.x_label);
-  // The bands lie under all lines. They do not widen the scale, since those of few seeds would flatten the
-  // curves.
+  // The bands lie under all lines.
   for (const auto& [name, index, curve] : chart.lines) {
     std::string points;
     const auto add = [&](double x, double y) {

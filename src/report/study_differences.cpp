@@ -10,7 +10,7 @@ namespace grille::report {
 namespace {
 
 /// The metrics have their own units, so each has its own scale, with 0 in the middle.
-std::string panel(const std::vector<MetricRow>& rows) {
+std::string panel(const std::vector<MetricRow>& rows, bool is_marked) {
   double reach = 1e-12;
   for (const MetricRow& row : rows) {
     const study::Difference& difference = *row.metric->difference;
@@ -18,7 +18,8 @@ std::string panel(const std::vector<MetricRow>& rows) {
     reach = std::max({reach, std::abs(low), std::abs(high)});
   }
   const auto place = [&](double value) { return fmt::format("{:.1f}%", 50 + 47 * value / reach); };
-  std::string html = fmt::format("<h3>{}</h3>\n", escape_markup(rows[0].metric->name));
+  std::string html =
+      fmt::format("<h3>{}{}</h3>\n", escape_markup(rows[0].metric->name), is_marked ? " (primary)" : "");
   for (const MetricRow& row : rows) {
     const study::Difference& difference = *row.metric->difference;
     std::string marks = R"(<line class="zero" x1="50%" x2="50%" y2="100%"/>)";
@@ -39,11 +40,13 @@ std::string panel(const std::vector<MetricRow>& rows) {
 
 std::string differences_as_html(const study::Results& results) {
   std::string html;
-  for (std::vector<MetricRow> rows : rows_by_metric(results)) {
+  const std::vector<std::vector<MetricRow>> groups = rows_by_metric(results);
+  for (std::vector<MetricRow> rows : groups) {
     std::erase_if(rows, [](const MetricRow& row) {
       return !row.metric->difference || row.metric->verdict == "not meaningful";
     });
-    if (!rows.empty()) html += panel(rows);
+    if (!rows.empty())
+      html += panel(rows, rows[0].metric->is_primary && !groups.back()[0].metric->is_primary);
   }
   return html;
 }

@@ -112,10 +112,9 @@ std::vector<std::string> study_notes(const study::Results& results) {
     notes.back() +=
         fmt::format(" A difference is within the noise if p is 0.05 or more ({}).", fmt::join(tests, "; "));
   if (others > 0)
-    notes.push_back(
-        fmt::format("Holm is p corrected for the number of comparisons: {} of primary metrics, and apart "
-                    "from those {} others.",
-                    primary, others));
+    notes.push_back(fmt::format(
+        "Holm is p corrected within two groups of comparisons: the primary ones ({}) and the others ({}).",
+        primary, others));
   else if (primary > 1)
     notes.push_back(fmt::format("Holm is p corrected for the {} comparisons.", primary));
   return notes;

@@ -13,6 +13,17 @@
 namespace grille::study {
 
 Search read_search(nlohmann::json keys, train::Settings settings) {
+  for (const auto& entry : keys.items()) {
+    const std::string& key = entry.key();
+    const bool is_of_recipe = key != "train.lr" && (key.starts_with("data.") || key.starts_with("train."));
+    if (!is_of_recipe && key != "lr" && key != "seeds")
+      io::fail_in(
+          settings.path,
+          "there is no key {}. [search] takes lr, seeds, and dotted keys such as data.valid and train.steps.",
+          io::quote("search." + key));
+    settings.overridden.erase(key);
+    if (settings.overridden.contains("search." + key)) settings.overridden.insert(key);
+  }
   if (!keys.value("lr", nlohmann::json()).is_array() || keys["lr"].size() < 2)
     io::fail_in(settings.path, "search.lr must list two rates or more, such as [1e-3, 2e-3, 4e-3].");
   if (!keys.value("seeds", nlohmann::json()).is_array())
@@ -29,15 +40,6 @@ Search read_search(nlohmann::json keys, train::Settings settings) {
     io::fail_in(settings.path, "search.lr has {} twice.", *twice);
   keys.erase("lr");
   keys.erase("seeds");
-  for (const auto& entry : keys.items()) {
-    const std::string& key = entry.key();
-    if (key == "train.lr" || !(key.starts_with("data.") || key.starts_with("train.")))
-      io::fail_in(settings.path,
-                  "there is no key {}. [search] takes lr, seeds, and the other keys of data and train.",
-                  io::quote("search." + key));
-    settings.overridden.erase(key);
-    if (settings.overridden.contains("search." + key)) settings.overridden.insert(key);
-  }
   settings.apply(keys);
   search.recipe = train::recipe_of(settings);
   if (!search.recipe.data.valid && !search.recipe.data.synthetic)
@@ -50,10 +52,10 @@ Search read_search(nlohmann::json keys, train::Settings settings) {
 void check_search_is_apart(const Study& study, const Variant& variant, const Observer& observer) {
   const Search& search = *variant.search;
   for (const int64_t seed : search.seeds) {
-    if (seed < 0 ||
-        std::ranges::count(search.seeds, seed) + std::ranges::count(study.outline.seeds, seed) > 1)
-      fail("search.seeds must be 0 or more, and differ from each other and from seeds, but they have {}.",
-           seed);
+    if (seed < 0 || std::ranges::count(search.seeds, seed) > 1)
+      fail("search.seeds must all differ, and be 0 or more.");
+    if (std::ranges::count(study.outline.seeds, seed) > 0)
+      fail("search.seeds has {}, which is also one of the study's seeds.", seed);
   }
   if (!search.recipe.data.valid) return;  // synthetic data is drawn anew for each seed
   std::set<std::string> stamps;
@@ -64,13 +66,20 @@ void check_search_is_apart(const Study& study, const Variant& variant, const Obs
              return stamps.contains(stamp_of(shard, false));
            });
   };
+  const auto is_held_out = [&](const std::string& metric) {
+    return metric != "train_loss" && study.is_primary(metric);
+  };
+  if (train::FullRecipe(variant.recipe).train.keep == "best" &&
+      std::ranges::any_of(study.metrics, is_held_out))
+    observer.warn(
+        "each run keeps its best model on the text that it is then measured on. Set train.keep = \"last\".");
   if (is_searched(search.recipe.data.train))
     observer.warn("the search judges its rates on text that it trains on.");
   const auto check = [&](const std::string& metric, const train::Text& text) {
     if (study.is_primary(metric) && is_searched(text))
       fail(
           "the search would choose rates on the text that {} is measured on. Name other text in "
-          "search.data.valid, or leave that metric out of primary.",
+          "search.data.valid.",
           metric);
   };
   for (const std::string& metric : study.metrics) {

@@ -107,6 +107,10 @@ class StudyReader {
           refuse(fmt::format("{}{} belongs to the whole study.", prefix, key));
       }
     }
+    for (const char* key : {"seeds", "metrics", "primary", "baseline"}) {
+      if (base_.values.contains(kind + "." + key))
+        refuse(fmt::format("{} stands under [{}]. Move it above the first table.", key, kind));
+    }
     if (const json rest = take_keys(base_.values, kind + "."); !rest.empty())
       check_name(kind.substr(0, kind.size() - 1), std::string(io::split(rest.begin().key(), '.')[0]), layers,
                  true);
@@ -294,7 +298,7 @@ class StudyReader {
       try {
         if (variant.search) check_search_is_apart(study, variant, observer_);
       } catch (const Error& error) {
-        io::fail_in(base_.path, "{}: {}", variant.name(), error.message());
+        fail("{}: {}: {}", variant.name(), base_.path.string(), error.message());
       }
     }
   }

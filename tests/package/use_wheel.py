@@ -37,13 +37,13 @@ texts = [line.split(",")[0] for line in Path("labels.csv").read_text("utf-8").sp
 assert grille.Model("runs/classifier").classify(texts).predictions == released["predictions"]
 
 Path("rows.parquet").write_bytes(b"PAR1\x15")
-assert "Install grille[parquet]" in run("tokenize", "--model", "runs/llama", "--data", "rows.parquet").stderr
+assert "pip install pyarrow" in run("tokenize", "--model", "runs/llama", "--data", "rows.parquet").stderr
 train = ["train", "bloom.toml", "--out", "own", "--set", "data.cache=cache"]
 assert "without MPI" in run(*train, OMPI_COMM_WORLD_SIZE="2").stderr
 assert run(*train).returncode == 0
 
 Path("own/chat_template.jinja").write_text("{{ messages[0].content }}")
-assert "Install grille[chat]" in run("generate", "--model", "own", "--chat", "--prompt", "a").stderr
+assert "pip install jinja2" in run("generate", "--model", "own", "--chat", "--prompt", "a").stderr
 
 if sys.argv[1:]:
     asked = []

@@ -21,7 +21,8 @@ def test_each_arm_trains_at_the_rate_with_the_least_loss_on_other_text(grille, t
     results = grille.json("compare", study, "--out", tmp_path / "out")
     assert {arm: own["lr"] for arm, own in results["search"].items()} == {"causal": 3e-2, "narrow": 1e-3}
     assert results["warnings"] == [
-        "narrow: the search chose 0.001, its highest rate, so a better one may lie beyond. Add to search.lr."
+        'each run keeps its best model on the text that it is then measured on. Set train.keep = "last".',
+        "narrow: the search chose 0.001, its highest rate, so a better one may lie beyond. Add to search.lr.",
     ]
 
     def train(seed, keys):
@@ -80,7 +81,7 @@ def test_a_search_may_use_the_text_of_a_metric_that_is_not_primary(grille, tmp_p
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"search.seeds": [3, 8]}, "differ from each other and from seeds"),
+        ({"search.seeds": [3, 8]}, "also one of the study's seeds"),
         ({"search.seeds": None}, "search.seeds must list"),
         ({"search.lr": 1e-3}, "two rates or more"),
         ({"search.lr": [1e-3, 0]}, "above 0"),
@@ -95,6 +96,8 @@ def test_a_search_may_use_the_text_of_a_metric_that_is_not_primary(grille, tmp_p
         ({"search.train.stps": 8}, "train.steps"),
         ({"search.data.valid": ["tuning.jsonl", "valid.jsonl"]}, "the text that loss is measured on"),
         ({"arms.own.train.lr": 0.1, "arms.own.search.seeds": [7]}, "no effect"),
+        ({"search.train.lr": [0.1, 0.2]}, "[search] takes lr"),
+        ({"arms.primary": ["loss"]}, "above the first table"),
         ({"primary": ["los"]}, "Did you mean 'loss'"),
     ],
 )

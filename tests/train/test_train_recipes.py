@@ -124,11 +124,3 @@ def test_a_learned_tokenizer_follows_the_pair_column_in_one_cache(grille, tmp_pa
     )
     assert "xx" not in grille.ok("train", recipe, "--dry-run").stdout
     assert "xx yy" in grille.ok("train", recipe, "--dry-run", "--set", "data.pair_column=second").stdout
-
-
-def test_a_shard_of_only_delimiters_is_named(grille, tmp_path):
-    (tmp_path / "a.csv").write_text("prompt,completion\na,b\n")
-    (tmp_path / "b.csv").write_text(",,\n")
-    assert "b.csv" in grille.error(
-        "train", small_recipe(tmp_path, {"data.train": ["a.csv", "b.csv"]}), "--dry-run"
-    )

@@ -136,8 +136,15 @@ def audit_training(
     """Checks that the loss and the gradient of a batch are those of its examples alone, and that its labels
     are the right targets.
 
-    `collate` maps a list of `examples` to the keyword arguments of `model`, `labels` included. In place of
-    all these, give a transformers or TRL trainer. The model is left as it was.
+    The model is left as it was.
+
+    Args:
+        model: it is called as `model(**batch)`. Or a transformers or TRL trainer, which has all the rest.
+        examples: the training set, as the collator takes it. The first 256 are read.
+        collate: maps a list of examples to the model's keyword arguments, `labels` included.
+        tokenizer: spells tokens in the report, if the collator has none.
+        batch_size: by default 4, or the trainer's.
+        tolerance: the largest difference in the logits that is no fault.
     """
     from .training import run, setups
 

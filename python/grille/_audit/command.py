@@ -15,7 +15,7 @@ def load(name: str, dtype: str) -> Any:
         import transformers
     except ImportError as error:
         raise ImportError(
-            f"audit: --transformers needs {error.name}. Install grille[transformers]."
+            f"audit: --transformers needs {error.name}. Run pip install torch transformers."
         ) from None
 
     transformers.utils.logging.disable_progress_bar()

@@ -29,28 +29,34 @@ class AuditFinding:
     """One of `future`, `padding`, `packing`, `cache`, `batch`, `nan`, `generate`, `missing`, `labels`."""
     message: str
     cause: str
-    """The likely one."""
+    """The likely cause."""
     modes: list[str]
-    """That have it; the rest describes the first."""
+    """The modes that have the fault. The other fields describe the first."""
     call: str | None
+    """The first of `calls`."""
     safe_calls: list[str]
+    """The ways to call the model that do not have the fault."""
     length: int
+    """That of the input which showed it."""
     output: Place
+    """The row and position of the output that moves."""
     token: Place
-    """That moves it, or else the nearest pad or boundary."""
+    """Those of the token that moves it, or else of the nearest pad or boundary."""
     size: float
+    """How far the output moves."""
     noise: float
+    """How far rounding alone moves it."""
     layer: str | None
-    """The first that differs."""
+    """The first layer that differs."""
     reproduce: str
     """Python, in which `model` is what was audited."""
     severity: Severity = "error"
     calls: list[str] = field(default_factory=list)
-    """All under which it has this cause."""
+    """All the calls under which it has this cause."""
     advice: str | None = None
     """What to change."""
     example: int | None = None
-    """In a training set."""
+    """In a training set, the example's number."""
     part: str | None = None
     """Another way into the model, such as its encoder's input."""
 

@@ -31,7 +31,7 @@ def compiled(source: str) -> Any:
     try:
         from jinja2 import ext, nodes, sandbox
     except ImportError:
-        raise Refused("chat templates need Jinja. Install grille[chat].") from None
+        raise Refused("chat templates need Jinja. Run pip install jinja2.") from None
 
     class Generation(ext.Extension):
         """{% generation %} writes what it encloses. The answers are found without it."""

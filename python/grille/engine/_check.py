@@ -47,12 +47,17 @@ class MaskFacts:
     """What a mask implies for one batch row. None of it is a fault."""
 
     empty_rows: list[int]
+    """The positions that see nothing in some head of some layer."""
     unseen_keys: list[int]
+    """The positions that no row sees."""
     receptive_field: list[ReceptiveField]
     """After each layer."""
     cache_exact_from: int
+    """A KV cache is exact at every cut from this one on."""
     exact_cuts: int
+    """The number of inner cuts at which it is."""
     cache_entries: int
+    """The most keys that one layer's cache must hold at once."""
 
 
 @dataclass(frozen=True)

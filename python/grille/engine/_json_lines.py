@@ -54,7 +54,7 @@ def convert() -> str:
     try:
         import pyarrow.parquet
     except ImportError:
-        return "Parquet and Arrow need pyarrow. Install grille[parquet]."
+        return "Parquet and Arrow need pyarrow. Run pip install pyarrow."
     file = sys.stdin.buffer
     try:
         file.seek(0)

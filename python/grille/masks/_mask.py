@@ -24,12 +24,18 @@ class Work(NamedTuple):
     """What a mask costs, in pairs summed over batch rows and heads."""
 
     visible: int
+    """The pairs that the mask shows."""
     computed: int
+    """Those in the tiles that the kernel runs, hidden ones included."""
     reordered: bool
+    """Whether the planner sorted the tokens."""
 
 
 class Mask:
-    """Which keys each query sees: an immutable value. `Mask(text)` parses one; `grille.masks` builds them."""
+    """Which keys each query sees: an immutable value. `Mask(text)` parses one; `grille.masks` builds them.
+
+    `a & b` shows the pairs that both show, `a | b` those that either shows, and `~a` those that `a` hides.
+    """
 
     __module__ = "grille._mask"  # as in checkpoints: torch.load's safe globals go by this name
 

@@ -21,10 +21,15 @@ class Packed:
     """A trie of tokens, depth first. `ids[index[k]]` is the sequence whose number is `sequences[k]`."""
 
     ids: Array
+    """The token in each slot."""
     positions: Array
+    """Each slot's depth."""
     parents: Array
+    """The slot before each on its path, or -1."""
     index: list[Array]
+    """For each sequence, the slots of its tokens."""
     sequences: Array
+    """The numbers of those sequences among the inputs."""
 
     @functools.cached_property
     def mask(self) -> Mask:

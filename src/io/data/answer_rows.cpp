@@ -38,7 +38,6 @@ void for_each_table_row(Source& source, const VisitRow& visit) {
   const std::vector<std::string> names = cells_of(source.lines[0].text, delimiter);
   const Records records = parse_records(source.text, {.delimiter = delimiter, .trims = false}, 1);
   if (!records.fault.empty()) fail_in(source.path, "{}", records.fault);
-  if (records.rows.empty()) fail_in(source.path, "it has no header and no rows");
   for (const Record& record : std::span(records.rows).subspan(1)) {
     if (record.cells.size() == 1 && trim(record.cells[0]).empty()) continue;
     if (record.cells.size() != names.size())

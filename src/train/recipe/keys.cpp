@@ -193,8 +193,8 @@ std::vector<Key> keys_of(Recipe& recipe) {
       {"train.save_every", &train.save_every, none,
        "Steps between checkpoints. By default ten minutes' worth.", nothing, 1},
       {"train.keep", &train.keep, data.valid || data.synthetic ? "best" : "last",
-       "The model to save. With validation data the default is best: the lowest loss, or for labels the "
-       "highest accuracy.",
+       "The model to save. The best has the lowest validation loss, or for labels the highest accuracy. "
+       "Without validation data it is the last.",
        training, 0, 0, "best last"},
   };
 }
@@ -240,6 +240,7 @@ FullRecipe::FullRecipe(const Recipe& recipe) : Recipe(recipe), given(recipe) {
 
 std::vector<KeyHelp> help_on_keys() {
   Recipe recipe;
+  recipe.data.valid = "";  // for the defaults of a usual recipe
   std::vector<KeyHelp> all;
   for (const Key& key : keys_of(recipe)) {
     const std::string fallback = key.fallback.is_number_float()
