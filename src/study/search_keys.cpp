@@ -66,15 +66,6 @@ void check_search_is_apart(const Study& study, const Variant& variant, const Obs
              return stamps.contains(stamp_of(shard, false));
            });
   };
-  const auto is_held_out = [&](const std::string& metric) {
-    return metric != "train_loss" && study.is_primary(metric);
-  };
-  if (train::FullRecipe(variant.recipe).train.keep == "best" &&
-      std::ranges::any_of(study.metrics, is_held_out))
-    observer.warn(
-        "each run keeps its best model on the text that it is then measured on. Set train.keep = \"last\".");
-  if (is_searched(search.recipe.data.train))
-    observer.warn("the search judges its rates on text that it trains on.");
   const auto check = [&](const std::string& metric, const train::Text& text) {
     if (study.is_primary(metric) && is_searched(text))
       fail(
@@ -88,6 +79,15 @@ void check_search_is_apart(const Study& study, const Variant& variant, const Obs
   for (const EvalTable& table : variant.evaluations) {
     for (const std::string& metric : table.metrics) check(study.name_of(table, metric), table.data());
   }
+  const auto is_held_out = [&](const std::string& metric) {
+    return metric != "train_loss" && study.is_primary(metric);
+  };
+  if (train::FullRecipe(variant.recipe).train.keep == "best" &&
+      std::ranges::any_of(study.metrics, is_held_out))
+    observer.warn(
+        "each run keeps its best model on the text that it is then measured on. Set train.keep = \"last\".");
+  if (is_searched(search.recipe.data.train))
+    observer.warn("the search judges its rates on text that it trains on.");
 }
 
 }  // namespace grille::study

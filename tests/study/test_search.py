@@ -51,7 +51,7 @@ def test_each_arm_trains_at_the_rate_with_the_least_loss_on_other_text(grille, t
 
 
 def test_a_search_in_which_every_rate_diverges_says_so(grille, tmp_path):
-    study = small_study(tmp_path, SEARCH | {"search.lr": [1e25, 1e26]})
+    study = small_study(tmp_path, SEARCH | {"search.lr": [1e25, 1e26], "train.keep": "last"})
     assert "diverged at every rate" in grille.error("compare", study, "--out", tmp_path / "out")
 
 
