@@ -243,10 +243,9 @@ std::vector<KeyHelp> help_on_keys() {
   recipe.data.valid = "";  // for the defaults of a usual recipe
   std::vector<KeyHelp> all;
   for (const Key& key : keys_of(recipe)) {
-    const std::string fallback = key.fallback.is_number_float()
-                                     ? fmt::format("{:.4g}", key.fallback.get<double>())
-                                 : key.fallback.is_null() || key.fallback == "" ? ""
-                                                                                : key.fallback.dump();
+    std::string fallback = key.fallback.is_number_float() ? fmt::format("{:.4g}", key.fallback.get<double>())
+                                                          : key.fallback.dump();
+    if (fallback == "null" || fallback == R"("")") fallback.clear();
     KeyHelp& help = all.emplace_back(KeyHelp{std::string(key.name), fallback, std::string(key.meaning)});
     if (key.choices.empty()) continue;
     for (const std::string_view choice : io::split(key.choices, ' ')) help.choices.emplace_back(choice);
@@ -257,8 +256,8 @@ std::vector<KeyHelp> help_on_keys() {
 std::string describe_keys() {
   std::string text;
   for (const auto& [name, fallback, meaning, choices] : help_on_keys()) {
-    text += fmt::format("  {:<30} {}{}\n", fallback.empty() ? name : name + " = " + fallback, meaning,
-                        choices.empty() ? "" : fmt::format(" One of {}.", fmt::join(choices, ", ")));
+    text += fmt::format("  {:<30} {}{}\n", fallback.empty() ? name : fmt::format("{} = {}", name, fallback),
+                        meaning, choices.empty() ? "" : fmt::format(" One of {}.", fmt::join(choices, ", ")));
   }
   return text;
 }
